@@ -1,0 +1,248 @@
+//! Adding tasks, all of a batch or none.
+//!
+//! The batch is written to `.staging/` and synced. Renaming that folder to `.adding/` is the commit point: from then
+//! on, whoever finds it moves the rest into place. Tasks appear after their dependencies, so none is ever seen missing.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use task_core::{Context, Lock, Project, Result, State, Task, TaskId, files, invalid, os};
+
+use crate::history::{self, Entry};
+use crate::{Board, board, fault, held, order};
+
+pub(crate) const ADDING: &str = ".adding";
+const PATIENCE: Duration = Duration::from_secs(120);
+/// Above this many files, one sync of the file system is quicker than one for each.
+const FEW: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Adding {
+    /// Apply a changed task, where otherwise it would refuse the batch.
+    pub update: bool,
+    pub dry_run: bool,
+    /// Take tasks that form a cycle, and leave them to be reported as a deadlock.
+    pub allow_cycles: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Added {
+    New,
+    Unchanged,
+    Updated,
+}
+
+impl Board {
+    /// Says for each task what happened to it. When this returns, the tasks survive a power cut.
+    pub fn add(&self, tasks: &[Task], how: Adding) -> Result<Vec<Added>> {
+        let _turn = if how.dry_run {
+            None
+        } else {
+            self.create()?;
+            let turn = Lock::take(&self.folder.join(".add.lock"), PATIENCE)?;
+            self.publish(&HashMap::new())?;
+            Some(turn)
+        };
+        let verdicts = self.compare(tasks, how.update)?;
+        let with =
+            |wanted: Added| tasks.iter().zip(&verdicts).filter(move |(_, v)| **v == wanted).map(|(task, _)| task);
+        let changing: Vec<&Task> = with(Added::New).chain(with(Added::Updated)).collect();
+        let order = self.order(&changing, how.allow_cycles)?;
+        let places = self.check_places(&changing)?;
+        if how.dry_run {
+            return Ok(verdicts);
+        }
+        for (marker, id) in places {
+            files::make_folder(&self.folder.join(".places"))?;
+            let _ = fs::remove_file(&marker);
+            std::os::unix::fs::symlink(id.as_str(), &marker).at("write", &marker)?;
+        }
+        let new = with(Added::New).count();
+        self.stage(order.into_iter().filter(|at| *at < new).map(|at| (at, changing[at])), new)?;
+        for task in with(Added::Updated) {
+            self.update(&task.id, task.spec.clone(), task.progress.meta.kept_columns)?;
+        }
+        Ok(verdicts)
+    }
+
+    /// The ids that these tasks wait for, and that are neither among them nor on the board.
+    pub fn missing_dependencies<'a>(&self, tasks: &'a [Task]) -> Vec<&'a TaskId> {
+        let mut seen: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
+        tasks
+            .iter()
+            .flat_map(|task| &task.spec.blocked_by)
+            .filter(|id| seen.insert(id) && self.locate(id).is_empty())
+            .collect()
+    }
+
+    fn compare(&self, tasks: &[Task], update: bool) -> Result<Vec<Added>> {
+        let (mut keys, mut verdicts, mut changed) = (HashSet::new(), Vec::new(), Vec::new());
+        for task in tasks {
+            let id = &task.id;
+            if !keys.insert(id.key()) {
+                return Err(invalid!("the id {id} is given twice (ids ignore case); give each task its own"));
+            }
+            verdicts.push(match self.get(id)? {
+                None => Added::New,
+                Some(old) if old.id != *id => {
+                    return Err(invalid!("the id {id} is taken by {} (ids ignore case); choose another", old.id));
+                }
+                Some(old) if old.spec == task.spec => Added::Unchanged,
+                Some(old) if update && old.progress.state == State::InProgress => {
+                    return Err(invalid!("{id} has changed, but it is running; wait for it or cancel it first"));
+                }
+                Some(old) => {
+                    changed.push(format!("{id} ({})", differences(&old, task)));
+                    Added::Updated
+                }
+            });
+        }
+        if changed.is_empty() || update {
+            return Ok(verdicts);
+        }
+        let list = task_core::text::clip(&changed.join(", "), 600).into_owned();
+        Err(invalid!("already on the board, but changed: {list}; nothing was added. Use --update to apply, or new ids"))
+    }
+
+    /// Reads from the board only what the batch waits for, so adding does not slow down as the board grows.
+    fn order(&self, batch: &[&Task], allow_cycles: bool) -> Result<Vec<usize>> {
+        let mut nodes: Vec<_> = batch.iter().map(|task| (task.id.clone(), task.spec.blocked_by.clone())).collect();
+        let mut known: HashSet<TaskId> = nodes.iter().map(|(id, _)| id.clone()).collect();
+        let mut unread: Vec<TaskId> = nodes.iter().flat_map(|(_, waits)| waits.clone()).collect();
+        while let Some(id) = unread.pop() {
+            if known.insert(id.clone())
+                && !self.has(State::Done, &id)
+                && let Ok(Some(stored)) = self.load(&id)
+            {
+                unread.extend(stored.task.spec.blocked_by.iter().cloned());
+                nodes.push((id, stored.task.spec.blocked_by));
+            }
+        }
+        let edges = order::edges(nodes.iter().map(|(id, waits)| (id, waits.as_slice())));
+        let order = order::topological(&edges, |at| batch.get(at).map(|task| Reverse(task.spec.priority)));
+        let (cycles, held_by) = order::cycles(&edges, &order);
+        match cycles.first().filter(|_| !allow_cycles) {
+            None => Ok(order.into_iter().chain((0..nodes.len()).filter(|at| held_by[*at].is_some())).collect()),
+            Some(cycle) => {
+                let path = order::path(cycle, |at| &nodes[at].0);
+                Err(invalid!("`blocked_by` forms a cycle: {path}; nothing was added. Remove one of those links"))
+            }
+        }
+    }
+
+    /// A link in `.places/` names the task that last took each table's column; it is a hint, checked before use.
+    fn check_places<'a>(&self, batch: &[&'a Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
+        let (mut places, moving) = (HashMap::new(), batch.iter().map(|task| &task.id).collect::<HashSet<_>>());
+        for task in batch {
+            let Some(table) = task.table() else { continue };
+            check_table_path(&self.project, &table).map_err(|error| invalid!("{}: {error}", task.id))?;
+            let Some(column) = task.spec.column else { continue };
+            let marker = self.folder.join(format!(".places/{}-{column}", files::digest(&table)));
+            let earlier = fs::read_link(&marker).ok().and_then(|id| self.get(&id.to_str()?.parse().ok()?).ok()?);
+            let is_there = |other: &Task| other.spec.column == Some(column) && other.table().as_ref() == Some(&table);
+            let earlier = earlier.filter(|other| !moving.contains(&other.id) && is_there(other)).map(|other| other.id);
+            if let Some(other) = places.insert(marker, &task.id).cloned().or(earlier) {
+                return Err(invalid!("{other} and {} both take column {column} of {table}; move one of them", task.id));
+            }
+        }
+        Ok(places)
+    }
+
+    fn stage<'a>(&self, tasks: impl Iterator<Item = (usize, &'a Task)>, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let (staging, now) = (self.folder.join(".staging"), Timestamp::now());
+        files::optional(fs::remove_dir_all(&staging).at("remove", &staging))?;
+        let mut staged = HashMap::new();
+        let write = |(turn, (nth, task)): (usize, (usize, &Task))| {
+            let mut task = task.clone();
+            (task.progress.created_at, task.progress.meta.order) = (Some(now), now.as_microsecond() + nth as i64);
+            board::normalise(&mut task);
+            let path = staging.join(format!("{turn:09}"));
+            let file = files::write(&path, &held::render(&task)?)?;
+            staged.insert(format!("{turn:09}"), task);
+            fault::point("added", "drafted");
+            if count <= FEW { file.sync_data().at("sync", &path) } else { Ok(()) }
+        };
+        let committed = tasks.enumerate().try_for_each(write).and_then(|()| {
+            if count <= FEW { files::sync(&staging) } else { os::sync_all(&staging).at("sync", &staging) }?;
+            fs::rename(&staging, self.folder.join(ADDING)).at("rename", &staging)
+        });
+        if committed.is_err() {
+            let _ = fs::remove_dir_all(&staging);
+        }
+        committed?;
+        files::sync(&self.folder)?;
+        fault::point("added", "committed");
+        self.publish(&staged)
+            .map_err(|error| invalid!("{error}; the tasks are accepted, and appear once that is mended"))
+    }
+
+    /// Moves a committed batch into place. `known` saves reading back what this process has just written.
+    fn publish(&self, known: &HashMap<String, Task>) -> Result<()> {
+        let adding = self.folder.join(ADDING);
+        if !adding.exists() {
+            return Ok(());
+        }
+        let mut names: Vec<String> = files::list(&adding)?.collect();
+        names.sort();
+        for name in &names {
+            let staged = adding.join(name);
+            let read =
+                || files::read_json(&staged).ok_or_else(|| invalid!("{} is damaged; remove it", staged.display()));
+            let task: Task = known.get(name).cloned().map_or_else(read, Ok)?;
+            let history = self.history_path(&task.id);
+            let lock = Lock::take(&history, PATIENCE)?;
+            if State::ALL.into_iter().any(|state| self.has(state, &task.id)) {
+                self.set_aside(&staged, &board::file_name(task.progress.state, &task.id))?;
+                continue;
+            }
+            let by = task.progress.meta.added_by.as_deref().or(Some("user"));
+            files::append(lock.file(), &history, &Entry::now(history::ADDED, by, Some(&task)))?;
+            fault::point("added", "recorded");
+            os::rename_new(&staged, &self.path(task.progress.state, &task.id)).at("rename", &staged)?;
+            fault::point("added", "renamed");
+        }
+        // Each task is durable under one name or the other; its history must be too before a worker leans on it.
+        if names.len() > FEW {
+            os::sync_all(&self.folder).at("sync", &self.folder)?;
+        } else {
+            known.values().try_for_each(|task| files::sync(&self.history_path(&task.id)))?;
+            files::sync(&self.folder.join(".log"))?;
+            files::sync(&self.folder)?;
+        }
+        fs::remove_dir(&adding).at("remove", &adding)
+    }
+
+    /// Finishes a batch whose adder died. True while a live one is still at work.
+    pub(crate) fn finish_adding(&self) -> Result<bool> {
+        if !self.folder.join(ADDING).exists() {
+            return Ok(false);
+        }
+        match Lock::try_take(&self.folder.join(".add.lock"))? {
+            Some(_turn) => self.publish(&HashMap::new()).map(|()| false),
+            None => Ok(true),
+        }
+    }
+}
+
+fn differences(old: &Task, new: &Task) -> String {
+    let (old, new) = (serde_json::json!(old.spec), serde_json::json!(new.spec));
+    let keys = [&old, &new].into_iter().filter_map(|spec| spec.as_object()).flat_map(|fields| fields.keys());
+    let changed: std::collections::BTreeSet<_> = keys.filter(|key| old[key] != new[key]).collect();
+    task_core::text::join(changed, ", ")
+}
+
+pub(crate) fn check_table_path(project: &Project, table: &str) -> Result<()> {
+    let path = project.path(table);
+    let mut own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES);
+    if Path::new(table).file_name().is_none() || path.is_dir() || own.any(|name| path.starts_with(project.path(name))) {
+        return Err(invalid!("the table {table:?} is a folder, or one of Dawnboard's own files; name a CSV file"));
+    }
+    Ok(())
+}

@@ -1,0 +1,236 @@
+//! Where a board's files are, and reading one task without its lock.
+
+use std::path::{Path, PathBuf};
+
+use task_core::files::{self, Stamp};
+use task_core::{BlockedKind, Fields, Lock, Project, Result, State, Task, TaskId, fields, invalid, os, text};
+
+use crate::history;
+
+const FORMAT: u32 = 1;
+/// A task file's limit: far above a real task with its result.
+pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Board {
+    pub(crate) project: Project,
+    pub(crate) folder: PathBuf,
+    /// Holds a folder of attempts for each task.
+    logs: PathBuf,
+}
+
+/// A task with the bytes that it was read from.
+pub(crate) struct Stored {
+    pub task: Task,
+    pub bytes: Vec<u8>,
+    pub stamp: Stamp,
+}
+
+impl Board {
+    /// The project's board, in `.tasks/`. Nothing is created until something is written.
+    pub fn open(project: &Project) -> Result<Self> {
+        Self::at(project, project.path(".tasks"), project.runs().join("tasks"))
+    }
+
+    /// A private board, which keeps its tasks and their logs in `folder`.
+    pub fn open_private(project: &Project, folder: &Path) -> Result<Self> {
+        Self::at(project, folder.join("board"), folder.join("tasks"))
+    }
+
+    fn at(project: &Project, folder: PathBuf, logs: PathBuf) -> Result<Self> {
+        let path = folder.join(".version");
+        if let Some(version) = files::read_text(&path)?
+            && !version.trim().parse().is_ok_and(|version: u32| version <= FORMAT)
+        {
+            let version = text::clip(version.trim(), 20);
+            return Err(invalid!(
+                "{} gives format {version}, which is newer than this release's {FORMAT}; upgrade Dawnboard",
+                path.display()
+            ));
+        }
+        Ok(Self { project: project.clone(), folder, logs })
+    }
+
+    /// Makes the folder and its version file, if they are missing.
+    pub fn create(&self) -> Result<()> {
+        let version = self.folder.join(".version");
+        if !version.exists() {
+            files::make_folder(&self.folder.join(".log"))?;
+            files::replace(&version, format!("{FORMAT}\n").as_bytes())?;
+            for folder in self.folder.ancestors().take_while(|folder| folder.starts_with(self.project.root())) {
+                files::sync(folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn logs(&self, id: &TaskId) -> PathBuf {
+        self.logs.join(id.as_str())
+    }
+
+    /// Says so if the board is where locks and renames cannot be trusted.
+    pub fn disk_warning(&self) -> Option<String> {
+        let folder = self.folder.ancestors().find(|folder| folder.exists())?;
+        let is_synced = |name: &&str| folder.iter().any(|part| part.to_string_lossy().starts_with(name));
+        let synced = || ["Dropbox", "OneDrive", "Nutstore", "Google Drive"].into_iter().find(is_synced);
+        let kind = os::network_file_system(folder).or_else(synced)?;
+        Some(format!(
+            "the board is on a network or synced file system ({kind}), where locks and renames are unreliable; \
+             keep the project on a local disk"
+        ))
+    }
+
+    pub(crate) fn path(&self, state: State, id: &TaskId) -> PathBuf {
+        self.folder.join(file_name(state, id))
+    }
+
+    pub(crate) fn history_path(&self, id: &TaskId) -> PathBuf {
+        self.folder.join(format!(".log/{}", id.key()))
+    }
+
+    /// Whether a live process holds the task, as its owner does from claim to outcome.
+    pub fn is_held(&self, id: &TaskId) -> bool {
+        Lock::is_held(&self.history_path(id))
+    }
+
+    pub(crate) fn has(&self, state: State, id: &TaskId) -> bool {
+        self.path(state, id).symlink_metadata().is_ok()
+    }
+
+    /// The states that have a file for this id, most authoritative first. Empty only if it really has none.
+    pub(crate) fn locate(&self, id: &TaskId) -> Vec<State> {
+        let look = || State::ALL.into_iter().filter(|state| self.has(*state, id)).collect::<Vec<_>>();
+        let mut states = look();
+        // Every rename follows an entry in the history. While that stands still, one rename at most can
+        // hide the file or show it twice, and it can fool only one of two looks.
+        while states.len() != 1 {
+            let before = Stamp::of(&self.history_path(id));
+            let (first, second) = (look(), look());
+            if Stamp::of(&self.history_path(id)) == before {
+                let is_fooled = second.is_empty() || (first.len() == 1 && second.len() > 1);
+                states = if is_fooled { first } else { second };
+                break;
+            }
+            states = second;
+        }
+        states.sort_by(|a, b| b.cmp(a));
+        states
+    }
+
+    /// The task of this id, ignoring case.
+    pub fn get(&self, id: &TaskId) -> Result<Option<Task>> {
+        if let Some(stored) = self.load(id)? {
+            return Ok(Some(stored.task));
+        }
+        match history::last_task(&self.history_path(id)).filter(|known| known.id != *id) {
+            Some(known) => Ok(self.load(&known.id)?.map(|stored| stored.task)),
+            None => Ok(None),
+        }
+    }
+
+    pub fn require(&self, id: &TaskId) -> Result<Task> {
+        self.get(id)?.ok_or_else(|| invalid!("no task has the id {id}; `orchestrator task list` shows them"))
+    }
+
+    /// Reads the task in whatever state it is, following it if it is renamed meanwhile.
+    pub(crate) fn load(&self, id: &TaskId) -> Result<Option<Stored>> {
+        while let Some(&state) = self.locate(id).first() {
+            match self.read(state, id) {
+                Err(error) if error.is_not_found() && !self.path(state, id).is_symlink() => {}
+                read => return read.map(|stored| Some(stored.as_meant())),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads one file. The task's state is the one in the file's name.
+    pub(crate) fn read(&self, state: State, id: &TaskId) -> Result<Stored> {
+        let (bytes, stamp) = files::read_stamped(&self.path(state, id), MAX_FILE_BYTES)?;
+        let mut task = match parse(&bytes, id) {
+            Ok(task) => task,
+            Err(error) => (self.lost_to_power_cut(&bytes, id))
+                .ok_or_else(|| invalid!("{}: {error}", self.project.relative(&self.path(state, id))))?,
+        };
+        task.progress.state = state;
+        if task.progress.meta.order == 0 {
+            task.progress.meta.order = stamp.modified_micros();
+        }
+        Ok(Stored { task, bytes, stamp })
+    }
+
+    /// Only the history is synced at each step, so a power cut can leave the file itself blank.
+    fn lost_to_power_cut(&self, bytes: &[u8], id: &TaskId) -> Option<Task> {
+        let is_blank = bytes.iter().all(|byte| *byte == 0);
+        let last = is_blank.then(|| history::last_transition(&std::fs::read(self.history_path(id)).ok()?)).flatten()?;
+        (last.boot != os::boot() && last.event != history::REMOVED).then_some(last.task).flatten()
+    }
+}
+
+impl Stored {
+    pub(crate) fn as_meant(mut self) -> Self {
+        normalise(&mut self.task);
+        self
+    }
+}
+
+/// Makes the inside of a task agree with its state, whatever a hand has done to it.
+pub(crate) fn normalise(task: &mut Task) {
+    let (is_decision, progress) = (task.is_decision(), &mut task.progress);
+    match (progress.state, progress.blocked_kind) {
+        (State::Blocked, Some(BlockedKind::Cancelled)) => {}
+        (State::Pending | State::Blocked, _) if is_decision => {
+            progress.block(BlockedKind::Decision, "only a person can decide this");
+        }
+        (State::Blocked, None | Some(BlockedKind::Decision)) => {
+            progress.block(BlockedKind::Question, "held for a person")
+        }
+        (State::Blocked, _) => {}
+        _ => (progress.blocked_kind, progress.reason) = (None, None),
+    }
+    if progress.state != State::Done {
+        progress.result = None;
+    }
+    if progress.state == State::Pending {
+        (progress.owner, progress.summary, progress.finished_at) = (None, None, None);
+    }
+}
+
+pub(crate) fn parse(bytes: &[u8], id: &TaskId) -> Result<Task> {
+    let text = text::decode(bytes).ok_or_else(|| invalid!("it is not text; save it as UTF-8"))?;
+    let given: Fields = serde_json::from_str(&text).map_err(|error| invalid!("it is not a JSON object: {error}"))?;
+    let by_hand = !given.contains_key("dawnboard");
+    let spell =
+        |(key, value): (String, _)| (by_hand.then(|| fields::known(&key)).flatten().map_or(key, str::to_owned), value);
+    let task = fields::read(given.into_iter().map(spell), Some(id))?;
+    if task.id != *id {
+        return Err(invalid!("its `id` is {}, but its name says {id}; make them agree", task.id));
+    }
+    if task.progress.state == State::Pending || by_hand {
+        task.validate()?;
+        // A slip in one of these two could hand a person's decision to an agent, so even an edit is checked.
+        if let Some((key, field)) = fields::suspect_column(&task)
+            && !task.progress.meta.kept_columns
+            && (by_hand || ["owner_pool", "blocked_by"].contains(&field))
+        {
+            return Err(invalid!("`{key}` looks like a slip for `{field}`; mend it, or give it another name"));
+        }
+    }
+    Ok(task)
+}
+
+pub(crate) fn file_name(state: State, id: &TaskId) -> String {
+    format!("{state}-{id}.json")
+}
+
+pub(crate) fn split_name(name: &str) -> Option<(State, TaskId)> {
+    let (state, id) = name.strip_suffix(".json")?.split_once('-')?;
+    Some((State::named(state)?, id.parse().ok()?))
+}

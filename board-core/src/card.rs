@@ -1,0 +1,46 @@
+use jiff::Timestamp;
+use task_core::{BlockedKind, Decline, Pool, State, Task, TaskId};
+
+/// As much of an unfinished task as scheduling needs. A worker keeps one for each, so it is small.
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub id: TaskId,
+    pub state: State,
+    pub blocked_kind: Option<BlockedKind>,
+    pub blocked_by: Vec<TaskId>,
+    /// The part of `blocked_by` that is not done.
+    pub waits_for: Vec<TaskId>,
+    pub uses: Vec<String>,
+    pub needs_agent: bool,
+    pub not_before: Option<Timestamp>,
+    /// With `id` and `order`, this names one moment in one task's life.
+    pub revision: u64,
+    pub order: i64,
+    pub(crate) pool: Pool,
+    pub(crate) needs: Vec<String>,
+    pub(crate) priority: i64,
+    /// Those who declined the task as it now reads.
+    pub(crate) declined: Vec<Decline>,
+}
+
+impl From<&Task> for Card {
+    fn from(task: &Task) -> Self {
+        let (spec, meta) = (&task.spec, &task.progress.meta);
+        Self {
+            id: task.id.clone(),
+            state: task.progress.state,
+            blocked_kind: task.progress.blocked_kind,
+            blocked_by: spec.blocked_by.clone(),
+            waits_for: spec.blocked_by.clone(),
+            uses: spec.uses.clone(),
+            needs_agent: task.needs_agent(),
+            not_before: meta.not_before,
+            pool: spec.owner_pool.clone(),
+            needs: spec.needs.clone(),
+            priority: spec.priority,
+            order: meta.order,
+            revision: meta.revision,
+            declined: meta.declined.iter().filter(|decline| decline.task == spec.digest()).cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+use jiff::Timestamp;
+use task_core::{Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
+
+use crate::held::{Durability, Held, Hold};
+use crate::{Board, Card, attempts, history};
+
+/// The right to run one task. Dropping it without an outcome is, to the board, the owner's death.
+pub struct Claim {
+    held: Held,
+    /// Set once the outcome is in `held.task`, so that a write which failed can be tried again.
+    event: Option<&'static str>,
+}
+
+impl Board {
+    /// Claims a ready task. `wanted` sees the task as it is under the lock, since it may just have been edited.
+    /// `None` means that another was first, or that the task is no longer ready or wanted.
+    pub fn claim(&self, id: &TaskId, owner: &str, tag: Tag, wanted: impl Fn(&Card) -> bool) -> Result<Option<Claim>> {
+        let Hold::Held(mut held) = self.hold(id)? else { return Ok(None) };
+        let (card, now) = (Card::from(&held.task), Timestamp::now());
+        let is_ready = card.state == State::Pending
+            && card.not_before.is_none_or(|time| time <= now)
+            && card.blocked_by.iter().all(|dependency| self.has(State::Done, dependency));
+        if !is_ready || !wanted(&card) {
+            return Ok(None);
+        }
+        let folder = self.project.relative(&self.logs(&held.task.id).join(files::unique_name()));
+        let progress = &mut held.task.progress;
+        (progress.state, progress.owner) = (State::InProgress, Some(owner.to_owned()));
+        (progress.attempts, progress.started_at) = (progress.attempts.saturating_add(1), Some(now));
+        progress.created_at.get_or_insert(now);
+        progress.meta.not_before = None;
+        progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
+        held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
+        Ok(Some(Claim { held, event: None }))
+    }
+
+    /// What the task's dependencies found. A file spoilt by hand is read from its history.
+    pub fn dependencies(&self, task: &Task) -> Vec<Dependency> {
+        let read = |id: &TaskId| match self.read(State::Done, id) {
+            Ok(stored) => Some(stored.task),
+            Err(_) => history::last_task(&self.history_path(id)),
+        };
+        task.spec.blocked_by.iter().filter_map(read).map(|task| Dependency::from(&task)).collect()
+    }
+}
+
+impl Claim {
+    pub fn task(&self) -> &Task {
+        &self.held.task
+    }
+
+    pub fn cancel_requested(&self) -> bool {
+        self.held.cancel_requested()
+    }
+
+    /// Notes who declined the task, so that it is not offered to them again. Call it before `finish`.
+    pub fn note_decline(&mut self, by: &Name, identity: &str, reason: &str) {
+        let task = self.held.task.spec.digest();
+        let declined = &mut self.held.task.progress.meta.declined;
+        declined.retain(|earlier| earlier.by != *by && earlier.task == task);
+        let reason = task_core::text::clip(reason, 1000).into_owned();
+        declined.push(Decline { by: by.clone(), identity: identity.to_owned(), task, reason });
+    }
+
+    /// Records the outcome, durably. After an error the claim still holds, and this may be called again.
+    pub fn finish(&mut self, outcome: &Outcome) -> Result<()> {
+        self.end(|task, cancelled| attempts::after_outcome(task, outcome, cancelled))
+    }
+
+    /// Records that the process which ran the task died, and that its commands are gone.
+    pub fn finish_dead(&mut self, what: &str) -> Result<()> {
+        self.end(|task, cancelled| attempts::after_death(task, what, cancelled))
+    }
+
+    fn end(&mut self, settle: impl FnOnce(&mut Task, bool) -> &'static str) -> Result<()> {
+        let event = *self.event.get_or_insert_with(|| {
+            self.held.adopt_edit();
+            let cancelled = self.held.cancel_requested();
+            settle(&mut self.held.task, cancelled)
+        });
+        self.held.commit(event, None, Durability::Recorded)
+    }
+}

@@ -1,0 +1,12 @@
+//! Faults on demand, for the crash tests. Release builds have none.
+
+pub(crate) fn is_on(name: &str) -> bool {
+    cfg!(debug_assertions) && std::env::var("DAWNBOARD_FAULT").is_ok_and(|fault| fault == name)
+}
+
+/// Dies here if asked to, with no chance to clean up.
+pub(crate) fn point(event: &str, step: &str) {
+    if cfg!(debug_assertions) && is_on(&format!("{event}:{step}")) {
+        std::process::exit(137);
+    }
+}

@@ -1,0 +1,238 @@
+//! A task under its lock. Only the holder writes or renames the task's file, and every change goes through `commit`.
+//!
+//! Taking the lock also repairs whatever the last holder left half done, so a `Held` always starts out consistent.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use task_core::{Context, Lock, Result, State, Tag, Task, TaskId, files, invalid, note, os};
+
+use crate::board::{self, MAX_FILE_BYTES};
+use crate::history::{self, Entry};
+use crate::{Board, attempts, fault};
+
+pub(crate) const SET_ASIDE: &str = ".set-aside";
+
+pub(crate) struct Held {
+    pub board: Board,
+    pub task: Task,
+    lock: Lock,
+    /// The state in the file's name, and its content, when this holder last read or wrote it.
+    named: State,
+    bytes: Vec<u8>,
+    /// Whether the history has the task's present wording. If not, only the file does, and it is about to be replaced.
+    is_recorded: bool,
+    /// How much of the history this holder has read or written.
+    seen: u64,
+}
+
+#[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
+pub(crate) enum Hold {
+    Held(Held),
+    Busy,
+    Missing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Durability {
+    /// Losing the step to a power cut only repeats it.
+    Lazy,
+    /// The history is synced before the file shows the step.
+    Recorded,
+    /// The rename is synced too: no worker would come by to redo a person's command.
+    Visible,
+}
+
+impl Board {
+    pub(crate) fn hold(&self, id: &TaskId) -> Result<Hold> {
+        let path = self.history_path(id);
+        let Some(lock) = Lock::try_take(&path)? else { return Ok(Hold::Busy) };
+        let mut past = vec![0; lock.file().metadata().at("read", &path)?.len() as usize];
+        lock.file().read_exact_at(&mut past, 0).at("read", &path)?;
+        let last = history::last_transition(&past).filter(|entry| entry.event != history::REMOVED);
+        let (tag, recorded) = last.map_or((None, None), |entry| (entry.tag, entry.task));
+
+        let Some((named, id)) = self.choose_file(id, recorded.as_ref())? else { return Ok(Hold::Missing) };
+        let (task, bytes) = match (self.read(named, &id), &recorded) {
+            (Ok(stored), _) => (stored.task, stored.bytes),
+            (Err(error), _) if error.is_not_found() && !self.has(named, &id) => return Ok(Hold::Missing),
+            // A spoilt file must not keep a dead owner's task for ever. `commit` sets it aside.
+            (Err(_), Some(recorded)) if named == State::InProgress => (recorded.clone(), Vec::new()),
+            (Err(error), _) => return Err(error),
+        };
+        let is_recorded = recorded.as_ref().is_some_and(|recorded| recorded.spec == task.spec);
+        let mut held = Held { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64 };
+        let was_behind = recorded.is_some_and(|recorded| held.catch_up(recorded));
+
+        if held.task.progress.state == State::InProgress {
+            // The lock was free, so the owner is dead. Its commands must be gone before anyone runs the task again.
+            if !fault::is_on("no-purge") && tag.is_some_and(|tag| !tag.purge()) {
+                return Ok(Hold::Busy);
+            }
+            fault::point("recovered", "purged");
+            let owner = held.task.progress.owner.clone().unwrap_or_else(|| "its owner".to_owned());
+            let event = attempts::after_death(&mut held.task, &format!("{owner} died"), history::wants_cancel(&past));
+            held.commit(event, None, Durability::Recorded)?;
+        } else {
+            board::normalise(&mut held.task);
+            if was_behind || held.task.progress.state != named {
+                held.commit("repaired", None, Durability::Recorded)?;
+            }
+        }
+        Ok(Hold::Held(held))
+    }
+
+    /// Finds the task's one true file, and sets any other aside: an editor's late save, or a second task of the id.
+    fn choose_file(&self, id: &TaskId, recorded: Option<&Task>) -> Result<Option<(State, TaskId)>> {
+        let other_spelling = recorded.map(|task| &task.id).filter(|known| *known != id);
+        let spellings = [id].into_iter().chain(other_spelling);
+        let mut found: Vec<_> = spellings.flat_map(|id| State::ALL.map(|state| (state, id))).collect();
+        found.retain(|(state, id)| self.has(*state, id));
+        found.sort_by_key(|(state, id)| {
+            let agrees = recorded.map(|task| (task.id == **id, task.progress.state == *state));
+            (*state == State::InProgress, agrees, *state)
+        });
+        let Some((state, id)) = found.pop() else { return Ok(None) };
+        for (other_state, other_id) in found {
+            let (real, other) = (self.path(state, id), self.path(other_state, other_id));
+            // On a disk that ignores case, two spellings are one file.
+            if files::Stamp::of(&real) != files::Stamp::of(&other) {
+                self.set_aside(&other, &board::file_name(other_state, other_id))?;
+            }
+        }
+        Ok(Some((state, id.clone())))
+    }
+
+    pub(crate) fn set_aside(&self, path: &Path, name: &str) -> Result<()> {
+        let folder = self.folder.join(SET_ASIDE);
+        files::make_folder(&folder)?;
+        let place = folder.join(format!("{name}.{}", files::unique_name()));
+        if files::optional(fs::rename(path, &place).at("set aside", path))?.is_some() {
+            note!(
+                "{name} is a second copy of a task that has moved on; it is kept as {}",
+                self.project.relative(&place)
+            );
+        }
+        Ok(())
+    }
+
+    /// Repairs one task if nobody holds it: a dead owner's claim, a duplicate file, a decision named `pending`.
+    pub fn mend(&self, id: &TaskId) -> Result<Option<Task>> {
+        Ok(if let Hold::Held(held) = self.hold(id)? { Some(held.task) } else { None })
+    }
+}
+
+impl Held {
+    /// Takes the progress from the history if the file is behind it: a crash fell between the two, or an editor saved
+    /// an old copy. The wording stays the file's, so an edit is never undone.
+    fn catch_up(&mut self, recorded: Task) -> bool {
+        let (file, known) = (&self.task.progress, &recorded.progress);
+        let is_same_task = file.created_at == known.created_at || known.state == self.named;
+        let is_behind = self.named == State::InProgress
+            || (self.named == State::Pending && known.state == State::InProgress)
+            || (is_same_task && file.meta.revision < known.meta.revision);
+        if is_behind {
+            self.task.progress = recorded.progress;
+        }
+        is_behind
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.board.path(self.named, &self.task.id)
+    }
+
+    /// Takes in an edit made to the file while the task was held.
+    pub fn adopt_edit(&mut self) {
+        if let Ok(bytes) = files::read(&self.path(), MAX_FILE_BYTES)
+            && bytes != self.bytes
+            && let Ok(edited) = board::parse(&bytes, &self.task.id)
+        {
+            (self.task.spec, self.bytes) = (edited.spec, bytes);
+        }
+    }
+
+    pub fn cancel_requested(&self) -> bool {
+        let mut unseen = [0; 4096];
+        let length = self.lock.file().read_at(&mut unseen, self.seen).unwrap_or(0);
+        unseen[..length]
+            .windows(history::CANCEL_REQUESTED.len())
+            .any(|text| text == history::CANCEL_REQUESTED.as_bytes())
+    }
+
+    /// Stores `self.task`. The history's entry is the commit point; a crash after it is rolled forward by `hold`.
+    pub fn commit(&mut self, event: &str, tag: Option<Tag>, durability: Durability) -> Result<()> {
+        self.task.progress.meta.revision += 1;
+        let bytes = render(&self.task)?;
+        let draft = self.board.folder.join(format!(".tmp/{}", self.task.id.key()));
+        // Written first, so that a full disk fails here, where nothing has changed.
+        let written = files::write(&draft, &bytes).map(drop).and_then(|()| {
+            fault::point(event, "drafted");
+            self.record(event, tag, durability != Durability::Lazy)
+        });
+        if let Err(error) = written {
+            let _ = fs::remove_file(&draft);
+            return Err(error);
+        }
+        fault::point(event, "recorded");
+        self.swap_in(&draft)?;
+        self.bytes = bytes;
+        fault::point(event, "rewritten");
+        self.rename()?;
+        fault::point(event, "renamed");
+        if durability == Durability::Visible { files::sync(&self.board.folder) } else { Ok(()) }
+    }
+
+    pub fn record(&mut self, event: &str, tag: Option<Tag>, sync: bool) -> Result<()> {
+        let (path, file) = (self.board.history_path(&self.task.id), self.lock.file());
+        let by = self.task.progress.owner.as_deref();
+        self.seen = file.metadata().at("read", &path)?.len();
+        let entry = Entry { tag, ..Entry::now(event, by, Some(&self.task)) };
+        files::append(file, &path, &entry)?;
+        self.seen += files::to_json(&entry).len() as u64;
+        if sync || !self.is_recorded {
+            file.sync_data().at("sync", &path)?;
+        }
+        if !std::mem::replace(&mut self.is_recorded, true) {
+            files::sync(&self.board.folder.join(".log"))?;
+        }
+        Ok(())
+    }
+
+    /// Exchanging hands back the old file, so an edit that slipped in since it was read is seen and kept.
+    fn swap_in(&self, draft: &Path) -> Result<()> {
+        let path = self.path();
+        match os::exchange(draft, &path) {
+            Ok(true) if files::read(draft, MAX_FILE_BYTES).is_ok_and(|old| old == self.bytes) => {
+                fs::remove_file(draft).at("remove", draft)
+            }
+            Ok(true) => self.board.set_aside(draft, &board::file_name(self.named, &self.task.id)),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).at("write", &path),
+            _ => fs::rename(draft, &path).at("write", &path),
+        }
+    }
+
+    fn rename(&mut self) -> Result<()> {
+        let state = self.task.progress.state;
+        while state != self.named {
+            let (from, to) = (self.path(), self.board.path(state, &self.task.id));
+            match os::rename_new(&from, &to) {
+                Ok(()) => self.named = state,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    self.board.set_aside(&to, &board::file_name(state, &self.task.id))?;
+                }
+                Err(error) => return Err(error).at("rename", &from),
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn render(task: &Task) -> Result<Vec<u8>> {
+    let text = files::to_pretty_json(task) + "\n";
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(invalid!("task {} is larger than {MAX_FILE_BYTES} bytes; put its data in a file", task.id));
+    }
+    Ok(text.into_bytes())
+}

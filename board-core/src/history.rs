@@ -1,0 +1,65 @@
+//! A task's append-only history, in `.log/<id>`. The same file is the task's lock and its entry in the index of ids.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use task_core::{Result, Tag, Task, TaskId, files, os};
+
+use crate::Board;
+
+pub(crate) const ADDED: &str = "added";
+pub(crate) const CLAIMED: &str = "claimed";
+pub(crate) const REMOVED: &str = "removed";
+pub(crate) const CANCEL_REQUESTED: &str = "cancel_requested";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry<T = Task> {
+    pub at: Timestamp,
+    pub event: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// On a claim: what the owner's processes carry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tag: Option<Tag>,
+    #[serde(default)]
+    pub(crate) boot: String,
+    /// The whole task after the event. A request, which changes nothing yet, has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<T>,
+}
+
+impl<T> Entry<T> {
+    pub(crate) fn now(event: &str, by: Option<&str>, task: Option<T>) -> Self {
+        let (event, by) = (event.to_owned(), by.map(str::to_owned));
+        Self { at: Timestamp::now(), event, by, tag: None, boot: os::boot().to_owned(), task }
+    }
+}
+
+/// Newest first, passing over torn lines.
+pub(crate) fn backwards(bytes: &[u8]) -> impl Iterator<Item = Entry> {
+    bytes
+        .rsplit(|byte| *byte == b'\n')
+        .filter(|line| !line.is_empty())
+        .filter_map(|line| serde_json::from_slice(line).ok())
+}
+
+pub(crate) fn last_transition(bytes: &[u8]) -> Option<Entry> {
+    backwards(bytes).find(|entry| entry.task.is_some())
+}
+
+pub(crate) fn last_task(path: &Path) -> Option<Task> {
+    last_transition(&std::fs::read(path).ok()?).filter(|entry| entry.event != REMOVED)?.task
+}
+
+/// Whether a person has asked, since the last transition, that the task be cancelled.
+pub(crate) fn wants_cancel(bytes: &[u8]) -> bool {
+    backwards(bytes).take_while(|entry| entry.task.is_none()).any(|entry| entry.event == CANCEL_REQUESTED)
+}
+
+impl Board {
+    /// Everything that has happened to a task, oldest first.
+    pub fn history(&self, id: &TaskId) -> Result<Vec<Entry>> {
+        Ok(files::lines_from(&self.history_path(id), 0)?.map(|(entry, _)| entry).collect())
+    }
+}

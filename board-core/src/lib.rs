@@ -1,0 +1,34 @@
+//! Which task is whose: a folder of JSON files, claimed by rename under a lock for each task.
+//!
+//! `docs/board.md` states the protocol. This crate is synchronous, and knows neither models nor networks.
+
+mod add;
+mod analysis;
+mod attempts;
+mod board;
+mod card;
+mod claim;
+mod fault;
+mod held;
+mod history;
+mod mailbox;
+mod order;
+mod person;
+mod scan;
+mod stale;
+mod table;
+mod team;
+mod view;
+
+pub use add::{Added, Adding};
+pub use analysis::{Analysis, Cause, Stuck};
+pub use board::Board;
+pub use card::Card;
+pub use claim::Claim;
+pub use history::Entry;
+pub use mailbox::{Address, Mail, Mailbox};
+pub use scan::{Problem, Scan};
+pub use stale::{stale, with_dependants};
+pub use table::{Column, Table, stars};
+pub use team::{Identity, Member, Presence, Seat, Team};
+pub use view::{Taker, View};

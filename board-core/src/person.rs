@@ -1,0 +1,125 @@
+//! A person's commands. These are the only transitions out of `blocked`.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use task_core::{Answer, BlockedKind, Context, Result, Spec, State, Task, TaskId, files, invalid};
+
+use crate::held::{Durability, Held, Hold};
+use crate::history::{self, Entry};
+use crate::{Board, attempts, board};
+
+/// How long a live owner gets to stop a cancelled task, and a passing holder to let go.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+impl Board {
+    /// Takes the task, calling `on_running` each time that it is found with a live owner.
+    fn take(&self, id: &TaskId, mut on_running: impl FnMut(&Task) -> Result<()>) -> Result<Held> {
+        let start = Instant::now();
+        loop {
+            let task = self.require(id)?;
+            match self.hold(&task.id)? {
+                Hold::Held(held) => return Ok(held),
+                Hold::Busy if task.progress.state == State::InProgress => on_running(&task)?,
+                Hold::Busy | Hold::Missing => {}
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(invalid!("the process that holds {id} does not answer; resume or end it, then try again"));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn take_resting(&self, id: &TaskId) -> Result<Held> {
+        self.take(id, |_| {
+            Err(invalid!("{id} is running; wait for it, or stop it with `orchestrator task cancel {id}`"))
+        })
+    }
+
+    /// A decision becomes done, with the answer as its summary. Any other blocked task becomes pending, and is told.
+    pub fn answer(&self, id: &TaskId, answer: &str) -> Result<Task> {
+        if answer.trim().is_empty() {
+            return Err(invalid!("the answer is empty; say what you decided"));
+        }
+        let mut held = self.take_resting(id)?;
+        let (is_decision, progress) = (held.task.is_decision(), &mut held.task.progress);
+        if progress.state != State::Blocked {
+            return Err(invalid!(
+                "{id} is {}, so it waits for no answer; `orchestrator status` shows what does",
+                progress.state
+            ));
+        }
+        if is_decision {
+            (progress.state, progress.summary) = (State::Done, Some(answer.to_owned()));
+            (progress.owner, progress.finished_at) = (Some("user".to_owned()), Some(Timestamp::now()));
+            board::normalise(&mut held.task);
+        } else {
+            let question = progress.reason.clone().unwrap_or_default();
+            progress.meta.answers.push(Answer { question, answer: answer.to_owned() });
+            start_over(&mut held.task);
+        }
+        held.commit("answered", None, Durability::Visible)?;
+        Ok(held.task)
+    }
+
+    /// Gives a task a fresh set of attempts. Its old result stays in the history. A decision is asked again.
+    pub fn retry(&self, id: &TaskId) -> Result<Task> {
+        let mut held = self.take_resting(id)?;
+        if held.task.progress.blocked_kind == Some(BlockedKind::Decision) {
+            return Err(invalid!("{id} is a decision; settle it with `orchestrator task answer {id} TEXT`"));
+        }
+        if held.task.progress.state == State::Done {
+            held.task.progress.meta.last_failure = None;
+        }
+        held.task.progress.meta.declined.clear();
+        start_over(&mut held.task);
+        held.commit("retried", None, Durability::Visible)?;
+        Ok(held.task)
+    }
+
+    /// Returns once the task has stopped. The owner does the stopping, since it alone may kill what it started.
+    pub fn cancel(&self, id: &TaskId) -> Result<Task> {
+        let mut asked = None;
+        let mut held = self.take(id, |task| {
+            if asked.replace(task.progress.meta.revision) == Some(task.progress.meta.revision) {
+                return Ok(());
+            }
+            let path = self.history_path(&task.id);
+            let request = Entry::<Task>::now(history::CANCEL_REQUESTED, Some("user"), None);
+            files::append(&files::open_to_append(&path)?, &path, &request)
+        })?;
+        if held.task.progress.state == State::Done {
+            return Err(invalid!("{id} is already done; `orchestrator task remove {id}` takes it off the board"));
+        }
+        if held.task.progress.blocked_kind != Some(BlockedKind::Cancelled) {
+            let event = attempts::cancel(&mut held.task);
+            held.commit(event, None, Durability::Visible)?;
+        }
+        Ok(held.task)
+    }
+
+    /// Takes the task off the board. Its history, which holds all of it, and its logs stay.
+    pub fn remove(&self, id: &TaskId) -> Result<Task> {
+        let mut held = self.take_resting(id)?;
+        held.record(history::REMOVED, None, true)?;
+        std::fs::remove_file(held.path()).at("remove", &held.path())?;
+        files::sync(&self.folder)?;
+        Ok(held.task)
+    }
+
+    pub(crate) fn update(&self, id: &TaskId, spec: Spec, kept_columns: bool) -> Result<()> {
+        let mut held = self.take_resting(id)?;
+        held.task.spec = spec;
+        held.task.progress.meta.kept_columns = kept_columns;
+        board::normalise(&mut held.task);
+        held.commit("updated", None, Durability::Visible)
+    }
+}
+
+fn start_over(task: &mut Task) {
+    let progress = &mut task.progress;
+    (progress.attempts, progress.started_at, progress.blocked_kind) = (0, None, None);
+    (progress.meta.record, progress.meta.paused_in) = Default::default();
+    (progress.owner, progress.summary) = (None, None);
+    attempts::requeue(task);
+}

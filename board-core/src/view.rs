@@ -1,0 +1,338 @@
+//! The unfinished part of a board, kept current by file events, so that nobody rescans it for each claim.
+//! Done tasks take no room here: a dependency is checked by its file's name.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use task_core::files::Stamp;
+use task_core::os::{self, Change, Watcher};
+use task_core::{Result, State, Task, TaskId};
+
+use crate::{Analysis, Board, Card, Member, Problem, add, board};
+
+/// Whose queue of ready tasks a view keeps.
+pub enum Taker {
+    Nobody,
+    Anybody,
+    Member(Box<Member>),
+}
+
+type Rank = (Reverse<i64>, i64, TaskId);
+
+pub struct View {
+    board: Board,
+    watcher: Option<Watcher>,
+    taker: Taker,
+    cards: HashMap<TaskId, (Card, Stamp)>,
+    dependants: HashMap<TaskId, HashSet<TaskId>>,
+    /// The taker's ready tasks: those that need no model, and those that do.
+    ready: [BTreeSet<Rank>; 2],
+    running: HashSet<TaskId>,
+    /// Tasks whose files need a holder's attention.
+    untidy: HashSet<TaskId>,
+    unreadable: HashMap<TaskId, Problem>,
+    unreported: Vec<Problem>,
+    misnamed: HashSet<String>,
+    is_adding: bool,
+    peak: usize,
+}
+
+impl View {
+    /// Watches the board, and `others` only to be woken. Events start before the first read, so none is missed between the two.
+    pub fn open(board: &Board, taker: Taker, others: &[&Path]) -> Result<Self> {
+        let mut view = Self {
+            board: board.clone(),
+            watcher: Watcher::new(&[&[board.folder()], others].concat()),
+            taker,
+            cards: HashMap::new(),
+            dependants: HashMap::new(),
+            ready: Default::default(),
+            running: HashSet::new(),
+            untidy: HashSet::new(),
+            unreadable: HashMap::new(),
+            unreported: Vec::new(),
+            misnamed: HashSet::new(),
+            is_adding: false,
+            peak: 0,
+        };
+        view.rescan()?;
+        Ok(view)
+    }
+
+    /// Readable when `update` has something to see. Without one, the caller must call `rescan` on a timer.
+    pub fn events(&self) -> Option<BorrowedFd<'_>> {
+        self.watcher.as_ref().map(Watcher::as_fd)
+    }
+
+    pub fn set_taker(&mut self, taker: Taker) {
+        self.taker = taker;
+        self.ready = Default::default();
+        for id in self.cards.keys().cloned().collect::<Vec<_>>() {
+            self.file_as_ready(&id);
+        }
+    }
+
+    /// Takes in the events so far. True if the board has changed.
+    pub fn update(&mut self) -> Result<bool> {
+        let (mut changed, mut touched, mut lost_track) = (false, HashSet::new(), false);
+        for change in self.watcher.as_ref().map(Watcher::drain).unwrap_or_default() {
+            match change {
+                Change::Name(0, name) => match board::split_name(&name) {
+                    Some((_, id)) => drop(touched.insert(id)),
+                    None if name == add::ADDING => (changed, self.is_adding) = (true, true),
+                    None => self.note_misnamed(self.board.misnamed(&name)),
+                },
+                Change::Name(..) => {}
+                Change::Unknown => lost_track = true,
+            }
+        }
+        if lost_track {
+            return self.rescan().map(|()| true);
+        }
+        changed |= !touched.is_empty();
+        touched.into_iter().for_each(|id| self.refresh(id));
+        if self.is_adding {
+            self.is_adding = self.board.folder().join(add::ADDING).exists();
+        }
+        Ok(changed)
+    }
+
+    /// The fallback for events that never came: compares the folder with what is known.
+    pub fn rescan(&mut self) -> Result<()> {
+        self.is_adding = self.board.folder().join(add::ADDING).exists();
+        let listing = self.board.list()?;
+        let mut doubtful: HashSet<TaskId> = self.cards.keys().chain(self.unreadable.keys()).cloned().collect();
+        let mut open = Vec::new();
+        for (state, id) in listing.tasks.into_iter().filter(|(state, _)| *state != State::Done) {
+            let known = self.cards.get(&id).map(|(card, stamp)| (card.state, Some(*stamp)));
+            doubtful.remove(&id);
+            if known.is_none_or(|known| known != (state, Stamp::of(&self.board.path(state, &id)))) {
+                open.push(id);
+            }
+        }
+        doubtful.extend(self.dependants.keys().filter(|id| !self.cards.contains_key(id)).cloned());
+        open.into_iter().chain(doubtful).for_each(|id| self.refresh(id));
+        self.untidy.extend(listing.doubles.into_iter().map(|(_, id)| id));
+        listing.problems.into_iter().for_each(|problem| self.note_misnamed(Some(problem)));
+        Ok(())
+    }
+
+    fn note_misnamed(&mut self, problem: Option<Problem>) {
+        let is_new = |problem: &Problem| {
+            self.board.project().path(&problem.file).exists() && self.misnamed.insert(problem.file.clone())
+        };
+        let problem = problem.filter(is_new);
+        self.unreported.extend(problem);
+    }
+
+    /// Reads one task again, with any dependency of it that is not known yet.
+    pub fn refresh(&mut self, id: TaskId) {
+        let mut unread = vec![id];
+        while let Some(id) = unread.pop() {
+            let (old, old_problem) = (self.forget(&id), self.unreadable.remove(&id));
+            let states = self.board.locate(&id);
+            if states.len() > 1 {
+                self.untidy.insert(id.clone());
+            }
+            let mut is_done = states.first() == Some(&State::Done);
+            let loaded = match (states.first(), old) {
+                (None | Some(State::Done), _) => Ok(None),
+                // Nothing about a running task matters but that it runs, so its file is not read again.
+                (Some(State::InProgress), Some(card)) => {
+                    Ok(Some((Card { state: State::InProgress, ..card }, Stamp::default())))
+                }
+                (Some(state), _) => self.read(*state, &id),
+            };
+            match loaded {
+                Ok(Some((card, _))) if card.state == State::Done => is_done = true,
+                Ok(Some((card, stamp))) => unread.extend(self.remember(card, stamp)),
+                Ok(None) => {}
+                Err(error) => self.note_unreadable(&id, &error, old_problem),
+            }
+            self.tell_dependants(&id, is_done);
+        }
+    }
+
+    fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(Card, Stamp)>> {
+        let stored =
+            self.board.read(state, id).map(|stored| Some(stored.as_meant())).or_else(|_| self.board.load(id))?;
+        if stored.as_ref().is_some_and(|stored| stored.task.progress.state != state) {
+            self.untidy.insert(id.clone());
+        }
+        Ok(stored.map(|stored| (Card::from(&stored.task), stored.stamp)))
+    }
+
+    fn note_unreadable(&mut self, id: &TaskId, error: &task_core::Error, before: Option<Problem>) {
+        let problem = self.board.unreadable(id, error);
+        if before.as_ref() != Some(&problem) {
+            self.unreported.push(problem.clone());
+        }
+        if self.board.has(State::InProgress, id) {
+            self.running.insert(id.clone());
+        }
+        self.unreadable.insert(id.clone(), problem);
+    }
+
+    fn forget(&mut self, id: &TaskId) -> Option<Card> {
+        self.running.remove(id);
+        let (card, _) = self.cards.remove(id)?;
+        self.ready[usize::from(card.needs_agent)].remove(&rank(&card));
+        for dependency in &card.blocked_by {
+            if self.dependants.get_mut(dependency).is_some_and(|others| others.remove(id) && others.is_empty()) {
+                self.dependants.remove(dependency);
+            }
+        }
+        Some(card)
+    }
+
+    /// Returns the dependencies that nothing is known about.
+    fn remember(&mut self, mut card: Card, stamp: Stamp) -> Vec<TaskId> {
+        let is_known = |id: &TaskId| self.cards.contains_key(id) || self.unreadable.contains_key(id);
+        card.waits_for.clone_from(&card.blocked_by);
+        card.waits_for.retain(|id| is_known(id) || !self.board.has(State::Done, id));
+        let unknown = card.waits_for.iter().filter(|id| **id != card.id && !is_known(id)).cloned().collect();
+        for dependency in &card.blocked_by {
+            self.dependants.entry(dependency.clone()).or_default().insert(card.id.clone());
+        }
+        if card.state == State::InProgress {
+            self.running.insert(card.id.clone());
+        }
+        let id = card.id.clone();
+        self.cards.insert(id.clone(), (card, stamp));
+        self.peak = self.peak.max(self.cards.len());
+        self.file_as_ready(&id);
+        unknown
+    }
+
+    fn tell_dependants(&mut self, id: &TaskId, is_done: bool) {
+        for dependant in self.dependants.get(id).cloned().unwrap_or_default() {
+            let Some((card, _)) = self.cards.get_mut(&dependant) else { continue };
+            match (card.waits_for.iter().position(|other| other == id), is_done) {
+                (Some(at), true) => drop(card.waits_for.swap_remove(at)),
+                (None, false) => card.waits_for.push(id.clone()),
+                _ => continue,
+            }
+            self.file_as_ready(&dependant);
+        }
+    }
+
+    fn file_as_ready(&mut self, id: &TaskId) {
+        let Some((card, _)) = self.cards.get(id) else { return };
+        let is_ready = card.state == State::Pending && card.waits_for.is_empty() && self.wants(card);
+        let queue = &mut self.ready[usize::from(card.needs_agent)];
+        if is_ready {
+            queue.insert(rank(card))
+        } else {
+            queue.remove(&rank(card))
+        };
+    }
+
+    /// Whether the task is one for this view's taker, whatever its state.
+    pub fn wants(&self, card: &Card) -> bool {
+        match &self.taker {
+            Taker::Nobody => false,
+            Taker::Anybody => !card.pool.is_user(),
+            Taker::Member(member) => member.fits(card) && member.decline_of(card).is_none(),
+        }
+    }
+
+    /// The taker's tasks whose dependencies are done, best first. Some may still be backing off.
+    pub fn ready(&self, with_agent: bool) -> impl Iterator<Item = &Card> {
+        let mut commands = self.ready[0].iter().peekable();
+        let mut agents = self.ready[1].iter().take(if with_agent { usize::MAX } else { 0 }).peekable();
+        let merged = std::iter::from_fn(move || match (commands.peek(), agents.peek()) {
+            (Some(command), Some(agent)) if agent < command => agents.next(),
+            _ => commands.next().or_else(|| agents.next()),
+        });
+        merged.filter_map(|(_, _, id)| self.card(id))
+    }
+
+    pub fn has_ready_for_agent(&self) -> bool {
+        !self.ready[1].is_empty()
+    }
+
+    pub fn card(&self, id: &TaskId) -> Option<&Card> {
+        self.cards.get(id).map(|(card, _)| card)
+    }
+
+    pub fn cards(&self) -> impl ExactSizeIterator<Item = &Card> {
+        self.cards.values().map(|(card, _)| card)
+    }
+
+    /// Whether a batch is only partly on the board.
+    pub fn is_adding(&self) -> bool {
+        self.is_adding
+    }
+
+    /// Whether something is under way whose end, if its process dies, raises no event.
+    pub fn needs_repair(&self) -> bool {
+        self.is_adding || !self.running.is_empty() || !self.untidy.is_empty()
+    }
+
+    /// Recovers the claims of the dead, and finishes what others left half done. Returns the recovered tasks.
+    pub fn repair(&mut self) -> Result<Vec<Task>> {
+        if self.is_adding {
+            self.is_adding = self.board.finish_adding()?;
+        }
+        let (mut recovered, mut first_error) = (Vec::new(), None);
+        for id in self.running.union(&self.untidy).filter(|id| !self.board.is_held(id)).cloned().collect::<Vec<_>>() {
+            let was_running = self.board.has(State::InProgress, &id);
+            if self.untidy.remove(&id) || was_running {
+                match self.board.mend(&id) {
+                    Ok(task) => recovered.extend(task.filter(|_| was_running)),
+                    Err(error @ task_core::Error::Io { .. }) => first_error = first_error.or(Some(error)),
+                    // It cannot be read, which `refresh` reports.
+                    Err(_) => {}
+                }
+            }
+            self.refresh(id.clone());
+            if self.unreadable.contains_key(&id) {
+                self.running.remove(&id);
+            }
+        }
+        first_error.map_or(Ok(recovered), Err)
+    }
+
+    /// Whether a file that cannot be read was written so lately that its writer may not have finished.
+    pub fn is_being_written(&self) -> bool {
+        let age = |problem: &Problem| {
+            self.board.project().path(&problem.file).metadata().ok()?.modified().ok()?.elapsed().ok()
+        };
+        self.unreadable.values().filter_map(age).any(|age| age.as_secs() < 1)
+    }
+
+    /// Problems not handed out before, which are still there.
+    pub fn new_problems(&mut self) -> Vec<Problem> {
+        if self.is_being_written() {
+            return Vec::new();
+        }
+        let mut problems = std::mem::take(&mut self.unreported);
+        problems.retain(|problem| problem.id.as_ref().is_none_or(|id| self.unreadable.get(id) == Some(problem)));
+        problems
+    }
+
+    pub fn has_new_problems(&self) -> bool {
+        !self.unreported.is_empty()
+    }
+
+    /// `team` is `None` where anybody may take any task.
+    pub fn analyse(&self, team: Option<&[Member]>) -> Analysis {
+        Analysis::of(self.cards().collect(), &self.unreadable.values().cloned().collect::<Vec<_>>(), team)
+    }
+
+    /// Gives back the memory of a burst of tasks, once they are done.
+    pub fn shrink(&mut self) {
+        if self.peak > 2 * self.cards.len() + 100 {
+            self.peak = self.cards.len();
+            self.cards.shrink_to_fit();
+            self.dependants.shrink_to_fit();
+        }
+        os::trim_memory();
+    }
+}
+
+fn rank(card: &Card) -> Rank {
+    (Reverse(card.priority), card.order, card.id.clone())
+}

@@ -1,0 +1,74 @@
+//! What every command starts from: the project, and the board that it is about.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use board_core::{Board, Team};
+use subagent::{Keys, ModelFlags, Runtime};
+use task_core::{Project, Result, Tag, files, invalid};
+
+pub struct App {
+    pub project: Project,
+    keys: Keys,
+    flags: ModelFlags,
+    /// Noted at the start, since a runtime gives this process a mark of its own.
+    is_under_worker: bool,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Which {
+    /// Use a fan-out's tasks in place of the board's: the run's id, or `last`
+    #[arg(long, value_name = "ID", global = true)]
+    pub fanout: Option<String>,
+}
+
+impl App {
+    pub fn new(project: Project, keys: Keys, flags: ModelFlags) -> Self {
+        Self { project, keys, flags, is_under_worker: Tag::inherited() || subagent::is_under_agent() }
+    }
+
+    pub fn runtime(&self) -> Result<Arc<Runtime>> {
+        Runtime::new(self.project.clone(), self.keys.clone(), self.flags.clone(), None)
+    }
+
+    pub fn team(&self) -> Team {
+        Team::of(&self.project)
+    }
+
+    pub fn fanouts(&self) -> PathBuf {
+        self.project.runs().join("fanout")
+    }
+
+    /// The ids of the fan-outs so far, newest first.
+    pub fn fanout_ids(&self) -> Result<Vec<String>> {
+        let mut ids: Vec<String> = files::list(&self.fanouts())?.collect();
+        ids.sort_by(|a, b| b.cmp(a));
+        Ok(ids)
+    }
+
+    pub fn board(&self, which: &Which) -> Result<Board> {
+        let Some(wanted) = &which.fanout else { return Board::open(&self.project) };
+        let id = self.fanout_ids()?.into_iter().find(|id| id == wanted || wanted == "last");
+        let id =
+            id.ok_or_else(|| invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout"))?;
+        Board::open_private(&self.project, &self.fanouts().join(id))
+    }
+
+    /// The user's boundary: what only a person may do is refused to anything that a task or an agent started.
+    pub fn require_person(&self, what: &str) -> Result<()> {
+        if self.is_under_worker {
+            return Err(invalid!(
+                "only a person may {what}, and this was run by an agent or a task; run it from your own shell"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Which {
+    /// The flag, to repeat in a suggested command.
+    pub fn flag(&self) -> String {
+        self.fanout.as_ref().map(|id| format!(" --fanout {id}")).unwrap_or_default()
+    }
+}

@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+
+use subagent::{Keys, ModelFlags};
+use task_core::{Project, Result, invalid};
+
+use crate::app::App;
+use crate::commands::*;
+
+/// Hand tasks to AI agents overnight, and trust the results in the morning
+///
+/// With no command, it opens the main conversation.
+#[derive(clap::Parser)]
+#[command(
+    name = "orchestrator",
+    version,
+    after_help = "\
+Examples:
+  orchestrator init --example && orchestrator team start && orchestrator wait && orchestrator report
+  orchestrator fanout tasks.csv --set run='python3 fit.py {{outcome}}'
+
+Exit status: 0 success, 1 some work failed, 2 bad usage, input or settings, 3 deadlock."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The project's folder [default: the nearest upwards with .tasks/ or dawnboard.toml]
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    project: Option<PathBuf>,
+    #[command(flatten)]
+    conversation: run::Options,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Run(run::Args),
+    Fanout(fanout::Args),
+    Task(task::Args),
+    Team(team::Args),
+    Send(mail::Send),
+    Inbox(mail::Inbox),
+    Status(status::Args),
+    Wait(wait::Args),
+    /// Show the board live, with keys to answer, retry and cancel
+    #[command(after_help = "Example:\n  orchestrator watch")]
+    Watch(crate::app::Which),
+    Check(check::Args),
+    Verify(verify::Args),
+    Table(table::Args),
+    Report(report::Args),
+    Init(init::Args),
+    /// Serve the main conversation's tools to an MCP client, over stdio
+    #[command(after_help = "Example:\n  claude mcp add dawnboard -- orchestrator mcp")]
+    Mcp,
+    Completions(manual::Completions),
+    #[command(hide = true)]
+    Man(manual::Man),
+}
+
+impl Cli {
+    pub fn run(self, keys: Keys) -> Result<u8> {
+        let Self { command, project, conversation, model } = self;
+        if let Some(Command::Init(_)) = command {
+            project.as_deref().map_or(Ok(()), task_core::files::make_folder)?;
+        }
+        // `init` never takes a parent folder for the project.
+        let here = matches!(command, Some(Command::Init(_))).then(|| ".".into());
+        let app = App::new(Project::find(project.or(here).as_deref())?, keys, model);
+        match command {
+            None => run::interactive(&app, conversation),
+            Some(Command::Run(args)) => args.run(&app, conversation),
+            Some(_) if conversation.is_given() => {
+                Err(invalid!("put --resume, --jobs and --timeout after the command's name"))
+            }
+            Some(Command::Fanout(args)) => args.run(&app),
+            Some(Command::Task(args)) => args.run(&app),
+            Some(Command::Team(args)) => args.run(&app),
+            Some(Command::Send(args)) => args.run(&app),
+            Some(Command::Inbox(args)) => args.run(&app),
+            Some(Command::Status(args)) => args.run(&app),
+            Some(Command::Wait(args)) => args.run(&app),
+            Some(Command::Watch(which)) => crate::watch::run(&app, &which),
+            Some(Command::Check(args)) => args.run(&app),
+            Some(Command::Verify(args)) => args.run(&app),
+            Some(Command::Table(args)) => args.run(&app),
+            Some(Command::Report(args)) => args.run(&app),
+            Some(Command::Mcp) => mcp::run(&app),
+            Some(Command::Completions(args)) => args.run(),
+            Some(Command::Man(args)) => args.run(),
+            Some(Command::Init(args)) => args.run(&app),
+        }
+    }
+}

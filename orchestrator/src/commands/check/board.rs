@@ -1,0 +1,101 @@
+//! What is wrong with the tasks themselves.
+
+use std::collections::{BTreeMap, HashSet};
+
+use board_core::{Analysis, Board, Member, Presence, Scan};
+use task_core::{BlockedKind, Settings, State, Task, TaskId, exit, text};
+
+use super::{Findings, Level};
+use crate::overview::open_cards;
+use crate::screen;
+
+pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, findings: &mut Findings) {
+    let tasks = &scan.tasks;
+    let pending = tasks.iter().filter(|task| task.progress.state == State::Pending).count();
+    let level = if pending == 0 { Level::Warning } else { Level::Ok };
+    findings.add(level, "board", format!("{} pending, of {}", text::count(pending, "task"), tasks.len()));
+    board.disk_warning().iter().for_each(|warning| findings.add(Level::Warning, "disk", warning));
+    if board.folder().exists() && tempfile::tempfile_in(board.folder()).is_err() {
+        findings.add(
+            Level::Problem,
+            "disk",
+            "the board's folder cannot be written; check its permissions and the free space",
+        );
+    }
+    scan.problems.iter().for_each(|problem| findings.add(Level::Problem, "files", &problem.detail));
+
+    members
+        .iter()
+        .filter_map(|member| member.identity.as_ref().err())
+        .for_each(|why| findings.add(Level::Problem, "team", why));
+    let stopped =
+        screen::some(members.iter().filter(|member| member.presence.is_none()).map(|member| &member.name), 10);
+    if !stopped.is_empty() {
+        findings.add(Level::Warning, "team", format!("not running: {stopped}; `orchestrator team start` starts them"));
+    }
+    // The question is what could not run even with everybody started.
+    for member in &mut members {
+        member.presence.get_or_insert(Presence { pid: None, has_model: true, pause: None });
+    }
+    let cards = open_cards(tasks);
+    for group in Analysis::of(cards.iter().collect(), &scan.problems, Some(&members)).groups() {
+        let level = if group[0].code == exit::OK { Level::Warning } else { Level::Problem };
+        findings.add(
+            level,
+            "stuck",
+            format!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail),
+        );
+    }
+    examine_paths(board, tasks, findings);
+}
+
+fn examine_paths(board: &Board, tasks: &[Task], findings: &mut Findings) {
+    let live: Vec<Task> = tasks
+        .iter()
+        .filter(|task| task.progress.blocked_kind != Some(BlockedKind::Cancelled))
+        .map(Task::shown)
+        .collect();
+    let to_run = || live.iter().filter(|task| task.progress.state == State::Pending);
+    let (mut missing, mut shared) = (BTreeMap::<String, Vec<&TaskId>>::new(), BTreeMap::<String, Vec<&TaskId>>::new());
+    let to_be_made: HashSet<String> =
+        to_run().flat_map(|task| &task.spec.outputs).map(|path| Task::table_key(path)).collect();
+    for task in to_run() {
+        let is_missing =
+            |path: &&String| !board.project().path(path).exists() && !to_be_made.contains(&Task::table_key(path));
+        task.spec
+            .inputs
+            .iter()
+            .filter(is_missing)
+            .for_each(|path| missing.entry(path.clone()).or_default().push(&task.id));
+    }
+    for task in &live {
+        let outputs = task.spec.outputs.iter().map(|path| format!("write the output {}", Task::table_key(path)));
+        let place = task
+            .spec
+            .table
+            .as_ref()
+            .zip(task.spec.column)
+            .map(|(table, column)| format!("take column {column} of {}", Task::table_key(table)));
+        outputs.chain(place).for_each(|what| shared.entry(what).or_default().push(&task.id));
+    }
+    for (path, ids) in missing {
+        findings.add(
+            Level::Problem,
+            "inputs",
+            format!("{path} does not exist, and {} would read it", screen::some(ids, 5)),
+        );
+    }
+    for (what, ids) in shared.into_iter().filter(|(_, ids)| ids.len() > 1) {
+        findings.add(Level::Problem, "clash", format!("{} all {what}; give each its own", screen::some(ids, 5)));
+    }
+    let sized = Settings::load(board.project()).unwrap_or_default().slots;
+    let is_unsized = |name: &&String| !sized.keys().any(|known| known.to_lowercase() == name.to_lowercase());
+    for name in to_run().flat_map(|task| &task.spec.uses).filter(is_unsized).collect::<std::collections::BTreeSet<_>>()
+    {
+        findings.add(
+            Level::Warning,
+            "slots",
+            format!("{name} has no size under [slots], so one task holds it at a time"),
+        );
+    }
+}

@@ -1,0 +1,148 @@
+mod board;
+mod trial;
+
+use std::sync::Arc;
+
+use board_core::Member;
+use serde::Serialize;
+use serde_json::json;
+use subagent::{Definition, Desk, Runtime, Toolbox};
+use task_core::{Result, State, Task, exit, files, say, text};
+
+use crate::app::{App, Which};
+use crate::screen;
+
+/// Before bed: find what would waste the night. It calls no model, unless you add --trial
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  orchestrator check --trial && orchestrator team start\n\nExit status: 0 if nothing is wrong, 1 if something is."
+)]
+pub struct Args {
+    /// Also do one task, for real, and project the time and cost of the rest
+    #[arg(long)]
+    trial: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    topic: &'static str,
+    detail: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, level: Level, topic: &'static str, detail: impl ToString) {
+        self.0.push(Finding { level, topic, detail: text::line(&detail.to_string()) });
+    }
+
+    fn is_clear(&self) -> bool {
+        self.0.iter().all(|finding| finding.level != Level::Problem)
+    }
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let (board, runtime, mut findings) = (app.board(&Which::default())?, app.runtime()?, Findings::default());
+        let (scan, members) = (board.scan()?, app.team().members()?);
+        board::examine(&board, &scan, app.team().members()?, &mut findings);
+        let trial = subagent::block_on(async {
+            examine_setup(&runtime, &scan.tasks, &members, &mut findings).await;
+            let trial = if self.trial {
+                trial::run(&runtime, &board, &scan.tasks, &members, &mut findings).await
+            } else {
+                Ok(None)
+            };
+            runtime.close().await;
+            trial
+        })??;
+        if self.json {
+            screen::print_json(&json!({"ok": findings.is_clear(), "findings": findings.0, "trial": trial}));
+        } else {
+            let row = |finding: &Finding| {
+                vec![
+                    text::of_value(&json!(finding.level)).into_owned(),
+                    finding.topic.to_owned(),
+                    finding.detail.clone(),
+                ]
+            };
+            say!("{}", screen::align(&findings.0.iter().map(row).collect::<Vec<_>>(), 3).join("\n"));
+        }
+        Ok(if findings.is_clear() { exit::OK } else { exit::FAILED })
+    }
+}
+
+/// The model, the budget, the sandbox, the MCP servers and the programs. What only agents need is a problem only if
+/// a task needs an agent.
+async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member], findings: &mut Findings) {
+    let is_for_model = |task: &&Task| {
+        let card = board_core::Card::from(*task);
+        let has_command = |member: &Member| {
+            member.fits(&card) && member.identity.as_ref().is_ok_and(|identity| identity.command.is_some())
+        };
+        task.progress.state == State::Pending
+            && (task.needs_agent() || task.spec.agent_on_failure)
+            && !members.iter().any(has_command)
+    };
+    let needs_model = tasks.iter().any(|task| is_for_model(&task));
+    let level = if needs_model { Level::Problem } else { Level::Warning };
+    let own_model = members.iter().find_map(|member| member.identity.as_ref().ok()?.model.as_deref());
+    match runtime.find_model(None).map(|model| model.or_else(|why| runtime.model(own_model).or(Err(why)))) {
+        Err(error) => findings.add(Level::Problem, "model", error),
+        Ok(Err(_)) if !needs_model => findings.add(Level::Ok, "model", "none is set, and no task needs one"),
+        Ok(Err(why)) => findings.add(level, "model", why),
+        Ok(Ok(model)) => match model.probe().await {
+            Ok(()) => findings.add(
+                Level::Ok,
+                "model",
+                format!("{} on {}; the server answers, and does not refuse the key", model.id(), model.provider()),
+            ),
+            Err(why) => findings.add(level, "model", why),
+        },
+    }
+    runtime.budget_pause().into_iter().for_each(|pause| findings.add(level, "budget", pause.detail));
+    match runtime.sandbox_state() {
+        Ok(None) => findings.add(Level::Ok, "sandbox", "agents' commands are confined"),
+        Ok(Some(why)) => findings.add(
+            if needs_model { Level::Warning } else { Level::Ok },
+            "sandbox",
+            format!("none is in force: {why}"),
+        ),
+        Err(error) => findings.add(Level::Problem, "sandbox", error),
+    }
+    if let Ok(desk) =
+        Desk::new(runtime, runtime.project.runs().join(format!("check/{}", files::unique_name())), "check")
+    {
+        let tools = Toolbox::open(&Arc::new(desk), Vec::new()).await;
+        tools.warnings.iter().for_each(|warning| findings.add(Level::Problem, "mcp", warning));
+        let served = tools.specs().iter().filter(|spec| spec.name.starts_with("mcp__")).count();
+        if served > 0 {
+            findings.add(Level::Ok, "mcp", format!("{} served", text::count(served, "tool")));
+        }
+        tools.close().await;
+    }
+    Definition::all(&runtime.project).1.iter().for_each(|problem| findings.add(Level::Warning, "agents", problem));
+    runtime.project.rules().err().iter().for_each(|error| findings.add(level, "rules", error));
+    subagent::sibling("teammate").err().iter().for_each(|error| findings.add(Level::Problem, "programs", error));
+    if let Some(launcher) = runtime
+        .settings()
+        .launcher
+        .first()
+        .filter(|name| subagent::sibling(name).is_err() && !runtime.project.path(name).exists())
+    {
+        findings.add(Level::Problem, "launcher", format!("{launcher} is not on PATH; install it, or mend `launcher`"));
+    }
+}

@@ -1,0 +1,242 @@
+//! A task list through the subagent pool. Each run keeps its tasks on a private board, so results, tables and
+//! resuming work as they do for teammates.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use board_core::{Adding, Board, Claim, Taker};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use subagent::exchange::Delegation;
+use subagent::{Brief, Runtime, Signals};
+use task_core::{
+    BlockedKind, Lock, Outcome, Result, Slots, State, Status, Tag, Task, TaskId, exit, files, invalid, note, say, text,
+};
+use teammate::{Lookout, Next, Tables};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::lead::pool_width;
+use crate::progress::Progress;
+use crate::{input, screen};
+
+const OWNER: &str = "subagent";
+
+/// Run a list of tasks now, one subagent process each, with no model spent on dispatch
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  orchestrator fanout specs.csv --jobs 4 --set run='python3 fit.py {{outcome}}' --set table=results.csv
+
+It prints id, state and summary for each task, tab-separated. The exit status is that of `wait`.")]
+pub struct Args {
+    /// JSON, JSON Lines, CSV, TSV or xlsx; - for stdin
+    file: PathBuf,
+    /// How many subagents run at once
+    #[arg(long, short, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: u16,
+    /// Continue this file's last run: only what is not done runs
+    #[arg(long)]
+    resume: bool,
+    /// Print an array of tasks
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: input::Options,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let (runtime, list) = (app.runtime()?, self.input.read(&self.file, app.project.root())?);
+        let (source, tasks) = (list.source.clone(), list.tasks());
+        subagent::sibling("subagent")?;
+        let is_its_run =
+            |id: &String| files::read_json(&app.fanouts().join(id).join("source.json")).as_ref() == Some(&source);
+        let earlier = if self.resume { app.fanout_ids()?.into_iter().find(is_its_run) } else { None };
+        if self.resume && earlier.is_none() {
+            note!("this file has no earlier run, so a new one starts");
+        }
+        let id = earlier.clone().unwrap_or_else(files::unique_name);
+        let folder = app.fanouts().join(&id);
+        let board = Board::open_private(&app.project, &folder)?;
+        let is_left = |task: &&Task| {
+            !board.get(&task.id).is_ok_and(|old| old.is_some_and(|old| old.progress.state == State::Done))
+        };
+        if tasks.iter().filter(is_left).any(|task| task.needs_agent() && !task.is_decision()) {
+            runtime.model(None)?;
+            runtime.confines()?;
+        }
+        let adding = Adding { update: true, dry_run: false, allow_cycles: true };
+        if earlier.is_none() {
+            board.add(&tasks, Adding { dry_run: true, ..adding })?;
+        }
+        let busy = || invalid!("the fan-out {id} is still running; wait for it, or stop it first");
+        let _running = Lock::try_take(&folder.join("lock"))?.ok_or_else(busy)?;
+        files::replace(&folder.join("source.json"), files::to_json(&source).as_bytes())?;
+        if earlier.is_some() {
+            app.require_person("resume a fan-out").and_then(|()| reopen(&board, &tasks))?;
+        }
+        board.add(&tasks, adding)?;
+        note!("fan-out {id}");
+        board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
+
+        let code = subagent::block_on(async {
+            let code = drive(&runtime, &board, pool_width(self.jobs), tasks.len()).await;
+            runtime.close().await;
+            code
+        })?;
+        let written = Tables::new(&board).write();
+        self.print(&board, &tasks, &id)?;
+        written.and(code)
+    }
+
+    fn print(&self, board: &Board, given: &[Task], run: &str) -> Result<()> {
+        let all = board.scan()?.tasks;
+        let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
+        let tasks = given.iter().filter_map(|task| by_id.get(&task.id));
+        if self.json {
+            screen::print_json(&tasks.map(|task| task.shown()).collect::<Vec<_>>());
+        } else {
+            let line = |task: &&Task| {
+                let said = task.progress.reason.as_ref().or(task.progress.summary.as_ref());
+                format!("{}\t{}\t{}", task.id, task.progress.state, text::line(said.map_or("", String::as_str)))
+            };
+            say!("{}", text::join(tasks.map(line), "\n"));
+        }
+        let stale = board_core::stale(board.project(), &all, false);
+        if !stale.is_empty() {
+            note!(
+                "stale: {}; `orchestrator task retry --stale --fanout {run}`, then resume",
+                screen::some(stale.keys(), 10)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Readies an earlier run: what failed is tried afresh, and what has left the file is not run.
+fn reopen(board: &Board, tasks: &[Task]) -> Result<()> {
+    let wanted: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
+    for old in board.scan()?.tasks {
+        let old = if old.progress.state == State::InProgress { board.mend(&old.id)?.unwrap_or(old) } else { old };
+        if !wanted.contains(&old.id) {
+            board.remove(&old.id)?;
+        } else if matches!(old.progress.blocked_kind, Some(BlockedKind::Failed | BlockedKind::Cancelled)) {
+            board.retry(&old.id)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs one claimed task in a subagent, and records how it ended.
+async fn delegate(
+    runtime: &Runtime,
+    board: &Board,
+    (mut claim, slots, tag): (Claim, Slots, Tag),
+    stop: &CancellationToken,
+    progress: &Progress,
+) -> Result<(Task, Outcome)> {
+    let (task, cancel) = (claim.task(), stop.child_token());
+    progress.passing(&format!("{} started", task.id));
+    let on_line = |line: &str, is_progress: bool| match is_progress {
+        true => progress.passing(&format!("{}: {line}", task.id)),
+        false => progress.line(&format!("{}: {line}", task.id)),
+    };
+    let brief = Brief { who: OWNER.to_owned(), dependencies: board.dependencies(task), ..Brief::default() };
+    let ended = {
+        let mut work = std::pin::pin!(Delegation { task, brief, tag, cancel: &cancel, on_line: &on_line }.run(runtime));
+        loop {
+            match tokio::time::timeout(Duration::from_millis(250), &mut work).await {
+                Ok(ended) => break ended,
+                Err(_) if claim.cancel_requested() => cancel.cancel(),
+                Err(_) => {}
+            }
+        }
+    };
+    drop(slots);
+    let outcome = match ended {
+        Ok(Ok(outcome)) => claim.finish(&outcome).map(|()| outcome)?,
+        Ok(Err(death)) => claim.finish_dead(&death).map(|()| Outcome::not_done(Status::Failed, death))?,
+        // The subagent could not be started, which is no fault of the task's.
+        Err(error) => return claim.finish(&Outcome::not_done(Status::Cancelled, "")).and(Err(error)),
+    };
+    Ok((claim.task().clone(), outcome))
+}
+
+/// Keeps the pool full until nothing more can run. Returns the exit status.
+async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: usize) -> Result<u8> {
+    let (stop, progress) = (Signals::token(), Progress::new());
+    let (mut lookout, mut tables) =
+        (Lookout::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, Tables::new(board));
+    let (mut running, mut tag) = (FuturesUnordered::new(), Delegation::new_tag(runtime));
+    let (mut pause, mut fault) = (None, None);
+    loop {
+        let mut retry = None;
+        let mut fill = || {
+            lookout.look()?;
+            lookout.repair()?;
+            while running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
+                match lookout.claim(runtime, OWNER, tag, pause.is_none(), None)? {
+                    Next::Claimed(claim, slots) => {
+                        let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
+                        running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
+                    }
+                    Next::Nothing(when) => return Ok(retry = when),
+                }
+            }
+            Result::<()>::Ok(())
+        };
+        // After a fault nothing new starts, but what is running gets to finish.
+        fault = fill().err().or(fault);
+        if running.is_empty() && retry.is_none() {
+            break;
+        }
+        tables.write_if_due().unwrap_or_else(|error| progress.line(&error.to_string()));
+        progress.set(
+            total.saturating_sub(
+                lookout.view.cards().filter(|_| progress.has_bar()).filter(|card| card.state != State::Blocked).count(),
+            ),
+            total,
+        );
+        let ended = tokio::select! {
+            biased;
+            Some(ended) = running.next() => ended,
+            () = lookout.wait(retry.into_iter().chain(tables.due()).min()) => continue,
+            () = stop.cancelled(), if running.is_empty() => continue,
+        };
+        match ended {
+            Ok((task, outcome)) => {
+                tables.note_change(&task);
+                lookout.view.refresh(task.id.clone());
+                if outcome.pause.is_none() {
+                    let word = if task.progress.state == State::Pending {
+                        "is pending again".to_owned()
+                    } else {
+                        task.progress.word()
+                    };
+                    progress.line(&format!("{} {word}: {}", task.id, text::clip(outcome.why(), 200)));
+                }
+                pause = pause.or(outcome.pause);
+            }
+            Err(error) => fault = fault.or(Some(error)),
+        }
+    }
+    drop(running);
+    drop(progress);
+    fault.map_or(Ok(()), Err)?;
+
+    let analysis = lookout.view.analyse(None);
+    for group in analysis.groups() {
+        note!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail);
+    }
+    if analysis.moving.is_empty() {
+        return Ok(analysis.exit_code(|_| true));
+    }
+    let why = pause.map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
+    note!(
+        "orchestrator: {why}. {} left pending; run it again with --resume",
+        text::count(analysis.moving.len(), "task")
+    );
+    Ok(analysis.exit_code(|_| true).max(exit::FAILED))
+}

@@ -1,0 +1,56 @@
+use board_core::{Adding, Board};
+use task_core::{Result, exit, files, note, say};
+
+use crate::app::App;
+use crate::input;
+
+macro_rules! embed {
+    ($folder:literal: $($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../", $folder, "/", $name)))),*] };
+}
+
+type Files = &'static [(&'static str, &'static [u8])];
+const STARTER: Files = embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
+const EXAMPLE: Files = embed!("wage-panel":
+    "dawnboard.toml", "AGENTS.md", "README.md", "LICENSE-data.md", "wage_panel.csv", "expected.csv", "estimate.py",
+    "tasks.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
+);
+
+/// Write a small starting project in this folder; no existing file is changed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator -C wages init --example")]
+pub struct Args {
+    /// Write the wage-panel example instead, with its board filled
+    #[arg(long)]
+    example: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let (project, content) = (&app.project, if self.example { EXAMPLE } else { STARTER });
+        let clashes =
+            |(name, bytes): &&(&str, &[u8])| std::fs::read(project.path(name)).is_ok_and(|there| there != *bytes);
+        // The example would run whatever it found under its own names.
+        if let Some((name, _)) = content.iter().filter(|_| self.example).find(clashes) {
+            return Err(task_core::invalid!(
+                "{name} is already here; give the example a folder of its own: orchestrator -C DIR init --example"
+            ));
+        }
+        for (name, bytes) in content {
+            if project.path(name).symlink_metadata().is_ok() {
+                note!("kept {name}, which is already here");
+            } else {
+                files::replace(&project.path(name), bytes)?;
+                say!("{name}");
+            }
+        }
+        if !self.example {
+            note!("Next: edit tasks.csv, then `orchestrator task add tasks.csv && orchestrator team start`");
+            return Ok(exit::OK);
+        }
+        let read =
+            |name: &str| input::Options::default().read(&project.path(name), project.root()).map(input::List::tasks);
+        Board::open(project)?.add(&[read("tasks.csv")?, read("decision.json")?].concat(), Adding::default())?;
+        note!("Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
+        Ok(exit::OK)
+    }
+}

@@ -1,0 +1,16 @@
+//! One file for each command: its arguments, and what it does with them.
+
+pub mod check;
+pub mod fanout;
+pub mod init;
+pub mod mail;
+pub mod manual;
+pub mod mcp;
+pub mod report;
+pub mod run;
+pub mod status;
+pub mod table;
+pub mod task;
+pub mod team;
+pub mod verify;
+pub mod wait;

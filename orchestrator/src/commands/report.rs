@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use task_core::{Result, exit, files, note, say};
+
+use crate::app::{App, Which};
+use crate::overview::Overview;
+use crate::report::{self, Language, Report};
+use crate::screen;
+
+/// The morning on one screen: decisions, failures, tables, time and cost
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator report --lang zh --html report.html")]
+pub struct Args {
+    /// Also write one self-contained page, with plots and each value's evidence
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// [default: by the locale]
+    #[arg(long)]
+    lang: Option<Language>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let overview = Overview::take(&app.board(&self.which)?, &self.which)?;
+        if overview.tasks.is_empty() && !app.fanout_ids()?.is_empty() {
+            note!("the board is empty; for the last fan-out, add --fanout last");
+        }
+        let report = Report::new(overview, self.lang.unwrap_or_else(Language::of_locale));
+        if let Some(path) = &self.html {
+            files::replace(path, report::page(&report, &app.project).as_bytes())?;
+            note!("wrote {}", path.display());
+        }
+        if self.json {
+            screen::print_json(&report.json())
+        } else {
+            say!("{}", report.text())
+        }
+        Ok(exit::OK)
+    }
+}

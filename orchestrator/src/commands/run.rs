@@ -1,0 +1,87 @@
+//! The main conversation, headless or at the prompt.
+
+use std::io::Read;
+
+use subagent::{Event, Signals};
+use task_core::{Context, Result, Span, exit, invalid, note, say, text};
+
+use crate::app::App;
+use crate::lead::{self, Lead};
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// Continue the last conversation
+    #[arg(long)]
+    pub resume: bool,
+    /// How many subagents run at once [default: 8]
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
+    /// The time that one subagent may take [default: 4h]
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<Span>,
+}
+
+impl Options {
+    pub fn is_given(&self) -> bool {
+        self.resume || self.jobs.is_some() || self.timeout.is_some()
+    }
+}
+
+/// Give the main conversation one request, and print its final answer
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  orchestrator run 'Run the seven specifications in specs.md in parallel, and compare them'"
+)]
+pub struct Args {
+    /// The request; - for stdin
+    prompt: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    /// `before` holds the options given before the command's name.
+    pub fn run(self, app: &App, before: Options) -> Result<u8> {
+        let Options { resume, jobs, timeout } = self.options;
+        let options = Options {
+            resume: resume || before.resume,
+            jobs: jobs.or(before.jobs),
+            timeout: timeout.or(before.timeout),
+        };
+        let mut bytes = self.prompt.into_bytes();
+        if bytes == b"-" {
+            bytes.clear();
+            std::io::stdin().take(16 << 20).read_to_end(&mut bytes).at("read", "stdin".as_ref())?;
+        }
+        let prompt = text::decode(&bytes).filter(|prompt| !prompt.trim().is_empty());
+        let prompt = prompt.ok_or_else(|| invalid!("the prompt is empty; say what you want done"))?;
+        let observer = |event: Event| match event {
+            Event::Call(what) if !what.starts_with("spawn_subagent") => note!("· {what}"),
+            Event::Warning(what) => note!("warning: {what}"),
+            _ => {}
+        };
+        subagent::block_on(async {
+            let (cancel, mut lead) = (Signals::token(), Lead::open(app, options).await?);
+            let answer = cancel.run_until_cancelled(lead.ask(prompt.trim(), &observer)).await;
+            lead.close().await;
+            match answer.unwrap_or_else(|| Err("interrupted; `orchestrator run --resume` continues".to_owned())) {
+                Ok(answer) => say!("{answer}"),
+                Err(why) => {
+                    note!("orchestrator: {}", text::line(&why));
+                    return Ok(exit::FAILED);
+                }
+            }
+            Ok(exit::OK)
+        })?
+    }
+}
+
+pub fn interactive(app: &App, options: Options) -> Result<u8> {
+    subagent::block_on(async {
+        let mut lead = Lead::open(app, options).await?;
+        let ended = lead::prompt(app, &mut lead).await;
+        lead.close().await;
+        ended.and(Ok(exit::OK))
+    })?
+}

@@ -1,0 +1,30 @@
+use task_core::{Result, exit, say};
+
+use crate::app::{App, Which};
+use crate::overview::Overview;
+use crate::screen;
+
+/// Show the tasks by state, the teammates, and why anything is stuck
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator status --json | jq .stuck")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let overview = Overview::take(&app.board(&self.which)?, &self.which)?;
+        if self.json {
+            screen::print_json(&overview.json())
+        } else {
+            say!("{}", overview.text())
+        }
+        // Freeing a large board piece by piece would take as long as printing it.
+        std::mem::forget(overview);
+        Ok(exit::OK)
+    }
+}

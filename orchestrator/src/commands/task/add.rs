@@ -1,0 +1,220 @@
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use board_core::{Added, Adding, Board};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use task_core::{Fields, Result, Task, TaskId, exit, files, invalid, note, say, text};
+
+use crate::input::{self, List};
+use crate::screen;
+
+/// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  orchestrator task add specs.xlsx --set run='python3 fit.py {{outcome}}' --set table=results.csv
+  orchestrator task add --title 'Keep the main measure?' --owner-pool user")]
+pub struct Args {
+    /// JSON, JSON Lines, CSV, TSV or xlsx; - for stdin
+    file: Option<PathBuf>,
+    /// Show the resolved tasks, and add nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Apply changes to tasks that are already on the board
+    #[arg(long)]
+    update: bool,
+    /// Print the tasks as JSON, in place of their ids
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "One task from flags (with a file, defaults as --set gives)", about = None, long_about = None)]
+struct Flags {
+    /// Its id [default: a new one]
+    #[arg(long)]
+    id: Option<String>,
+    /// A label
+    #[arg(long, allow_hyphen_values = true)]
+    title: Option<String>,
+    /// The instruction for the agent
+    #[arg(long, allow_hyphen_values = true)]
+    description: Option<String>,
+    /// A command to run, in place of an agent
+    #[arg(long)]
+    run: Option<String>,
+    /// `agent` lets an agent take over if the command fails
+    #[arg(long)]
+    on_failure: Option<String>,
+    /// A glob over teammates' names, or `user` for a decision
+    #[arg(long, alias = "pool")]
+    owner_pool: Vec<String>,
+    /// Skills that the teammate must have
+    #[arg(long)]
+    needs: Vec<String>,
+    /// Ids that must be done first
+    #[arg(long)]
+    blocked_by: Vec<String>,
+    /// Higher runs first
+    #[arg(long, allow_negative_numbers = true)]
+    priority: Option<String>,
+    /// Fields that the result must have
+    #[arg(long)]
+    report: Vec<String>,
+    /// Result fields that are judgments, and need no evidence
+    #[arg(long)]
+    unverified: Vec<String>,
+    /// A command that must exit 0 before the task is done
+    #[arg(long)]
+    check: Option<String>,
+    /// Files that it reads
+    #[arg(long, alias = "input")]
+    inputs: Vec<String>,
+    /// Files that it must leave behind
+    #[arg(long, alias = "output")]
+    outputs: Vec<String>,
+    /// The CSV in which it is a column
+    #[arg(long)]
+    table: Option<String>,
+    /// Its place in the table, from 1
+    #[arg(long)]
+    column: Option<String>,
+    /// The only tools that its agent may call
+    #[arg(long)]
+    tools: Vec<String>,
+    /// The tokens that one attempt may spend
+    #[arg(long)]
+    token_limit: Option<String>,
+    /// The model calls that one attempt may make
+    #[arg(long)]
+    max_turns: Option<String>,
+    /// The time that one attempt may take, such as 90s, 5m or 2h
+    #[arg(long)]
+    timeout: Option<String>,
+    /// How often it may be tried
+    #[arg(long)]
+    max_attempts: Option<String>,
+    /// Slots to hold while it runs
+    #[arg(long)]
+    uses: Vec<String>,
+}
+
+impl Flags {
+    fn pairs(&self) -> Vec<(String, String)> {
+        let flags = json!(self);
+        let as_text = |value: &serde_json::Value| match value.as_array() {
+            Some(items) => text::join(items.iter().map(text::of_value), ","),
+            None => text::of_value(value).into_owned(),
+        };
+        let pairs = flags.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), as_text(value)));
+        pairs.filter(|(_, value)| !value.is_empty()).collect()
+    }
+}
+
+impl Args {
+    pub fn run(mut self, board: &Board) -> Result<u8> {
+        self.input.set.extend(self.flags.pairs());
+        let (mut tasks, memo) = match &self.file {
+            Some(file) => Memo::recognise(board, self.input.read(file, board.project().root())?),
+            None if self.input.set.is_empty() => {
+                return Err(invalid!("the task is empty; give a file, or --title or --run"));
+            }
+            None => {
+                let mut row = self.input.row(Fields::new())?;
+                if row.is_derived {
+                    row.task.id = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
+                }
+                (vec![row.task], None)
+            }
+        };
+        if subagent::is_under_agent() {
+            if self.update {
+                return Err(invalid!("only a person may change tasks, and this was run by an agent; ask the user"));
+            }
+            tasks.iter_mut().for_each(|task| task.progress.meta.added_by = Some("an agent".to_owned()));
+        }
+        let added = board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false })?;
+        if let Some(memo) = memo.filter(|_| !self.dry_run) {
+            files::replace(&memo.path, files::to_json(&memo.rows).as_bytes())?;
+        }
+
+        if self.json {
+            screen::print_json(&tasks.iter().map(Task::shown).collect::<Vec<_>>());
+        } else if self.dry_run {
+            tasks.iter().for_each(|task| say!("{}\n", super::show::spec_lines(&task.shown()).join("\n")));
+        } else {
+            say!("{}", text::join(tasks.iter().map(|task| &task.id), "\n"));
+        }
+        let count = |kind: Added| added.iter().filter(|added| **added == kind).count();
+        let (new, updated, same) = (count(Added::New), count(Added::Updated), count(Added::Unchanged));
+        let (verb, done) = if self.dry_run { ("would add", "update") } else { ("added", "updated") };
+        let rest = [
+            (updated > 0).then(|| format!(", {done} {updated}")),
+            (same > 0).then(|| format!("; {same} already on the board")),
+        ];
+        note!("{verb} {}{}", text::count(new, "task"), text::join(rest.into_iter().flatten(), ""));
+        let missing = board.missing_dependencies(&tasks);
+        if !missing.is_empty() {
+            note!(
+                "warning: `blocked_by` names {}, not on the board; what waits for that is deadlocked until you add it",
+                screen::some(missing, 10)
+            );
+        }
+        board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
+        Ok(exit::OK)
+    }
+}
+
+/// What a file without ids held when it was last added. An edit changes a derived id, so without this a changed row
+/// would pass for a new task.
+struct Memo {
+    path: PathBuf,
+    rows: Vec<Remembered>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    derived: TaskId,
+    id: TaskId,
+    label: String,
+}
+
+impl Memo {
+    /// Gives a row the id that it had: by its content, else by its title, else by its place among unchanged rows.
+    fn recognise(board: &Board, mut list: List) -> (Vec<Task>, Option<Self>) {
+        if !list.rows.iter().any(|row| row.is_derived) {
+            return (list.tasks(), None);
+        }
+        let path = board.folder().join(format!(".sources/{}", files::digest(&list.source)));
+        let before: Vec<Remembered> = files::read_json(&path).unwrap_or_default();
+        let mut tasks: Vec<&mut Task> =
+            list.rows.iter_mut().filter(|row| row.is_derived).map(|row| &mut row.task).collect();
+        let (derived, by_content): (HashSet<TaskId>, HashMap<_, _>) = (
+            tasks.iter().map(|task| task.id.clone()).collect(),
+            before.iter().map(|old| (&old.derived, old)).collect(),
+        );
+        let is_gone = |old: &&Remembered| !derived.contains(&old.derived);
+        let by_label: HashMap<&str, &Remembered> =
+            before.iter().filter(is_gone).map(|old| (old.label.as_str(), old)).collect();
+        let is_in_step = before.len() == tasks.len() && before.iter().any(|old| !is_gone(&old));
+
+        let (mut rows, mut taken) = (Vec::new(), HashSet::new());
+        for (at, task) in tasks.iter_mut().enumerate() {
+            let label = task.spec.title.clone().unwrap_or_else(|| task.label());
+            let is_on_board = |old: &&Remembered| board.get(&old.id).is_ok_and(|task| task.is_some());
+            let by_title = by_label.get(label.as_str()).copied().filter(|_| !label.contains("{{"));
+            let changed = by_title.or(before.get(at).filter(is_gone).filter(|_| is_in_step));
+            let old =
+                by_content.get(&task.id).copied().or(changed.filter(is_on_board)).filter(|old| taken.insert(&old.id));
+            let derived = task.id.clone();
+            task.id = old.map_or_else(|| derived.clone(), |old| old.id.clone());
+            rows.push(Remembered { derived, id: task.id.clone(), label });
+        }
+        (list.tasks(), Some(Self { path, rows }))
+    }
+}

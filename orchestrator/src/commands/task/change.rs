@@ -1,0 +1,72 @@
+//! A person's changes to tasks that are already on the board.
+
+use std::collections::HashSet;
+
+use board_core::Board;
+use task_core::{BlockedKind, Result, Task, TaskId, exit, note, say};
+use teammate::Tables;
+
+/// Run tasks again, with a fresh set of attempts; old results stay in the history
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+#[command(after_help = "Examples:\n  orchestrator task retry A4 B2\n  orchestrator task retry --stale")]
+pub struct Retry {
+    #[arg(value_name = "ID")]
+    ids: Vec<TaskId>,
+    /// Every task that failed
+    #[arg(long)]
+    failed: bool,
+    /// Every task whose text, inputs or dependencies changed, and the tasks that rest on those
+    #[arg(long)]
+    stale: bool,
+}
+
+impl Retry {
+    pub fn run(mut self, board: &Board) -> Result<u8> {
+        if self.failed || self.stale {
+            let tasks = board.scan()?.tasks;
+            let failed =
+                tasks.iter().filter(|task| self.failed && task.progress.blocked_kind == Some(BlockedKind::Failed));
+            self.ids.extend(failed.map(|task| task.id.clone()));
+            if self.stale {
+                // Dependencies come first, so that no task starts again on a result that is about to go.
+                let stale = board_core::stale(board.project(), &tasks, true).into_keys().collect();
+                self.ids.extend(board_core::with_dependants(&tasks, &stale));
+            }
+        }
+        let mut seen = HashSet::new();
+        self.ids.retain(|id| seen.insert(id.key()));
+        if self.ids.is_empty() {
+            note!("there is nothing to retry");
+        }
+        each(board, &self.ids, |id| board.retry(id))
+    }
+}
+
+pub fn cancel(board: &Board, ids: &[TaskId]) -> Result<u8> {
+    each(board, ids, |id| board.cancel(id))
+}
+
+pub fn remove(board: &Board, ids: &[TaskId]) -> Result<u8> {
+    each(board, ids, |id| board.remove(id))
+}
+
+pub fn answer(board: &Board, id: &TaskId, text: &str) -> Result<u8> {
+    each(board, std::slice::from_ref(id), |id| board.answer(id, text))
+}
+
+/// Changes the tasks and prints their ids. A misspelt id stops it before anything has changed.
+fn each(board: &Board, ids: &[TaskId], change: impl Fn(&TaskId) -> Result<Task>) -> Result<u8> {
+    ids.iter().try_for_each(|id| board.require(id).map(drop))?;
+    let mut tables = Tables::new(board);
+    let changed = ids.iter().try_for_each(|id| {
+        let task = change(id)?;
+        tables.note_change(&task);
+        say!("{}", task.id);
+        Ok(())
+    });
+    if tables.due().is_some() {
+        tables.write()?;
+    }
+    changed.and(Ok(exit::OK))
+}

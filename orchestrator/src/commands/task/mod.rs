@@ -1,0 +1,65 @@
+mod add;
+mod change;
+mod logs;
+mod show;
+
+pub use show::list_lines;
+use task_core::{Result, TaskId};
+
+use crate::app::{App, Which};
+
+/// Add, inspect, answer, retry and cancel tasks
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator task add tasks.xlsx && orchestrator task list")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Add(Box<add::Args>),
+    List(show::List),
+    Show(show::Show),
+    Logs(logs::Args),
+    /// Stop a task, and keep it from running until you retry it
+    #[command(after_help = "Example:\n  orchestrator task cancel A4")]
+    Cancel {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+    },
+    /// Take a task off the board; its history and logs stay
+    #[command(after_help = "Example:\n  orchestrator task remove A4")]
+    Remove {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+    },
+    Retry(change::Retry),
+    /// Settle a decision, or answer a blocked task so that it runs again
+    #[command(after_help = "Example:\n  orchestrator task answer main-measure 'Keep A1'")]
+    Answer {
+        id: TaskId,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let board = app.board(&self.which)?;
+        match self.action {
+            Action::Add(args) => args.run(&board),
+            Action::List(args) => args.run(&board),
+            Action::Show(args) => args.run(&board),
+            Action::Logs(args) => args.run(&board),
+            Action::Cancel { ids } => app.require_person("cancel a task").and_then(|()| change::cancel(&board, &ids)),
+            Action::Remove { ids } => app.require_person("remove a task").and_then(|()| change::remove(&board, &ids)),
+            Action::Retry(args) => app.require_person("retry a task").and_then(|()| args.run(&board)),
+            Action::Answer { id, text } => {
+                app.require_person("answer a task").and_then(|()| change::answer(&board, &id, &text))
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use std::collections::HashMap;
+
+use board_core::{Board, Entry};
+use serde_json::{Value, json};
+use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
+
+use crate::{provenance, screen};
+
+/// List the tasks, in the order added
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator task list --state blocked")]
+pub struct List {
+    /// Only those that are pending, in_progress, done or blocked
+    #[arg(long, value_parser = |name: &str| State::named(name).ok_or_else(|| invalid!("choose pending, in_progress, done or blocked")))]
+    state: Option<State>,
+    /// Print an array of tasks
+    #[arg(long)]
+    json: bool,
+}
+
+/// A task as `--json` gives it: resolved, and under `dawnboard.stale` what has changed since it was done.
+fn as_json(task: &Task, stale: Option<&Vec<String>>) -> Value {
+    let mut shown = json!(task.shown());
+    stale.into_iter().for_each(|why| shown["dawnboard"]["stale"] = json!(why));
+    shown
+}
+
+pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<String> {
+    let row = |task: &Task| {
+        let mark = match (task.progress.blocked_kind, stale.contains_key(&task.id)) {
+            (Some(kind), _) => format!(" ({kind})"),
+            (None, is_stale) => if is_stale { " (stale)" } else { "" }.to_owned(),
+        };
+        let owner = task.progress.owner.clone().unwrap_or_else(|| "-".to_owned());
+        let label =
+            if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() };
+        vec![task.id.to_string(), format!("{}{mark}", task.progress.state), text::line(&owner), screen::fit(&label, 80)]
+    };
+    screen::align(&tasks.iter().map(row).collect::<Vec<_>>(), 4)
+}
+
+impl List {
+    pub fn run(self, board: &Board) -> Result<u8> {
+        let mut scan = board.scan()?;
+        let stale = board_core::stale(board.project(), &scan.tasks, false);
+        scan.tasks.retain(|task| self.state.is_none_or(|state| task.progress.state == state));
+        scan.problems.iter().for_each(|problem| note!("warning: {}", text::line(&problem.detail)));
+        if self.json {
+            screen::print_json(&scan.tasks.iter().map(|task| as_json(task, stale.get(&task.id))).collect::<Vec<_>>());
+        } else if scan.tasks.is_empty() {
+            note!("no tasks");
+        } else {
+            say!("{}", list_lines(&scan.tasks, &stale).join("\n"));
+        }
+        Ok(exit::OK)
+    }
+}
+
+/// Show one task: its fields, each value's source, and its history
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrator task show A4")]
+pub struct Show {
+    id: TaskId,
+    /// Print the task as JSON, with `sources` and `history` under `dawnboard`
+    #[arg(long)]
+    json: bool,
+}
+
+fn field_lines(fields: &Value) -> Vec<String> {
+    let line = |(key, value): (&String, &Value)| {
+        let value = value.as_array().map_or_else(
+            || text::of_value(value).into_owned(),
+            |items| text::join(items.iter().map(text::of_value), ", "),
+        );
+        (!value.is_empty()).then(|| format!("{key}: {}", text::join(value.lines(), "\n    ")))
+    };
+    fields.as_object().into_iter().flatten().filter_map(line).collect()
+}
+
+pub(super) fn spec_lines(task: &Task) -> Vec<String> {
+    let mut spec = task.spec.clone();
+    spec.description.take_if(|description| Some(&*description) == spec.title.as_ref());
+    [vec![format!("id: {}", task.id)], field_lines(&json!(spec))].concat()
+}
+
+fn event_json(entry: &Entry) -> Value {
+    let mut event = json!({"at": entry.at, "event": entry.event, "by": entry.by});
+    if let Some(progress) = entry.task.as_ref().map(|task| &task.progress) {
+        let why = progress.reason.as_ref().or(progress
+            .meta
+            .last_failure
+            .as_ref()
+            .filter(|_| matches!(&*entry.event, "failed" | "recovered")));
+        let why =
+            why.or(progress.meta.declined.last().map(|decline| &decline.reason).filter(|_| entry.event == "declined"));
+        (event["state"], event["attempts"], event["reason"]) =
+            (json!(progress.state), json!(progress.attempts), json!(why));
+        (event["summary"], event["result"]) = (json!(progress.summary), json!(progress.result));
+    }
+    event
+}
+
+impl Show {
+    pub fn run(self, board: &Board) -> Result<u8> {
+        let (project, task) = (board.project(), board.require(&self.id)?);
+        let related = task.spec.blocked_by.iter().filter_map(|id| board.get(id).ok().flatten()).chain([task.clone()]);
+        let stale = board_core::stale(project, &related.collect::<Vec<_>>(), false).remove(&task.id);
+        let (origins, history) = (provenance::origins(project, &task), board.history(&task.id)?);
+        let history: Vec<Value> = history.iter().map(event_json).collect();
+        if self.json {
+            let mut shown = as_json(&task, stale.as_ref());
+            (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) = (json!(origins), json!(history));
+            screen::print_json(&shown);
+            return Ok(exit::OK);
+        }
+        let (progress, meta) = (&task.progress, &task.progress.meta);
+        let answers = meta.answers.iter().map(|answer| &answer.answer).collect::<Vec<_>>();
+        let declined =
+            meta.declined.iter().map(|decline| format!("{} ({})", decline.by, decline.reason)).collect::<Vec<_>>();
+        let mut lines = spec_lines(&task.shown());
+        lines.extend(field_lines(&json!({
+            "state": progress.state, "blocked_kind": progress.blocked_kind, "reason": progress.reason, "stale": stale,
+            "owner": progress.owner, "attempts": progress.attempts, "took": progress.seconds().map(screen::duration),
+            "usage": progress.usage.map(|usage| usage.to_string()), "added by": meta.added_by, "answers": answers,
+            "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),
+            "logs": meta.folder.as_ref().filter(|folder| project.path(folder).exists()), "summary": progress.summary,
+        })));
+        let origins =
+            origins.iter().map(|origin| vec![text::line(&origin.path), screen::fit(&origin.value, 60), origin.words()]);
+        let events = history.iter().map(|event| {
+            let at = event["at"].as_str().and_then(|at| at.parse().ok()).map(screen::local_time).unwrap_or_default();
+            let detail = [&event["reason"], &event["result"]]
+                .into_iter()
+                .find(|detail| !detail.is_null())
+                .unwrap_or(&event["summary"]);
+            vec![
+                at,
+                text::of_value(&event["event"]).into_owned(),
+                text::line(&text::of_value(&event["by"])),
+                screen::fit(&text::of_value(detail), 200),
+            ]
+        });
+        for (title, rows) in [("result:", origins.collect::<Vec<_>>()), ("history:", events.collect())] {
+            lines.extend((!rows.is_empty()).then(|| title.to_owned()));
+            lines.extend(screen::align(&rows, 4).iter().map(|row| format!("  {row}")));
+        }
+        say!("{}", lines.join("\n"));
+        Ok(exit::OK)
+    }
+}

@@ -1,0 +1,181 @@
+//! Task lists as people save them. Whatever is ambiguous is refused with the file, the row and the cause.
+
+mod delimited;
+mod json;
+mod sheet;
+mod xlsx;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use task_core::{Context, Fields, Result, Task, TaskId, fields, files, invalid};
+
+const MAX_FILE_BYTES: u64 = 128 << 20;
+const MAX_TASKS: usize = 1_000_000;
+const MAX_TASK_BYTES: usize = 1 << 20;
+
+/// One task's fields, and where in the file they stand.
+struct Record {
+    place: String,
+    fields: Fields,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// A default for every task in the file; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    pub set: Vec<(String, String)>,
+    /// Keep columns whose names look like a slip for a field, such as `blockedby`
+    #[arg(long)]
+    keep_columns: bool,
+    /// The worksheet to read, where a workbook has several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The file's encoding, where it is not UTF-8, UTF-16 or GBK
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+}
+
+pub fn key_value(text: &str) -> Result<(String, String)> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
+    pair.map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or_else(|| invalid!("write it as KEY=VALUE"))
+}
+
+pub struct Row {
+    pub task: Task,
+    /// The file gave no id, so it is derived from the task.
+    pub is_derived: bool,
+}
+
+/// A file of tasks, read and checked whole.
+pub struct List {
+    pub rows: Vec<Row>,
+    /// The same for the same file, whatever it holds; for stdin, the same for the same bytes.
+    pub source: String,
+}
+
+impl List {
+    pub fn tasks(self) -> Vec<Task> {
+        self.rows.into_iter().map(|row| row.task).collect()
+    }
+}
+
+impl Options {
+    /// A relative path starts where the user stands, else in the project.
+    pub fn read(&self, path: &Path, project: &Path) -> Result<List> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "stdin".to_owned() } else { path.display().to_string() };
+        let path: PathBuf =
+            if path.exists() || !project.join(path).exists() { path.to_owned() } else { project.join(path) };
+        let reader: Box<dyn Read> =
+            if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&path).at("read", &path)?) };
+        let mut bytes = Vec::new();
+        let is_huge = !is_stdin && path.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES);
+        if is_huge || reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).at("read", &path)? as u64 > MAX_FILE_BYTES
+        {
+            return Err(invalid!("{name} is larger than {} MiB; split it", MAX_FILE_BYTES >> 20));
+        }
+        let rows = self
+            .records(&bytes, &path)
+            .and_then(|records| self.rows(records))
+            .map_err(|error| invalid!("{name}: {error}"))?;
+        let real = path.canonicalize().ok().filter(|real| !is_stdin && real.is_file());
+        let source = real.map_or_else(
+            || files::digest(&bytes),
+            |real| real.strip_prefix(project).unwrap_or(&real).display().to_string(),
+        );
+        Ok(List { rows, source })
+    }
+
+    fn records(&self, bytes: &[u8], path: &Path) -> Result<Vec<Record>> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if bytes.starts_with(b"PK\x03\x04") {
+            return xlsx::read(bytes, self);
+        }
+        if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+            return Err(invalid!("this is an old or password-protected workbook; save it as xlsx or CSV"));
+        }
+        let text = delimited::decode(bytes, self.encoding.as_deref())?;
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+        let is_json = match extension.as_str() {
+            "json" | "jsonl" | "ndjson" => true,
+            "csv" | "tsv" => false,
+            _ => text.trim_start().starts_with(['{', '[']),
+        };
+        if is_json { json::read(text) } else { delimited::read(text, self) }
+    }
+
+    fn rows(&self, records: Vec<Record>) -> Result<Vec<Row>> {
+        if records.is_empty() || records.len() > MAX_TASKS {
+            return Err(invalid!("it holds {} tasks; give from 1 to {MAX_TASKS}", records.len()));
+        }
+        let (mut rows, mut occurrences, mut places) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
+        for Record { place, fields } in records {
+            let mut row = self.row(fields).map_err(|error| invalid!("{place}: {error}"))?;
+            if row.is_derived {
+                let spec = serde_json::json!(row.task.spec);
+                let sorted: BTreeMap<_, _> = spec
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, value)| (fields::canonical(key), value))
+                    .collect();
+                let digest = files::digest(files::to_json(&sorted));
+                let nth = occurrences.entry(digest.clone()).and_modify(|nth| *nth += 1).or_insert(1);
+                row.task.id =
+                    format!("t-{digest:.12}{}", if *nth == 1 { String::new() } else { format!("-{nth}") }).parse()?;
+            }
+            if let Some(first) = places.insert(row.task.id.key(), place.clone()) {
+                return Err(invalid!(
+                    "{place}: the id {} is also in {first} (ids ignore case); give each task its own",
+                    row.task.id
+                ));
+            }
+            rows.push(row);
+        }
+        Ok(rows)
+    }
+
+    /// Makes one task, with the defaults filled in. Without an id of its own it has a stand-in.
+    pub fn row(&self, mut given: Fields) -> Result<Row> {
+        for (key, default) in self.set.iter().rev() {
+            match given.iter_mut().find(|(name, _)| fields::canonical(name) == fields::canonical(key)) {
+                Some((_, value)) if fields::is_empty(value) => *value = default.as_str().into(),
+                Some(_) => {}
+                None => drop(given.insert(key.clone(), default.as_str().into())),
+            }
+        }
+        let size = |value: &Value| value.as_str().map_or_else(|| value.to_string().len(), str::len);
+        if given.values().map(size).sum::<usize>() > MAX_TASK_BYTES {
+            return Err(invalid!("the task is larger than {MAX_TASK_BYTES} bytes; put its data in a file"));
+        }
+        let is_derived = !given.iter().any(|(key, value)| fields::known(key) == Some("id") && !fields::is_empty(value));
+        let stand_in: TaskId = "new".parse()?;
+        let mut task = fields::new_task(given.clone(), Some(&stand_in)).map_err(|error| {
+            // A slip is the likelier cause of an empty task than the emptiness itself.
+            match given
+                .keys()
+                .filter(|key| fields::known(key).is_none())
+                .find_map(|key| Some((key, fields::near_miss(key)?)))
+            {
+                Some((key, field)) if error.to_string().contains("is empty") => {
+                    invalid!("{error}. Is `{key}` meant to be `{field}`?")
+                }
+                _ => error,
+            }
+        })?;
+        if let Some((key, field)) = fields::suspect_column(&task) {
+            if !self.keep_columns {
+                return Err(invalid!(
+                    "`{key}` is not a field; did you mean `{field}`? If the column is your own, pass --keep-columns"
+                ));
+            }
+            task.progress.meta.kept_columns = true;
+        }
+        task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
+        Ok(Row { task, is_derived })
+    }
+}

@@ -1,0 +1,87 @@
+//! The main conversation's tools for setting up the night.
+
+use std::sync::Arc;
+
+use board_core::{Board, Identity, Team};
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use subagent::{Runtime, Tool, ToolSpec, arguments};
+use task_core::{Name, Result, Span, exit, invalid, text};
+
+use crate::app::Which;
+use crate::commands::team;
+use crate::overview::Overview;
+use crate::rest;
+
+/// Far more than a request needs; it stops a model that has fallen into a loop.
+const MAX_TEAM: usize = 32;
+
+pub(super) struct SpawnAgent(pub Arc<Runtime>);
+
+impl SpawnAgent {
+    fn spawn(&self, name: &Name, identity: &str) -> Result<String> {
+        let team = Team::of(&self.0.project);
+        // What is checked must be what a later reader sees, so nothing that decoding would change is left in it.
+        let identity = identity.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\0'], "");
+        let parsed = Identity::parse(&identity)?;
+        if parsed.command.is_some() {
+            return Err(invalid!("only a person can set `command:` in an identity; leave it out"));
+        }
+        if parsed.prose.is_empty() {
+            return Err(invalid!("the identity is empty; say what the teammate does, and what it does not"));
+        }
+        parsed.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
+        if team.names()?.iter().filter(|name| team.is_alive(name)).count() >= MAX_TEAM {
+            return Err(invalid!("{MAX_TEAM} teammates are running; use those"));
+        }
+        let kept =
+            if team.create(name, &identity)? { "" } else { " It already existed, and keeps the identity that it had." };
+        let started = team::start(&self.0, name)?;
+        Ok(format!("{name} {}.{kept} {}", started.state, started.warnings.join(" ")).trim_end().to_owned())
+    }
+}
+
+impl Tool for SpawnAgent {
+    fn spec(&self) -> ToolSpec {
+        let identity = "what it does and must leave to others; may open with YAML front matter giving `skills`";
+        let properties = json!({"name": {"type": "string"}, "identity": {"type": "string", "description": identity}});
+        let about = "Start a resident teammate, which claims tasks from the board and outlives this conversation.";
+        ToolSpec::new("spawn_agent", about, properties, &["name", "identity"])
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            name: Name,
+            identity: String,
+        }
+        Box::pin(async move { arguments(input).and_then(|Arguments { name, identity }| self.spawn(&name, &identity)) })
+    }
+}
+
+pub(super) struct WaitForTasks(pub Board);
+
+impl Tool for WaitForTasks {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"timeout": {"type": "number", "description": "seconds; default none"}});
+        ToolSpec::new(
+            "wait_for_tasks",
+            "Block until the board can make no more progress, then give its status.",
+            properties,
+            &[],
+        )
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move {
+            let timeout = Some(&input["timeout"]).filter(|timeout| !timeout.is_null() && timeout.as_f64() != Some(0.0));
+            let timeout = timeout.map(|timeout| text::of_value(timeout).parse::<Span>()).transpose()?;
+            let code = rest::until_rest(&self.0, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
+            let opening =
+                if code == exit::TIMEOUT { "The wait timed out; the work goes on." } else { "Nothing more can move." };
+            let status = Overview::take(&self.0, &Which::default())?.text();
+            Ok(format!("{opening} list_tasks gives the results.\n{}", text::clip(&status, room)))
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! `orchestrator`: the command line, the main conversation, the subagent pool, import and reports.
+
+mod app;
+mod cli;
+mod commands;
+mod input;
+mod lead;
+mod overview;
+mod progress;
+mod provenance;
+mod report;
+mod rest;
+mod screen;
+mod tables;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use task_core::{exit, note, text};
+
+fn main() -> ExitCode {
+    let keys = subagent::start();
+    let code = cli::Cli::parse().run(keys).unwrap_or_else(|error| {
+        note!("orchestrator: {}", text::line(&error.to_string()));
+        exit::USAGE
+    });
+    code.into()
+}

@@ -1,0 +1,251 @@
+//! The state of a board at one look: what `status` prints, and what `report`, `watch` and `check` start from.
+
+use std::collections::{BTreeMap, HashSet};
+
+use board_core::{Analysis, Board, Card, Member, Problem, Scan, Team};
+use serde::Serialize;
+use serde_json::{Value, json};
+use subagent::Spending;
+use task_core::{BlockedKind, Name, Pause, Result, Settings, State, Task, TaskId, Usage, text};
+
+use crate::app::Which;
+use crate::screen;
+
+/// How many lines of one kind the text shows; `--json` has them all.
+const MOST_LINES: usize = 20;
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Counts {
+    pub pending: usize,
+    pub in_progress: usize,
+    pub done: usize,
+    pub blocked: usize,
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} done, {} in progress, {} pending, {} blocked",
+            self.done, self.in_progress, self.pending, self.blocked
+        )
+    }
+}
+
+#[derive(Serialize)]
+pub struct Teammate {
+    pub name: Name,
+    pub state: &'static str,
+    pub task: Option<TaskId>,
+    pub pid: Option<u32>,
+    pub pause: Option<Pause>,
+    /// What keeps it from some or all tasks.
+    pub note: Option<String>,
+    pub usage: Usage,
+}
+
+impl Teammate {
+    pub fn of(member: &Member, running: &[&Task], spending: &Spending) -> Self {
+        let (name, presence) = (member.name.clone(), member.presence.as_ref());
+        let task =
+            running.iter().find(|task| presence.is_some() && task.progress.owner.as_deref() == Some(name.as_str()));
+        let pause = presence.and_then(|presence| presence.pause.clone());
+        let state = match (presence, task, &pause) {
+            (None, ..) => "stopped",
+            (_, Some(_), _) => "working",
+            (.., Some(_)) => "paused",
+            _ => "idle",
+        };
+        let no_model =
+            presence.is_some_and(|presence| !presence.has_model).then(|| "no model, so only `run` tasks".to_owned());
+        let (note, usage) =
+            (member.identity.clone().err().or(no_model), spending.by.get(name.as_str()).copied().unwrap_or_default());
+        Self {
+            name,
+            state,
+            task: task.map(|task| task.id.clone()),
+            pid: presence.and_then(|presence| presence.pid),
+            pause,
+            note,
+            usage,
+        }
+    }
+
+    pub fn lines(team: &[Self]) -> Vec<String> {
+        let row = |teammate: &Self| {
+            let details = [
+                teammate.task.as_ref().map(TaskId::to_string),
+                teammate.pid.map(|pid| format!("pid {pid}")),
+                (!teammate.usage.is_zero()).then(|| teammate.usage.to_string()),
+                teammate.pause.as_ref().map(|pause| pause.detail.clone()),
+                teammate.note.clone(),
+            ];
+            vec![
+                teammate.name.to_string(),
+                teammate.state.to_owned(),
+                text::line(&text::join(details.into_iter().flatten(), "; ")),
+            ]
+        };
+        screen::align(&team.iter().map(row).collect::<Vec<_>>(), 3)
+    }
+}
+
+pub struct Overview {
+    pub which: Which,
+    pub tasks: Vec<Task>,
+    pub problems: Vec<Problem>,
+    pub counts: Counts,
+    pub analysis: Analysis,
+    pub teammates: Vec<Teammate>,
+    /// In progress by name, but their owners are dead.
+    pub orphaned: Vec<TaskId>,
+    pub stale: BTreeMap<TaskId, Vec<String>>,
+    pub spending: Spending,
+    pub warnings: Vec<String>,
+}
+
+/// The unfinished tasks, each with what it still waits for.
+pub fn open_cards(tasks: &[Task]) -> Vec<Card> {
+    let mut cards: Vec<Card> = tasks.iter().filter(|task| task.progress.state != State::Done).map(Card::from).collect();
+    if cards.iter().any(|card| !card.waits_for.is_empty()) {
+        let done: HashSet<&TaskId> =
+            tasks.iter().filter(|task| task.progress.state == State::Done).map(|task| &task.id).collect();
+        cards.iter_mut().for_each(|card| card.waits_for.retain(|id| !done.contains(id)));
+    }
+    cards
+}
+
+impl Overview {
+    pub fn take(board: &Board, which: &Which) -> Result<Self> {
+        let (project, Scan { mut tasks, problems }) = (board.project(), board.scan()?);
+        board.fetch_dependencies(&mut tasks);
+        let is_team = which.fanout.is_none();
+        let members = if is_team { Team::of(project).members()? } else { Vec::new() };
+        let (mut counts, mut running, mut orphaned) = (Counts::default(), Vec::new(), Vec::new());
+        for task in &tasks {
+            *match task.progress.state {
+                State::Pending => &mut counts.pending,
+                State::InProgress => &mut counts.in_progress,
+                State::Done => &mut counts.done,
+                State::Blocked => &mut counts.blocked,
+            } += 1;
+            // Read again, since a task that has just finished is unlocked too.
+            let is_unchanged =
+                || board.get(&task.id).is_ok_and(|now| now.is_some_and(|now| now.progress == task.progress));
+            match task.progress.state {
+                State::InProgress if !board.is_held(&task.id) && is_unchanged() => orphaned.push(task.id.clone()),
+                State::InProgress => running.push(task),
+                _ => {}
+            }
+        }
+        let mut cards = open_cards(&tasks);
+        cards.iter_mut().filter(|card| orphaned.contains(&card.id)).for_each(|card| card.state = State::Pending);
+        let analysis = Analysis::of(cards.iter().collect(), &problems, is_team.then_some(&members));
+
+        let spending = Spending::read(project)?;
+        let settings = Settings::load(project);
+        let budget = settings
+            .as_ref()
+            .ok()
+            .and_then(|settings| Spending::pause(project, &settings.budget))
+            .map(|pause| pause.detail);
+        let warnings = [settings.err().map(|error| error.to_string()), budget, board.disk_warning()]
+            .into_iter()
+            .flatten()
+            .collect();
+        let teammates = members.iter().map(|member| Teammate::of(member, &running, &spending)).collect();
+        let stale = board_core::stale(project, &tasks, false).into_iter().collect();
+        Ok(Self {
+            which: which.clone(),
+            tasks,
+            problems,
+            counts,
+            analysis,
+            teammates,
+            orphaned,
+            stale,
+            spending,
+            warnings,
+        })
+    }
+
+    pub fn blocked(&self, kinds: &[BlockedKind]) -> Vec<&Task> {
+        self.tasks.iter().filter(|task| task.progress.blocked_kind.is_some_and(|kind| kinds.contains(&kind))).collect()
+    }
+
+    /// The command that moves a blocked task on.
+    pub fn remedy(&self, task: &Task) -> String {
+        let (flag, id) = (self.which.flag(), screen::shell_word(task.id.as_str()));
+        match task.progress.blocked_kind {
+            Some(BlockedKind::Decision | BlockedKind::Question) => {
+                format!("orchestrator task answer{flag} {id} \"...\"")
+            }
+            _ => format!("orchestrator task retry{flag} {id}"),
+        }
+    }
+
+    pub fn json(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Status<'a> {
+            counts: Counts,
+            deadlock: bool,
+            stuck: &'a [board_core::Stuck],
+            teammates: &'a [Teammate],
+            blocked: Vec<Value>,
+            orphaned: &'a [TaskId],
+            stale: &'a BTreeMap<TaskId, Vec<String>>,
+            problems: &'a [Problem],
+            spending: &'a Spending,
+            warnings: &'a [String],
+        }
+        let blocked = self.tasks.iter().filter(|task| task.progress.state == State::Blocked).map(|task| {
+            json!({"id": task.id, "title": task.label(), "blocked_kind": task.progress.blocked_kind, "reason": task.progress.reason})
+        });
+        let Self { counts, analysis, teammates, orphaned, stale, problems, spending, warnings, .. } = self;
+        let (deadlock, stuck, blocked) = (analysis.is_deadlocked(), &analysis.stuck, blocked.collect());
+        Status { counts: *counts, deadlock, stuck, teammates, blocked, orphaned, stale, problems, spending, warnings }
+    }
+
+    pub fn stuck_lines(&self) -> Vec<String> {
+        let line = |group: &Vec<&board_core::Stuck>| {
+            format!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail)
+        };
+        self.analysis.groups().iter().map(line).collect()
+    }
+
+    pub fn text(&self) -> String {
+        let mut lines = vec![format!("Tasks: {}", self.counts)];
+        if self.tasks.is_empty() && self.problems.is_empty() {
+            lines.push("The board is empty. Add tasks with `orchestrator task add FILE`.".to_owned());
+        }
+        let mut section = |title: &str, items: Vec<String>| {
+            lines.extend((!items.is_empty()).then(|| format!("{title}:")));
+            lines.extend(items.iter().take(MOST_LINES).map(|item| format!("  {}", item.replace('\n', " "))));
+            lines.extend(
+                (items.len() > MOST_LINES)
+                    .then(|| format!("  and {} more; --json has them all", items.len() - MOST_LINES)),
+            );
+        };
+        let blocked = |kinds: &[BlockedKind]| {
+            let line = |task: &Task| {
+                let why =
+                    if task.is_decision() { task.label() } else { task.progress.reason.clone().unwrap_or_default() };
+                format!("{} ({}): {}  ->  {}", task.id, task.progress.word(), screen::fit(&why, 200), self.remedy(task))
+            };
+            self.blocked(kinds).into_iter().map(line).collect()
+        };
+        section("Teammates", Teammate::lines(&self.teammates));
+        section("Waiting for you", blocked(&[BlockedKind::Decision, BlockedKind::Question]));
+        section("Failed or cancelled", blocked(&[BlockedKind::Failed, BlockedKind::Cancelled]));
+        section(if self.analysis.is_deadlocked() { "Stuck (deadlock)" } else { "Stuck" }, self.stuck_lines());
+        section("Owner is dead, and the next teammate recovers", self.orphaned.iter().map(TaskId::to_string).collect());
+        let stale = self.stale.iter().map(|(id, why)| format!("{id}: {}", why.join(", "))).collect();
+        section("Stale (`orchestrator task retry --stale` runs them again)", stale);
+        section("Files to look at", self.problems.iter().map(|problem| problem.detail.clone()).collect());
+        section("Warnings", self.warnings.clone());
+        lines.extend(
+            (!self.spending.total.is_zero()).then(|| format!("Spent in this project: {}", self.spending.total)),
+        );
+        lines.join("\n")
+    }
+}

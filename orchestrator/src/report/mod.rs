@@ -1,0 +1,240 @@
+//! The morning report: what needs a person, what failed, the tables, and what deserves a second look.
+
+mod html;
+mod plots;
+mod words;
+
+use std::collections::BTreeMap;
+
+use board_core::{Column, Table};
+pub use html::page;
+use serde::Serialize;
+use serde_json::{Value, json};
+use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
+pub use words::Language;
+
+use crate::overview::Overview;
+use crate::screen;
+use crate::tables::{self, Layout, Style, markup};
+
+/// What a result may call its sample size.
+const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];
+/// To fit one screen: items of one kind, tables, and flags on a table.
+const MOST_ITEMS: usize = 4;
+const MOST_TABLES: usize = 3;
+const MOST_FLAGS: usize = 4;
+
+/// Columns that differ in one way from their table's first.
+#[derive(Serialize)]
+pub struct Flag {
+    table: String,
+    columns: Vec<TaskId>,
+    first: TaskId,
+    /// How many more observations they have; none where it is the sign that differs.
+    observations: Option<i64>,
+}
+
+fn flags(table: &Table) -> Vec<Flag> {
+    let mut done = table.columns.iter().flatten().filter(|column| column.state == State::Done);
+    let Some(first) = done.next() else { return Vec::new() };
+    let sample = |column: &Column| SAMPLE_FIELDS.iter().find_map(|field| column.number(field));
+    let mut flags: Vec<Flag> = Vec::new();
+    for column in done {
+        let more =
+            sample(column).zip(sample(first)).map(|(own, base)| (own - base).round() as i64).filter(|more| *more != 0);
+        let is_flipped = column.number("beta").zip(first.number("beta")).is_some_and(|(own, base)| own * base < 0.0);
+        for observations in more.map(Some).into_iter().chain(is_flipped.then_some(None)) {
+            match flags.iter_mut().find(|flag| flag.observations == observations) {
+                Some(flag) => flag.columns.push(column.id.clone()),
+                None => flags.push(Flag {
+                    table: table.path.clone(),
+                    columns: vec![column.id.clone()],
+                    first: first.id.clone(),
+                    observations,
+                }),
+            }
+        }
+    }
+    flags
+}
+
+/// A titled list, whose items may each carry a command to paste.
+pub struct Section {
+    title: &'static str,
+    items: Vec<(String, Option<String>)>,
+}
+
+pub struct Report {
+    overview: Overview,
+    language: Language,
+    tables: Vec<(Table, Vec<Flag>)>,
+}
+
+impl Report {
+    pub fn new(overview: Overview, language: Language) -> Self {
+        let with_flags = |table: Table| {
+            let flags = flags(&table);
+            (table, flags)
+        };
+        Self { tables: Table::all(&overview.tasks).into_iter().map(with_flags).collect(), overview, language }
+    }
+
+    fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        self.overview.tasks.iter().filter_map(|task| task.progress.usage).for_each(|usage| total += usage);
+        total
+    }
+
+    /// From the first start to the last finish, and the sum of the tasks' own times.
+    fn seconds(&self) -> (f64, f64) {
+        let timed =
+            || self.overview.tasks.iter().map(|task| &task.progress).filter(|progress| progress.seconds().is_some());
+        let ends = timed()
+            .filter_map(|progress| progress.started_at)
+            .min()
+            .zip(timed().filter_map(|progress| progress.finished_at).max());
+        let work = timed().filter_map(|progress| progress.seconds()).fold(0.0, |sum, seconds| sum + seconds);
+        (ends.map_or(0.0, |(start, end)| end.duration_since(start).as_secs_f64()), work)
+    }
+
+    fn ids(&self, is_chosen: impl Fn(&Task) -> bool) -> Vec<&TaskId> {
+        self.overview.tasks.iter().filter(|task| is_chosen(task)).map(|task| &task.id).collect()
+    }
+
+    fn stepped_in(&self) -> Vec<&TaskId> {
+        self.ids(|task| task.progress.meta.record.agent_stepped_in)
+    }
+
+    fn unchecked(&self) -> Vec<&TaskId> {
+        self.ids(|task| task.progress.meta.record.sources.values().any(|source| *source == Source::External))
+    }
+
+    fn headline(&self) -> String {
+        let (counts, (elapsed, work)) = (self.overview.counts, self.seconds());
+        self.language.headline(
+            counts.done,
+            self.overview.tasks.len(),
+            counts.pending + counts.in_progress,
+            elapsed,
+            work,
+            self.usage(),
+        )
+    }
+
+    fn sections(&self) -> Vec<Section> {
+        let (overview, language) = (&self.overview, self.language);
+        let blocked = |kinds: &[BlockedKind]| {
+            let item = |task: &Task| {
+                let said =
+                    if task.is_decision() { task.shown().spec.description } else { task.progress.reason.clone() };
+                (format!("{}: {}", task.id, said.unwrap_or_default()), Some(overview.remedy(task)))
+            };
+            overview.blocked(kinds).into_iter().map(item).collect()
+        };
+        let plain = |lines: Vec<String>| lines.into_iter().map(|line| (line, None)).collect();
+        let listed = |ids: Vec<&TaskId>, command: Option<String>| {
+            Vec::from_iter((!ids.is_empty()).then(|| (screen::some(ids, 12), command)))
+        };
+        let troubles =
+            overview.problems.iter().map(|problem| problem.detail.clone()).chain(overview.warnings.iter().cloned());
+        let retry_stale = format!("orchestrator task retry{} --stale", overview.which.flag());
+        let sections = [
+            (("Waiting for you", "等你决定"), blocked(&[BlockedKind::Decision, BlockedKind::Question])),
+            (("Failed", "失败"), blocked(&[BlockedKind::Failed])),
+            (
+                ("Cancelled", "已取消"),
+                listed(self.ids(|task| task.progress.blocked_kind == Some(BlockedKind::Cancelled)), None),
+            ),
+            (("Stuck", "无法开始"), plain(overview.stuck_lines())),
+            (("Stale", "已过期"), listed(overview.stale.keys().collect(), Some(retry_stale))),
+            (("An agent stepped in", "命令失败后由智能体接手"), listed(self.stepped_in(), None)),
+            (
+                ("Written by another agent's command, unverified", "由外部智能体写出，未经核对"),
+                listed(self.unchecked(), None),
+            ),
+            (("Warnings", "警告"), plain(troubles.collect())),
+        ];
+        let sections = sections.into_iter().map(|((en, zh), items)| Section { title: language.pick(en, zh), items });
+        sections.filter(|section| !section.items.is_empty()).collect()
+    }
+
+    pub fn text(&self) -> String {
+        let (width, language, mut lines) = (screen::width().unwrap_or(120), self.language, vec![self.headline()]);
+        for Section { title, items } in self.sections() {
+            lines.push(format!("{title}{}", language.pick(":", "：")));
+            for (words, command) in items.iter().take(MOST_ITEMS) {
+                // The end of a failure is usually its cause.
+                let ending = words.lines().next().into_iter().chain(words.lines().skip(1).last());
+                lines.extend(
+                    screen::wrap(&task_core::text::join(ending, " … "), width - 2)
+                        .iter()
+                        .take(2)
+                        .map(|line| format!("  {line}")),
+                );
+                lines.extend(command.iter().map(|command| format!("    {command}")));
+            }
+            lines.extend((items.len() > MOST_ITEMS).then(|| format!("  {}", language.more(items.len() - MOST_ITEMS))));
+        }
+        for (table, flags) in self.tables.iter().take(MOST_TABLES) {
+            lines.push(String::new());
+            lines.extend(glance(table, width, language));
+            lines.extend(flags.iter().take(MOST_FLAGS).map(|flag| format!("! {}", language.flag(flag))));
+            lines.extend((flags.len() > MOST_FLAGS).then(|| format!("! {}", language.more(flags.len() - MOST_FLAGS))));
+        }
+        let others = self
+            .tables
+            .iter()
+            .skip(MOST_TABLES)
+            .map(|(table, flags)| format!("{}{}", table.path, if flags.is_empty() { "" } else { " (!)" }));
+        lines.extend(
+            (self.tables.len() > MOST_TABLES)
+                .then(|| format!("\n{} {}", language.pick("Other tables:", "其他表格："), screen::some(others, 6))),
+        );
+        lines.join("\n")
+    }
+
+    pub fn json(&self) -> Value {
+        let (overview, (elapsed, work)) = (&self.overview, self.seconds());
+        let blocked = |kinds: &[BlockedKind]| {
+            let item = |task: &Task| json!({"id": task.id, "title": task.label(), "reason": task.progress.reason, "command": overview.remedy(task)});
+            overview.blocked(kinds).into_iter().map(item).collect::<Vec<_>>()
+        };
+        json!({
+            "counts": overview.counts, "elapsed_seconds": elapsed, "work_seconds": work, "usage": self.usage(),
+            "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
+            "stuck": overview.analysis.stuck, "stale": overview.stale, "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(),
+            "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),
+            "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
+        })
+    }
+}
+
+/// A table in a few lines: its path, the ids, and the main rows, as far as they fit.
+fn glance(table: &Table, width: usize, language: Language) -> Vec<String> {
+    let (all, is_regression) = (table.fields(), tables::is_regression(table));
+    let is_main = |field: &&str| !is_regression || ["beta", "se"].contains(field) || SAMPLE_FIELDS.contains(field);
+    let mut fields: Vec<String> = all.iter().copied().filter(is_main).take(3).map(str::to_owned).collect();
+    fields.sort_by_key(|field| ["beta", "se"].iter().position(|first| first == field).unwrap_or(2));
+    let shown = Table { path: String::new(), columns: table.columns.iter().take(width / 6).cloned().collect() };
+    let layout = Layout::of(&shown, &Style { fields, ..Style::default() });
+    let hang = |cell: &tables::Cell| if is_regression { markup::hanging(cell) } else { screen::fit(&cell.text, 20) };
+    let heading = |column: &Option<Column>| {
+        hang(&tables::Cell {
+            text: column.as_ref().map(|c| c.id.to_string()).unwrap_or_default(),
+            ..Default::default()
+        })
+    };
+    let mut rows = vec![[String::new()].into_iter().chain(shown.columns.iter().map(heading)).collect::<Vec<_>>()];
+    rows.extend(
+        layout.rows[2..].iter().map(|row| [row[0].text.clone()].into_iter().chain(row[1..].iter().map(hang)).collect()),
+    );
+    while rows[0].len() > 2
+        && screen::align(&rows, 1).iter().any(|line| unicode_width::UnicodeWidthStr::width(line.as_str()) > width)
+    {
+        rows.iter_mut().for_each(|row| drop(row.pop()));
+    }
+    let hidden = table.columns.len() + 1 - rows[0].len();
+    let title =
+        format!("{}{}", table.path, if hidden > 0 { format!(" ({})", language.more(hidden)) } else { String::new() });
+    [vec![title], screen::align(&rows, 1)].concat()
+}

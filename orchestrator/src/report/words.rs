@@ -1,0 +1,72 @@
+//! The report's sentences, in English and Chinese.
+
+use task_core::Usage;
+
+use super::Flag;
+use crate::screen;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    En,
+    Zh,
+}
+
+impl Language {
+    pub fn of_locale() -> Self {
+        let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
+            .into_iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .find(|value| !value.is_empty());
+        if locale.is_some_and(|locale| locale.starts_with("zh")) { Self::Zh } else { Self::En }
+    }
+
+    pub(super) fn pick<T>(self, english: T, chinese: T) -> T {
+        if self == Self::En { english } else { chinese }
+    }
+
+    pub(super) fn more(self, count: usize) -> String {
+        self.pick(format!("and {count} more"), format!("另有 {count} 项"))
+    }
+
+    pub(super) fn headline(
+        self,
+        done: usize,
+        total: usize,
+        open: usize,
+        elapsed: f64,
+        work: f64,
+        usage: Usage,
+    ) -> String {
+        let (elapsed, work, tokens) = (screen::duration(elapsed), screen::duration(work), usage.tokens());
+        let open = if open == 0 {
+            String::new()
+        } else {
+            self.pick(format!(", {open} still to run"), format!("，还有 {open} 项未运行完"))
+        };
+        let spent = match (tokens, usage.cost) {
+            (0, _) => self.pick("No model was called.", "未调用模型。").to_owned(),
+            (_, None) => {
+                self.pick(format!("{tokens} tokens; no price is set."), format!("共 {tokens} 个 token，未设置单价。"))
+            }
+            (_, Some(cost)) => self
+                .pick(format!("{tokens} tokens, cost {cost:.4}."), format!("共 {tokens} 个 token，费用 {cost:.4}。")),
+        };
+        self.pick(
+            format!("{done} of {total} tasks done{open}, in {elapsed} ({work} of work). {spent}"),
+            format!("{total} 项任务已完成 {done} 项{open}，历时 {elapsed}（累计运行 {work}）。{spent}"),
+        )
+    }
+
+    pub(super) fn flag(self, flag: &Flag) -> String {
+        let (ids, first) = (screen::some(&flag.columns, 6), &flag.first);
+        let verb = if flag.columns.len() == 1 { "has" } else { "have" };
+        match flag.observations.map(|more| (more.unsigned_abs(), more < 0)) {
+            None => self
+                .pick(format!("{ids} {verb} the opposite sign to {first}."), format!("{ids} 的符号与 {first} 相反。")),
+            Some((count, is_fewer)) => self.pick(
+                format!("{ids} {verb} {count} {} observations than {first}.", if is_fewer { "fewer" } else { "more" }),
+                format!("{ids} 的观测值比 {first} {} {count} 个。", if is_fewer { "少" } else { "多" }),
+            ),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Laying text out for a terminal, where a Chinese character is two columns wide.
+
+use std::io::IsTerminal;
+
+use task_core::{files, say, text};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+pub fn print_json(value: &impl serde::Serialize) {
+    say!("{}", files::to_pretty_json(value));
+}
+
+pub fn wants_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// The terminal's width, or `None` when stdout goes to a file or a pipe, where nothing is cut.
+pub fn width() -> Option<usize> {
+    let size = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
+    size.ok().map(|(columns, _)| usize::from(columns)).filter(|columns| *columns >= 20)
+}
+
+/// One line of at most `columns`.
+pub fn fit(text: &str, columns: usize) -> String {
+    let line = text::line(text);
+    if line.width() <= columns {
+        return line;
+    }
+    let mut used = 1;
+    let has_room = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= columns
+    };
+    line.chars().take_while(has_room).chain(['…']).collect()
+}
+
+/// Breaks text into lines of at most `columns`, between words where it can.
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for word in text::line(text).split(' ') {
+        match lines.last_mut().filter(|line| !line.is_empty()) {
+            Some(line) if line.width() + 1 + word.width() <= columns => line.push(' '),
+            Some(_) => lines.push(String::new()),
+            None => {}
+        }
+        for c in word.chars() {
+            match lines.last_mut().filter(|line| line.width() + c.width().unwrap_or(0) <= columns) {
+                Some(line) => line.push(c),
+                None => lines.push(c.to_string()),
+            }
+        }
+    }
+    lines
+}
+
+/// Rows with their columns aligned: the first `left` to the left, and the rest to the right.
+pub fn align(rows: &[Vec<String>], left: usize) -> Vec<String> {
+    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..count)
+        .map(|at| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.width()).max().unwrap_or(0))
+        .collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(at, (cell, width))| {
+            let gap = " ".repeat(width - cell.width());
+            if at < left { format!("{cell}{gap}") } else { format!("{gap}{cell}") }
+        });
+        text::join(cells, "  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..10 => format!("{seconds:.1}s"),
+        whole @ 10..60 => format!("{whole}s"),
+        whole @ 60..3600 => format!("{}m {}s", whole / 60, whole % 60),
+        whole => format!("{}h {}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+pub fn local_time(time: jiff::Timestamp) -> String {
+    jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// A word for a suggested command, safe to paste into a shell.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    let quoted = if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
+    if word.starts_with('-') { format!("-- {quoted}") } else { quoted }
+}
+
+/// The first few items, and how many more there are.
+pub fn some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = text::join(items.by_ref().take(most), ", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} (+{more})"),
+    }
+}

@@ -1,0 +1,188 @@
+//! The live board. It reads again only after a file event, so it costs next to nothing while nothing happens.
+
+mod draw;
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use board_core::Board;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use subagent::Spending;
+use task_core::os::Watcher;
+use task_core::{BlockedKind, Context, Result, State, Task, TaskId, exit, invalid};
+use teammate::Tables;
+
+use crate::app::{App, Which};
+use crate::overview::{Overview, Teammate};
+
+const TICK: Duration = Duration::from_millis(250);
+/// Teammates, spending and logs change with no event on the board.
+const GLANCE_EVERY: Duration = Duration::from_secs(1);
+
+enum Mode {
+    Browsing,
+    Answering(TaskId, String),
+    Retrying(TaskId),
+    Cancelling(TaskId),
+}
+
+struct Screen {
+    board: Board,
+    overview: Overview,
+    /// Indexes of the tasks: running first, then blocked, pending and done.
+    order: Vec<usize>,
+    selected: usize,
+    mode: Mode,
+    message: String,
+}
+
+pub fn run(app: &App, which: &Which) -> Result<u8> {
+    if !std::io::stdout().is_terminal() {
+        return Err(invalid!("watch needs a terminal; in a script, use `orchestrator status` or `wait`"));
+    }
+    let board = app.board(which)?;
+    // Opened before the first read, so that no change falls between the two.
+    let watcher = Watcher::new(&[board.folder()]);
+    let overview = Overview::take(&board, which)?;
+    let mut screen =
+        Screen { board, overview, order: Vec::new(), selected: 0, mode: Mode::Browsing, message: String::new() };
+    screen.arrange(None);
+    subagent::block_on(async {
+        let mut terminal = ratatui::try_init().at("set up", "the terminal".as_ref())?;
+        let ended = screen.show(app, &mut terminal, watcher).await;
+        // Neither can work on a terminal that has been closed, and both would then complain on it.
+        let _ = (ratatui::try_restore(), terminal.show_cursor());
+        std::mem::forget(terminal);
+        ended.and(Ok(exit::OK))
+    })?
+}
+
+impl Screen {
+    fn task(&self) -> Option<&Task> {
+        self.order.get(self.selected).map(|at| &self.overview.tasks[*at])
+    }
+
+    /// Sorts the list, keeping the selection on `chosen`.
+    fn arrange(&mut self, chosen: Option<TaskId>) {
+        let tasks = &self.overview.tasks;
+        let rank = |at: &usize| {
+            [State::InProgress, State::Blocked, State::Pending]
+                .iter()
+                .position(|state| *state == tasks[*at].progress.state)
+        };
+        self.order = (0..tasks.len()).collect();
+        self.order.sort_by_key(|at| rank(at).unwrap_or(3));
+        let kept = self.order.iter().position(|at| Some(&tasks[*at].id) == chosen.as_ref());
+        self.selected = kept.unwrap_or(self.selected).min(tasks.len().saturating_sub(1));
+    }
+
+    /// Whether the team or the spending differs from what is shown.
+    fn glance(&mut self, app: &App) -> Result<bool> {
+        let (before, overview) = (Teammate::lines(&self.overview.teammates), &mut self.overview);
+        Spending::update(&mut overview.spending, &app.project)?;
+        let running: Vec<&Task> = self
+            .order
+            .iter()
+            .map(|at| &overview.tasks[*at])
+            .take_while(|task| task.progress.state == State::InProgress)
+            .collect();
+        let members = if overview.which.fanout.is_none() { app.team().members()? } else { Vec::new() };
+        overview.teammates = members.iter().map(|member| Teammate::of(member, &running, &overview.spending)).collect();
+        Ok(before != Teammate::lines(&overview.teammates))
+    }
+
+    async fn show(&mut self, app: &App, terminal: &mut DefaultTerminal, mut watcher: Option<Watcher>) -> Result<()> {
+        let (stop, tty) = (subagent::Signals::token(), "the terminal".as_ref());
+        let (mut next_read, mut next_glance, mut is_stale, mut needs_drawing) =
+            (Instant::now(), Instant::now(), false, true);
+        while !stop.is_cancelled() {
+            is_stale |= watcher.as_ref().is_some_and(|watcher| !watcher.drain().is_empty());
+            if Instant::now() >= next_glance {
+                next_glance = Instant::now() + GLANCE_EVERY;
+                is_stale |= self.glance(app)? || watcher.is_none();
+                watcher = watcher.or_else(|| Watcher::new(&[self.board.folder()]));
+                needs_drawing |= self.overview.counts.in_progress > 0;
+            }
+            if is_stale && Instant::now() >= next_read {
+                let (start, chosen) = (Instant::now(), self.task().map(|task| task.id.clone()));
+                self.overview = Overview::take(&self.board, &self.overview.which)?;
+                self.arrange(chosen.filter(|_| self.selected > 0));
+                (next_read, is_stale, needs_drawing) = (start + start.elapsed() * 10, false, true);
+            }
+            if std::mem::take(&mut needs_drawing) {
+                terminal.draw(|frame| draw::draw(frame, self)).at("draw on", tty)?;
+            }
+            let mut patience = TICK;
+            while event::poll(std::mem::take(&mut patience)).at("read", tty)? {
+                needs_drawing = true;
+                if let Event::Key(key @ KeyEvent { kind: KeyEventKind::Press, .. }) = event::read().at("read", tty)?
+                    && !self.press(app, key)
+                {
+                    return Ok(());
+                }
+            }
+            // Gives the signal handler its turn.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// False to leave.
+    fn press(&mut self, app: &App, key: KeyEvent) -> bool {
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            return key.code != KeyCode::Char('c');
+        }
+        self.message.clear();
+        match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
+            (Mode::Browsing, KeyCode::Char('q') | KeyCode::Esc) => return false,
+            (Mode::Browsing, code) => self.browse(code),
+            (Mode::Answering(id, text), KeyCode::Enter) => {
+                self.change(app, "answered", |board| board.answer(&id, &text))
+            }
+            (Mode::Answering(..), KeyCode::Esc) => {}
+            (Mode::Answering(id, mut text), code) => {
+                match code {
+                    KeyCode::Backspace => drop(text.pop()),
+                    code => text.extend(code.as_char()),
+                }
+                self.mode = Mode::Answering(id, text);
+            }
+            (Mode::Retrying(id), KeyCode::Char('y')) => self.change(app, "retried", |board| board.retry(&id)),
+            (Mode::Cancelling(id), KeyCode::Char('y')) => self.change(app, "cancelled", |board| board.cancel(&id)),
+            _ => {}
+        }
+        true
+    }
+
+    fn browse(&mut self, code: KeyCode) {
+        let Some((id, kind)) = self.task().map(|task| (task.id.clone(), task.progress.blocked_kind)) else { return };
+        let mut step = |by: isize| self.selected = self.selected.saturating_add_signed(by).min(self.order.len() - 1);
+        match code {
+            KeyCode::Up | KeyCode::Char('k') => step(-1),
+            KeyCode::Down | KeyCode::Char('j') => step(1),
+            KeyCode::PageUp => step(-20),
+            KeyCode::PageDown => step(20),
+            KeyCode::Home | KeyCode::Char('g') => step(isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => step(isize::MAX),
+            KeyCode::Char('a') if kind.is_some() => self.mode = Mode::Answering(id, String::new()),
+            KeyCode::Char('a') => self.message = format!("{id} is not blocked, so it waits for no answer"),
+            KeyCode::Char('r') if kind == Some(BlockedKind::Decision) => {
+                self.message = format!("{id} is a decision; press a to answer it")
+            }
+            KeyCode::Char('r') => self.mode = Mode::Retrying(id),
+            KeyCode::Char('c') => self.mode = Mode::Cancelling(id),
+            _ => {}
+        }
+    }
+
+    fn change(&mut self, app: &App, verb: &str, change: impl FnOnce(&Board) -> Result<Task>) {
+        let changed = app.require_person("change a task").and_then(|()| change(&self.board)).and_then(|task| {
+            if task.spec.table.is_some() {
+                Tables::new(&self.board).write()?;
+            }
+            Ok(format!("{verb} {}", task.id))
+        });
+        self.message = changed.unwrap_or_else(|error| error.to_string());
+    }
+}

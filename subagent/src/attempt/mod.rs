@@ -1,0 +1,169 @@
+//! One attempt at a task: its command or its agent, then the gates. Whatever happens, it returns an outcome, and
+//! nothing that it started is left running.
+
+mod external;
+mod gates;
+mod prompt;
+mod rerun;
+mod run;
+mod talk;
+mod think;
+
+use std::sync::{Arc, Mutex};
+
+use gates::Gates;
+pub use rerun::rerun;
+use serde::{Deserialize, Serialize};
+pub use talk::Talk;
+use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
+use tokio_util::sync::CancellationToken;
+
+use crate::runtime::locked;
+use crate::{Desk, Inbox, Observer, Runtime, Tool};
+
+/// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Brief {
+    /// Whom the spending is booked to.
+    pub who: String,
+    pub dependencies: Vec<Dependency>,
+    /// An identity, or a definition's prompt.
+    pub role: Option<String>,
+    /// The role's own subset of tools, which holds beside the task's.
+    pub tools: Option<Vec<String>>,
+    pub model: Option<String>,
+    /// Mail that came before this task.
+    pub mail: Option<String>,
+}
+
+pub struct Attempt<'a> {
+    pub task: &'a Task,
+    pub brief: Brief,
+    pub observer: Observer<'a>,
+    /// A teammate's own tools. Only an agent that has these may decline.
+    pub team_tools: Option<Vec<Box<dyn Tool>>>,
+    pub inbox: Option<&'a dyn Inbox>,
+    /// Another agent's command line, to use in place of the model.
+    pub program: Option<&'a str>,
+}
+
+/// What every phase of an attempt works with.
+struct Work<'a> {
+    task: &'a Task,
+    /// With its placeholders filled in.
+    spec: &'a Spec,
+    brief: &'a Brief,
+    desk: &'a Arc<Desk>,
+    gates: Gates<'a>,
+    observer: Observer<'a>,
+    cancel: &'a CancellationToken,
+    deadline: tokio::time::Instant,
+    /// Numbers that were refused as typed.
+    echoed: Mutex<Vec<String>>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(task: &'a Task, brief: Brief, observer: Observer<'a>) -> Self {
+        Self { task, brief, observer, team_tools: None, inbox: None, program: None }
+    }
+
+    pub async fn run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Outcome {
+        let outcome = self.try_run(runtime, cancel).await;
+        runtime.sweep().await;
+        let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+        for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
+            *words = runtime.keys.mask(words).into_owned();
+        }
+        outcome.result =
+            outcome.result.and_then(|result| serde_json::from_value(runtime.keys.masked_json(&result)).ok());
+        outcome
+    }
+
+    async fn try_run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Result<Outcome> {
+        let Self { task, brief, observer, team_tools, inbox, program } = self;
+        let (spec, meta) = (task.resolve()?, &task.progress.meta);
+        let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));
+        let is_resumed = meta.paused_in.as_ref() == Some(&folder);
+        let desk = Arc::new(desk_for(runtime, task, &folder, &brief.dependencies)?);
+        if is_resumed {
+            desk.resume()?;
+        }
+        let basis = Basis::take(&runtime.project, task, &spec, &brief.dependencies)?;
+        let work = Work {
+            task,
+            spec: &spec,
+            brief: &brief,
+            desk: &desk,
+            gates: Gates::new(&desk, task, &spec, is_resumed)?,
+            observer,
+            cancel,
+            deadline: tokio::time::Instant::now() + spec.time_limit(),
+            echoed: Mutex::new(meta.record.echoed.clone()),
+        };
+
+        let ran = match spec.run.as_deref().filter(|_| !task.needs_agent()) {
+            Some(command) => Some(work.within_limits(work.run(command)).await.unwrap_or_else(Ok)?),
+            None => None,
+        };
+        let mut outcome = match ran {
+            Some(outcome) if outcome.status != Status::Failed || !spec.agent_on_failure => outcome,
+            failed => {
+                let _ = std::fs::remove_file(&desk.result_path);
+                let failure = failed.as_ref().map(Outcome::why);
+                let mut outcome = match program {
+                    Some(program) => work.within_limits(work.delegate(program, failure)).await.unwrap_or_else(Ok),
+                    None => Box::pin(work.think(failure, team_tools, inbox)).await,
+                }
+                .map_err(|error| match failure {
+                    Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
+                    None => error,
+                })?;
+                outcome.record.agent_stepped_in = spec.run.is_some();
+                outcome
+            }
+        };
+        if outcome.status == Status::Done {
+            outcome.record.basis = Some(basis);
+        } else {
+            outcome.record.echoed = std::mem::take(&mut locked(&work.echoed));
+        }
+        if outcome.pause.is_some() {
+            work.gates.save()?;
+        }
+        Ok(outcome)
+    }
+}
+
+impl Work<'_> {
+    /// Gives up `work` on a cancel or at the deadline, and then returns the outcome that says so.
+    async fn within_limits<T>(&self, work: impl Future<Output = T>) -> Result<T, Outcome> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(Outcome::not_done(Status::Cancelled, "cancelled")),
+            output = work => Ok(output),
+            () = tokio::time::sleep_until(self.deadline) => {
+                Err(Outcome::not_done(Status::Timeout, format!("timed out after {}", Span(self.spec.time_limit()))))
+            }
+        }
+    }
+}
+
+/// A command has no prompt, so what an agent would be told reaches it through the environment.
+fn desk_for(runtime: &Arc<Runtime>, task: &Task, folder: &str, dependencies: &[Dependency]) -> Result<Desk> {
+    let mut desk = Desk::new(runtime, runtime.project.path(folder), task.id.as_str())?;
+    let meta = &task.progress.meta;
+    let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);
+    let answers = text::join(decided.chain(meta.answers.last().map(|answer| &answer.answer)), "\n");
+    let mut variables = vec![("DAWNBOARD_ATTEMPT", task.progress.attempts.max(1).to_string())];
+    variables.extend(Some(("DAWNBOARD_ANSWER", answers)).filter(|(_, answers)| !answers.is_empty()));
+    variables.extend(meta.last_failure.clone().map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)));
+    if !dependencies.is_empty() {
+        let path = desk.scratch_file("dependencies");
+        files::write(&path, files::to_json(&dependencies).as_bytes())?;
+        variables.push(("DAWNBOARD_DEPENDENCIES", path.to_string_lossy().into_owned()));
+    }
+    desk.variables
+        .extend(variables.into_iter().map(|(name, value)| (name, text::clip(&value, 32 << 10).replace('\0', ""))));
+    Ok(desk)
+}

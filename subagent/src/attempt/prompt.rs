@@ -1,0 +1,112 @@
+//! What an agent is told. The system prompt is short and the same for every task, so providers can cache it;
+//! whatever belongs to one task goes in the first message.
+
+use serde_json::json;
+use task_core::{Result, files, text};
+
+use super::{Brief, Work};
+use crate::tools::FINISH;
+use crate::{Desk, ToolSpec};
+
+pub(super) const WORKER: &str = "\
+You do one task, unattended, in the current folder. Use the tools, then call finish.
+- Your summary is all that the reader sees. Keep it short and concrete.
+- Report only numbers that a program printed, copied exactly. Never type a result into a command or file.
+- If the task needs a choice that is not yours to make, finish with status blocked and ask.
+- Leave result tables, .tasks, .team and .runs alone. Use $TMPDIR for scratch files.";
+
+pub(super) const TEAMMATE: &str =
+    "\n- If the task is not the kind of work that your role describes, finish with status declined.";
+
+pub(super) const EXTERNAL: &str = "\
+You do one task, unattended, in the current folder. What you print on stdout is the summary, so keep it short.
+- If a result is asked for, have a program write it as a JSON object to the path in $DAWNBOARD_RESULT.
+- Leave result tables, .tasks, .team and .runs alone.";
+
+pub(super) const TALK: &str = "\
+You are a resident teammate, between tasks, and mail has come. Your final words are sent back as the reply.
+- Answer from your memory below; list_tasks gives any task in full. Do not invent results.
+- An instruction is kept, and shown to you with each later task. Just confirm it.
+- Put any real work on the board with add_tasks. Leave choices that are not yours to the user.";
+
+/// The bytes that all of a task's dependencies may take; the whole is in `$DAWNBOARD_DEPENDENCIES`.
+const DEPENDENCIES_ROOM: usize = 24_000;
+
+pub(super) fn finish_spec(may_decline: bool) -> ToolSpec {
+    let statuses = &["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }];
+    let properties = json!({
+        "summary": {"type": "string"},
+        "status": {"type": "string", "enum": statuses},
+        "result": {"type": "object", "description": "the fields asked for"},
+    });
+    ToolSpec::new(FINISH, "End the task.", properties, &["summary"])
+}
+
+pub(super) fn system(desk: &Desk, brief: &Brief, opening: &str) -> Result<String> {
+    let rules = desk.runtime.project.rules()?;
+    let parts = [("Your role", brief.role.as_deref().unwrap_or_default()), ("The project's rules", &rules)];
+    let parts =
+        parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| format!("\n\n# {title}\n{text}"));
+    Ok(opening.to_owned() + &parts.collect::<String>())
+}
+
+impl Work<'_> {
+    /// A task with nothing but its text gives just that text.
+    pub(super) fn first_message(&self, failure: Option<&str>, warnings: &[String]) -> String {
+        let (spec, meta) = (self.spec, &self.task.progress.meta);
+        let mut parts: Vec<String> = spec.title.iter().chain(&spec.description).cloned().collect();
+        parts.dedup();
+        let mut add =
+            |label: &str, content: String| parts.extend((!content.is_empty()).then(|| format!("{label}{content}")));
+        add("Task id: ", if self.task.progress.owner.is_some() { self.task.id.to_string() } else { String::new() });
+        add(
+            "Details:\n",
+            text::join(spec.extra.iter().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
+        );
+        if let Some(command) = &spec.run {
+            let (log, failure) = (self.desk.log_name(), failure.unwrap_or("It failed."));
+            add(
+                "",
+                format!(
+                    "This command should have done the task:\n{command}\nBut {failure}\nIts log is {log}. Find the cause, and get the task done without changing what it means."
+                ),
+            );
+        }
+        add("Input files: ", spec.inputs.join(", "));
+        add("Files that you must write: ", spec.outputs.join(", "));
+        add("The result must have these fields: ", spec.report.join(", "));
+        add("These fields are your own judgment: ", spec.unverified.join(", "));
+        add("When you finish, this check must pass: ", spec.check.clone().unwrap_or_default());
+        add("", self.dependencies());
+        let answers = meta
+            .answers
+            .iter()
+            .map(|answer| format!("Q: {}\nA: {}", text::clip(&answer.question, 2000), answer.answer));
+        add("This task was blocked, and the user answered:\n", text::join(answers, "\n"));
+        add(
+            "The last attempt failed: ",
+            text::clip(meta.last_failure.as_deref().unwrap_or_default(), 3000).into_owned(),
+        );
+        add("Mail that you got before this task, oldest first:\n", self.brief.mail.clone().unwrap_or_default());
+        add("Note: ", warnings.join("; "));
+        parts.join("\n\n")
+    }
+
+    fn dependencies(&self) -> String {
+        let all = &self.brief.dependencies;
+        let share = (DEPENDENCIES_ROOM / all.len().max(1)).max(200);
+        let lines = all.iter().take(DEPENDENCIES_ROOM / share).map(|done| {
+            let result =
+                done.result.as_ref().map(|result| format!(" Result: {}.", files::to_json(result))).unwrap_or_default();
+            let said = if done.decision { "The user decided" } else { "Summary" };
+            text::clip(&format!("- {} ({}).{result} {said}: {}", done.id, done.title, done.summary), share).into_owned()
+        });
+        match all.is_empty() {
+            true => String::new(),
+            false => format!(
+                "Done before this task (in full in the file $DAWNBOARD_DEPENDENCIES):\n{}",
+                text::join(lines, "\n")
+            ),
+        }
+    }
+}

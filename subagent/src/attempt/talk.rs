@@ -1,0 +1,61 @@
+//! An agent's answer to a message. It has tools and limits as a task does, but no result and so no gates.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use task_core::{Pause, Result, Span, files};
+
+use super::external::ask_program;
+use super::{Brief, prompt};
+use crate::tools::Subsets;
+use crate::{Agent, Conversation, Desk, Observer, Runtime, Stop, Tool, Toolbox};
+
+const MAX_TURNS: u32 = 30;
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+pub struct Talk<'a> {
+    pub brief: Brief,
+    pub message: String,
+    pub observer: Observer<'a>,
+    pub team_tools: Vec<Box<dyn Tool>>,
+    /// Another agent's command line, to use in place of the model.
+    pub program: Option<&'a str>,
+}
+
+impl Talk<'_> {
+    /// The reply, which may only say why there is none. If this is dropped, the caller must sweep.
+    pub async fn run(self, runtime: &Arc<Runtime>) -> Result<String, Pause> {
+        let reply = tokio::time::timeout(TIME_LIMIT, self.reply(runtime)).await;
+        runtime.sweep().await;
+        let reply = match reply {
+            Ok(Ok(Stop::Said(reply))) => reply,
+            Ok(Ok(Stop::Finish(call))) => task_core::text::of_value(&call.input["summary"]).into_owned(),
+            Ok(Ok(Stop::Paused(pause))) => return Err(pause),
+            Ok(Ok(Stop::Limit(why) | Stop::Failed(why))) => format!("I could not answer: {why}"),
+            Ok(Err(error)) => format!("I could not answer: {error}"),
+            Err(_) => format!("I could not answer within {}", Span(TIME_LIMIT)),
+        };
+        Ok(runtime.keys.mask(&reply).into_owned())
+    }
+
+    async fn reply(self, runtime: &Arc<Runtime>) -> Result<Stop> {
+        let Self { brief, message, observer, team_tools, program } = self;
+        let folder = runtime.project.runs().join(format!("replies/{}/{}", brief.who, files::unique_name()));
+        let desk = Arc::new(Desk::new(runtime, folder, "mail")?);
+        if let Some(program) = program {
+            let system =
+                prompt::system(&desk, &brief, "You are a resident teammate, and mail has come. Print your reply.")?;
+            return ask_program(&desk, program, &format!("{system}\n\n{message}\n")).await.map(Stop::Said);
+        }
+        let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&desk, &brief, prompt::TALK)?);
+        let subsets = Subsets(brief.tools.iter().cloned().collect());
+        let tools = Toolbox::limited(&desk, team_tools, &subsets, Some(prompt::finish_spec(false))).await;
+        let mut conversation = Conversation::open(&desk.folder, &model, system, tools.specs())?;
+        conversation.say(&message)?;
+        let mut agent = Agent::new(&model, &tools, &brief.who, None, observer);
+        agent.max_turns = MAX_TURNS;
+        let stop = agent.run(&mut conversation).await;
+        tools.close().await;
+        Ok(stop)
+    }
+}

@@ -1,0 +1,138 @@
+//! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
+
+use serde::Deserialize;
+use serde_json::Value;
+use task_core::{Outcome, Result, Status, invalid};
+
+use super::gates::{Handed, Producer};
+use super::{Work, prompt};
+use crate::tools::Subsets;
+use crate::{Agent, Conversation, Event, Inbox, Stop, Tool, Toolbox, arguments, check_tool_names, compact};
+
+/// How often an agent is sent back before the attempt fails.
+pub(super) const SEND_BACKS: u32 = 3;
+
+enum Ended {
+    Done(Handed),
+    /// Blocked or declined, which no gate applies to.
+    Left(Status, String),
+}
+
+fn read_finish(input: &Value, may_decline: bool) -> Result<Ended> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        summary: String,
+        status: Option<String>,
+        result: Option<Value>,
+    }
+    let Arguments { summary, status, result } = arguments(input)?;
+    if summary.trim().is_empty() {
+        return Err(invalid!("the summary is empty"));
+    }
+    // Smaller models send the object as a string.
+    let result =
+        result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
+    match (status.as_deref().unwrap_or("done"), result) {
+        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Handed {
+            by: Producer::Model,
+            summary,
+            reported: Some(result).filter(|result| !result.is_empty()),
+        })),
+        ("done", None) => Ok(Ended::Done(Handed { by: Producer::Model, summary, reported: None })),
+        ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
+        ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
+        ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),
+        (other, _) => Err(invalid!("{other:?} is not a status that you can give")),
+    }
+}
+
+impl Work<'_> {
+    pub(super) async fn think(
+        &self,
+        failure: Option<&str>,
+        team_tools: Option<Vec<Box<dyn Tool>>>,
+        inbox: Option<&dyn Inbox>,
+    ) -> Result<Outcome> {
+        let (runtime, may_decline) = (&self.desk.runtime, team_tools.is_some());
+        let model = runtime.model(self.brief.model.as_deref())?;
+        let subsets = Subsets(self.spec.tools.iter().chain(&self.brief.tools).cloned().collect());
+        subsets.0.iter().try_for_each(|names| check_tool_names(names))?;
+        let system = prompt::system(
+            self.desk,
+            self.brief,
+            &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
+        )?;
+        let open = Toolbox::limited(
+            self.desk,
+            team_tools.unwrap_or_default(),
+            &subsets,
+            Some(prompt::finish_spec(may_decline)),
+        );
+        let tools = match self.within_limits(open).await {
+            Ok(tools) => tools,
+            Err(stopped) => return Ok(stopped),
+        };
+        tools.warnings.iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
+
+        let mut conversation = Conversation::open(&self.desk.folder, &model, system, tools.specs())?;
+        let opening = self.first_message(failure, &tools.warnings);
+        // After a pause the task may read differently, and the agent must then hear it again.
+        if conversation.is_empty() || self.gates.text_has_changed {
+            conversation.say(&opening)?;
+        }
+        let mut agent = Agent::new(&model, &tools, &self.brief.who, Some(self.task.id.as_str()), self.observer);
+        (agent.inbox, agent.token_limit) = (inbox, self.spec.token_limit);
+        agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
+
+        let ended =
+            self.within_limits(self.converse(&mut agent, &mut conversation, may_decline)).await.unwrap_or_else(Ok);
+        let mut outcome = ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+        if outcome.summary.is_empty() && !agent.usage.is_zero() {
+            outcome.summary = compact::partial_summary(&conversation.messages);
+        }
+        (outcome.usage, outcome.transcript) = (agent.usage, Some(runtime.project.relative(conversation.path())));
+        tools.close().await;
+        Ok(outcome)
+    }
+
+    async fn converse(
+        &self,
+        agent: &mut Agent<'_>,
+        conversation: &mut Conversation,
+        may_decline: bool,
+    ) -> Result<Outcome> {
+        let mut fault = String::new();
+        for _ in 0..=SEND_BACKS {
+            let (call, ended) = match agent.run(conversation).await {
+                Stop::Said(summary) => (None, Ok(Ended::Done(Handed { by: Producer::Model, summary, reported: None }))),
+                Stop::Finish(call) => (Some(call.clone()), read_finish(&call.input, may_decline)),
+                Stop::Limit(why) => return Ok(Outcome::not_done(Status::Limit, why)),
+                Stop::Failed(why) => return Ok(Outcome::not_done(Status::Failed, why)),
+                Stop::Paused(pause) => {
+                    return Ok(Outcome {
+                        pause: Some(pause.clone()),
+                        ..Outcome::not_done(Status::Failed, pause.detail)
+                    });
+                }
+            };
+            let verdict = match ended {
+                Ok(Ended::Done(handed)) => self.gates.pass(handed, &self.echoed).await?,
+                Ok(Ended::Left(status, words)) => {
+                    Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) })
+                }
+                Err(error) => Err(error.to_string()),
+            };
+            fault = match verdict {
+                Ok(outcome) => return Ok(outcome),
+                Err(fault) => fault,
+            };
+            (self.observer)(Event::Notice(&format!("sent back: {fault}")));
+            let words = format!("Not done yet: {fault}\nMend that, then call finish.");
+            match call {
+                Some(call) => conversation.answer(&call, Err(words))?,
+                None => conversation.nudge(&words)?,
+            }
+        }
+        Ok(Outcome::not_done(Status::Failed, format!("sent back {SEND_BACKS} times, and still {fault}")))
+    }
+}

@@ -1,0 +1,188 @@
+//! A conversation and its transcript. Both only ever grow: vendors bind signed thinking to the exact history before it,
+//! so the system prompt and the tools are frozen, and compacting starts a new conversation in the same file.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use task_core::{Context, Result, files};
+
+use crate::{Keys, Model, ToolSpec, compact};
+
+pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub provider: String,
+    pub model: String,
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// Null if the model's arguments were no JSON object.
+    pub(crate) input: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Message {
+    /// Only in the transcript: what follows is a new conversation.
+    Start(Header),
+    /// A pinned message is a person's words, and is carried through compaction as it is.
+    User {
+        text: String,
+        pinned: bool,
+    },
+    /// `raw` is the reply in the vendor's own form, to be sent back unchanged.
+    Assistant {
+        text: String,
+        calls: Vec<Call>,
+        raw: Value,
+    },
+    Result {
+        id: String,
+        text: String,
+        is_error: bool,
+    },
+}
+
+pub struct Conversation {
+    pub(crate) header: Header,
+    pub(crate) messages: Vec<Message>,
+    path: PathBuf,
+    file: File,
+    keys: Keys,
+}
+
+impl Conversation {
+    /// Continues the transcript in `folder`, if there is one. Where the model, prompt or tools have changed since,
+    /// it continues in a new conversation that is told what happened.
+    pub fn open(folder: &Path, model: &Model, system: String, tools: Vec<ToolSpec>) -> Result<Self> {
+        let header = Header { provider: model.provider().to_owned(), model: model.id().to_owned(), system, tools };
+        let path = folder.join(TRANSCRIPT_FILE);
+        let (mut earlier, mut messages) = (None, Vec::new());
+        for (message, _) in files::lines_from(&path, 0)? {
+            match message {
+                Message::Start(header) => (earlier, messages) = (Some(header), Vec::new()),
+                message => messages.push(message),
+            }
+        }
+        let is_same = earlier.as_ref() == Some(&header);
+        let mut conversation =
+            Self { header, messages, file: files::open_to_append(&path)?, path, keys: model.keys().clone() };
+        if !is_same {
+            let notes = compact::digest(&conversation.messages, model.room());
+            conversation.restart(&notes, model.room())?;
+        }
+        Ok(conversation)
+    }
+
+    /// When the transcript in `folder` was last written, unless nothing was ever said in it.
+    pub fn last_used(folder: &Path) -> Option<std::time::SystemTime> {
+        let path = folder.join(TRANSCRIPT_FILE);
+        files::lines_from::<Message>(&path, 0).ok()?.nth(1)?;
+        path.metadata().ok()?.modified().ok()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn write(&self, message: &Message) -> Result<()> {
+        files::append(&self.file, &self.path, &self.keys.masked_json(message))
+    }
+
+    pub(crate) fn push(&mut self, message: Message) -> Result<()> {
+        self.write(&message)?;
+        self.messages.push(message);
+        Ok(())
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.file.sync_data().at("sync", &self.path)
+    }
+
+    /// Adds a person's words, or a task.
+    pub fn say(&mut self, text: &str) -> Result<()> {
+        self.close_open_calls()?;
+        self.push(Message::User { text: text.to_owned(), pinned: true })
+    }
+
+    /// Adds a word from the runtime, which need not outlast a compaction.
+    pub(crate) fn nudge(&mut self, text: &str) -> Result<()> {
+        self.push(Message::User { text: text.to_owned(), pinned: false })
+    }
+
+    pub(crate) fn answer(&mut self, call: &Call, result: Result<String, String>) -> Result<()> {
+        let is_error = result.is_err();
+        let text = result.unwrap_or_else(|error| error);
+        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { text };
+        self.push(Message::Result { id: call.id.clone(), text, is_error })
+    }
+
+    /// Answers the calls that a crash or a cancel left open; vendors refuse a history with one.
+    pub(crate) fn close_open_calls(&mut self) -> Result<()> {
+        let mut open = Vec::new();
+        for message in &self.messages {
+            match message {
+                Message::Assistant { calls, .. } => open.clone_from(calls),
+                Message::Result { id, .. } => open.retain(|call: &Call| call.id != *id),
+                _ => {}
+            }
+        }
+        let why = "This call was interrupted. It may have run in part, so check before you repeat it.";
+        open.iter().try_for_each(|call| self.answer(call, Err(why.to_owned())))
+    }
+
+    /// The messages as they are sent: results are saved as they finish, and go out in the order of their calls.
+    pub(crate) fn in_order(&self) -> Vec<&Message> {
+        let (mut ordered, mut calls): (Vec<&Message>, &[Call]) = (Vec::new(), &[]);
+        for run in self.messages.chunk_by(|a, b| matches!((a, b), (Message::Result { .. }, Message::Result { .. }))) {
+            let from = ordered.len();
+            ordered.extend(run);
+            if let [Message::Assistant { calls: made, .. }] = run {
+                calls = made;
+            }
+            ordered[from..].sort_by_cached_key(|message| match message {
+                Message::Result { id, .. } => calls.iter().position(|call| call.id == *id),
+                _ => None,
+            });
+        }
+        ordered
+    }
+
+    /// Starts again from the first pinned message, the latest others that fit in `room`, and `notes`.
+    pub(crate) fn restart(&mut self, notes: &str, room: usize) -> Result<()> {
+        let mut pinned = self.messages.iter().filter_map(|message| match message {
+            Message::User { text, pinned: true } => Some(text.clone()),
+            _ => None,
+        });
+        let (first, mut used) = (pinned.next(), 0);
+        let mut later = Vec::new();
+        for text in pinned.rev() {
+            used += text.len();
+            if used > room && !later.is_empty() {
+                break;
+            }
+            later.push(text);
+        }
+        self.write(&Message::Start(self.header.clone()))?;
+        self.messages.clear();
+        first.iter().chain(later.iter().rev()).try_for_each(|text| self.say(text))?;
+        if notes.is_empty() {
+            return Ok(());
+        }
+        self.nudge(&format!(
+            "The conversation was restarted to free room. Notes on the work so far:\n\n{notes}\n\nGo on from there."
+        ))
+    }
+}

@@ -1,0 +1,143 @@
+//! The place where one attempt, or the main conversation, works: its log, its result file and its record of steps.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use task_core::files::{self, Stamp};
+use task_core::{Result, Settings};
+
+use crate::log::{Capture, LOG_FILE, Log, Output};
+use crate::process::{Author, Placeholders, Rights, Shell};
+use crate::runtime::{Runtime, locked};
+
+pub(crate) const STEPS_FILE: &str = "steps.jsonl";
+
+/// One tool call: what the model typed, and where in the log its output is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub tool: String,
+    pub input: Value,
+    pub lines: Range<u64>,
+}
+
+pub struct Desk {
+    pub(crate) runtime: Arc<Runtime>,
+    /// As they were when the work began.
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) folder: PathBuf,
+    pub(crate) result_path: PathBuf,
+    pub(crate) variables: Vec<(&'static str, String)>,
+    pub(crate) log: Mutex<Log>,
+    pub(crate) steps: Mutex<Vec<Step>>,
+    /// Files as the agent last read or wrote them.
+    pub(crate) seen: Mutex<HashMap<PathBuf, Stamp>>,
+    placeholders: Mutex<Option<Placeholders>>,
+    scratch_files: Mutex<Vec<PathBuf>>,
+}
+
+impl Desk {
+    /// `folder` is made when there is first something to keep in it. `id` is what commands see as the task's.
+    pub fn new(runtime: &Arc<Runtime>, folder: PathBuf, id: &str) -> Result<Self> {
+        let shared = &runtime.supervisor.scratch.shared;
+        if !shared.is_dir() {
+            files::make_folder(shared)?;
+        }
+        let (steps, seen, placeholders, scratch_files) = Default::default();
+        let mut desk = Self {
+            runtime: runtime.clone(),
+            settings: runtime.settings(),
+            result_path: PathBuf::new(),
+            variables: vec![("DAWNBOARD_TASK_ID", id.to_owned())],
+            log: Mutex::new(Log::new(folder.join(LOG_FILE))),
+            folder,
+            steps,
+            seen,
+            placeholders,
+            scratch_files,
+        };
+        desk.result_path = desk.scratch_file("result");
+        Ok(desk)
+    }
+
+    /// Takes up the log and the steps that are already in the folder.
+    pub fn resume(&self) -> Result<()> {
+        *locked(&self.steps) = files::lines_from(&self.folder.join(STEPS_FILE), 0)?.map(|(step, _)| step).collect();
+        locked(&self.log).reopen()
+    }
+
+    /// A path that nothing has used before, which commands may write. It is removed with the desk.
+    pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
+        let supervisor = &self.runtime.supervisor;
+        let path = supervisor.scratch.shared.join(format!("{name}-{}.json", supervisor.serial()));
+        locked(&self.scratch_files).push(path.clone());
+        path
+    }
+
+    pub(crate) fn rights(&self) -> Result<Rights> {
+        Rights::new(&self.runtime.project, &self.settings, &self.runtime.supervisor.scratch)
+    }
+
+    pub(crate) fn hold_placeholders(&self) -> Result<()> {
+        match &mut *locked(&self.placeholders) {
+            Some(held) => held.fill(),
+            none => none.insert(Placeholders::hold(&self.runtime.project)?).fill(),
+        }
+    }
+
+    pub(crate) fn shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
+        Shell { script, author, stdin: None, timeout: None, result: &self.result_path, keep_stdout: false }
+    }
+
+    pub(crate) fn log_name(&self) -> String {
+        self.runtime.project.relative(&self.folder.join(LOG_FILE))
+    }
+
+    pub(crate) fn remark(&self, line: &str) -> Result<()> {
+        locked(&self.log).remark(&self.runtime.keys.mask(line))
+    }
+
+    /// Logs the output of a tool that is no command.
+    pub(crate) fn capture(&self, bytes: &[u8]) -> Result<Output> {
+        let mut capture = Capture::new(self);
+        capture.push(0, bytes);
+        capture.finish()
+    }
+
+    /// Does `work` as one step. The step is kept even if the work fails or is dropped: what was typed stays typed.
+    pub(crate) async fn recording<T>(
+        &self,
+        tool: &str,
+        input: &Value,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        struct Open<'a>(&'a Desk, Option<Step>);
+        impl Open<'_> {
+            fn close(&mut self) -> Result<()> {
+                let (desk, Some(mut step)) = (self.0, self.1.take()) else { return Ok(()) };
+                step.lines.end = locked(&desk.log).next_line();
+                let (path, masked) = (desk.folder.join(STEPS_FILE), desk.runtime.keys.masked_json(&step));
+                locked(&desk.steps).push(step);
+                files::append(&files::open_to_append(&path)?, &path, &masked)
+            }
+        }
+        impl Drop for Open<'_> {
+            fn drop(&mut self) {
+                let _ = self.close();
+            }
+        }
+        let first = locked(&self.log).next_line();
+        let mut open = Open(self, Some(Step { tool: tool.to_owned(), input: input.clone(), lines: first..first }));
+        let output = work.await?;
+        open.close().map(|()| output)
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        locked(&self.scratch_files).iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+}

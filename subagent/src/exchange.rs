@@ -1,0 +1,169 @@
+//! Both ends of `subagent --json`: one task object in, one line out.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, fields, files, invalid, text};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio_util::sync::CancellationToken;
+
+use crate::process::{Scratch, Supervisor};
+use crate::{Brief, Runtime, sibling};
+
+/// Rises when the three programs can no longer work with an older one of themselves.
+pub const PROTOCOL: u32 = 1;
+/// Leads a line on a subagent's stderr that is only progress. Any other line is for a person to see.
+const PROGRESS: &str = "· ";
+/// How long a subagent gets to end by itself, after its deadline or a cancel.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// What an orchestrator adds under the task's `dawnboard` key.
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    protocol: u32,
+    pub brief: Brief,
+    pub tag: Tag,
+    /// The orchestrator's finding, so that a wide pool neither repeats the test nor the warning.
+    sandbox: Option<Result<(), String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    protocol: u32,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+/// The subagent's end: reads the task object.
+pub fn read_request(input: &str) -> Result<(Task, Option<Assignment>)> {
+    let mut given: Fields =
+        serde_json::from_str(input).map_err(|error| invalid!("stdin is not one JSON object: {error}"))?;
+    let Some(assignment) = given.get("dawnboard").and_then(|own| own.get("assignment")) else {
+        // A task printed by `task show --json` is welcome too; what became of it before is left behind.
+        if given.contains_key("dawnboard") {
+            given = serde_json::from_value(json!(fields::read(given, None)?.spec)).unwrap_or_default();
+        }
+        return Ok((fields::new_task(given, Some(&"task".parse()?))?, None));
+    };
+    let assignment = Assignment::deserialize(assignment).ok().filter(|assignment| assignment.protocol == PROTOCOL);
+    let assignment = assignment.ok_or_else(|| invalid!("{}", mismatch("orchestrator")))?;
+    Ok((fields::read(given, None)?, Some(assignment)))
+}
+
+impl Assignment {
+    pub fn apply(&self, runtime: &Runtime) {
+        self.sandbox.clone().map(|found| runtime.sandbox.set(found));
+    }
+}
+
+pub fn mismatch(other: &str) -> String {
+    format!("`{other}` is from another release of Dawnboard; install all three programs together")
+}
+
+pub fn reply_line(outcome: Outcome) -> String {
+    files::to_json(&Line { protocol: PROTOCOL, outcome })
+}
+
+pub fn progress_line(what: &str) -> String {
+    format!("{PROGRESS}{}", text::line(what))
+}
+
+/// The orchestrator's end: one subagent process for one attempt.
+pub struct Delegation<'a> {
+    pub task: &'a Task,
+    pub brief: Brief,
+    /// From [`Delegation::new_tag`].
+    pub tag: Tag,
+    pub cancel: &'a CancellationToken,
+    /// Gets each line of the subagent's stderr, and whether it is only progress.
+    pub on_line: &'a (dyn Fn(&str, bool) + Send + Sync),
+}
+
+impl Delegation<'_> {
+    pub fn new_tag(runtime: &Runtime) -> Tag {
+        runtime.supervisor.child_tag()
+    }
+
+    /// The inner error says how the process died. Either way, nothing that it started is left.
+    pub async fn run(self, runtime: &Runtime) -> Result<Result<Outcome, String>> {
+        let Self { task, brief, tag, cancel, on_line } = self;
+        let mut request = json!(task);
+        request["dawnboard"]["assignment"] =
+            json!(Assignment { protocol: PROTOCOL, brief, tag, sandbox: runtime.sandbox.get().cloned() });
+        let mut command = tokio::process::Command::new(sibling("subagent")?);
+        command.arg("--json").arg("-C").arg(runtime.project.root());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        runtime.flags.pass_to(command.as_std_mut());
+        runtime.keys.pass_to(command.as_std_mut());
+        // If this future is dropped, or the subagent dies, the purge ends whatever is left of it.
+        let mut leftovers = Leftovers { runtime, tag: Some(tag) };
+        let mut child = runtime.supervisor.spawn(command, Some(tag))?;
+        let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(invalid!("the subagent has no pipes"));
+        };
+
+        let (mut printed, mut last_words) = (Vec::new(), String::new());
+        let talk = async {
+            let _ = stdin.write_all(request.to_string().as_bytes()).await;
+            drop(stdin);
+            let listen = async {
+                let mut lines = BufReader::new(stderr).lines();
+                while let Ok(Some(line)) = lines.next_line().await {
+                    on_line(line.strip_prefix(PROGRESS).unwrap_or(&line), line.starts_with(PROGRESS));
+                    last_words = if line.starts_with(PROGRESS) { String::new() } else { format!(": {line}") };
+                }
+            };
+            let _ = tokio::join!(stdout.read_to_end(&mut printed), listen);
+        };
+        let limit = task.spec.time_limit();
+        let grace = if runtime.settings().launcher.is_empty() { GRACE } else { 5 * GRACE };
+        let give_up = async {
+            tokio::select! {
+                () = cancel.cancelled() => Supervisor::ask_to_end(&child),
+                () = tokio::time::sleep(limit) => {}
+            }
+            tokio::time::sleep(grace).await;
+        };
+        tokio::select! {
+            () = talk => {}
+            () = give_up => return Ok(Ok(match cancel.is_cancelled() {
+                true => Outcome::not_done(Status::Cancelled, "cancelled"),
+                false => Outcome::not_done(Status::Timeout, format!("timed out after {}; the subagent hung, and was killed", Span(limit))),
+            })),
+        }
+        let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        match serde_json::from_slice::<Line>(&printed) {
+            Ok(line) if line.protocol != PROTOCOL => Err(invalid!("{}", mismatch("subagent"))),
+            // A signal from elsewhere is the subagent's death, not the user's wish.
+            Ok(line) if line.outcome.status == Status::Cancelled && !cancel.is_cancelled() => {
+                Ok(Err("the subagent was killed by a signal".to_owned()))
+            }
+            Ok(line) => {
+                leftovers.tag = None;
+                Ok(Ok(line.outcome))
+            }
+            Err(_) if cancel.is_cancelled() => Ok(Ok(Outcome::not_done(Status::Cancelled, "cancelled"))),
+            Err(_) if status.starts_with("signal") => Ok(Err(format!("the subagent was killed ({status})"))),
+            Err(_) => Ok(Err(format!("the subagent died ({status}){last_words}"))),
+        }
+    }
+}
+
+struct Leftovers<'a> {
+    runtime: &'a Runtime,
+    tag: Option<Tag>,
+}
+
+impl Drop for Leftovers<'_> {
+    fn drop(&mut self) {
+        if let Some(tag) = self.tag {
+            while !tag.purge() {}
+            Scratch::of(&self.runtime.project, tag).remove();
+            crate::process::Placeholders::clear(&self.runtime.project);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Model keys. They leave the environment as the process starts, so no child can inherit one by accident.
+
+use std::borrow::Cow;
+use std::process::Command;
+
+use task_core::os;
+
+use crate::model::PRESETS;
+
+pub(crate) const OWN_VARIABLE: &str = "DAWNBOARD_API_KEY";
+pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const MASK: &str = "[key removed]";
+/// A placeholder such as `x` or `ollama` is no secret, and masking it would spoil ordinary output.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct Keys(Vec<(&'static str, String)>);
+
+impl Keys {
+    pub(crate) fn take_from_environment() -> Self {
+        let mut names: Vec<_> = PRESETS.iter().flat_map(|preset| preset.keys).copied().collect();
+        names.extend([OWN_VARIABLE, CUSTOM_HEADERS]);
+        let taken = names.into_iter().filter_map(|name| Some((name, os::take_variable(name)?.trim().to_owned())));
+        Self(taken.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub(crate) fn get(&self, variable: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| *name == variable).map(|(_, value)| value.as_str())
+    }
+
+    /// For the product's own programs only.
+    pub fn pass_to(&self, command: &mut Command) {
+        command.envs(self.0.iter().map(|(name, value)| (name, value)));
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, value)| value.as_str()).filter(|value| value.len() >= SHORTEST_SECRET)
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mask =
+            |text: Cow<'a, str>, secret| if text.contains(secret) { text.replace(secret, MASK).into() } else { text };
+        self.secrets().fold(text.into(), mask)
+    }
+
+    /// A value as JSON with the keys masked, ready to be stored.
+    pub(crate) fn masked_json(&self, value: &impl serde::Serialize) -> serde_json::Value {
+        fn mask_all(keys: &Keys, value: &mut serde_json::Value) {
+            match value {
+                serde_json::Value::String(text) => *text = keys.mask(text).into_owned(),
+                serde_json::Value::Array(items) => items.iter_mut().for_each(|item| mask_all(keys, item)),
+                serde_json::Value::Object(fields) => fields.values_mut().for_each(|item| mask_all(keys, item)),
+                _ => {}
+            }
+        }
+        let mut value = serde_json::json!(value);
+        mask_all(self, &mut value);
+        value
+    }
+
+    /// Masks a stream in place. Returns how much is safe to pass on: the rest may be the start of a key.
+    pub(crate) fn mask_stream(&self, bytes: &mut Vec<u8>) -> usize {
+        let mut held_back = 0;
+        for secret in self.secrets().map(str::as_bytes) {
+            let mut from = 0;
+            while let Some(at) = memchr::memmem::find(&bytes[from..], secret).map(|at| from + at) {
+                bytes.splice(at..at + secret.len(), MASK.bytes());
+                from = at + MASK.len();
+            }
+            held_back =
+                (held_back..secret.len()).rfind(|&length| bytes.ends_with(&secret[..length])).unwrap_or(held_back);
+        }
+        bytes.len() - held_back.min(bytes.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_masked_wherever_the_stream_is_split() {
+        let (keys, text) = (Keys(vec![(OWN_VARIABLE, "sk-secret-123".into())]), b"a sk-secret-123 sk-sec b");
+        for split in 0..text.len() {
+            let (mut waiting, mut passed) = (Vec::new(), Vec::new());
+            for part in [&text[..split], &text[split..]] {
+                waiting.extend(part);
+                let safe = keys.mask_stream(&mut waiting);
+                passed.extend(waiting.drain(..safe));
+            }
+            assert_eq!(String::from_utf8(passed).unwrap(), "a [key removed] sk-sec b");
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! How one task gets done: its command or its agent, the tools, the model, and the gates before `done`.
+//!
+//! One code path, [`attempt`], serves the `subagent` program and teammates alike. This crate knows nothing of boards.
+
+mod agent;
+mod attempt;
+mod cli;
+mod compact;
+mod conversation;
+mod definition;
+mod desk;
+mod evidence;
+pub mod exchange;
+mod keys;
+mod log;
+mod mcp;
+mod model;
+mod process;
+mod runtime;
+mod tools;
+
+pub use agent::{Agent, Event, Inbox, Observer, Stop};
+pub use attempt::{Attempt, Brief, Talk, rerun};
+pub use cli::Cli;
+pub use conversation::Conversation;
+pub use definition::Definition;
+pub use desk::Desk;
+pub use evidence::recheck;
+pub use keys::Keys;
+pub use log::LOG_FILE;
+pub use model::{Model, ModelFlags, Spending};
+pub use process::{Signals, sibling};
+pub use runtime::{Runtime, block_on, is_under_agent, start};
+pub use tools::{Tool, ToolSpec, Toolbox, arguments, check_tool_names};

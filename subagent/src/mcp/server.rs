@@ -1,0 +1,147 @@
+//! One MCP server: starting it, calling it, and starting it again if it dies or hangs.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, CallToolResult, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceError};
+use task_core::{Fields, Result, Span, files, invalid, text};
+use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::config::Entry;
+use crate::Desk;
+use crate::process::Supervisor;
+use crate::runtime::AGENT_VARIABLE;
+
+struct Live {
+    service: RunningService<RoleClient, ()>,
+    child: Option<Child>,
+}
+
+pub(crate) struct Server {
+    pub(super) name: String,
+    pub(super) entry: Entry,
+    pub(super) is_warm: bool,
+    /// Zero while no process is running.
+    pub(super) pid: AtomicU32,
+    live: Mutex<Option<Live>>,
+}
+
+impl Server {
+    pub(super) fn new(name: String, entry: Entry, is_warm: bool) -> Self {
+        Self { name, entry, is_warm, pid: AtomicU32::new(0), live: Mutex::new(None) }
+    }
+
+    pub(super) async fn list(&self, desk: &Desk) -> Result<Vec<rmcp::model::Tool>> {
+        let (mut slot, patience) = (self.live.lock().await, desk.settings.mcp.start_timeout);
+        let live = self.take_or_start(&mut slot, desk).await?;
+        let tools = timeout(patience.0, live.service.list_all_tools()).await;
+        let tools = tools.map_err(|_| invalid!("it did not list its tools within {patience}"))?;
+        self.put_back(&mut slot, live);
+        tools.map_err(|error| invalid!("it did not list its tools: {error}"))
+    }
+
+    pub(super) async fn call(&self, desk: &Desk, tool: &str, arguments: Fields) -> Result<CallToolResult> {
+        let mut slot = self.live.lock().await;
+        let live = self.take_or_start(&mut slot, desk).await?;
+        let patience = desk.settings.mcp.call_timeout.unwrap_or(Span::seconds(365 * 86_400));
+        let call = live.service.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let lost = match timeout(patience.0, call).await {
+            Ok(answer @ (Ok(_) | Err(ServiceError::McpError(_)))) => {
+                self.put_back(&mut slot, live);
+                return answer.map_err(|error| invalid!("{error}"));
+            }
+            Ok(Err(error)) => format!("failed ({error})"),
+            Err(_) => format!("timed out after {patience}"),
+        };
+        live.close().await;
+        Err(invalid!(
+            "the MCP server {} {lost}. The next call starts it anew, without what it held in memory.",
+            self.name
+        ))
+    }
+
+    /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a server that may
+    /// still be busy is not kept, and no longer spared by the sweep.
+    async fn take_or_start(&self, slot: &mut Option<Live>, desk: &Desk) -> Result<Live> {
+        self.pid.store(0, Ordering::Relaxed);
+        if let Some(live) = slot.take().filter(|live| !live.service.is_transport_closed()) {
+            return Ok(live);
+        }
+        let (preferred_versions, patience) = (vec![ProtocolVersion::LATEST], desk.settings.mcp.start_timeout);
+        let connect = async {
+            // Some older servers die of the newer handshake's probe, so the old one gets a try of its own.
+            match self.connect(desk, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
+                Err(_) => self.connect(desk, ClientLifecycleMode::Initialize).await,
+                connected => connected,
+            }
+        };
+        let connected = timeout(patience.0, connect).await;
+        connected
+            .unwrap_or_else(|_| Err(invalid!("it did not answer within {patience}; raise start_timeout under [mcp]")))
+    }
+
+    fn put_back(&self, slot: &mut Option<Live>, live: Live) {
+        self.pid.store(live.child.as_ref().and_then(Child::id).unwrap_or(0), Ordering::Relaxed);
+        *slot = Some(live);
+    }
+
+    fn log_path(&self, desk: &Desk) -> PathBuf {
+        desk.folder.join(format!("mcp-{}.log", super::safe_name(&self.name)))
+    }
+
+    async fn connect(&self, desk: &Desk, handshake: ClientLifecycleMode) -> Result<Live> {
+        let Some(program) = &self.entry.command else {
+            let header = |(name, value): (&String, &String)| Some((name.parse().ok()?, value.parse().ok()?));
+            let headers = self.entry.headers.iter().map(header).collect::<Option<_>>();
+            let headers = headers.ok_or_else(|| invalid!("one of its headers is not valid in HTTP"))?;
+            let config = StreamableHttpClientTransportConfig::with_uri(self.entry.url.clone().unwrap_or_default());
+            let client = crate::model::client(&desk.runtime).map_err(task_core::Error::Invalid)?;
+            let transport = StreamableHttpClientTransport::with_client(client, config.custom_headers(headers));
+            let service = ().serve_with_lifecycle(transport, handshake).await;
+            return Ok(Live {
+                service: service.map_err(|error| invalid!("{}", text::line(&error.to_string())))?,
+                child: None,
+            });
+        };
+        let (log, mut command) = (self.log_path(desk), Command::new(program));
+        command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(files::open_to_append(&log)?);
+        let mut child = desk.runtime.supervisor.spawn(command, None)?;
+        let pipes = child.stdout.take().zip(child.stdin.take()).ok_or_else(|| invalid!("it has no pipes"))?;
+        let service = ().serve_with_lifecycle(pipes, handshake).await;
+        let service = service.map_err(|error| invalid!("{error}; see {}", desk.runtime.project.relative(&log)))?;
+        Ok(Live { service, child: Some(child) })
+    }
+
+    pub(super) async fn close(&self) {
+        self.pid.store(0, Ordering::Relaxed);
+        if let Some(live) = self.live.lock().await.take() {
+            live.close().await;
+        }
+    }
+
+    pub(crate) async fn close_unless_warm(&self) {
+        if !self.is_warm {
+            self.close().await;
+        }
+    }
+}
+
+impl Live {
+    /// As the specification asks: close its stdin, wait, then SIGTERM, then SIGKILL.
+    async fn close(mut self) {
+        let _ = self.service.close_with_timeout(Duration::from_millis(500)).await;
+        if let Some(child) = &mut self.child {
+            let _ = timeout(Duration::from_millis(500), child.wait()).await;
+            Supervisor::end(child, false).await;
+        }
+    }
+}

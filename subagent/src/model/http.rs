@@ -1,0 +1,229 @@
+//! One HTTP request, and its stream of events.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, Response};
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
+use serde_json::Value;
+use task_core::Span;
+use tokio::time::timeout;
+
+use super::fault::Kind;
+use super::{Api, Config, Fault, Parser, Reply};
+use crate::runtime::locked;
+use crate::{Event, Observer, Runtime};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Far above the longest reply; a server that streams without end is cut off here.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// The process's one client. It follows no redirect, since a key goes only where it was sent.
+pub(crate) fn client(runtime: &Runtime) -> Result<Client, String> {
+    let mut cached = locked(&runtime.http);
+    if let Some(client) = &*cached {
+        return Ok(client.clone());
+    }
+    let build = || -> Result<Client, Box<dyn std::error::Error>> {
+        let provider = cryptography();
+        let roots = Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
+        let public = WebPkiServerVerifier::builder_with_provider(roots, provider.clone()).build()?;
+        let verifier = Arc::new(Verifier { public, system: OnceLock::new() });
+        let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let tls = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+        let builder = Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
+        Ok(builder
+            .connect_timeout(CONNECT_TIMEOUT)
+            .user_agent(concat!("dawnboard/", env!("CARGO_PKG_VERSION")))
+            .build()?)
+    };
+    Ok(cached.insert(build().map_err(|error| format!("cannot set up HTTP: {error}"))?).clone())
+}
+
+/// Tries the built-in public roots, and loads the system's only if those fail, as behind a company's proxy.
+/// Loading them takes longer than all the rest of a subagent's start.
+#[derive(Debug)]
+struct Verifier {
+    public: Arc<WebPkiServerVerifier>,
+    system: OnceLock<Option<Arc<WebPkiServerVerifier>>>,
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it builds with a C compiler alone")]
+fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+fn system_verifier() -> Option<Arc<WebPkiServerVerifier>> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    WebPkiServerVerifier::builder_with_provider(roots.into(), cryptography()).build().ok()
+}
+
+type Signed = Result<HandshakeSignatureValid, rustls::Error>;
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        self.public.verify_server_cert(leaf, chain, name, ocsp, now).or_else(|error| {
+            self.system
+                .get_or_init(system_verifier)
+                .as_ref()
+                .ok_or(error)?
+                .verify_server_cert(leaf, chain, name, ocsp, now)
+        })
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        self.public.verify_tls12_signature(message, cert, signed)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        self.public.verify_tls13_signature(message, cert, signed)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.public.supported_verify_schemes()
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+fn unsent(config: &Config, error: &reqwest::Error) -> Fault {
+    let (url, cause) = (config.shown_url(), root_cause(error));
+    if cause.contains("certificate") {
+        Fault::setup(format!("cannot trust {url}: {cause}; if it has its own authority, set SSL_CERT_FILE"))
+    } else if error.is_connect() {
+        Fault::transient(format!("cannot reach {url}: {cause}; check the base URL and the network"), Kind::Unreachable)
+    } else {
+        Fault::transient(format!("the connection to {url} broke: {cause}"), Kind::Other)
+    }
+}
+
+async fn error_body(runtime: &Runtime, mut response: Response) -> String {
+    let mut body = Vec::new();
+    let read = async {
+        while let Ok(Some(chunk)) = response.chunk().await
+            && body.len() < MAX_ERROR_BYTES
+        {
+            body.extend(chunk);
+        }
+    };
+    let _ = timeout(CONNECT_TIMEOUT, read).await;
+    runtime.keys.mask(&String::from_utf8_lossy(&body)).into_owned()
+}
+
+pub(super) async fn stream(
+    runtime: &Runtime,
+    config: &Config,
+    body: String,
+    parser: &mut dyn Parser,
+    observer: Observer<'_>,
+) -> Result<Reply, Fault> {
+    let path = match config.preset.api {
+        Api::Messages => "v1/messages",
+        Api::Chat => "chat/completions",
+        Api::Responses => "responses",
+    };
+    let (url, patience) = (config.shown_url(), config.settings.stall_timeout.0);
+    let broke = |how: &str| Fault::transient(format!("the reply from {url} {how}"), Kind::Other);
+    let stalled = format!("stalled for {}", Span(patience));
+    let request = client(runtime).map_err(Fault::setup)?.post(format!("{}/{path}", config.url));
+    let request = request.headers(config.headers.clone()).header(CONTENT_TYPE, "application/json").body(body);
+    let response = timeout(patience, request.send())
+        .await
+        .map_err(|_| broke(&stalled))?
+        .map_err(|error| unsent(config, &error))?;
+
+    let (status, headers) = (response.status(), response.headers().clone());
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    if !status.is_success() || kind.starts_with("application/json") || kind.starts_with("text/html") {
+        let body = error_body(runtime, response).await;
+        return Err(match status.is_success() {
+            false => Fault::sort(config, Some(status.as_u16()), &headers, &body),
+            true if kind.contains("json") && body.contains("\"error\"") => Fault::sort(config, None, &headers, &body),
+            true => Fault::setup(format!(
+                "{url} answered with {kind}, not a model's stream; check the base URL and provider"
+            )),
+        });
+    }
+
+    // The timeout is on bytes, not events, so that a server's keep-alive comments count.
+    let chunks = futures_util::stream::try_unfold((response, 0, &stalled), async |(mut response, total, stalled)| {
+        let chunk = timeout(patience, response.chunk()).await.map_err(|_| std::io::Error::other(stalled.clone()))?;
+        match chunk.map_err(|error| std::io::Error::other(format!("was cut: {}", root_cause(&error))))? {
+            Some(_) if total > MAX_STREAM_BYTES => Err(std::io::Error::other("has no end")),
+            chunk => Ok(chunk
+                .map(|chunk| (total + chunk.len(), chunk))
+                .map(|(total, chunk)| (chunk, (response, total, stalled)))),
+        }
+    });
+    let (mut events, mut done) = (Box::pin(sse_stream::SseStream::from_bytes_stream(chunks)), false);
+    while let Some(event) = events.next().await {
+        let data =
+            event.map_err(|error| broke(&error.to_string().replace("body error: ", "")))?.data.unwrap_or_default();
+        done = data.trim() == "[DONE]";
+        if done || take(&data, parser, observer).map_err(|error| mid_stream(runtime, config, &error))? {
+            // Reading to the end lets the connection be used again, which saves a TLS handshake.
+            let _ = timeout(Duration::from_millis(20), events.next()).await;
+            break;
+        }
+    }
+    parser.finish(done).ok_or_else(|| broke("ended too soon"))
+}
+
+fn take(data: &str, parser: &mut dyn Parser, observer: Observer<'_>) -> Result<bool, Value> {
+    if data.trim().is_empty() {
+        return Ok(false);
+    }
+    // Skipping an event that cannot be read could drop part of a command, so the whole reply is given up.
+    let event: Value = serde_json::from_str(data).map_err(|_| Value::from("an event is not JSON"))?;
+    parser.event(&event, &|text| observer(Event::Text(text)))
+}
+
+fn mid_stream(runtime: &Runtime, config: &Config, error: &Value) -> Fault {
+    Fault::sort(config, None, &HeaderMap::new(), &runtime.keys.mask(&error.to_string()))
+}
+
+/// Asks for the list of models, which is free. A server without that list has still shown that it is there.
+pub(super) async fn probe(runtime: &Runtime, config: &Config) -> Result<(), String> {
+    let path = if config.preset.api == Api::Messages { "v1/models" } else { "models" };
+    let request = client(runtime)?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
+    let fault = match request.timeout(3 * CONNECT_TIMEOUT).send().await {
+        Err(error) => unsent(config, &error),
+        Ok(response) if matches!(response.status().as_u16(), 401..=403) => Fault::sort(
+            config,
+            Some(response.status().as_u16()),
+            &HeaderMap::new(),
+            &error_body(runtime, response).await,
+        ),
+        Ok(_) => return Ok(()),
+    };
+    Err(match fault {
+        Fault::Pause(pause) => pause.detail,
+        Fault::Transient { why, .. } | Fault::Overflow(why) | Fault::Rejected(why) => why,
+    })
+}

@@ -1,0 +1,35 @@
+//! Child processes. Everything that a worker starts goes through here, so all of it carries the worker's tag.
+
+mod command;
+mod guard;
+mod paths;
+mod sandbox;
+mod signals;
+mod supervisor;
+
+use std::path::PathBuf;
+
+pub(crate) use command::{Author, Ran, Shell};
+pub(crate) use guard::guard_if_asked;
+pub(crate) use paths::Rights;
+pub(crate) use sandbox::{Placeholders, probe_sandbox};
+pub use signals::Signals;
+pub(crate) use supervisor::{Scratch, Supervisor};
+use task_core::{Result, invalid};
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    // A relative entry would find a program that an agent wrote in the project.
+    std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+}
+
+/// Another of the product's programs: beside this one, else on PATH.
+pub fn sibling(program: &str) -> Result<PathBuf> {
+    let beside = std::env::current_exe().ok().map(|own| own.with_file_name(program)).filter(|path| path.is_file());
+    beside.or_else(|| on_path(program)).ok_or_else(|| {
+        invalid!("cannot find `{program}` beside this program or on PATH; install all three of Dawnboard's programs")
+    })
+}

@@ -1,0 +1,159 @@
+//! What one worker process has once: its project, settings, keys, child processes and connections.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use task_core::files::Stamp;
+use task_core::settings::SandboxMode;
+use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, note};
+
+use crate::model::{Config, Meter};
+use crate::process::{self, Supervisor};
+use crate::{Keys, Model, ModelFlags, mcp};
+
+/// Set for every command that a model wrote.
+pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
+
+/// The first call of `main`, before any thread starts. If this process was started as a guard, it never returns.
+pub fn start() -> Keys {
+    process::guard_if_asked();
+    Keys::take_from_environment()
+}
+
+/// Whether an agent's command started this process.
+pub fn is_under_agent() -> bool {
+    std::env::var_os(AGENT_VARIABLE).is_some()
+}
+
+/// Runs on one thread: a worker mostly waits, and children that end with their parent's thread need it to last.
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let tokio = tokio.map_err(|error| invalid!("cannot start: {error}; raise the limit on open files"))?;
+    let output = tokio.block_on(work);
+    // A thread may be stuck in a name lookup or on stdin, and must not hold up the exit.
+    tokio.shutdown_background();
+    Ok(output)
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Runtime {
+    pub project: Project,
+    pub keys: Keys,
+    pub flags: ModelFlags,
+    settings: Mutex<(Arc<Settings>, Option<Stamp>)>,
+    pub(crate) supervisor: Supervisor,
+    /// Whether bubblewrap works here, or why not. Tried once, when first needed.
+    pub(crate) sandbox: OnceLock<Result<(), String>>,
+    pub(crate) http: Mutex<Option<reqwest::Client>>,
+    pub(crate) meter: Mutex<Meter>,
+    pub(crate) warm: mcp::Warm,
+}
+
+impl Runtime {
+    /// `given` is the tag from the orchestrator that started this process, which then also cleans up after it.
+    pub fn new(project: Project, keys: Keys, flags: ModelFlags, given: Option<Tag>) -> Result<Arc<Self>> {
+        if is_under_agent() {
+            return Err(invalid!("an agent's command cannot start agents or teammates; do the work directly"));
+        }
+        let stamp = Stamp::of(&project.path(Project::SETTINGS));
+        let settings = Mutex::new((Arc::new(Settings::load(&project)?), stamp));
+        let supervisor = Supervisor::new(&project, given);
+        let (sandbox, http, meter, warm) = Default::default();
+        Ok(Arc::new(Self { project, keys, flags, settings, supervisor, sandbox, http, meter, warm }))
+    }
+
+    /// The settings as they are now. While an edit cannot be read, the last good ones hold.
+    pub fn settings(&self) -> Arc<Settings> {
+        let (mut current, stamp) = (locked(&self.settings), Stamp::of(&self.project.path(Project::SETTINGS)));
+        if stamp != current.1 {
+            current.1 = stamp;
+            match Settings::load(&self.project) {
+                Ok(settings) => current.0 = Arc::new(settings),
+                Err(error) => note!("{error}; the earlier settings still hold"),
+            }
+        }
+        current.0.clone()
+    }
+
+    pub fn tag(&self) -> Tag {
+        self.supervisor.tag
+    }
+
+    /// The configured model, or another of its provider's. The inner error says that none is set up, which only
+    /// matters to agents; the outer, that the setup is wrong.
+    pub fn find_model(self: &Arc<Self>, id: Option<&str>) -> Result<Result<Model>> {
+        let config = Config::resolve(&self.flags, &self.settings(), &self.keys, id)?;
+        Ok(config.map(|config| Model::new(self.clone(), config)))
+    }
+
+    pub fn model(self: &Arc<Self>, id: Option<&str>) -> Result<Model> {
+        self.find_model(id)?
+    }
+
+    /// Why no model may be called now, if the budget is spent.
+    pub fn budget_pause(&self) -> Option<Pause> {
+        locked(&self.meter).check(&self.project, &self.settings().budget)
+    }
+
+    /// Why no sandbox is in force, if none is. An error if the settings require one.
+    pub fn sandbox_state(&self) -> Result<Option<String>> {
+        match self.settings().sandbox.mode {
+            SandboxMode::Off => Ok(Some("its mode is off".to_owned())),
+            mode => match self.sandbox.get_or_init(process::probe_sandbox) {
+                Err(why) if mode == SandboxMode::Required => Err(invalid!("the settings require a sandbox, but {why}")),
+                works => Ok(works.clone().err()),
+            },
+        }
+    }
+
+    /// Whether a model's commands are confined. It says so once if they cannot be.
+    pub fn confines(&self) -> Result<bool> {
+        let was_known = self.sandbox.get().is_some();
+        let why_not = self.sandbox_state()?;
+        if let Some(why) = why_not.as_ref().filter(|_| !was_known && self.sandbox.get().is_some()) {
+            note!("no sandbox is in force: {why}. Agents' commands can write wherever you can");
+        }
+        Ok(why_not.is_none())
+    }
+
+    /// For a worker with nothing else to do meanwhile.
+    pub async fn wait_for_slots(&self, names: &[String]) -> Result<Slots> {
+        loop {
+            match Slots::try_take(&self.project, &self.settings(), names, self.tag())? {
+                Some(slots) => return Ok(slots),
+                None => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+            }
+        }
+    }
+
+    /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
+    pub fn allow_write(&self, path: &str) -> Result<()> {
+        process::Rights::new(&self.project, &self.settings(), &self.supervisor.scratch)?
+            .allow_write(path.as_ref())
+            .map(drop)
+    }
+
+    /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.
+    pub fn require_sandbox(&self) -> Result<()> {
+        if self.settings().sandbox.mode == SandboxMode::Required { self.confines().map(drop) } else { Ok(()) }
+    }
+
+    /// Ends whatever this worker's commands have left running, except MCP servers that are kept warm.
+    pub async fn sweep(&self) {
+        self.supervisor.sweep(&self.warm.pids(), !self.settings().launcher.is_empty()).await;
+    }
+
+    /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as MCP servers.
+    pub async fn end_abandoned(&self) {
+        self.supervisor.end_abandoned(!self.settings().launcher.is_empty()).await;
+    }
+
+    /// Ends everything that this worker started. Call it before exiting; after a crash the guard does the same.
+    pub async fn close(&self) {
+        self.warm.close().await;
+        self.sweep().await;
+        self.supervisor.close();
+    }
+}

@@ -1,0 +1,188 @@
+//! The file tools. They obey the sandbox's rules whether or not there is one, and never overwrite a newer file.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use task_core::files::{self, Stamp};
+use task_core::{Context, Result, invalid, text};
+
+use super::{Tool, ToolSpec, arguments};
+use crate::Desk;
+use crate::runtime::locked;
+
+const MAX_EDIT_BYTES: u64 = 16 << 20;
+
+pub(super) struct ReadFile(pub Arc<Desk>);
+pub(super) struct WriteFile(pub Arc<Desk>);
+pub(super) struct EditFile(pub Arc<Desk>);
+
+/// No shell expands a tool's path, but models write these two as if one did.
+fn expand(desk: &Desk, path: &str) -> Result<PathBuf> {
+    let scratch = &desk.runtime.supervisor.scratch;
+    Ok(match path.replace(['{', '}'], "").as_str() {
+        "$DAWNBOARD_RESULT" => desk.result_path.clone(),
+        plain if plain.starts_with("$TMPDIR/") => {
+            scratch.make_temporary().map(|()| scratch.temporary.join(&plain[8..]))?
+        }
+        _ => path.into(),
+    })
+}
+
+impl Tool for ReadFile {
+    fn spec(&self) -> ToolSpec {
+        let properties =
+            json!({"path": {"type": "string"}, "offset": {"type": "integer"}, "limit": {"type": "integer"}});
+        ToolSpec::new("read_file", "Read a text file, or `limit` lines from line `offset`.", properties, &["path"])
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            path: String,
+            offset: Option<usize>,
+            limit: Option<usize>,
+        }
+        Box::pin(async move {
+            let (desk, Arguments { path, offset, limit }) = (&self.0, arguments(input)?);
+            let full = desk.runtime.project.path(expand(desk, &path)?);
+            let real = full.canonicalize().at("read", path.as_ref())?;
+            // Other processes' environments may hold a key, and the sandbox hides them from commands too.
+            if real.starts_with("/proc") || !(real.is_file() || real.is_dir()) {
+                return Err(invalid!("{path} is not a regular file"));
+            }
+            let (stamp, first) = (Stamp::of(&real), offset.unwrap_or(1).max(1));
+            let (bytes, next) = match real.is_dir() {
+                true => (
+                    text::join(files::list(&real)?.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(),
+                    None,
+                ),
+                false => read_lines(&real, first, limit.filter(|limit| *limit > 0), room).at("read", path.as_ref())?,
+            };
+            let decoded = bytes.contains(&0).then(|| text::decode(&bytes).filter(|text| !text.contains('\0')));
+            let content = decoded
+                .unwrap_or(Some(text::lossy(&bytes)))
+                .ok_or_else(|| invalid!("{path} is not text; use a command"))?;
+            locked(&desk.seen).extend(stamp.map(|stamp| (real, stamp)));
+            desk.remark(&format!("$ read_file {path}"))?;
+            let output = desk.recording("read_file", input, async { desk.capture(content.as_bytes()) }).await?;
+            let more = next.map(|line| format!("\n[… {path} goes on; read from offset {line} …]")).unwrap_or_default();
+            Ok(output.shown(room + 100, &desk.log_name()) + &more)
+        })
+    }
+}
+
+/// Whole lines within `room`, and the number of the next if there is one. A line longer than that is cut.
+fn read_lines(
+    path: &Path,
+    first: usize,
+    limit: Option<usize>,
+    room: usize,
+) -> std::io::Result<(Vec<u8>, Option<usize>)> {
+    let (mut reader, mut bytes) = (BufReader::new(std::fs::File::open(path)?), Vec::new());
+    for _ in 1..first {
+        if reader.skip_until(b'\n')? == 0 {
+            break;
+        }
+    }
+    for number in first.. {
+        let before = bytes.len();
+        if (&mut reader).take(room as u64).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        if number > first && (bytes.len() >= room || limit == Some(number - first)) {
+            bytes.truncate(before);
+            return Ok((bytes, Some(number)));
+        }
+        if bytes.len() >= room {
+            bytes.extend("[… the line is cut here …]".as_bytes());
+            return Ok((bytes, Some(number + 1)));
+        }
+    }
+    Ok((bytes, None))
+}
+
+/// Changes a file, if it may be written and is as the agent last saw it.
+async fn change(
+    desk: &Desk,
+    tool: &str,
+    input: &Value,
+    path: &str,
+    content: impl FnOnce(&Path) -> Result<String>,
+) -> Result<String> {
+    let real = desk.rights()?.allow_write(&expand(desk, path)?)?;
+    let (seen, now) = (locked(&desk.seen).get(&real).copied(), Stamp::of(&real));
+    if seen.is_some() && now.is_some() && seen != now {
+        return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
+    }
+    if now.is_some() && !real.is_file() {
+        return Err(invalid!("{path} is not a regular file"));
+    }
+    let content = content(&real)?;
+    desk.remark(&format!("$ {tool} {path}"))?;
+    desk.recording(tool, input, async { files::replace(&real, content.as_bytes()) }).await?;
+    locked(&desk.seen).extend(Stamp::of(&real).map(|stamp| (real, stamp)));
+    Ok(format!("Wrote {path}."))
+}
+
+impl Tool for WriteFile {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
+        ToolSpec::new("write_file", "Create or replace a file.", properties, &["path", "content"])
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            path: String,
+            content: String,
+        }
+        Box::pin(async move {
+            let Arguments { path, content } = arguments(input)?;
+            change(&self.0, "write_file", input, &path, |_| Ok(content)).await
+        })
+    }
+}
+
+impl Tool for EditFile {
+    fn spec(&self) -> ToolSpec {
+        let properties =
+            json!({"path": {"type": "string"}, "old_text": {"type": "string"}, "new_text": {"type": "string"}});
+        ToolSpec::new(
+            "edit_file",
+            "Replace text that occurs exactly once.",
+            properties,
+            &["path", "old_text", "new_text"],
+        )
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            path: String,
+            old_text: String,
+            new_text: String,
+        }
+        Box::pin(async move {
+            let Arguments { path, mut old_text, mut new_text } = arguments(input)?;
+            let edit = |real: &Path| {
+                let content = String::from_utf8(files::read(real, MAX_EDIT_BYTES)?);
+                let content = content.map_err(|_| invalid!("{path} is not UTF-8; change it with a command"))?;
+                // A file saved on Windows keeps its line ends.
+                if content.contains("\r\n") && !old_text.contains('\r') {
+                    (old_text, new_text) = (old_text.replace('\n', "\r\n"), new_text.replace('\n', "\r\n"));
+                }
+                match if old_text.is_empty() { 0 } else { content.matches(&old_text).count() } {
+                    1 => Ok(content.replacen(&old_text, &new_text, 1)),
+                    times => {
+                        Err(invalid!("old_text occurs {times} times in {path}; give text that occurs exactly once"))
+                    }
+                }
+            };
+            change(&self.0, "edit_file", input, &path, edit).await
+        })
+    }
+}

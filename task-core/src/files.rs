@@ -1,0 +1,231 @@
+//! Whole-file reads and writes that name the path when they fail, and make folders on first write.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Context, Result, invalid, text};
+
+/// Settings, rules and identities: far above real use.
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+/// Opens a file that `options` may create, making its folder if that is what is missing.
+pub fn open(path: &Path, options: &OpenOptions) -> Result<File> {
+    match (options.open(path), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            make_folder(folder)?;
+            options.open(path)
+        }
+        (opened, _) => opened,
+    }
+    .at("write", path)
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at("create", path)
+}
+
+pub fn open_to_append(path: &Path) -> Result<File> {
+    open(path, File::options().read(true).append(true).create(true))
+}
+
+pub fn write(path: &Path, bytes: &[u8]) -> Result<File> {
+    let mut file = open(path, File::options().write(true).create(true).truncate(true))?;
+    file.write_all(bytes).at("write", path)?;
+    Ok(file)
+}
+
+/// Replaces a file so that a reader, or a crash, sees the old bytes or the new.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let temporary = path.with_file_name(format!(".dawnboard-{:x}.tmp", fastrand::u64(..)));
+    let replaced = write(&temporary, bytes).and_then(|file| {
+        if let Ok(old) = fs::metadata(path) {
+            file.set_permissions(old.permissions()).at("write", path)?;
+        }
+        file.sync_data().and_then(|()| fs::rename(&temporary, path)).at("write", path)
+    });
+    replaced.map_err(|error| {
+        let _ = fs::remove_file(&temporary);
+        match error {
+            crate::Error::Io { cause, .. } => crate::Error::Io { action: "write", path: path.to_owned(), cause },
+            other => other,
+        }
+    })
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).at("sync", path)
+}
+
+/// Reads a regular file of at most `limit` bytes. A pipe in its place cannot make this hang.
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_stamped(path, limit).map(|(bytes, _)| bytes)
+}
+
+pub fn read_stamped(path: &Path, limit: u64) -> Result<(Vec<u8>, Stamp)> {
+    let mut file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path).at("read", path)?;
+    let about = file.metadata().at("read", path)?;
+    if !about.is_file() {
+        return Err(invalid!("{} is not a regular file", path.display()));
+    }
+    if about.len() > limit {
+        return Err(invalid!("{} has {} bytes, above the limit of {limit}", path.display(), about.len()));
+    }
+    let mut bytes = Vec::with_capacity(about.len() as usize);
+    (&mut file).take(about.len()).read_to_end(&mut bytes).at("read", path)?;
+    Ok((bytes, Stamp::from(&about)))
+}
+
+/// Turns "no such file" into `None`.
+pub fn optional<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// A small file that a person wrote, in any encoding and with any line ends; `None` if it is absent.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let Some(bytes) = optional(read(path, MAX_TEXT_BYTES))? else { return Ok(None) };
+    let text = text::decode(&bytes).ok_or_else(|| invalid!("{} is not text; save it as UTF-8", path.display()))?;
+    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
+/// A file of the product's own that may be absent or, after a crash, unfinished.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// The names in a folder; none if it does not exist yet.
+pub fn list(folder: &Path) -> Result<impl Iterator<Item = String> + use<>> {
+    let entries = optional(fs::read_dir(folder).at("list", folder))?;
+    Ok(entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned())))
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the product's types have string keys")
+}
+
+pub fn to_pretty_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("the product's types have string keys")
+}
+
+/// Appends one JSON line in one write. A line torn by a crash or a full disk is closed first, so it spoils no other.
+pub fn append(file: &File, path: &Path, value: &impl Serialize) -> Result<()> {
+    use std::os::unix::fs::FileExt;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata().at("read", path)?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end).at("read", path)?;
+    }
+    let line = format!("{}{}\n", if last == *b"\n" { "" } else { "\n" }, to_json(value));
+    (&*file).write_all(line.as_bytes()).at("write", path)
+}
+
+/// The whole JSON lines from byte `from` on, each with the offset of its end. Torn lines are passed over.
+pub fn lines_from<T: DeserializeOwned>(path: &Path, from: u64) -> Result<impl Iterator<Item = (T, u64)> + use<T>> {
+    use std::io::{BufRead, Seek};
+    let mut reader = optional(File::open(path).at("read", path))?.map(io::BufReader::new);
+    if let Some(reader) = &mut reader {
+        reader.seek(io::SeekFrom::Start(from)).at("read", path)?;
+    }
+    let (mut end, mut line) = (from, Vec::new());
+    Ok(std::iter::from_fn(move || {
+        loop {
+            line.clear();
+            end += reader.as_mut()?.read_until(b'\n', &mut line).ok()? as u64;
+            line.last().filter(|last| **last == b'\n')?;
+            if let Ok(value) = serde_json::from_slice(&line) {
+                return Some((value, end));
+            }
+        }
+    }))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|half| char::from_digit(half.into(), 16)).collect()
+}
+
+/// A short fingerprint, for telling whether text has changed.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes)[..8])
+}
+
+/// A file's SHA-256, or for a folder that of its files' names and hashes.
+pub fn sha256(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    for file in walk(path)? {
+        if file != path {
+            hasher.update(file.strip_prefix(path).unwrap_or(&file).as_os_str().as_encoded_bytes());
+            hasher.update(sha256(&file)?);
+            continue;
+        }
+        let (mut reader, mut block) = (File::open(path).at("read", path)?, vec![0; 1 << 16]);
+        while let length @ 1.. = reader.read(&mut block).at("read", path)? {
+            hasher.update(&block[..length]);
+        }
+    }
+    Ok(hex(&hasher.finalize()))
+}
+
+/// The regular files at or under `path`, sorted. Links to folders inside it are not followed, as they may loop.
+pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
+    let about = fs::metadata(path).at("read", path)?;
+    if !about.is_dir() {
+        return Ok(if about.is_file() { vec![path.to_owned()] } else { Vec::new() });
+    }
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path).at("list", path)?.flatten().map(|entry| entry.path()) {
+        if entry.is_file() || !entry.is_symlink() {
+            found.extend(walk(&entry)?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Tells cheaply whether a file has been written since.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    bytes: u64,
+    modified: i64,
+    changed: i64,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+
+    /// A fingerprint of the stamps of everything at or under `path`.
+    pub fn of_tree(path: &Path) -> Option<String> {
+        let stamps: Vec<_> = walk(path).ok()?.iter().map(|file| Self::of(file)).collect();
+        Some(digest(to_json(&(Self::of(path), stamps))))
+    }
+
+    pub fn modified_micros(&self) -> i64 {
+        self.modified / 1000
+    }
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(about: &fs::Metadata) -> Self {
+        let nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
+        let (modified, changed) = (nanos(about.mtime(), about.mtime_nsec()), nanos(about.ctime(), about.ctime_nsec()));
+        Self { inode: about.ino(), bytes: about.len(), modified, changed }
+    }
+}
+
+/// A name that sorts by time and is unique across processes.
+pub fn unique_name() -> String {
+    format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-%3f"), fastrand::u16(..))
+}

@@ -1,0 +1,40 @@
+//! What the board and the agent runtime both need: the task, its outcome, the settings, and the
+//! few system calls that the crash promises rest on. It knows neither boards nor models.
+
+mod basis;
+mod error;
+pub mod files;
+mod front_matter;
+mod lock;
+mod name;
+pub mod os;
+mod outcome;
+mod project;
+pub mod settings;
+mod slots;
+mod span;
+mod tag;
+mod task;
+pub mod text;
+
+pub use basis::{Basis, Dependency};
+pub use error::{Context, Error, Result};
+pub use front_matter::Document;
+pub use lock::Lock;
+pub use name::{Name, TaskId};
+pub use outcome::{Outcome, Pause, PauseKind, Record, Source, Status, Usage};
+pub use project::Project;
+pub use settings::Settings;
+pub use slots::Slots;
+pub use span::Span;
+pub use tag::Tag;
+pub use task::{Answer, BlockedKind, Decline, Fields, Meta, Pool, Progress, Spec, State, Task, fields};
+
+/// The exit statuses that all three programs share.
+pub mod exit {
+    pub const OK: u8 = 0;
+    pub const FAILED: u8 = 1;
+    pub const USAGE: u8 = 2;
+    pub const DEADLOCK: u8 = 3;
+    pub const TIMEOUT: u8 = 124;
+}

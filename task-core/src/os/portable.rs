@@ -1,0 +1,106 @@
+//! Without `/proc` and inotify, processes are found through `ps` by their environment, and folders are polled.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use nix::sys::signal::{self, Signal};
+use nix::unistd::Pid;
+
+use super::{Change, Process};
+
+/// What `ps` printed at the last call of [`pids`].
+static TABLE: Mutex<Vec<(Process, String)>> = Mutex::new(Vec::new());
+
+fn look_up<T>(pid: u32, read: impl Fn(&(Process, String)) -> Option<T>) -> Option<T> {
+    TABLE.lock().unwrap_or_else(PoisonError::into_inner).iter().find(|row| row.0.pid == pid).and_then(read)
+}
+
+pub fn pids() -> Vec<u32> {
+    let listing = Command::new("ps").args(["axeww", "-o", "pid=,ppid=,stat=,command="]).output();
+    let row = |line: &str| {
+        let mut words = line.split_whitespace();
+        let (pid, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        Some((Process { pid, parent, ended: words.next()?.starts_with('Z'), started: 0 }, line.to_owned()))
+    };
+    let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
+    *table =
+        String::from_utf8_lossy(&listing.map(|out| out.stdout).unwrap_or_default()).lines().filter_map(row).collect();
+    table.iter().map(|row| row.0.pid).collect()
+}
+
+pub(crate) fn process(pid: u32) -> Option<Process> {
+    look_up(pid, |row| Some(row.0))
+}
+
+pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
+    look_up(pid, |(_, line)| {
+        let (_, rest) = line.split_once(&format!(" {name}="))?;
+        Some(rest.split(' ').take_while(|word| !word.contains('=')).collect::<Vec<_>>().join(" "))
+    })
+}
+
+pub(crate) fn kill(victim: &Process) {
+    let _ = signal::kill(Pid::from_raw(victim.pid as _), Signal::SIGKILL);
+}
+
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    super::rename_if_absent(from, to)
+}
+
+pub fn exchange(_: &Path, _: &Path) -> io::Result<bool> {
+    Ok(false)
+}
+
+pub fn sync_all(_: &Path) -> io::Result<()> {
+    nix::unistd::sync();
+    Ok(())
+}
+
+pub fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn network_file_system(_: &Path) -> Option<&'static str> {
+    None
+}
+
+pub fn boot() -> &'static str {
+    ""
+}
+
+pub fn set_mark(_: Option<u64>) -> bool {
+    false
+}
+
+pub(crate) fn mark(_: u32) -> Option<u64> {
+    None
+}
+
+pub fn last_pid() -> Option<u32> {
+    None
+}
+
+pub fn end_with_parent() {}
+
+pub fn trim_memory() {}
+
+pub enum Watcher {}
+
+impl Watcher {
+    pub fn new(_: &[&Path]) -> Option<Self> {
+        None
+    }
+
+    pub fn drain(&self) -> Vec<Change> {
+        match *self {}
+    }
+}
+
+impl AsFd for Watcher {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
+    }
+}

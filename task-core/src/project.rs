@@ -1,0 +1,57 @@
+use std::path::{Path, PathBuf};
+
+use crate::{Context, Result, files, invalid};
+
+/// The project folder, and where things live in it.
+#[derive(Clone, Debug)]
+pub struct Project {
+    root: PathBuf,
+}
+
+impl Project {
+    pub const SETTINGS: &str = "dawnboard.toml";
+    pub const RULES: [&str; 2] = ["CLAUDE.md", "AGENTS.md"];
+    /// What decides who does what, or records what was done. No agent may write these.
+    pub const PROTECTED_FOLDERS: [&str; 4] = [".tasks", ".team", ".runs", ".claude"];
+    pub const PROTECTED_FILES: [&str; 4] = [Self::SETTINGS, Self::RULES[0], Self::RULES[1], ".mcp.json"];
+
+    /// The given folder, else the nearest one upwards with a board or settings, else the current one.
+    pub fn find(given: Option<&Path>) -> Result<Self> {
+        let start = given.unwrap_or(Path::new("."));
+        let start = start.canonicalize().at("open the project folder", start)?;
+        if !start.is_dir() {
+            return Err(invalid!("{} is not a folder; -C takes the project's folder", start.display()));
+        }
+        let is_root = |folder: &&Path| folder.join(".tasks").is_dir() || folder.join(Self::SETTINGS).is_file();
+        let root = if given.is_some() { None } else { start.ancestors().find(is_root) };
+        Ok(Self { root: root.unwrap_or(&start).to_owned() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.path(".runs")
+    }
+
+    /// A path as it is stored and shown: relative where it can be, so that the project may be moved.
+    pub fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    /// The rules files as they are now. One that repeats the other, as a link does, is given once.
+    pub fn rules(&self) -> Result<String> {
+        let mut texts = Vec::new();
+        for name in Self::RULES {
+            texts.extend(files::read_text(&self.path(name))?.map(|text| text.trim().to_owned()));
+        }
+        texts.retain(|text| !text.is_empty());
+        texts.dedup();
+        Ok(texts.join("\n\n"))
+    }
+}

@@ -1,0 +1,244 @@
+//! Reading a task from a JSON object. A spreadsheet gives only text, so numbers and lists are accepted as text too.
+
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Fields, Pool, Progress, Spec, State, Task};
+use crate::{Result, TaskId, invalid, text};
+
+#[rustfmt::skip]
+pub const WRITTEN_BY_PEOPLE: [&str; 22] = [
+    "id", "title", "description", "owner_pool", "needs", "blocked_by", "priority", "run", "on_failure", "report",
+    "unverified", "check", "inputs", "outputs", "table", "column", "tools", "token_limit", "max_turns", "timeout",
+    "max_attempts", "uses",
+];
+#[rustfmt::skip]
+const WRITTEN_BY_PRODUCT: [&str; 12] = [
+    "state", "owner", "attempts", "summary", "result", "usage", "created_at", "started_at", "finished_at", "reason",
+    "blocked_kind", "dawnboard",
+];
+/// Other tools' names for the two fields whose loss does most harm.
+const SYNONYMS: [(&str, &str); 5] = [
+    ("pool", "owner_pool"),
+    ("depends_on", "blocked_by"),
+    ("depends", "blocked_by"),
+    ("dependencies", "blocked_by"),
+    ("blockers", "blocked_by"),
+];
+
+/// A header in any case and spacing: `Blocked By` is `blocked_by`.
+pub fn canonical(key: &str) -> String {
+    let words = key.split(|c: char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+/// The field that `key` names, however it is cased or spaced.
+pub fn known(key: &str) -> Option<&'static str> {
+    let key = canonical(key);
+    WRITTEN_BY_PEOPLE.into_iter().chain(WRITTEN_BY_PRODUCT).find(|field| *field == key)
+}
+
+/// The field that `key` is probably a slip for.
+pub fn near_miss(key: &str) -> Option<&'static str> {
+    let key = canonical(key);
+    let is_near = |field: &&str| {
+        let slips = if field.len() >= 9 { 2 } else { usize::from(field.len() >= 5) };
+        key.len().abs_diff(field.len()) <= slips && strsim::osa_distance(&key, field) <= slips
+    };
+    let synonym = SYNONYMS.iter().find(|(other, _)| *other == key).map(|(_, field)| *field);
+    synonym.or_else(|| WRITTEN_BY_PEOPLE.into_iter().find(is_near))
+}
+
+/// The first of the user's own columns that looks like a slip, unless a placeholder shows that it is meant.
+pub fn suspect_column(task: &Task) -> Option<(&str, &'static str)> {
+    let slip = |key| near_miss(key).filter(|_| !super::template::mentions(task, key));
+    task.spec.extra.keys().find_map(|key| Some((key.as_str(), slip(key)?)))
+}
+
+pub fn is_empty(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// A task as a person gives it: keys in any case, and none of the product's own fields.
+/// `id` is used if the fields have none.
+pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
+    let mut fields = Fields::new();
+    for (key, value) in given {
+        let field = known(&key);
+        let is_new_state = |text: &str| matches!(State::named(&canonical(text)), Some(State::Pending | State::Blocked));
+        if field == Some("state") && !is_empty(&value) && !value.as_str().is_some_and(is_new_state) {
+            return Err(invalid!(
+                "a new task's `state` is pending or blocked, not {value}; if the column is your own, rename it"
+            ));
+        }
+        if field.is_some_and(|field| field != "state" && WRITTEN_BY_PRODUCT.contains(&field)) && !is_empty(&value) {
+            return Err(invalid!(
+                "`{key}` is a field that Dawnboard writes; rename the column, say to `my_{}`",
+                canonical(&key)
+            ));
+        }
+        if fields.insert(field.map_or(key.clone(), str::to_owned), value).is_some() {
+            return Err(invalid!("`{}` is given twice; keep one", canonical(&key)));
+        }
+    }
+    let task = read(fields, id)?;
+    task.validate()?;
+    Ok(task)
+}
+
+/// A stored task. `id` is used if the fields have none.
+pub fn read(fields: impl IntoIterator<Item = (String, Value)>, id: Option<&TaskId>) -> Result<Task> {
+    let (mut spec, mut progress, mut own_id) = (Spec::default(), Progress::default(), None);
+    for (key, value) in fields {
+        let is_field = WRITTEN_BY_PEOPLE.contains(&key.as_str()) || WRITTEN_BY_PRODUCT.contains(&key.as_str());
+        if !is_field {
+            spec.extra.insert(key, value);
+        } else if !is_empty(&value) {
+            set(&key, value, &mut own_id, &mut spec, &mut progress).map_err(|error| invalid!("`{key}` {error}"))?;
+        }
+    }
+    let id = own_id.or_else(|| id.cloned()).ok_or_else(|| invalid!("the task has no `id`"))?;
+    Ok(Task { id, spec, progress })
+}
+
+fn set(key: &str, value: Value, id: &mut Option<TaskId>, spec: &mut Spec, progress: &mut Progress) -> Result<()> {
+    match key {
+        "id" => *id = Some(parse(string(value)?.trim())?),
+        "title" => spec.title = Some(string(value)?),
+        "description" => spec.description = Some(string(value)?),
+        "owner_pool" => spec.owner_pool = Pool::new(list(value)?)?,
+        "needs" => spec.needs = list(value)?,
+        "blocked_by" => spec.blocked_by = list(value)?.iter().map(|id| parse(id)).collect::<Result<_>>()?,
+        "priority" => spec.priority = integer(&value).ok_or_else(|| invalid!("must be a whole number, not {value}"))?,
+        "run" => spec.run = Some(string(value)?.replace("\r\n", "\n")),
+        "on_failure" if canonical(&text::of_value(&value)) == "agent" => spec.agent_on_failure = true,
+        "on_failure" => return Err(invalid!("can only be \"agent\", not {value}")),
+        "report" => spec.report = list(value)?,
+        "unverified" => spec.unverified = list(value)?,
+        "check" => spec.check = Some(string(value)?.replace("\r\n", "\n")),
+        "inputs" => spec.inputs = list(value)?,
+        "outputs" => spec.outputs = list(value)?,
+        "table" => spec.table = Some(string(value)?.trim().to_owned()),
+        "column" => spec.column = Some(positive(&value)?),
+        "tools" => spec.tools = Some(list(value)?),
+        "token_limit" => spec.token_limit = Some(positive(&value)?),
+        "max_turns" => spec.max_turns = Some(positive(&value)?),
+        "timeout" => spec.timeout = Some(parse(&string(value)?)?),
+        "max_attempts" => spec.max_attempts = Some(positive(&value)?),
+        "uses" => spec.uses = list(value)?,
+        "state" => progress.state = stored(canonical(&string(value)?).into())?,
+        "owner" => progress.owner = stored(value)?,
+        "attempts" => progress.attempts = stored(value)?,
+        "summary" => progress.summary = stored(value)?,
+        "result" => progress.result = stored(value)?,
+        "usage" => progress.usage = stored(value)?,
+        "created_at" => progress.created_at = stored(value)?,
+        "started_at" => progress.started_at = stored(value)?,
+        "finished_at" => progress.finished_at = stored(value)?,
+        "reason" => progress.reason = stored(value)?,
+        "blocked_kind" => progress.blocked_kind = stored(value)?,
+        _ => progress.meta = stored(value)?,
+    }
+    Ok(())
+}
+
+fn stored<T: DeserializeOwned>(value: Value) -> Result<T> {
+    T::deserialize(value).map_err(|error| invalid!("is a field that Dawnboard writes ({error}); rename your own"))
+}
+
+fn parse<T: FromStr<Err = crate::Error>>(text: &str) -> Result<T> {
+    text.parse().map_err(|error| invalid!("is wrong: {error}"))
+}
+
+fn string(value: Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Array(_) | Value::Object(_) => Err(invalid!("must be text, not {}", text::clip(&value.to_string(), 60))),
+        other => Ok(other.to_string()),
+    }
+}
+
+/// Spreadsheets and pandas write 3 as `3.0`, and Chinese keyboards as `３`.
+fn integer(value: &Value) -> Option<i64> {
+    let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c };
+    let text: String = text::of_value(value).trim().chars().map(narrow).collect();
+    let whole = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(&text);
+    whole.replace('\u{2212}', "-").parse().ok()
+}
+
+fn positive<T: TryFrom<i64>>(value: &Value) -> Result<T> {
+    let number = integer(value).filter(|number| *number > 0).and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| invalid!("must be a whole number from 1, in plain digits, not {value}"))
+}
+
+/// A JSON array, or a cell holding one, or items between commas, semicolons or line ends.
+pub fn list(value: Value) -> Result<Vec<String>> {
+    let items = match value {
+        Value::Array(items) => items.into_iter().map(string).collect::<Result<_>>()?,
+        other => {
+            let cell = string(other)?;
+            // pandas writes a list with single quotes.
+            let as_json = |text: &str| serde_json::from_str(text).ok().filter(Value::is_array);
+            if cell.trim_start().starts_with('[')
+                && let Some(array) = as_json(&cell).or_else(|| as_json(&cell.replace('\'', "\"")))
+            {
+                return list(array);
+            }
+            split(&cell)
+        }
+    };
+    let mut seen = std::collections::HashSet::new();
+    let items = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty() && seen.insert(*item));
+    Ok(items.map(str::to_owned).collect())
+}
+
+/// A comma inside braces belongs to a glob such as `runner-{1,2}`.
+fn split(cell: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_separator = |c: char| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        depth <= 0 && matches!(c, ',' | ';' | '\n' | '，' | '；' | '、')
+    };
+    cell.split(is_separator).map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn task(value: Value) -> Result<Task> {
+        new_task(serde_json::from_value(value).unwrap(), None)
+    }
+
+    #[test]
+    fn text_from_cells_becomes_numbers_and_lists() {
+        let task =
+            task(json!({"ID": 7, "Title": "t", "Blocked By": "a，b; c", "priority": "２", "report": "['x', 'y']",
+            "owner_pool": "r-{1,2}", "code": "007", "timeout": ""}));
+        let expected = json!({"id": "7", "title": "t", "owner_pool": "r-{1,2}", "blocked_by": ["a", "b", "c"], "priority": 2,
+            "report": ["x", "y"], "code": "007", "state": "pending", "attempts": 0, "dawnboard": {"order": 0, "revision": 0}});
+        assert_eq!(serde_json::to_value(task.unwrap()).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_column_that_collides_is_refused_with_a_hint() {
+        for (key, value) in [("state", "Ohio"), ("state", "done"), ("Owner", "me"), ("result", "x")] {
+            let error = task(json!({"id": "a", "title": "t", key: value})).unwrap_err();
+            assert!(error.to_string().contains("rename"), "{error}");
+        }
+    }
+
+    #[test]
+    fn slips_are_told_from_the_users_own_columns() {
+        for (slip, field) in [("blockedby", "blocked_by"), ("owner_pol", "owner_pool"), ("ownerPool", "owner_pool")] {
+            assert_eq!(near_miss(slip), Some(field));
+        }
+        for own in ["outcome", "regressor", "controls", "subset", "user", "label", "file", "年份"] {
+            assert_eq!(near_miss(own), None, "{own}");
+        }
+    }
+}

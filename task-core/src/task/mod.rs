@@ -1,0 +1,179 @@
+//! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
+
+pub mod fields;
+mod pool;
+mod progress;
+mod shell;
+mod template;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use pool::Pool;
+pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
+
+use crate::{Error, Result, Span, TaskId, files, invalid, text};
+
+pub type Fields = serde_json::Map<String, serde_json::Value>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Fields")]
+pub struct Task {
+    pub id: TaskId,
+    #[serde(flatten)]
+    pub spec: Spec,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+/// The fields that a person writes, with their `{{key}}` placeholders as written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Spec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub owner_pool: Pool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    pub blocked_by: Vec<TaskId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[serde(rename = "on_failure", serialize_with = "as_agent", skip_serializing_if = "is_default")]
+    pub agent_on_failure: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub report: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unverified: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_limit: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
+    /// The user's own columns.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn as_agent<S: serde::Serializer>(_: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str("agent")
+}
+
+impl Spec {
+    pub fn instruction(&self) -> &str {
+        self.description.as_deref().or(self.title.as_deref()).unwrap_or_default()
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.unwrap_or(Span::seconds(if self.run.is_some() { 24 * 3600 } else { 4 * 3600 })).0
+    }
+
+    /// Covers what can change a result. Who runs the task, when, and where it is shown cannot.
+    pub fn text_digest(&self) -> String {
+        let words = if self.run.is_some() { self.description.as_deref() } else { Some(self.instruction()) };
+        let extra: std::collections::BTreeMap<_, _> = self.extra.iter().collect();
+        let gates = (&self.report, &self.unverified, &self.check, &self.outputs);
+        files::digest(files::to_json(&(words, &self.run, &self.blocked_by, &self.inputs, gates, extra)))
+    }
+
+    /// Covers every field.
+    pub fn digest(&self) -> String {
+        files::digest(files::to_json(self))
+    }
+}
+
+impl Task {
+    /// A task whose whole content is this text, taken literally.
+    pub fn from_text(id: TaskId, text: &str) -> Self {
+        let spec = Spec { description: Some(template::escape(text)), ..Spec::default() };
+        Self { id, spec, progress: Progress::default() }
+    }
+
+    pub fn is_decision(&self) -> bool {
+        self.spec.owner_pool.is_user()
+    }
+
+    /// Whether taking it now would call a model from the start.
+    pub fn needs_agent(&self) -> bool {
+        self.spec.run.is_none() || (self.spec.agent_on_failure && self.progress.meta.paused_in.is_some())
+    }
+
+    /// The spec with every `{{key}}` filled in. In `run` and `check` the values are quoted as data.
+    pub fn resolve(&self) -> Result<Spec> {
+        template::resolve(self)
+    }
+
+    /// The task as it is shown: resolved, with title and description standing in for each other.
+    pub fn shown(&self) -> Self {
+        let mut spec = self.resolve().unwrap_or_else(|_| self.spec.clone());
+        spec.title = Some(self.label());
+        spec.description = spec.description.or_else(|| spec.title.clone());
+        Self { id: self.id.clone(), spec, progress: self.progress.clone() }
+    }
+
+    pub fn label(&self) -> String {
+        let fill = |text: &String| template::fill(text, self).unwrap_or_else(|_| text.clone());
+        match (&self.spec.title, &self.spec.description) {
+            (Some(title), _) => fill(title),
+            (None, Some(description)) => text::clip(&text::line(&fill(description)), 200).into_owned(),
+            (None, None) => self.id.to_string(),
+        }
+    }
+
+    /// The path of its table, resolved and in one spelling.
+    pub fn table(&self) -> Option<String> {
+        template::fill(self.spec.table.as_ref()?, self).ok().map(|path| Self::table_key(&path))
+    }
+
+    pub fn table_key(path: &str) -> String {
+        let parts = std::path::Path::new(path).components().filter(|part| *part != std::path::Component::CurDir);
+        parts.collect::<std::path::PathBuf>().to_string_lossy().into_owned()
+    }
+
+    /// Refuses a task that could never be done as written.
+    pub fn validate(&self) -> Result<()> {
+        let spec = &self.spec;
+        if spec.instruction().is_empty() && spec.run.is_none() {
+            return Err(invalid!("the task is empty; give it a `title`, a `description` or a `run` command"));
+        }
+        if spec.column.is_some() && spec.table.is_none() {
+            return Err(invalid!("`column` is a place in a `table`; name the table, or rename your own column"));
+        }
+        if spec.max_attempts.is_some_and(|most| most > 1_000_000) || spec.column.is_some_and(|place| place > 1_000_000)
+        {
+            return Err(invalid!("`column` and `max_attempts` go up to 1000000"));
+        }
+        template::check(self)
+    }
+}
+
+impl TryFrom<Fields> for Task {
+    type Error = Error;
+    fn try_from(fields: Fields) -> Result<Self> {
+        fields::read(fields, None)
+    }
+}

@@ -1,0 +1,150 @@
+//! The fields that the product writes. Their names are a closed list; anything new goes in `Meta`.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::{Fields, Name, Record, Usage};
+
+/// In rising order of authority: if one id has two files, the later state is the real one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Pending,
+    Blocked,
+    InProgress,
+    Done,
+}
+
+impl State {
+    /// In the order that a task usually passes through them.
+    pub const ALL: [Self; 4] = [Self::Pending, Self::InProgress, Self::Blocked, Self::Done];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::InProgress => "in_progress",
+            Self::Done => "done",
+            Self::Blocked => "blocked",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.as_str() == name)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockedKind {
+    Failed,
+    Question,
+    Decision,
+    Cancelled,
+}
+
+impl fmt::Display for BlockedKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    pub attempts: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Fields>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_kind: Option<BlockedKind>,
+    #[serde(rename = "dawnboard")]
+    pub meta: Meta,
+}
+
+impl Progress {
+    pub fn block(&mut self, kind: BlockedKind, reason: impl Into<String>) {
+        (self.state, self.blocked_kind, self.reason) = (State::Blocked, Some(kind), Some(reason.into()));
+    }
+
+    /// The state, or for a blocked task its kind, which tells a reader more.
+    pub fn word(&self) -> String {
+        self.blocked_kind.map_or_else(|| self.state.to_string(), |kind| kind.to_string())
+    }
+
+    pub fn seconds(&self) -> Option<f64> {
+        Some(self.finished_at?.duration_since(self.started_at?).as_secs_f64().max(0.0))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meta {
+    /// Orders tasks as they were added.
+    pub order: i64,
+    /// Counts transitions, so that a file which is behind its history can be told.
+    pub revision: u64,
+    /// The latest attempt's folder of logs, from the project's root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// The folder of an attempt that a pause cut short, for the next one to continue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_in: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub declined: Vec<Decline>,
+    /// The agent that wrote this task. Its commands are then a model's, and are treated so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added_by: Option<String>,
+    /// A person has said that the columns which look like slips are meant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept_columns: bool,
+    /// How many teammates' tasks lie between this one and a person's request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub generation: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub question: String,
+    pub answer: String,
+}
+
+/// Holds while the task and the teammate's identity are as they were.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decline {
+    pub by: Name,
+    pub identity: String,
+    pub task: String,
+    pub reason: String,
+}

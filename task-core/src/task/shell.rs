@@ -1,0 +1,324 @@
+//! Puts values into a bash command as data.
+//!
+//! It follows just enough of bash's grammar to know which quotes are open at each placeholder, and what the word is
+//! for. Wherever bash would run or evaluate the value, or this reader is unsure, the placeholder is refused.
+
+use std::borrow::Cow;
+
+use super::template::Piece;
+use crate::{Error, Result, invalid};
+
+/// Linux allows one argument 128 KiB.
+pub(super) const MAX_BYTES: usize = 120_000;
+const MAX_DEPTH: usize = 50;
+/// Words after which a command's name is still to come.
+#[rustfmt::skip]
+const PREFIXES: [&str; 25] = [
+    "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time", "exec", "command", "builtin", "env", "nohup",
+    "nice", "setsid", "sudo", "timeout", "xargs", "source", ".", "coproc", "stdbuf", "srun",
+];
+/// Commands that run their arguments, or read them as variables' names, whose subscripts bash evaluates.
+const EVALUATORS: [&str; 9] = ["eval", "let", "trap", "alias", "unset", "read", "mapfile", "readarray", "ssh"];
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
+const ARITHMETIC_TESTS: [&str; 7] = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"];
+/// Stands for a placeholder, in the text being read and in the words collected from it.
+const HOLE: char = '\0';
+
+pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+    let (mut text, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for piece in pieces {
+        let content = match piece {
+            Piece::Text(part) => Cow::from(*part),
+            Piece::Key(key) => value(key)?,
+        };
+        bytes += content.len();
+        if content.contains(HOLE) || bytes > MAX_BYTES {
+            return Err(invalid!("holds a NUL or is longer than {MAX_BYTES} bytes; put the data in a file"));
+        }
+        match piece {
+            Piece::Text(_) => text.extend(content.chars()),
+            Piece::Key(key) => {
+                text.push(HOLE);
+                values.push((key.to_string(), content.into_owned()));
+            }
+        }
+    }
+    if values.is_empty() {
+        return Ok(text.into_iter().collect());
+    }
+    let mut reader = Reader { text, values, at: 0, filled: 0, out: String::new(), depth: 0, unsure: false };
+    reader.commands(false)?;
+    Ok(reader.out)
+}
+
+struct Reader {
+    text: Vec<char>,
+    values: Vec<(String, String)>,
+    at: usize,
+    filled: usize,
+    out: String,
+    depth: usize,
+    /// A `case` inside `$( )` has brackets that do not pair, so nothing after it can be trusted.
+    unsure: bool,
+}
+
+impl Reader {
+    fn peek(&self) -> Option<char> {
+        self.text.get(self.at).copied()
+    }
+
+    fn copy(&mut self) {
+        self.out.extend(self.peek());
+        self.at += 1;
+    }
+
+    fn eat(&mut self, expected: &str) -> bool {
+        let found = expected.chars().enumerate().all(|(ahead, c)| self.text.get(self.at + ahead) == Some(&c));
+        if found {
+            expected.chars().for_each(|_| self.copy());
+        }
+        found
+    }
+
+    fn refuse(&self, hole: usize, place: &str) -> Error {
+        let key = self.values.get(hole).map_or("", |(key, _)| key);
+        invalid!("has {{{{{key}}}}} {place}, where it would not stay data; pass it as an ordinary argument")
+    }
+
+    /// Copies a character that cannot be a placeholder.
+    fn copy_plain(&mut self, place: &str) -> Result<()> {
+        if self.peek() == Some(HOLE) {
+            return Err(self.refuse(self.filled, place));
+        }
+        self.copy();
+        Ok(())
+    }
+
+    /// Leaves the open quote, if any, writes the value in single quotes, and goes back in.
+    fn hole(&mut self, quote: &str, word: &mut String) -> Result<()> {
+        if self.unsure {
+            return Err(self.refuse(self.filled, "after a `case` inside $( )"));
+        }
+        let value = self.values[self.filled].1.replace('\'', r"'\''");
+        self.out.push_str(&if quote == "'" { value } else { format!("{quote}'{value}'{quote}") });
+        (self.at, self.filled) = (self.at + 1, self.filled + 1);
+        word.push(HOLE);
+        Ok(())
+    }
+
+    /// Reads commands up to the end, or to the bracket that closes a substitution.
+    fn commands(&mut self, nested: bool) -> Result<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(invalid!("nests more than {MAX_DEPTH} commands; put it in a script"));
+        }
+        let (mut words, mut documents, mut first_hole) = (Vec::<String>::new(), Vec::new(), self.filled);
+        while let Some(c) = self.peek() {
+            let in_test = words.iter().rfind(|word| *word == "[[" || *word == "]]").is_some_and(|word| word == "[[");
+            if c == ' ' || c == '\t' || (in_test && "&|<>()\n".contains(c)) {
+                self.copy();
+            } else if self.eat("\\\n") {
+            } else if c == '#' {
+                self.comment();
+            } else if self.eat("((") {
+                self.opaque('(', ')', 2, "in arithmetic")?;
+            } else if self.eat("<(") || self.eat(">(") {
+                self.commands(true)?;
+            } else if c == '<' || c == '>' || (c == '&' && self.text.get(self.at + 1) == Some(&'>')) {
+                words.pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
+                documents.extend(self.redirection()?);
+            } else if ";&|\n()".contains(c) {
+                let is_array = c == '(' && self.out.ends_with('=');
+                self.judge(&std::mem::take(&mut words), first_hole)?;
+                self.copy();
+                match c {
+                    ')' if nested => break,
+                    '(' if is_array => words.push("(".to_owned()),
+                    '(' => self.commands(true)?,
+                    '\n' => documents.drain(..).try_for_each(|end| self.document(&end))?,
+                    _ => {}
+                }
+                if is_array {
+                    self.array(&mut words)?;
+                }
+                first_hole = self.filled;
+            } else {
+                words.push(self.word()?);
+                self.unsure |= nested && words.last().is_some_and(|word| word == "case");
+            }
+        }
+        self.depth -= 1;
+        self.judge(&words, first_hole)
+    }
+
+    /// The items of `name=( … )`, which are data unless they give a subscript.
+    fn array(&mut self, words: &mut Vec<String>) -> Result<()> {
+        while let Some(c) = self.peek().filter(|c| *c != ')') {
+            let hole = self.filled;
+            if c == '#' {
+                self.comment();
+            } else if " \t\n;&|<>(".contains(c) {
+                self.copy();
+            } else if self.word()?.contains(HOLE) && c == '[' {
+                return Err(self.refuse(hole, "in a subscript"));
+            }
+        }
+        self.copy();
+        words.clear();
+        Ok(())
+    }
+
+    fn comment(&mut self) {
+        while let Some(c) = self.peek().filter(|c| *c != '\n') {
+            // The value is left out, since a line end in it would end the comment.
+            if c == HOLE { (self.at, self.filled) = (self.at + 1, self.filled + 1) } else { self.copy() }
+        }
+    }
+
+    /// Reads an operator and its target. For a here-document, returns the line that ends it.
+    fn redirection(&mut self) -> Result<Option<(String, bool)>> {
+        let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">"];
+        let operator = operators.into_iter().find(|operator| self.eat(operator)).unwrap_or_default();
+        while self.eat(" ") || self.eat("\t") {}
+        let (hole, target) = (self.filled, self.word()?);
+        // Bash expands the word after `>&` a second time.
+        if target.contains(HOLE) && matches!(operator, "<<" | "<<-" | ">&" | "<&") {
+            return Err(self.refuse(hole, &format!("after {operator}")));
+        }
+        Ok(matches!(operator, "<<" | "<<-").then_some((target, operator == "<<-")))
+    }
+
+    fn document(&mut self, (end, strip_tabs): &(String, bool)) -> Result<()> {
+        while self.peek().is_some() {
+            let start = self.out.len();
+            while self.peek().is_some_and(|c| c != '\n') {
+                self.copy_plain("in a here-document")?;
+            }
+            let line = &self.out[start..];
+            let ended = end == if *strip_tabs { line.trim_start_matches('\t') } else { line };
+            self.unsure |= line.ends_with('\\');
+            self.copy();
+            if ended {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads one word, and returns it without its quotes.
+    fn word(&mut self) -> Result<String> {
+        let (mut word, mut quote) = (String::new(), "");
+        while let Some(c) = self.peek() {
+            match (quote, c) {
+                (_, HOLE) => self.hole(quote, &mut word)?,
+                ("", ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')') => break,
+                ("", '\'' | '"') | ("'", '\'') | ("\"", '"') => {
+                    quote = if !quote.is_empty() {
+                        ""
+                    } else if c == '"' {
+                        "\""
+                    } else {
+                        "'"
+                    };
+                    self.copy();
+                }
+                ("" | "\"", '\\') => {
+                    self.copy();
+                    word.extend(self.peek().filter(|c| *c != '\n'));
+                    self.copy_plain("after a backslash")?;
+                }
+                ("" | "\"", '`') => {
+                    self.copy();
+                    self.opaque('`', '`', 1, "in backticks")?;
+                    word.push('$');
+                }
+                ("" | "\"", '$') => {
+                    let before = self.filled;
+                    self.dollar(quote)?;
+                    word.push(if self.filled > before { HOLE } else { '$' });
+                }
+                _ => {
+                    word.push(c);
+                    self.copy();
+                }
+            }
+        }
+        Ok(word)
+    }
+
+    fn dollar(&mut self, quote: &str) -> Result<()> {
+        self.copy();
+        if self.eat("((") {
+            self.opaque('(', ')', 2, "in arithmetic")
+        } else if self.eat("(") {
+            self.commands(true)
+        } else if self.eat("[") {
+            self.opaque('[', ']', 1, "in arithmetic")
+        } else if self.eat("{") {
+            self.opaque('{', '}', 1, "inside ${ }")
+        } else if quote.is_empty() && self.eat("'") {
+            self.opaque('\'', '\'', 1, "inside $' '")
+        } else if quote.is_empty() && self.peek() == Some(HOLE) {
+            self.copy_plain("after a $")
+        } else {
+            self.eat("$");
+            Ok(())
+        }
+    }
+
+    /// Copies up to the matching `close`; no placeholder may stand on the way.
+    fn opaque(&mut self, open: char, close: char, mut depth: usize, place: &str) -> Result<()> {
+        let mut quote = None;
+        while let Some(c) = self.peek().filter(|_| depth > 0) {
+            self.copy_plain(place)?;
+            match (c, quote) {
+                ('\\', None | Some('"')) => self.copy_plain(place)?,
+                (_, Some(opened)) => quote = quote.filter(|_| c != opened),
+                _ if c == close => depth -= 1,
+                _ if c == open => depth += 1,
+                ('\'' | '"', None) if open != close => quote = Some(c),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a simple command that would run or evaluate one of its placeholders.
+    fn judge(&self, words: &[String], first_hole: usize) -> Result<()> {
+        let Some(at) = misuse(words) else { return Ok(()) };
+        let earlier: usize = words[..at.0].iter().map(|word| word.matches(HOLE).count()).sum();
+        Err(self.refuse(first_hole + earlier, at.1))
+    }
+}
+
+/// The first word whose placeholder bash would not treat as data, and why.
+fn misuse(words: &[String]) -> Option<(usize, &'static str)> {
+    let name_of = |word: &str| word.split_once('=').map(|(name, _)| name.to_owned());
+    let is_option = |word: &str| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+    let is_prefix = |word: &String| PREFIXES.contains(&word.as_str()) || name_of(word).is_some() || is_option(word);
+    let start = words.iter().position(|word| !is_prefix(word)).unwrap_or(words.len());
+    let command = words.get(start).map_or("", String::as_str);
+    let has_option = |letter: char| words.iter().any(|word| word.starts_with('-') && word.contains(letter));
+    let declares = matches!(command, "declare" | "typeset" | "local" | "export" | "readonly");
+    words.iter().enumerate().filter(|(_, word)| word.contains(HOLE)).find_map(|(at, word)| {
+        let previous = at.checked_sub(1).map_or("", |before| words[before].as_str());
+        let after_shell = words[..at].iter().any(|word| SHELLS.contains(&word.rsplit('/').next().unwrap_or_default()));
+        let is_tested = |word: &str| ARITHMETIC_TESTS.contains(&word);
+        let place = if at == start && word.starts_with(HOLE) {
+            "as the command's name"
+        } else if (at < start || declares) && name_of(word).is_none_or(|name| name.contains(HOLE)) && !is_option(word) {
+            "as a variable's name"
+        } else if EVALUATORS.contains(&command) || (declares && ['i', 'n', 'a', 'A'].into_iter().any(has_option)) {
+            "as an argument of a command that evaluates it"
+        } else if after_shell && previous.starts_with('-') && !previous.starts_with("--") && previous.contains('c') {
+            "in a script for another shell"
+        } else if (command == "[[" && (is_tested(previous) || words.get(at + 1).is_some_and(|next| is_tested(next))))
+            || (previous == "-v" && matches!(command, "printf" | "test" | "["))
+        {
+            "where bash evaluates arithmetic"
+        } else {
+            return None;
+        };
+        Some((at, place))
+    })
+}

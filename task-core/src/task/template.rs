@@ -1,0 +1,204 @@
+//! `{{key}}` placeholders. Values are put in once and never scanned again.
+
+use std::borrow::Cow;
+
+use super::{Spec, Task, fields, shell};
+use crate::{Result, invalid, text};
+
+pub(super) enum Piece<'a> {
+    Text(&'a str),
+    Key(&'a str),
+}
+
+fn pieces(template: &str) -> Vec<Piece<'_>> {
+    let (mut pieces, mut rest) = (Vec::new(), template);
+    while let Some(open) = rest.find("{{") {
+        let (before, after) = (&rest[..open], &rest[open + 2..]);
+        let key = after.find("}}").map(|close| &after[..close]).filter(|key| !key.contains(['{', '\n']));
+        rest = match (before.strip_suffix('\\'), key) {
+            (Some(before), _) => {
+                pieces.extend([Piece::Text(before), Piece::Text("{{")]);
+                after
+            }
+            (None, Some(key)) => {
+                pieces.extend([Piece::Text(before), Piece::Key(key.trim())]);
+                &after[key.len() + 2..]
+            }
+            (None, None) => {
+                pieces.push(Piece::Text(&rest[..=open]));
+                &rest[open + 1..]
+            }
+        };
+    }
+    pieces.push(Piece::Text(rest));
+    pieces
+}
+
+pub(super) fn escape(text: &str) -> String {
+    text.replace("{{", "\\{{")
+}
+
+fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
+    let spec = &task.spec;
+    let wanted = fields::canonical(key);
+    let loosely = || spec.extra.iter().find(|(name, _)| fields::canonical(name) == wanted).map(|(_, value)| value);
+    if let Some(value) = spec.extra.get(key).or_else(loosely) {
+        return Ok(text::of_value(value));
+    }
+    match (wanted.as_str(), spec.column, &spec.title) {
+        ("id", ..) => Ok(task.id.as_str().into()),
+        ("column", Some(column), _) => Ok(column.to_string().into()),
+        ("title", _, Some(title)) if !uses(title, "title") => Ok(fill(title, task)?.into()),
+        _ => {
+            let keys = text::join(["id"].into_iter().chain(spec.extra.keys().map(String::as_str)), ", ");
+            Err(invalid!("has {{{{{key}}}}}, but the task's keys are: {keys}; write \\{{{{ for literal braces"))
+        }
+    }
+}
+
+fn uses(template: &str, key: &str) -> bool {
+    let key = fields::canonical(key);
+    pieces(template).iter().any(|piece| matches!(piece, Piece::Key(used) if fields::canonical(used) == key))
+}
+
+fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
+    let single = [&spec.title, &spec.description, &spec.run, &spec.check, &spec.table];
+    single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs)
+}
+
+pub(super) fn mentions(task: &Task, key: &str) -> bool {
+    templates(&task.spec).any(|template| uses(template, key))
+}
+
+/// Stops a few placeholders with large values from multiplying into gigabytes.
+const MAX_FILLED_BYTES: usize = 4 << 20;
+
+pub(super) fn fill(template: &str, task: &Task) -> Result<String> {
+    let mut filled = String::new();
+    for piece in pieces(template) {
+        match piece {
+            Piece::Text(text) => filled.push_str(text),
+            Piece::Key(key) => filled.push_str(&value(key, task)?),
+        }
+        if filled.len() > MAX_FILLED_BYTES {
+            return Err(invalid!("is longer than {MAX_FILLED_BYTES} bytes once filled in; put the data in a file"));
+        }
+    }
+    Ok(filled)
+}
+
+pub(super) fn check(task: &Task) -> Result<()> {
+    let is_plain = |text: &String| !text.contains("{{") && !text.contains('\0') && text.len() < shell::MAX_BYTES;
+    if templates(&task.spec).all(is_plain) { Ok(()) } else { resolve(task).map(drop) }
+}
+
+pub(super) fn resolve(task: &Task) -> Result<Spec> {
+    let spec = &task.spec;
+    let named = |field: &str, filled: Result<String>| filled.map_err(|error| invalid!("`{field}` {error}"));
+    let prose =
+        |field: &str, text: &Option<String>| text.as_ref().map(|text| named(field, fill(text, task))).transpose();
+    let command = |field: &str, text: &Option<String>| {
+        text.as_ref().map(|text| named(field, shell::fill(&pieces(text), |key| value(key, task)))).transpose()
+    };
+    let paths = |field: &str, texts: &[String]| -> Result<Vec<String>> {
+        let filled = texts.iter().map(|text| named(field, fill(text, task)));
+        filled.filter(|path| !path.as_ref().is_ok_and(String::is_empty)).collect()
+    };
+    Ok(Spec {
+        title: prose("title", &spec.title)?,
+        description: prose("description", &spec.description)?,
+        table: prose("table", &spec.table)?,
+        run: command("run", &spec.run)?,
+        check: command("check", &spec.check)?,
+        inputs: paths("inputs", &spec.inputs)?,
+        outputs: paths("outputs", &spec.outputs)?,
+        ..spec.clone()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn command(template: &str, value: &str) -> Result<String> {
+        let task: Task = serde_json::from_value(json!({"id": "t", "run": template, "x": value})).unwrap();
+        task.resolve().map(|spec| spec.run.unwrap())
+    }
+
+    #[test]
+    fn positions_where_a_value_could_run_are_refused() {
+        for template in [
+            "{{x}}",
+            "true; \"{{x}}\" a",
+            "A=1 {{x}}",
+            "if {{x}}; then :; fi",
+            "env A=1 {{x}}",
+            "timeout 5 {{x}}",
+            "> out {{x}}",
+            "echo $({{x}})",
+            "echo `echo {{x}}`",
+            "echo $(( {{x}} + 1 ))",
+            "echo $(( $(echo {{x}}) ))",
+            "(( {{x}} ))",
+            "echo $[ {{x}} ]",
+            "echo ${y:-{{x}}}",
+            "echo $'{{x}}'",
+            "echo ${{x}}",
+            "cat <<E\n{{x}}\nE",
+            "cat <<'E'\n{{x}}\nE",
+            "cat <<{{x}}",
+            "eval echo {{x}}",
+            "let y={{x}}",
+            "bash -c 'echo {{x}}'",
+            "nice /bin/sh -ec {{x}}",
+            "[[ {{x}} -eq 1 ]]",
+            "[[ a && 1 -lt {{x}} ]]",
+            "a[{{x}}]=1",
+            "declare -i n={{x}}",
+            "printf -v {{x}} a",
+            "echo \"$(case a in a) echo {{x}};; esac)\"",
+            "echo {{y}}",
+        ] {
+            assert!(command(template, "v").is_err(), "{template}");
+        }
+    }
+
+    #[test]
+    fn escaped_braces_are_literal() {
+        assert_eq!(command(r"echo \{{x}} {{{x}}}", "v").unwrap(), "echo {{x}} {'v'}");
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn bash_receives_the_literal_value(value in r#"([ a'"`$\\;&|*(){}#!~\n中-]|\$\(echo run\)|\{\{x\}\}){0,8}"#) {
+            for (template, before, after) in [
+                ("printf '%s|' {{x}}", "", ""),
+                ("printf '%s|' a{{x}}b", "a", "b"),
+                ("printf '%s|' \"a {{x}} b\"", "a ", " b"),
+                ("printf '%s|' 'a {{x}} b'", "a ", " b"),
+                ("e=; printf '%s|' \"$e{{x}}\" # {{x}}", "", ""),
+                ("V={{x}}; printf '%s|' \"$V\"", "", ""),
+                ("printf '%s|' \"$(printf '%s.' {{x}})\"", "", "."),
+                ("cat >/dev/null <<-E\n\tit's\n\tE\nprintf '%s|' {{x}} 2>&1", "", ""),
+                ("for v in {{x}}; do [[ $v == {{x}} ]] && printf '%s|' \"$v\"; done", "", ""),
+                ("sh -c 'printf \"%s|\" \"$1\"' _ {{x}}", "", ""),
+            ] {
+                let script = command(template, &value).unwrap();
+                let printed = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
+                prop_assert_eq!(String::from_utf8(printed).unwrap(), format!("{before}{value}{after}|"), "{}", script);
+            }
+        }
+
+        #[test]
+        fn escaped_text_is_taken_literally(text in r"([a{}\\]|\{\{id\}\}){0,10}") {
+            let task = Task::from_text("t".parse().unwrap(), &text);
+            prop_assert_eq!(task.resolve().unwrap().description.unwrap(), text);
+        }
+    }
+}

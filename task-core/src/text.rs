@@ -1,0 +1,157 @@
+//! Text from people, models and commands: decoding it, cutting it on characters, and printing it safely.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use encoding_rs::{Encoding, GB18030, UTF_16BE, UTF_16LE};
+use serde_json::Value;
+
+/// Control characters and direction overrides, which can drive a terminal or disguise a line.
+pub(crate) fn is_unsafe(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells unsafe characters as `\u001b`, which is also valid inside a JSON string.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_unsafe(c) { safe.push_str(&format!("\\u{:04x}", c as u32)) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+/// One line: each run of white space becomes a space.
+pub fn line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+}
+
+/// At most `bytes` of the start, with an ellipsis where it was cut.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+}
+
+/// At most `bytes` from the two ends, since commands state their setup first and their result last.
+pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let head = text.floor_char_boundary(bytes / 3);
+    let tail = text.ceil_char_boundary(text.len() - (bytes - bytes / 3));
+    format!("{}\n[… {} bytes cut …]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// A JSON value as a person would type it: strings bare, null empty.
+pub fn of_value(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+        other => other.to_string().into(),
+    }
+}
+
+pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// "1 task", "2 tasks".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Decodes as editors save: by byte-order mark, else as UTF-16 if it looks so, else UTF-8, else GBK.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let strictly = |encoding: &'static Encoding, from: usize| {
+        encoding.decode_without_bom_handling_and_without_replacement(&bytes[from..])
+    };
+    if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
+        return strictly(encoding, mark);
+    }
+    let start = &bytes[..bytes.len().min(64)];
+    let zeros = |parity: usize| start.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
+    match (zeros(0), zeros(1)) {
+        (0, 0) => str::from_utf8(bytes).ok().map(Cow::from).or_else(|| strictly(GB18030, 0)),
+        (even, odd) => strictly(if odd > even { UTF_16LE } else { UTF_16BE }, 0),
+    }
+}
+
+/// A command's output, which may be cut anywhere: UTF-8, or GBK where that fits better, as with older Stata logs.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    let faults = |text: &str| text.matches(char::REPLACEMENT_CHARACTER).count();
+    let utf8 = String::from_utf8_lossy(bytes);
+    if faults(&utf8) <= 3 {
+        return utf8;
+    }
+    let gbk = GB18030.decode_without_bom_handling(bytes).0;
+    if faults(&gbk) <= 2 { gbk } else { utf8 }
+}
+
+/// Writes to stdout. A reader that has gone away is no error: the work and the exit status still count.
+pub fn print(text: &str) {
+    let mut out = std::io::stdout().lock();
+    if let Err(error) = out.write_all(printable(text).as_bytes()).and_then(|()| out.flush())
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        eprint(&format!("cannot write to stdout: {error}\n"));
+        std::process::exit(crate::exit::USAGE.into());
+    }
+}
+
+/// Whether stdout's reader has gone away, so that a command which only prints may stop.
+pub fn is_stdout_closed() -> bool {
+    use nix::poll::{PollFd, PollFlags, poll};
+    let stdout = std::io::stdout();
+    let mut asked = [PollFd::new(std::os::fd::AsFd::as_fd(&stdout), PollFlags::empty())];
+    poll(&mut asked, 0u8).is_ok_and(|ready| ready > 0)
+}
+
+pub fn eprint(text: &str) {
+    // There is nowhere left to report a failure of stderr.
+    let _ = std::io::stderr().write_all(printable(text).as_bytes());
+}
+
+/// Prints a line of results on stdout, with terminal escapes made harmless.
+#[macro_export]
+macro_rules! say {
+    ($($argument:tt)*) => { $crate::text::print(&(format!($($argument)*) + "\n")) };
+}
+
+/// Prints a line of progress or diagnosis on stderr, with terminal escapes made harmless.
+#[macro_export]
+macro_rules! note {
+    ($($argument:tt)*) => { $crate::text::eprint(&(format!($($argument)*) + "\n")) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chinese_is_cut_on_characters_at_every_width() {
+        let text = "耐心资本😀回归".repeat(3);
+        for bytes in 0..text.len() {
+            assert!(text.starts_with(clip(&text, bytes).trim_end_matches('…')));
+            assert!(ends(&text, bytes).contains("bytes cut"));
+        }
+    }
+
+    #[test]
+    fn escapes_are_spelled_out_and_json_survives() {
+        assert_eq!(printable("a\u{1b}[2J\u{9b}b\r\nc"), "a\\u001b[2J\\u009bb\nc");
+        let value = Value::from("x\u{9b}\u{202e}\u{7f}");
+        assert_eq!(serde_json::from_str::<Value>(&printable(&value.to_string())).unwrap(), value);
+    }
+
+    #[test]
+    fn windows_encodings_are_read() {
+        let text = "id,标题";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let marked = [b"\xff\xfe", &utf16[..]].concat();
+        let utf8 = [b"\xef\xbb\xbf", text.as_bytes()].concat();
+        for bytes in [utf16, marked, utf8, GB18030.encode(text).0.into_owned()] {
+            assert_eq!(decode(&bytes).unwrap(), text);
+        }
+    }
+}

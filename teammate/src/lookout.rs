@@ -1,0 +1,128 @@
+//! Keeping a view of the board current, sleeping until it may have changed, and claiming from it.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use board_core::{Board, Card, Claim, Taker, View};
+use jiff::Timestamp;
+use subagent::Runtime;
+use task_core::{Result, Slots, Tag, Task, TaskId};
+use tokio::net::unix::pipe::Receiver;
+
+/// How long a teammate that is needed and not yet alive gets to appear.
+pub const GRACE_TO_APPEAR: Duration = Duration::from_secs(5);
+/// A death frees a lock but raises no event, so claims are looked at this often while there are any.
+const REPAIR_EVERY: Duration = Duration::from_millis(250);
+/// Likewise for a slot, and for a task that another process holds for a moment.
+const RETRY_EVERY: Duration = Duration::from_millis(50);
+/// Where the system gives no file events.
+const BLIND_POLL: Duration = Duration::from_millis(500);
+
+#[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
+pub enum Next {
+    Claimed(Claim, Slots),
+    /// Nothing now. If something may come with no event, this is when to try again.
+    Nothing(Option<Instant>),
+}
+
+pub struct Lookout {
+    pub board: Board,
+    pub view: View,
+    poll: Duration,
+    rescanned: Instant,
+    repaired: Option<Instant>,
+}
+
+impl Lookout {
+    pub fn open(board: &Board, taker: Taker, others: &[&Path], poll: Duration) -> Result<Self> {
+        let view = View::open(board, taker, others)?;
+        let poll = if view.events().is_some() { poll } else { poll.min(BLIND_POLL) };
+        Ok(Self { board: board.clone(), view, poll, rescanned: Instant::now(), repaired: None })
+    }
+
+    /// Brings the view up to date. True if the board may have changed.
+    pub fn look(&mut self) -> Result<bool> {
+        let changed = self.view.update()?;
+        if self.rescanned.elapsed() < self.poll {
+            return Ok(changed);
+        }
+        self.view.rescan()?;
+        self.view.shrink();
+        self.rescanned = Instant::now();
+        Ok(true)
+    }
+
+    /// Recovers dead owners' claims, if it is time to look for them.
+    pub fn repair(&mut self) -> Result<Vec<Task>> {
+        if !self.view.needs_repair() || self.repaired.is_some_and(|last| last.elapsed() < REPAIR_EVERY) {
+            return Ok(Vec::new());
+        }
+        self.repaired = Some(Instant::now());
+        self.view.repair()
+    }
+
+    /// Sleeps until a file event, the next poll or repair, or `until`.
+    pub async fn wait(&self, until: Option<Instant>) {
+        let repair =
+            self.view.needs_repair().then(|| self.repaired.map_or_else(Instant::now, |last| last + REPAIR_EVERY));
+        let until = until.into_iter().chain(repair).fold(self.rescanned + self.poll, Instant::min);
+        // Registered for this wait only, so that a busy process is not woken by every rename on the board.
+        let events = self
+            .view
+            .events()
+            .and_then(|events| Receiver::from_owned_fd_unchecked(events.try_clone_to_owned().ok()?).ok());
+        match events {
+            Some(events) => drop(tokio::time::timeout_at(until.into(), events.readable()).await),
+            None => tokio::time::sleep_until(until.min(Instant::now() + BLIND_POLL).into()).await,
+        }
+    }
+
+    /// Claims the best ready task whose slots are free. `last` is passed over while there is any other.
+    pub fn claim(
+        &mut self,
+        runtime: &Runtime,
+        owner: &str,
+        tag: Tag,
+        with_agent: bool,
+        last: Option<&TaskId>,
+    ) -> Result<Next> {
+        let (mut passed, mut full, mut retry) =
+            (HashSet::<TaskId>::new(), HashSet::<Vec<String>>::new(), None::<Instant>);
+        loop {
+            let mut retry_in = |wait: Duration| retry = retry.into_iter().chain([Instant::now() + wait]).min();
+            let mut is_open = |card: &&Card| {
+                let backing_off =
+                    card.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
+                backing_off.map(&mut retry_in).is_none() && !passed.contains(&card.id) && !full.contains(&card.uses)
+            };
+            let mut open = self.view.ready(with_agent).filter(&mut is_open);
+            let card = match open.next() {
+                Some(card) if Some(&card.id) == last => open.next().unwrap_or(card),
+                Some(card) => card,
+                None => return Ok(Next::Nothing(retry)),
+            };
+            drop(open);
+            let (id, uses) = (card.id.clone(), card.uses.clone());
+            let slots = match uses.is_empty() {
+                true => Some(Slots::default()),
+                false => Slots::try_take(&runtime.project, &runtime.settings(), &uses, tag)?,
+            };
+            let Some(slots) = slots else {
+                full.insert(uses);
+                retry_in(RETRY_EVERY);
+                continue;
+            };
+            let is_wanted = |now: &Card| self.view.wants(now) && now.uses == uses && (with_agent || !now.needs_agent);
+            let claimed = self.board.claim(&id, owner, tag, is_wanted);
+            self.view.refresh(id.clone());
+            match claimed {
+                Ok(Some(claim)) => return Ok(Next::Claimed(claim, slots)),
+                Err(error) if self.view.card(&id).is_some() => return Err(error),
+                // Lost to another, or spoilt by hand, which the view reports.
+                Ok(None) | Err(_) => retry_in(RETRY_EVERY),
+            }
+            passed.insert(id);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The team's tools, which teammates and the main conversation share.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use board_core::{Added, Adding, Address, Board, Mail, Team};
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use subagent::{Runtime, Tool, ToolSpec, arguments};
+use task_core::{Fields, Result, State, Task, TaskId, fields, files, invalid, text};
+
+/// A teammate may add this many tasks, and send this many messages, during one task or one reply.
+const FOLLOW_UPS: usize = 10;
+const MESSAGES: usize = 20;
+/// A follow-up may have follow-ups, but those may not.
+const GENERATIONS: u32 = 2;
+
+/// Who is using the tools, and what they have done with them in this task or reply.
+pub struct Hand {
+    runtime: Arc<Runtime>,
+    board: Board,
+    who: Address,
+    /// That of the tasks which this hand adds.
+    generation: u32,
+    added: AtomicUsize,
+    written_to: Mutex<Vec<Address>>,
+}
+
+impl Hand {
+    pub fn new(runtime: &Arc<Runtime>, board: &Board, who: Address, generation: u32) -> Arc<Self> {
+        let (added, written_to) = Default::default();
+        Arc::new(Self { runtime: runtime.clone(), board: board.clone(), who, generation, added, written_to })
+    }
+
+    pub fn tools(self: &Arc<Self>) -> Vec<Box<dyn Tool>> {
+        vec![Box::new(SendMessage(self.clone())), Box::new(AddTasks(self.clone())), Box::new(ListTasks(self.clone()))]
+    }
+
+    fn is_teammate(&self) -> bool {
+        matches!(self.who, Address::Teammate(_))
+    }
+
+    pub(crate) fn has_written_to(&self, reader: &Address) -> bool {
+        self.written_to.lock().unwrap_or_else(PoisonError::into_inner).contains(reader)
+    }
+
+    fn send(&self, to: &str, text: &str) -> Result<String> {
+        let mut written_to = self.written_to.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_teammate() && written_to.len() >= MESSAGES {
+            return Err(invalid!("you have sent the {MESSAGES} messages that one task allows"));
+        }
+        let mail = Mail::new(self.who.clone(), to.parse()?, &self.runtime.keys.mask(text));
+        let readers = Team::of(&self.runtime.project).send(&mail)?;
+        written_to.push(mail.to);
+        Ok(format!("Sent to {}.", text::join(readers, ", ")))
+    }
+
+    fn new_task(&self, given: Fields) -> Result<Task> {
+        let id: TaskId = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
+        let mut task = fields::new_task(given, Some(&id))?;
+        if let Some((key, field)) = fields::suspect_column(&task) {
+            return Err(invalid!("`{key}` is not a field; did you mean `{field}`?"));
+        }
+        task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
+        task.table().iter().try_for_each(|table| self.runtime.allow_write(table))?;
+        (task.progress.meta.added_by, task.progress.meta.generation) = (Some(self.who.to_string()), self.generation);
+        Ok(task)
+    }
+
+    fn add(&self, given: Vec<Fields>) -> Result<String> {
+        if self.generation > GENERATIONS {
+            return Err(invalid!(
+                "this task is itself a follow-up of a follow-up, so it may add none; say what is needed in your summary"
+            ));
+        }
+        if self.is_teammate() && self.added.load(Ordering::Relaxed) + given.len() > FOLLOW_UPS {
+            return Err(invalid!("one task may add at most {FOLLOW_UPS} follow-ups; nothing was added"));
+        }
+        let read = |(nth, given)| {
+            self.new_task(given).map_err(|error| invalid!("task {}: {error}; nothing was added", nth + 1))
+        };
+        let tasks: Vec<Task> = given.into_iter().enumerate().map(read).collect::<Result<_>>()?;
+        let added = self.board.add(&tasks, Adding::default())?.into_iter().filter(|added| *added == Added::New).count();
+        self.added.fetch_add(added, Ordering::Relaxed);
+        let missing = self.board.missing_dependencies(&tasks);
+        let warning =
+            (!missing.is_empty()).then(|| format!(" Not on the board, but waited for: {}.", text::join(missing, ", ")));
+        let ids = text::join(tasks.iter().map(|task| &task.id), ", ");
+        Ok(format!("Added {}.{} Ids: {ids}", text::count(added, "task"), warning.unwrap_or_default()))
+    }
+}
+
+struct SendMessage(Arc<Hand>);
+
+impl Tool for SendMessage {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"to": {"type": "string"}, "text": {"type": "string"}});
+        ToolSpec::new(
+            "send_message",
+            "Mail a teammate by name, or user, orchestrator or all. It does not wait.",
+            properties,
+            &["to", "text"],
+        )
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            to: String,
+            text: String,
+        }
+        Box::pin(async move { arguments(input).and_then(|Arguments { to, text }| self.0.send(&to, &text)) })
+    }
+}
+
+struct AddTasks(Arc<Hand>);
+
+impl Tool for AddTasks {
+    fn spec(&self) -> ToolSpec {
+        let (text, list) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+        let about = |kind: &Value, description: &str| {
+            let mut schema = kind.clone();
+            schema["description"] = description.into();
+            schema
+        };
+        let mut fields = json!({
+            "id": text,
+            "title": text,
+            "description": about(&text, "the whole instruction; its reader knows nothing else"),
+            "owner_pool": about(&text, "glob over teammates' names, or user for a person's decision"),
+            "blocked_by": list,
+        });
+        if !self.0.is_teammate() {
+            fields["run"] = about(&text, "a shell command, in place of an agent");
+            fields["report"] = about(&list, "fields that the result must have");
+            fields["unverified"] = about(&list, "those of them that are judgments");
+            fields["check"] = about(&text, "a command that must exit 0");
+            fields["table"] = about(&text, "a CSV path; each task becomes a column");
+            for (name, kind) in
+                [("inputs", &list), ("outputs", &list), ("needs", &list), ("priority", &json!({"type": "integer"}))]
+            {
+                fields[name] = kind.clone();
+            }
+        }
+        let properties = json!({"tasks": {"type": "array", "items": {"type": "object", "properties": fields}}});
+        ToolSpec::new("add_tasks", "Put tasks on the board, for teammates to claim.", properties, &["tasks"])
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            tasks: Vec<Fields>,
+        }
+        Box::pin(async move { arguments(input).and_then(|Arguments { tasks }| self.0.add(tasks)) })
+    }
+}
+
+struct ListTasks(Arc<Hand>);
+
+/// A task in one line, with as much of its outcome as `room` allows.
+pub fn task_line(task: &Task, room: usize) -> String {
+    let progress = &task.progress;
+    let result = progress.result.as_ref().map(files::to_json);
+    let said = progress.reason.as_ref().or(progress.summary.as_ref()).filter(|said| Some(*said) != result.as_ref());
+    let parts = [Some(&task.label()), result.as_ref(), said].into_iter().flatten().cloned().collect::<Vec<_>>();
+    format!("{} [{}] {}", task.id, progress.word(), text::clip(&text::line(&parts.join(" | ")), room))
+}
+
+impl Tool for ListTasks {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({"id": {"type": "string"}, "state": {"type": "string", "enum": State::ALL}});
+        ToolSpec::new("list_tasks", "List the board's tasks with their results, or show one in full.", properties, &[])
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            id: Option<String>,
+            state: Option<State>,
+        }
+        Box::pin(async move {
+            let (board, Arguments { id, state }) = (&self.0.board, arguments(input)?);
+            if let Some(id) = id.filter(|id| !id.is_empty()) {
+                let mut task = json!(board.require(&id.parse()?)?.shown());
+                task.as_object_mut().map(|fields| fields.shift_remove("dawnboard"));
+                return Ok(task.to_string());
+            }
+            let tasks =
+                board.scan_as(|task| state.is_none_or(|state| task.progress.state == state).then_some(task))?.tasks;
+            let share = (room / tasks.len().max(1)).clamp(120, 600);
+            let lines = text::join(tasks.iter().take(room / share).map(|task| task_line(task, share - 30)), "\n");
+            let more = if tasks.len() > room / share { "; ask by state or id for those not shown" } else { "" };
+            Ok(format!("{}{more}\n{lines}", text::count(tasks.len(), "task")))
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! One claimed task, from the attempt to its recorded outcome.
+
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use board_core::{Address, Claim};
+use subagent::{Attempt, Event};
+use task_core::{Outcome, Result, Slots, State, Status, note, text};
+use tokio_util::sync::CancellationToken;
+
+use crate::mail::Post;
+use crate::pause::Gate;
+use crate::review::FINISHED;
+use crate::tools::Hand;
+use crate::worker::{AFTER_FAULT, Worker};
+
+/// How often a teammate at work looks up: for a cancel, a stop, or another's death.
+const TICK: Duration = Duration::from_millis(200);
+
+/// Hears an agent's events for its teammate.
+#[derive(Default)]
+pub(crate) struct Ear {
+    has_replied: AtomicBool,
+}
+
+impl Ear {
+    pub fn hear(&self, event: Event) {
+        match event {
+            Event::Replied => self.has_replied.store(true, Ordering::Relaxed),
+            Event::Warning(what) => note!("{}", text::line(what)),
+            _ => {}
+        }
+    }
+}
+
+impl Worker {
+    /// Waits for `work` while keeping watch, and cancels it through `cancel` once `is_unwanted`.
+    pub async fn attend<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        ear: &Ear,
+        cancel: &CancellationToken,
+        is_unwanted: impl Fn() -> bool,
+    ) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let ended = tokio::time::timeout(TICK, &mut work).await;
+            if ear.has_replied.swap(false, Ordering::Relaxed) {
+                self.gate = Gate::default();
+            }
+            if let Ok(output) = ended {
+                return output;
+            }
+            if is_unwanted() {
+                cancel.cancel();
+            }
+            self.heed_stop();
+            if let Err(error) = self.announce().and_then(|()| self.keep_watch()) {
+                self.report(&error);
+            }
+        }
+    }
+
+    pub async fn work(&mut self, mut claim: Claim, slots: Slots) -> Result<()> {
+        let (runtime, identity, task) = (self.runtime.clone(), self.identity.clone().unwrap_or_default(), claim.task());
+        self.say(&format!("claimed {}", task.id));
+        self.tables.note_change(task);
+        let (ear, cancel, post) = (Ear::default(), self.stop.child_token(), Post(self.memory.clone()));
+        let observer = |event: Event| ear.hear(event);
+        let mut attempt = Attempt::new(task, crate::brief(&self.name, &identity), &observer);
+        attempt.brief.dependencies = self.lookout.board.dependencies(task);
+        if task.spec.run.is_none() || task.spec.agent_on_failure {
+            let hand = Hand::new(
+                &runtime,
+                &self.lookout.board,
+                Address::Teammate(self.name.clone()),
+                task.progress.meta.generation + 1,
+            );
+            attempt.brief.mail = Some(post.memory().recall(self.room(&identity), false));
+            (attempt.team_tools, attempt.program) = (Some(hand.tools()), identity.command.as_deref());
+            attempt.inbox = Some(&post);
+        }
+        let outcome = self.attend(attempt.run(&runtime, &cancel), &ear, &cancel, || claim.cancel_requested()).await;
+        drop(slots);
+
+        if outcome.status == Status::Declined {
+            claim.note_decline(&self.name, &identity.digest, outcome.why());
+        }
+        self.notifier.rearm(FINISHED);
+        self.record(&mut claim, &outcome).await?;
+        let task = claim.task();
+        self.tables.note_change(task);
+        self.review.has_worked = true;
+        self.paused_on = outcome.pause.as_ref().map(|_| task.id.clone());
+        if let Some(pause) = outcome.pause {
+            return self.pause(pause);
+        }
+        let why = text::clip(outcome.why(), 200);
+        if task.progress.state == State::Pending {
+            self.say(&format!("{} is pending again ({}): {why}", task.id, outcome.status));
+            return Ok(());
+        }
+        self.say(&format!("{} {}: {why}", task.id, task.progress.word()));
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner).note_task(task)
+    }
+
+    /// If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
+    async fn record(&mut self, claim: &mut Claim, outcome: &Outcome) -> Result<()> {
+        loop {
+            match claim.finish(outcome) {
+                Err(error @ task_core::Error::Io { .. }) if self.is_resident && !self.stop.is_cancelled() => {
+                    self.report(&error)
+                }
+                recorded => return recorded,
+            }
+            self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
+            self.heed_stop();
+        }
+    }
+}
