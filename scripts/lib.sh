@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it sets `repo`.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=${CARGO_TARGET_DIR:-$repo/target}
+# Tools that only tests and benchmarks need are kept here, outside the checkout.
+tools=${DAWNBOARD_TOOLS:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/dawnboard}
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 2
+}
+
+step() {
+  printf '\n== %s\n' "$*"
+}
+
+# Builds the three programs and puts them on PATH, unless DAWNBOARD_BIN names a folder that has them.
+use_programs() {
+  if [[ -z ${DAWNBOARD_BIN:-} ]]; then
+    command -v cargo >/dev/null || die "Rust 1.95 or later is needed; see https://rustup.rs"
+    (cd "$repo" && cargo build --release --locked)
+    DAWNBOARD_BIN=$target/release
+  fi
+  PATH=$(cd "$DAWNBOARD_BIN" && pwd):$PATH
+}
+
+# Makes a folder to work in, and goes there. Its teammates are stopped when the script ends.
+enter_project() {
+  project=${1:-$(mktemp -d "${TMPDIR:-/tmp}/dawnboard-demo.XXXXXX")}
+  mkdir -p "$project"
+  [[ -z $(ls -A "$project") ]] || die "$project is not empty; name a new folder"
+  cd "$project" || exit
+  project=$PWD
+  touch dawnboard.toml
+  trap 'orchestrator -C "$project" team stop >/dev/null' EXIT
+}
+
+# For scripts that call no model: a teammate refuses to guess among several vendors' keys.
+forget_models() {
+  local name
+  for name in $(compgen -e); do
+    case $name in *_API_KEY | ANTHROPIC_AUTH_TOKEN | DAWNBOARD_PROVIDER) unset "$name" ;; esac
+  done
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Writes an archive of the programs, completions, man pages and docs, and prints its path.
+# usage: scripts/package.sh [FOLDER]    (default: dist/)
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+out=${1:-$repo/dist}
+use_programs
+name=dawnboard-$(orchestrator --version | cut -d' ' -f2)-$(uname -sm | tr 'A-Z ' 'a-z-')
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+DAWNBOARD_BIN=$DAWNBOARD_BIN "$repo/scripts/install.sh" "$stage/$name" >/dev/null
+cp -R "$repo"/{README.md,LICENSE,docs} "$stage/$name/"
+mkdir -p "$out"
+tar -C "$stage" -czf "$out/$name.tar.gz" "$name"
+echo "$out/$name.tar.gz"
