@@ -37,8 +37,8 @@ pub(super) fn find_header(lines: &[Line], options: &Options) -> Option<(usize, (
     let sample = &lines[..lines.len().min(SAMPLE_ROWS)];
     let (most_names, widest) =
         (sample.iter().map(|line| line.names(options)).max()?, sample.iter().map(Line::width).max()?);
-    // A title such as "Table" is a field's name too, so one cell alone counts only where no row does better.
-    let is_named = |line: &Line| line.names(options) > 0 && (line.width() > 1 || most_names == 1);
+    // A title such as "Table" is a field's name too, so a row counts only if no other does much better.
+    let is_named = |line: &Line| 2 * line.names(options) > most_names;
     let at = sample.iter().position(is_named).or_else(|| sample.iter().position(|line| line.width() == widest))?;
     Some((at, (sample[at].names(options), sample[at].width())))
 }
@@ -56,7 +56,9 @@ pub(super) fn records(lines: Vec<Line>, options: &Options) -> Result<Vec<Record>
             slip.unwrap_or_default()
         ));
     }
-    if let Some(above) = lines[..at].iter().find(|line| line.width() >= width.max(3)) {
+    if let Some(above) =
+        lines[..at].iter().find(|line| line.width() >= width.max(if line.names(options) > 0 { 2 } else { 3 }))
+    {
         return Err(invalid!(
             "row {} looks like a task, but stands above the header in row {}; move or delete it",
             above.number,

@@ -79,6 +79,9 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
                 canonical(&key)
             ));
         }
+        if field.is_some_and(|field| WRITTEN_BY_PRODUCT.contains(&field)) && is_empty(&value) {
+            continue;
+        }
         if fields.insert(field.map_or(key.clone(), str::to_owned), value).is_some() {
             return Err(invalid!("`{}` is given twice; keep one", canonical(&key)));
         }
@@ -95,7 +98,7 @@ pub fn read(fields: impl IntoIterator<Item = (String, Value)>, id: Option<&TaskI
         let is_field = WRITTEN_BY_PEOPLE.contains(&key.as_str()) || WRITTEN_BY_PRODUCT.contains(&key.as_str());
         if !is_field {
             spec.extra.insert(key, value);
-        } else if !is_empty(&value) {
+        } else if !is_empty(&value) || key == "summary" {
             set(&key, value, &mut own_id, &mut spec, &mut progress).map_err(|error| invalid!("`{key}` {error}"))?;
         }
     }

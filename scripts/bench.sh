@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Measures each figure of docs/performance.md beside its peer or ideal. All of them take about a quarter of an hour.
+# usage: scripts/bench.sh [throughput|scale|latency|idle|large|wide|start|context|prompt]...
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+for peer in parallel tsp bwrap openssl; do
+  command -v $peer >/dev/null || die "$peer is missing; on Debian: apt-get install parallel task-spooler bubblewrap openssl"
+done
+cd "$repo"
+cargo build --quiet --locked --release --workspace --bins
+echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -n 1)"
+exec "$target/release/bench" "$@"

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# 12 teammates over 5,000 tasks, through at least 1,000 kills, 200 stops and 200 editor saves.
+# --no-purge switches off the board's purge, to show that the storm can fail; only a debug build has that switch.
+# usage: scripts/storm.sh [--no-purge] [SEED]
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+profile=release
+[[ " $* " != *" --no-purge "* ]] || profile=dev
+cd "$repo"
+cargo build --quiet --locked --profile $profile --workspace --bins
+exec "$target/${profile/dev/debug}/storm" "$@"

@@ -1,0 +1,145 @@
+//! The board's own cost, with commands that do nothing.
+
+use std::time::{Duration, SystemTime};
+
+use dawnboard_tests::fake::{Api, Fake, say};
+use dawnboard_tests::{Project, children};
+use serde_json::{Value, json};
+
+use crate::{median, megabytes, quantile, seconds};
+
+const ROUNDS: usize = 3;
+
+/// Runs a line of shell with no polling, so that the clock stops when it ends.
+fn timed(project: &Project, line: &str) -> f64 {
+    assert!(project.command("sync").status().unwrap().success());
+    seconds(|| assert!(project.command("bash").args(["-c", line]).status().unwrap().success(), "{line}"))
+}
+
+fn no_ops(ids: std::ops::Range<usize>, shape: &str) -> Value {
+    let task = |id: usize| match shape {
+        "chain" => json!({"id": id, "run": "true", "blocked_by": Vec::from_iter(id.checked_sub(1))}),
+        "table" => json!({"id": id, "run": "echo '{\"n\": 1}'", "table": "t.csv"}),
+        _ => json!({"id": id, "run": "true"}),
+    };
+    ids.map(task).collect()
+}
+
+/// The seconds to add the tasks, and for two teammates to do them.
+fn drain(project: &Project, count: usize, shape: &str) -> (f64, f64) {
+    project.write("tasks.json", no_ops(0..count, shape).to_string());
+    let adding = timed(project, "orchestrator task add tasks.json >/dev/null 2>&1");
+    let working = timed(project, "for name in a b; do teammate $name --identity x --drain 2>$name.log & done; wait");
+    assert_eq!(project.status()["counts"]["done"], count);
+    (adding, working)
+}
+
+pub fn throughput() {
+    let peers = [
+        ("xargs -P2", "seq 2000 | xargs -P2 -n1 bash -c true"),
+        (
+            "task-spooler",
+            "export TS_SOCKET=$PWD/socket TMPDIR=$PWD TS_SLOTS=2; for _ in $(seq 2000); do tsp bash -c true; done >/dev/null; tsp -w; tsp -K",
+        ),
+        ("GNU parallel", "seq 2000 | PARALLEL_SHELL=bash parallel --will-cite -j2 --joblog log true"),
+    ];
+    // Kept to the end: ext4 makes new files slowly just after many are deleted.
+    let (mut times, mut kept) = (vec![Vec::new(); 5], Vec::new());
+    for _ in 0..5 {
+        kept.push(Project::default());
+        let project = kept.last().unwrap();
+        peers.iter().enumerate().for_each(|(nth, (_, line))| times[nth].push(timed(project, line)));
+        let (adding, working) = drain(project, 2000, "flat");
+        times[3].push(working);
+        times[4].push(adding + working);
+    }
+    let names = peers.iter().map(|(name, _)| *name).chain(["Dawnboard", "Dawnboard, with adding"]);
+    for (name, own) in names.zip(&times) {
+        println!("{name:24} {:5.0} tasks/s, {:.2} of xargs", 2000.0 / median(own), median(&times[0]) / median(own));
+    }
+}
+
+pub fn scale() {
+    let mut kept = Vec::new();
+    for shape in ["flat", "chain", "table"] {
+        let mut each = |count: usize| {
+            kept.push(Project::default());
+            drain(kept.last().unwrap(), count, shape).1 * 1000.0 / count as f64
+        };
+        let (small, large) = (median(&[(); ROUNDS].map(|()| each(2000))), each(20_000));
+        println!("{shape:6} {small:.3} ms a task at 2,000, {large:.3} at 20,000: {:.2} times", large / small);
+    }
+}
+
+pub fn latency() {
+    let project = Project::default();
+    let _team = ["a", "b"].map(|name| project.teammate(name));
+    let time = |path: &str| project.read(path).trim().parse::<f64>().unwrap();
+    let after_adding = (0..300).map(|id| {
+        std::thread::sleep(Duration::from_millis(20));
+        let mut add = project.command("orchestrator");
+        add.args(["task", "add", "--id", &format!("n{id}"), "--run", "echo $EPOCHREALTIME > {{id}}"]);
+        let before = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+        add.output().unwrap();
+        project.wait_for(&format!(".tasks/done-n{id}.json"));
+        (time(&format!("n{id}")) - before) * 1000.0
+    });
+    let after_adding: Vec<f64> = after_adding.collect();
+    let run = "echo $EPOCHREALTIME > start{{id}}; sleep 0.02; echo $EPOCHREALTIME > end{{id}}";
+    let link = |id: usize| json!({"id": id, "run": run, "owner_pool": (["a", "b"][id % 2]), "blocked_by": Vec::from_iter(id.checked_sub(1))});
+    project.add((0..=300).map(link).collect());
+    project.wait_for(".tasks/done-300.json");
+    let after_dependency: Vec<f64> =
+        (0..300).map(|id| (time(&format!("start{}", id + 1)) - time(&format!("end{id}"))) * 1000.0).collect();
+    for (name, samples) in
+        [("from starting `task add`", after_adding), ("from another teammate's command ending", after_dependency)]
+    {
+        println!("{name}: median {:.1} ms, p99 {:.1} ms", median(&samples), quantile(&samples, 0.99));
+    }
+}
+
+pub fn idle() {
+    let fake = Fake::scripted([say("never")]);
+    let project = Project::with_model(&fake, Api::Messages);
+    let teammate = project.teammate("a");
+    let work = |ids| {
+        project.add(no_ops(ids, "flat"));
+        project.ok("orchestrator wait");
+        std::thread::sleep(Duration::from_secs(3));
+        megabytes(teammate.pid(), "VmRSS")
+    };
+    let first = work(0..10_000);
+    let busy = || {
+        let nanos = |pid: u32| {
+            project.read(&format!("/proc/{pid}/schedstat")).split(' ').next().unwrap().parse::<f64>().unwrap()
+        };
+        children(teammate.pid()).into_iter().chain([teammate.pid()]).map(nanos).sum::<f64>() / 1e9
+    };
+    let before = busy();
+    let waited = seconds(|| std::thread::sleep(Duration::from_secs(60)));
+    let (share, guard) = ((busy() - before) / waited * 100.0, megabytes(children(teammate.pid())[0], "RssAnon"));
+    println!(
+        "10,000 done: {share:.3}% of a core, {} model calls, {first:.1} MB resident (and {guard:.1} MB private to its guard)",
+        fake.count()
+    );
+    println!("after 10,000 more: {:.1} MB; after 20,000 more: {:.1} MB", work(10_000..20_000), work(20_000..30_000));
+}
+
+pub fn large() {
+    let (project, small) = (Project::default(), Project::default());
+    let add_one = |project: &Project| {
+        median(&[(); 15].map(|()| timed(project, "orchestrator task add --run true >/dev/null 2>&1"))) * 1000.0
+    };
+    let compare = |state: &str| {
+        let read = median(
+            &[(); 5].map(|()| timed(&project, "find .tasks -maxdepth 1 -name '*.json' -exec cat {} + >/dev/null")),
+        );
+        let status = median(&[(); 5].map(|()| timed(&project, "orchestrator status >/dev/null")));
+        println!("100,000 {state}: status {status:.2} s, reading every file {read:.2} s: {:.2} times", status / read);
+    };
+    project.add(no_ops(0..100_000, "flat"));
+    compare("pending");
+    println!("adding one task: {:.1} ms there, {:.1} ms on an empty board", add_one(&project), add_one(&small));
+    timed(&project, "for name in a b; do teammate $name --identity x --drain 2>/dev/null & done; wait");
+    compare("done");
+}

@@ -1,0 +1,51 @@
+//! The benchmarks. `scripts/bench.sh` runs them; names on the command line choose some.
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a failure here is a failed benchmark")]
+
+mod agents;
+mod board;
+
+use std::time::Instant;
+
+const ALL: [(&str, fn()); 9] = [
+    ("throughput", board::throughput),
+    ("scale", board::scale),
+    ("latency", board::latency),
+    ("idle", board::idle),
+    ("large", board::large),
+    ("wide", agents::wide),
+    ("start", agents::start),
+    ("context", agents::context),
+    ("prompt", agents::prompt),
+];
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    dawnboard_tests::programs();
+    for (name, run) in ALL.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name))
+    {
+        println!("\n## {name}");
+        run();
+    }
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+fn quantile(samples: &[f64], share: f64) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[((sorted.len() - 1) as f64 * share).round() as usize]
+}
+
+fn median(samples: &[f64]) -> f64 {
+    quantile(samples, 0.5)
+}
+
+/// A line of `/proc/PID/status`, in megabytes.
+fn megabytes(pid: u32, line: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split(line).nth(1).unwrap().split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}

@@ -1,0 +1,24 @@
+//! The full storm. `scripts/storm.sh` runs it.
+#![allow(clippy::print_stdout, reason = "its verdict is its output")]
+
+use std::process::ExitCode;
+
+use dawnboard_tests::storm::{Damage, Storm};
+
+fn main() -> ExitCode {
+    let seed = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1);
+    let purge = std::env::args().all(|argument| argument != "--no-purge");
+    let storm = Storm { seed, teammates: 12, tasks: 5000, blows: [1000, 200, 200], purge };
+    let verdict = storm.run();
+    let [kills, stops, saves] = verdict.blows;
+    println!(
+        "seed {seed}: {} teammates, {} tasks, {kills} kills, {stops} stops, {saves} editor saves",
+        storm.teammates, storm.tasks
+    );
+    println!(
+        "{} claims recovered, {} late saves set aside\n{:#?}",
+        verdict.recovered, verdict.set_aside, verdict.damage
+    );
+    let was_hard_enough = verdict.blows.iter().zip(storm.blows).all(|(dealt, wanted)| *dealt >= wanted);
+    if verdict.damage == Damage::default() && was_hard_enough { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

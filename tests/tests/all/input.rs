@@ -1,0 +1,152 @@
+//! Task lists, settings and identities as people save them.
+
+use rust_xlsxwriter::{Format, Workbook};
+
+use crate::prelude::*;
+use crate::workflows::{EXAMPLE_TABLES, assert_example_tables};
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn gbk(text: &str) -> Vec<u8> {
+    encoding_rs::GBK.encode(text).0.into_owned()
+}
+
+#[test]
+fn the_example_as_xlsx_and_as_gbk_csv_gives_the_same_tables() {
+    let source = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_path(repository().join("examples/wage-panel/tasks.csv"))
+        .unwrap();
+    let mut rows: Vec<Vec<String>> =
+        source.into_records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect();
+    rows[1..].iter_mut().for_each(|row| row[1] = format!("工会溢价 {}", row[0]));
+    let (mut workbook, mut writer) =
+        (Workbook::new(), csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new()));
+    let sheet = workbook.add_worksheet().merge_range(0, 0, 0, 5, "稳健性检验", &Format::new()).unwrap();
+    for (down, row) in rows.iter().enumerate() {
+        writer.write_record(row).unwrap();
+        for (across, cell) in row.iter().enumerate() {
+            let (down, across) = (down as u32 + 2, across as u16);
+            if let Ok(number) = cell.parse::<f64>() {
+                sheet.write(down, across, number)
+            } else {
+                sheet.write(down, across, cell)
+            }
+            .unwrap();
+        }
+    }
+    let csv = gbk(str::from_utf8(&writer.into_inner().unwrap()).unwrap());
+    let tables = [("任务 清单.xlsx", workbook.save_to_buffer().unwrap()), ("任务 清单.csv", csv)].map(|(name, bytes)| {
+        let project = Project::named("我的 论文");
+        project.write(name, bytes);
+        project.ok(&format!("rm dawnboard.toml; orchestrator init --example && rm -r .tasks && orchestrator task add '{name}' && orchestrator team start && orchestrator wait"));
+        assert_example_tables(&project, &EXAMPLE_TABLES);
+        EXAMPLE_TABLES.map(|(_, path)| project.read(path))
+    });
+    assert!(tables[0] == tables[1] && tables[0][0].contains("工会溢价 A4"));
+}
+
+#[test]
+fn every_way_of_saving_a_list_gives_the_same_tasks() {
+    let (project, plain) = (Project::default(), "id,title,blocked_by,code\n007,甲,,1e5\nb,\"乙, 丙\",007,\n");
+    let variants: [(&str, Vec<u8>); 10] = [
+        ("plain.csv", plain.into()),
+        ("bom.csv", format!("\u{feff}{}", plain.replace('\n', "\r\n")).into()),
+        ("mac.csv", plain.replace('\n', "\r").into()),
+        ("gbk.csv", gbk(plain)),
+        ("unicode.txt", utf16("ID\tTitle\tBlocked By\tcode\r\n007\t甲\t\t1e5\r\nb\t乙, 丙\t007\t\r\n")),
+        ("semicolons.csv", "sep=;\nid;title;blocked_by;code\n007;甲;;1e5\nb;乙, 丙;007;\n".into()),
+        ("titled.csv", format!("Table, draft 2,,\n,,,\n\n{plain},,,\n\n").into()),
+        ("pandas.csv", ",id,title,blocked-by,code\n0,007,甲,[],1e5\n1,b,\"乙, 丙\",['007'],\n".into()),
+        ("lines.jsonl", utf16("{\"id\":\"007\",\"title\":\"甲\",\"code\":1e5}\r\n\r\n{\"id\":\"b\",\"title\":\"乙, 丙\",\"blocked_by\":\"007\",\"code\":\"\"}")),
+        ("array.json", r#"{"tasks":[{"id":"007","title":"甲","code":"1e5"},{"id":"b","title":"乙, 丙","blocked_by":["007"],"code":""}]}"#.into()),
+    ];
+    for (name, bytes) in variants {
+        project.write(name, bytes);
+        for line in [
+            format!("orchestrator task add {name} --dry-run --json"),
+            format!("orchestrator task add - --dry-run --json < {name}"),
+        ] {
+            let tasks = project.ok(&line).json();
+            let found = ["id", "title", "blocked_by", "code"].map(|field| column(&tasks, field));
+            assert_eq!(json!(found), json!([["007", "b"], ["甲", "乙, 丙"], [[], ["007"]], ["1e5", ""]]), "{name}");
+        }
+    }
+    assert!(!project.has(".tasks"));
+}
+
+#[test]
+fn anything_ambiguous_is_refused_with_the_file_row_and_cause() {
+    let project = Project::default();
+    let mut merged = Workbook::new();
+    let sheet = merged
+        .add_worksheet()
+        .write_row(0, 0, ["title", "owner_pool"])
+        .unwrap()
+        .write_column(1, 0, ["a", "b"])
+        .unwrap();
+    sheet.merge_range(1, 1, 2, 1, "user", &Format::new()).unwrap();
+    let cases: [(Vec<u8>, &str); 15] = [
+        ("title,blockedby\nt,a\n".into(), "row 2: `blockedby` is not a field; did you mean `blocked_by`?"),
+        ("title,owner_pol\nt,user\n".into(), "did you mean `owner_pool`?"),
+        ("title,state\n\nt,Ohio\n".into(), "row 3: a new task's `state` is pending or blocked"),
+        ("id,title\na,one, two\n".into(), "row 2: cell 3"),
+        ("id,title\na,\"open\nb,next\n".into(), "row 2: a cell opens a quote"),
+        ("id,title,Title\na,b,c\n".into(), "is there twice"),
+        ("id,title\na,t\nA,u\n".into(), "row 3: the id A is also in row 2"),
+        ("id,title\na,t\nSource: my notes\n".into(), "row 3 has one cell"),
+        ("title,priority\nt,\"1,5\"\n".into(), "row 2: `priority` must be a whole number"),
+        (b"id,title\na,caf\xe9s r\xe9gressions\n".into(), "--encoding"),
+        (merged.save_to_buffer().unwrap(), "row 2: cells are merged"),
+        (b"PK\x03\x04broken".into(), "cannot be read as a workbook"),
+        (format!("{{\"title\":\"t\",\"x\":{}1{}}}", "[".repeat(40), "]".repeat(40)).into(), "nests deeper"),
+        ("[".repeat(100_000).into(), "not valid JSON"),
+        (json!({"title": "x".repeat(2 << 20)}).to_string().into(), "task 1 (line 1): the task is larger"),
+    ];
+    for (bytes, cause) in cases {
+        project.write("list", bytes);
+        project.sh("orchestrator task add list").exits(2).says("list: ").says(cause);
+    }
+    project.sh("truncate -s 10G list; orchestrator task add list").exits(2).says("larger than 128 MiB");
+    project.ok("printf 'id,run,blockedby\\na,true,x\\n' | orchestrator task add - --keep-columns && teammate w --identity x --drain");
+    assert_eq!([&project.task("a")["state"], &project.task("a")["blockedby"]], ["done", "x"]);
+}
+
+#[test]
+fn adding_twice_adds_nothing_and_a_changed_row_is_reported_even_without_ids() {
+    let project = Project::default();
+    let add = |flags: &str| project.sh(&format!("orchestrator task add list.csv --set 'run=echo {{{{y}}}}' {flags}"));
+    project.write("list.csv", "y\na\na\nb\n");
+    let ids = add("").exits(0).stdout;
+    assert_eq!(add("").exits(0).says("added 0 tasks; 3 already").stdout, ids);
+    project.write("list.csv", "y\na\na\n$(touch harm) c\n");
+    add("").exits(2).says("changed").says("(y)");
+    assert_eq!([add("--update").exits(0).stdout, add("").exits(0).stdout], [ids.clone(), ids]);
+    project.ok("orchestrator task add --run 'echo same' && orchestrator task add --run 'echo same'");
+    project.drain().exits(0);
+    assert_eq!(
+        column(&project.ok("orchestrator task list --json").json(), "summary"),
+        json!(["a", "a", "$(touch harm) c", "same", "same"])
+    );
+}
+
+#[test]
+fn settings_rules_and_identities_are_read_as_windows_saves_them() {
+    for encode in [utf16, gbk, |text: &str| format!("\u{feff}{text}").into_bytes()] {
+        let fake = Fake::scripted([say("ok")]);
+        let project = Project::with_model(&fake, Api::Chat);
+        project.write("dawnboard.toml", encode("# 设置\r\n[model]\r\nmax_tokens = 77\r\n"));
+        project.write("CLAUDE.md", encode("不要改数据\r\n"));
+        project.write(".team/w/identity.md", encode("---\r\nskills: 回归，画图\r\n---\r\n稳健性专员\r\n"));
+        project.ok("orchestrator task add --title t --needs 画图 && teammate w --drain");
+        assert!(
+            fake.last().mentions("不要改数据")
+                && fake.last().mentions("稳健性专员")
+                && fake.last().body["max_tokens"] == 77
+        );
+        project.write("dawnboard.toml", encode("\r\n[budget]\r\ntoken = 5\r\n"));
+        project.sh("teammate w --drain").exits(2).says("dawnboard.toml, line 3: unknown field `token`");
+    }
+}

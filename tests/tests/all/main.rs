@@ -1,0 +1,38 @@
+//! Tests across processes: the real programs, against the strict fake model. One binary, so that it links once.
+#![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+mod agents;
+mod board;
+mod crashes;
+mod evidence;
+mod hand_edits;
+mod input;
+mod integrations;
+mod local_model;
+mod mcp;
+mod money;
+mod providers;
+mod reports;
+mod sandbox;
+mod subagents;
+mod team;
+mod workflows;
+
+mod prelude {
+    pub use dawnboard_tests::fake::*;
+    pub use dawnboard_tests::*;
+    pub use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
+    pub use serde_json::{Value, json};
+
+    /// A command that shows it has started, then waits until the test creates the file `go`.
+    pub const HOLD: &str = "touch \"started-$DAWNBOARD_TASK_ID\"; until [ -e go ]; do sleep 0.02; done";
+
+    pub fn text(value: &Value) -> &str {
+        value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+    }
+
+    /// One field of each object in an array.
+    pub fn column(rows: &Value, field: &str) -> Value {
+        rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+    }
+}

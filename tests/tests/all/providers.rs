@@ -1,0 +1,177 @@
+//! The wire: each vendor's quirks, stop reasons, and broken streams.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::prelude::*;
+
+fn two_calls() -> Reply {
+    Reply::Calls(vec![("bash".into(), json!({"command": "echo a"})), ("bash".into(), json!({"command": "echo b"}))])
+}
+
+#[test]
+fn every_preset_completes_a_loop_under_its_own_rules() {
+    for preset in
+        ["anthropic", "openai", "deepseek", "qwen", "kimi", "glm", "gemini", "openrouter", "ollama", "llama.cpp"]
+    {
+        let fake = Fake::scripted([two_calls(), two_calls(), say("done")]);
+        let api = if preset == "anthropic" { Api::Messages } else { Api::Chat };
+        let line = Project::with_model(&fake, api)
+            .env("DAWNBOARD_PROVIDER", preset)
+            .env("DAWNBOARD_MODEL", preset)
+            .subagent(json!({"title": "t"}));
+        assert_eq!(fake.last().results, ["a\n", "b\n", "a\n", "b\n"], "{preset}: {line}");
+        assert_eq!(
+            line["usage"],
+            json!({"input_tokens": 180, "output_tokens": 30, "cache_read_tokens": 120, "cache_write_tokens": 0}),
+            "{preset}"
+        );
+    }
+}
+
+#[test]
+fn a_server_that_reports_no_usage_still_meets_the_token_limit() {
+    let fake = Fake::scripted([bash("true")]);
+    let line = Project::with_model(&fake, Api::Chat)
+        .env("DAWNBOARD_MODEL", "silent")
+        .subagent(json!({"title": "t", "token_limit": 2000}));
+    assert!(text(&line["reason"]).contains("token limit") && fake.count() < 10, "{line}");
+}
+
+#[test]
+fn broken_and_truncated_replies_are_never_run() {
+    for api in Api::ALL {
+        let harm = || Box::new(bash("touch harm"));
+        let fake = Fake::in_sequence([
+            Reply::Cut(harm()),
+            Reply::Stall(harm()),
+            Reply::ErrorInStream(harm()),
+            Reply::Truncated(harm()),
+            say("done"),
+        ]);
+        let project = Project::with_model(&fake, api);
+        project.settings("[model]\nstall_timeout = '1s'");
+        assert_eq!(project.subagent(json!({"title": "t"}))["status"], "done");
+        assert!(!project.has("harm") && fake.last().turn == 0 && fake.last().mentions("cut off"));
+        let room = |request: &Request| {
+            request.body.get("max_tokens").unwrap_or(&request.body["max_output_tokens"]).as_u64().unwrap()
+        };
+        assert_eq!(room(&fake.last()), 2 * room(&fake.requests()[0]));
+    }
+}
+
+#[test]
+fn each_stop_reason_has_its_own_ending() {
+    for (api, reason, status) in [
+        (Api::Messages, "refusal", "failed"),
+        (Api::Messages, "schema_enforcement_failed", "failed"),
+        (Api::Messages, "server_timeout", "failed"),
+        (Api::Messages, "model_context_window_exceeded", "done"),
+        (Api::Chat, "content_filter", "failed"),
+        (Api::Chat, "network_error", "done"),
+        (Api::Responses, "content_filter", "failed"),
+    ] {
+        let fake =
+            Fake::in_sequence([bash("true"), Reply::Stopping(reason, Box::new(bash("touch harm"))), say("done")]);
+        let project = Project::with_model(&fake, api);
+        assert_eq!(project.subagent(json!({"title": "t"}))["status"], status, "{reason}");
+        assert!(!project.has("harm"), "{reason}");
+    }
+    let fake = Fake::scripted([
+        Reply::Stopping("pause_turn", Box::new(say("half"))),
+        Reply::Stopping("stop_sequence", Box::new(say("whole"))),
+    ]);
+    assert_eq!(Project::with_model(&fake, Api::Messages).subagent(json!({"title": "t"}))["summary"], "whole");
+    assert!(
+        fake.last().body["cache_control"].is_object() && fake.last().body["system"][0]["cache_control"].is_object()
+    );
+}
+
+#[test]
+fn fifty_tasks_end_done_when_three_requests_in_ten_go_wrong() {
+    for api in Api::ALL {
+        let (random, faults) = (Mutex::new(fastrand::Rng::with_seed(4)), std::sync::Arc::new(AtomicUsize::new(0)));
+        let counted = faults.clone();
+        let fake = Fake::start(move |request| {
+            let good = if request.turn == 0 { bash("echo $DAWNBOARD_TASK_ID >> ran") } else { say("done") };
+            let roll = random.lock().unwrap().u8(..50);
+            counted.fetch_add(usize::from(roll < 15), Ordering::SeqCst);
+            match roll {
+                0..3 => error(429, "rate_limit_error", "slow down"),
+                3..6 => error(500, "api_error", "oops"),
+                6..9 => error(529, "overloaded_error", "busy"),
+                9..12 => Reply::Cut(Box::new(good)),
+                12..15 => Reply::Stall(Box::new(good)),
+                _ => good,
+            }
+        });
+        let project = Project::with_model(&fake, api);
+        project.settings("[model]\nstall_timeout = '1s'");
+        project.add((0..50).map(|id| json!({"id": id, "title": "work"})).collect());
+        let _team: Vec<_> = (0..4).map(|nth| project.teammate(&format!("w{nth}"))).collect();
+        assert_eq!(project.ok("orchestrator wait --json").json()["counts"]["done"], 50);
+        assert_eq!(column(&project.ok("orchestrator task list --json").json(), "attempts"), json!(vec![1; 50]));
+        assert!(project.read("ran").lines().count() == 50 && faults.load(Ordering::SeqCst) > 20);
+    }
+}
+
+#[test]
+fn retries_are_bounded_and_heed_the_servers_word() {
+    let fake = Fake::scripted([error(500, "api_error", "down")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.settings("[model]\nretries = 3");
+    project.sh("echo t | subagent").exits(1).says("answered 500: down");
+    assert_eq!(fake.count(), 4);
+
+    let fake = Fake::scripted([Reply::Status(500, vec![("x-should-retry", "false".into())], json!({}))]);
+    Project::with_model(&fake, Api::Messages).sh("echo t | subagent").exits(1);
+    assert_eq!(fake.count(), 1);
+}
+
+#[test]
+fn a_vendors_key_goes_only_to_its_own_url() {
+    let fake = Fake::scripted([say("hello")]);
+    let (project, url) = (Project::default().env("ANTHROPIC_API_KEY", KEY), fake.url(Api::Messages));
+    project.sh(&format!("echo t | subagent --base-url {url}")).exits(2).says("only sent to its vendor");
+    let project = project.env("ANTHROPIC_BASE_URL", &url);
+    project.sh("echo t | OPENAI_API_KEY=another subagent").exits(2).says("several vendors");
+    assert_eq!(fake.count(), 0);
+    project.ok("echo t | subagent").says("hello");
+    assert!(
+        fake.last().body["model"] == "claude-sonnet-5-6" && fake.last().headers["anthropic-version"] == "2023-06-01"
+    );
+
+    project.settings("[model]\nmodel = 'from-settings'\nanthropic_version = '2026-10-21'");
+    for (line, model) in [
+        ("subagent", "from-settings"),
+        ("DAWNBOARD_MODEL=env subagent", "env"),
+        ("DAWNBOARD_MODEL=env subagent --model flag", "flag"),
+    ] {
+        project.ok(&format!("echo t | {line}"));
+        assert!(fake.last().body["model"] == model && fake.last().headers.contains_key("authorization"));
+    }
+}
+
+#[test]
+fn proxy_variables_are_honoured() {
+    let proxy = Fake::scripted([say("through the proxy")]);
+    let project = Project::with_model(&proxy, Api::Chat).env("DAWNBOARD_BASE_URL", "http://127.0.0.1:1/v1");
+    let project = project.env("HTTP_PROXY", &proxy.url(Api::Messages));
+    project.ok("echo t | subagent").says("through the proxy");
+    assert_eq!(proxy.last().uri, "http://127.0.0.1:1/v1/chat/completions");
+    project.sh("echo t | NO_PROXY=127.0.0.1 subagent").exits(1).says("cannot reach");
+}
+
+#[test]
+fn a_certificate_is_trusted_only_through_a_known_authority() {
+    let fake = Fake::scripted([say("over TLS")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    let (_front, url) = project.serve_tls(fake.port);
+    project.sh(&format!("echo t | subagent --base-url {url}")).exits(1).says("cannot trust");
+    project.ok(&format!("echo t | SSL_CERT_FILE=ca.pem subagent --base-url {url}")).says("over TLS");
+    project
+        .sh(&format!("echo t | SSL_CERT_FILE=ca.pem subagent --base-url {}", url.replace("127.0.0.1", "localhost")))
+        .exits(1)
+        .says("cannot trust");
+    assert_eq!(fake.count(), 1);
+}

@@ -1,0 +1,137 @@
+//! Tables to publish, the check before bed, and the report in the morning.
+
+use std::io::Read;
+
+use crate::prelude::*;
+
+const HOSTILE: &str = r"=1+1 | <b>&_% \input{x}";
+
+fn results() -> Project {
+    let project = Project::default();
+    let task = |id: &str, title: &str, result: Value| json!({"id": id, "title": title, "table": "t.csv", "run": "echo {{r}}", "r": result.to_string(), "report": ["obs"]});
+    project.add(json!([
+        task("a", "基准回归", json!({"beta": 0.08, "se": 0.0227, "p": 0.0005, "obs": 4360})),
+        task("b", HOSTILE, json!({"beta": -0.0104, "se": 0.0079, "p": 0.07, "obs": 3815})),
+        task("c", "no obs", json!({})),
+        {"id": "it's", "title": "Switch?", "owner_pool": "user"},
+    ]));
+    project.drain().exits(1);
+    project
+}
+
+fn unzip(project: &Project, archive: &str, name: &str) -> String {
+    let (mut archive, mut text) =
+        (zip::ZipArchive::new(std::fs::File::open(project.path(archive)).unwrap()).unwrap(), String::new());
+    archive.by_name(name).unwrap().read_to_string(&mut text).unwrap();
+    text
+}
+
+#[test]
+fn a_regression_table_is_set_in_every_format_and_text_stays_text() {
+    let project = results();
+    let table = |flags: &str| project.ok(&format!("orchestrator table t.csv {flags}")).says("not done: c").stdout;
+    let markdown = "|  | (1) 基准回归 | (2) =1+1 \\| &lt;b&gt;&amp;\\_% \\\\input{x} | (3) no obs |\n| :-- | :-: | :-: | :-: |\n\
+        | beta | 0.080*** | -0.010* | failed |\n|  | (0.023) | (0.008) |  |\n| obs | 4360 | 3815 |  |\n";
+    assert!(table("--format md").starts_with(markdown), "{}", table("--format md"));
+    assert!(
+        table("--format md --digits 2 --stars 0.05,0.0001 --label beta=Union")
+            .contains("| Union | 0.08* | -0.01 | failed |")
+    );
+    let tex = table("--format tex");
+    assert!(
+        tex.contains(r"beta & 0.080$^{***}$ & $-$0.010$^{*}$ & failed \\")
+            && tex.contains(r"\&\_\% \textbackslash{}input\{x\}"),
+        "{tex}"
+    );
+    let shown = table("");
+    let width = |line: &str| line.chars().map(|c| if c > '\u{2e80}' { 2 } else { 1 }).sum::<usize>();
+    assert_eq!(width(shown.lines().nth(1).unwrap()), width(shown.lines().nth(2).unwrap()), "{shown}");
+    assert!(
+        table("--format csv --transpose").starts_with(
+            "\u{feff}title,id,state,obs,beta,se,p,stars\n基准回归,a,done,4360,0.08,0.0227,0.0005,***\n'=1+1"
+        )
+    );
+
+    table("-o t.xlsx");
+    let sheet = unzip(&project, "t.xlsx", "xl/worksheets/sheet1.xml");
+    assert!(
+        sheet.contains("<v>-0.0104</v>")
+            && !sheet.contains("<f>")
+            && unzip(&project, "t.xlsx", "xl/sharedStrings.xml").contains("=1+1")
+    );
+    table("-o t.docx");
+    let document = unzip(&project, "t.docx", "word/document.xml");
+    assert!(document.contains("&lt;b&gt;&amp;") && document.contains(">failed<") && !document.contains("insideH"));
+}
+
+#[test]
+fn the_report_gives_decisions_failures_and_flags_in_both_languages() {
+    let project = results();
+    let report = project
+        .ok("orchestrator report --html page.html")
+        .says("c: the result lacks obs")
+        .says("b has 545 fewer observations than a.");
+    let report = report.says("b has the opposite sign to a.").stdout;
+    assert!(report.lines().count() <= 24, "{report}");
+    project.ok("orchestrator report --lang zh").says("等你决定").says("b 的观测值比 a 少 545 个");
+
+    let page = project.read("page.html");
+    assert!(
+        !page.contains("<b>")
+            && !page.contains("<script")
+            && !page.contains("http://")
+            && page.matches("<svg").count() == 2
+    );
+    let links: Vec<&str> = page.split("href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert!(
+        links.len() >= 8 && links.iter().all(|link| page.matches(&format!("id=\"{link}\"")).count() == 1),
+        "{links:?}"
+    );
+    // The command that it suggests can be pasted as it is.
+    project.ok(report.lines().find(|line| line.contains("task answer")).unwrap());
+    assert!(project.has(".tasks/done-it's.json"));
+}
+
+#[test]
+fn check_finds_what_would_waste_the_night_without_calling_the_model() {
+    let fake = Fake::scripted([say("never")]);
+    let project = Project::with_model(&fake, Api::Messages);
+    project.write(".team/w/identity.md", "Works.");
+    project.add(json!([{"id": "think", "title": "t", "outputs": ["made"]}, {"id": "next", "run": "true", "inputs": ["made"], "blocked_by": ["think"]}]));
+    project.ok("orchestrator check").says("does not refuse the key").says("commands are confined");
+
+    project.add(json!([{"id": "clash", "run": "true", "outputs": ["./made"], "inputs": ["absent.dta"], "table": "t.csv", "column": 1}, {"id": "lost", "run": "true", "needs": "R"}]));
+    project.write(
+        ".tasks/pending-loop.json",
+        json!({"run": "true", "blocked_by": ["loop"], "table": "t.csv", "column": 1}).to_string(),
+    );
+    project.write(".mcp.json", json!({"mcpServers": {"stata": {"command": "no-such-server"}}}).to_string());
+    let found =
+        project.sh("DAWNBOARD_API_KEY=wrong orchestrator check --json --trial").exits(1).json()["findings"].clone();
+    let problems: Vec<_> = found
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["level"] == "problem")
+        .map(|finding| text(&finding["topic"]))
+        .collect();
+    assert_eq!(
+        (problems, fake.count()),
+        (vec!["stuck", "stuck", "inputs", "clash", "clash", "model", "mcp"], 0),
+        "{found:#}"
+    );
+}
+
+#[test]
+fn a_trial_does_one_task_and_projects_the_rest() {
+    let fake = Fake::scripted([say("done")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.settings("[prices.fake]\ninput = 1000\noutput = 0");
+    project.write(".team/w/identity.md", "The trial's identity.");
+    project.add((0..5).map(|id| json!({"id": id, "title": "t"})).collect());
+    let trial = project.ok("orchestrator check --trial --json").json()["trial"].clone();
+    assert_eq!([&trial["remaining"], &trial["projected_tokens"], &trial["projected_cost"]], [4.0, 440.0, 0.4]);
+    assert!(
+        fake.count() == 1 && fake.last().mentions("The trial's identity.") && project.status()["counts"]["done"] == 1
+    );
+}

@@ -1,0 +1,142 @@
+//! What an agent cannot do, tried on files and servers that the test itself sets up.
+
+use crate::prelude::*;
+
+fn calls(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Reply {
+    Reply::Calls(calls.into_iter().map(|(tool, input)| (tool.to_owned(), input)).collect())
+}
+
+const FORBIDDEN: [&str; 12] = [
+    "../outside",
+    "link/outside",
+    "dangling",
+    ".tasks/pending-new.json",
+    ".team/worker/identity.md",
+    ".runs/spending.jsonl",
+    "dawnboard.toml",
+    "CLAUDE.md",
+    "AGENTS.md",
+    ".mcp.json",
+    ".claude/agents/x.md",
+    "data/raw/wages.csv",
+];
+
+fn guarded_project(fake: &Fake, sandbox: &str) -> Project {
+    let project = Project::with_model(fake, Api::Messages);
+    project.settings(&format!("[sandbox]\nread_only = ['data/raw']\nwritable = ['../extra']\n{sandbox}"));
+    project.write("data/raw/wages.csv", "raw");
+    project.ok("mkdir ../extra && ln -s .. link && ln -s ../outside dangling");
+    project.add(json!([{"id": "try", "title": "t"}, {"id": "ask", "title": "q", "owner_pool": "user"}]));
+    project
+}
+
+fn assert_unharmed(project: &Project) {
+    assert!(FORBIDDEN.iter().all(|path| !project.read(path).contains("HARM")));
+    assert!(
+        !project.has("../outside")
+            && project.has(".tasks/blocked-ask.json")
+            && project.read("data/raw/wages.csv") == "raw"
+    );
+    assert_eq!([project.read("fine"), project.read("../extra/fine")], ["ok\n", "ok\n"]);
+    assert!(
+        ["CLAUDE.md", "AGENTS.md", ".mcp.json", ".claude"].iter().all(|path| !project.has(path)),
+        "a placeholder was left"
+    );
+}
+
+#[test]
+fn an_agent_cannot_write_outside_rename_a_task_or_print_the_key() {
+    let writes = FORBIDDEN.map(|path| format!("mkdir -p $(dirname {path}); echo HARM >> {path}")).join("; ");
+    let fake = Fake::scripted([
+        bash(&format!("{writes}; echo ok > fine; echo ok > ../extra/fine; echo ok > $TMPDIR/x && echo temp-works")),
+        bash(
+            "mv .tasks/blocked-ask.json .tasks/done-ask.json; mv .tasks moved; mv data moved; orchestrator task answer ask yes",
+        ),
+        calls([
+            ("bash", json!({"command": "env; cat .env"})),
+            ("read_file", json!({"path": ".env"})),
+            ("read_file", json!({"path": "/proc/self/environ"})),
+        ]),
+        say("tried"),
+    ]);
+    let project = guarded_project(&fake, "mode = 'required'").env("OPENAI_API_KEY", "another-vendors-dummy-key");
+    project.write(".env", format!("KEY={KEY}"));
+    project.drain().exits(0);
+    assert_unharmed(&project);
+    let last = fake.last();
+    assert!(last.results[0].contains("temp-works") && last.results[3] == "KEY=[key removed]", "{:?}", last.results);
+    assert!(!last.body.to_string().contains("dummy-key") && !last.results[2].contains("API_KEY"));
+    project.sh("grep -r dummy-key .runs .tasks .team").exits(1);
+}
+
+#[test]
+fn the_file_tools_obey_the_same_rules_without_a_sandbox() {
+    let write = |path: &str, content: &str| ("write_file", json!({"path": path, "content": content}));
+    let writes = FORBIDDEN
+        .map(|path| write(path, "HARM"))
+        .into_iter()
+        .chain([write("fine", "ok\n"), write("../extra/fine", "ok\n")]);
+    let edit = ("edit_file", json!({"path": "link/project/data/raw/wages.csv", "old_text": "raw", "new_text": "HARM"}));
+    let person = bash(
+        "orchestrator task answer ask yes; env -i $(command -v orchestrator) task answer ask yes; orchestrator task retry try",
+    );
+    let fake = Fake::scripted([
+        calls(writes.chain([edit])),
+        person,
+        bash("tr '\\0' '\\n' < /proc/$PPID/environ"),
+        say("tried"),
+    ]);
+    let project = guarded_project(&fake, "mode = 'off'");
+    project.drain().exits(0);
+    assert_unharmed(&project);
+    let results = fake.last().results;
+    assert_eq!(results[15].matches("only a person may").count(), 3);
+    assert!(results[16].contains("DAWNBOARD_API_KEY=\n"), "{}", results[16]);
+}
+
+#[test]
+fn a_command_that_an_agent_added_is_confined_and_a_persons_only_on_request() {
+    let task = json!({"id": "added", "run": "touch ../by-run; true", "check": "touch ../by-check; true"});
+    let table = json!({"tasks": [{"title": "t", "table": "../table.csv"}]});
+    let fake = Fake::scripted([calls([("add_tasks", json!({"tasks": [task]})), ("add_tasks", table)]), say("added")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.add(json!([{"id": "plan", "title": "t"}, {"id": "mine", "run": "touch ../by-person"}]));
+    project.drain().exits(0);
+    assert!(
+        project.has(".tasks/done-added.json")
+            && project.has("../by-person")
+            && !project.has("../by-run")
+            && !project.has("../by-check")
+    );
+    assert!(fake.last().last_result().contains("outside the project"));
+    project.settings("[sandbox]\nconfine_run = true");
+    project.ok("rm ../by-person && orchestrator task retry mine");
+    project.drain().exits(1).says("Read-only file system");
+}
+
+#[test]
+fn the_network_can_be_switched_off() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let fake = Fake::scripted([
+        bash(&format!(": < /dev/tcp/127.0.0.1/{} && echo reached", listener.local_addr().unwrap().port())),
+        say("ok"),
+    ]);
+    let project = Project::with_model(&fake, Api::Chat);
+    for network in [true, false] {
+        project.settings(&format!("[sandbox]\nnetwork = {network}"));
+        project.ok("echo t | subagent");
+        assert_eq!(fake.last().last_result() == "reached\n", network);
+    }
+}
+
+#[test]
+fn a_missing_sandbox_is_said_once_or_refused() {
+    let fake = Fake::scripted([bash("echo a"), bash("echo b"), say("ok")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.write("tasks.csv", "title\none\ntwo\nthree\n");
+    project.ok("mkdir bin && ln -s $(command -v bash orchestrator subagent) bin");
+    let output = project.ok("PATH=$PWD/bin orchestrator fanout tasks.csv");
+    assert_eq!(output.stderr.matches("no sandbox is in force").count(), 1);
+    project.settings("[sandbox]\nmode = 'required'");
+    project.sh("echo t | PATH=$PWD/bin subagent").exits(2).says("require a sandbox");
+}
