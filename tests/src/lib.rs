@@ -27,7 +27,9 @@ pub fn programs() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let own = std::env::current_exe().unwrap();
         let folder = own.ancestors().find(|folder| folder.ends_with("debug") || folder.ends_with("release")).unwrap();
-        let mut cargo = Command::new(env!("CARGO"));
+        // The scripts that start the storm and the benchmarks have just built them.
+        let Some(cargo) = std::env::var_os("CARGO") else { return folder.to_owned() };
+        let mut cargo = Command::new(cargo);
         cargo.args(["build", "--quiet", "--workspace", "--bins", "--target-dir"]).arg(folder.parent().unwrap());
         // Build scripts watch these, so passing on a test's own would rebuild their crates each time.
         let is_of_package = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
