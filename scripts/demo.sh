@@ -22,7 +22,7 @@ wording=()
 if $agents; then
   step "The configured model does each regression, from a description in words"
   # The command is the last column.
-  tasks=tasks-in-words.csv
+  tasks="tasks-in-words.csv"
   sed 's/,[^,]*$//' tasks.csv >$tasks
   wording=(--set 'description=Regress {{outcome}} on {{regressor}} with estimate.py. Use the controls below, and keep the subset below if there is one.')
   orchestrator task add $tasks --update "${wording[@]}" >/dev/null

@@ -4,6 +4,7 @@
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$repo/target}
 # Tools that only tests and benchmarks need are kept here, outside the checkout.
+# shellcheck disable=SC2034 # The scripts that source this use it.
 tools=${DAWNBOARD_TOOLS:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/dawnboard}
 
 die() {

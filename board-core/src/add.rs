@@ -47,6 +47,7 @@ impl Board {
             self.publish(&HashMap::new())?;
             Some(turn)
         };
+        let tasks = &self.respell(tasks);
         let verdicts = self.compare(tasks, how.update)?;
         let with =
             |wanted: Added| tasks.iter().zip(&verdicts).filter(move |(_, v)| **v == wanted).map(|(task, _)| task);
@@ -71,12 +72,26 @@ impl Board {
 
     /// The ids that these tasks wait for, and that are neither among them nor on the board.
     pub fn missing_dependencies<'a>(&self, tasks: &'a [Task]) -> Vec<&'a TaskId> {
-        let mut seen: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
+        let mut seen: HashSet<String> = tasks.iter().map(|task| task.id.key()).collect();
         tasks
             .iter()
             .flat_map(|task| &task.spec.blocked_by)
-            .filter(|id| seen.insert(id) && self.locate(id).is_empty())
+            .filter(|id| seen.insert(id.key()) && matches!(self.get(id), Ok(None)))
             .collect()
+    }
+
+    /// Gives each dependency the case of the task that it means, and each table in the project its relative path.
+    fn respell(&self, tasks: &[Task]) -> Vec<Task> {
+        let (batch, mut tasks): (HashMap<_, _>, _) =
+            (tasks.iter().map(|task| (task.id.key(), &task.id)).collect(), tasks.to_vec());
+        for spec in tasks.iter_mut().map(|task| &mut task.spec) {
+            for id in &mut spec.blocked_by {
+                let meant = batch.get(&id.key()).map(|id| (*id).clone()).or_else(|| Some(self.get(id).ok()??.id));
+                *id = meant.unwrap_or_else(|| id.clone());
+            }
+            spec.table = spec.table.as_ref().map(|table| self.project.relative(table.as_ref()));
+        }
+        tasks
     }
 
     fn compare(&self, tasks: &[Task], update: bool) -> Result<Vec<Added>> {

@@ -8,7 +8,7 @@ use task_core::{BlockedKind, Fields, Lock, Project, Result, State, Task, TaskId,
 use crate::history;
 
 const FORMAT: u32 = 1;
-/// A task file's limit: far above a real task with its result.
+/// A task file's limit. Half of it is for what a person wrote, which leaves room for any outcome.
 pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
@@ -121,8 +121,17 @@ impl Board {
             }
             states = second;
         }
-        states.sort_by(|a, b| b.cmp(a));
+        // Where a hand has left a second copy, the history says which is real.
+        let recorded = (states.len() > 1)
+            .then(|| history::last_task(&self.history_path(id)))
+            .flatten()
+            .map(|task| task.progress.state);
+        states.sort_by_key(|state| std::cmp::Reverse((*state == State::InProgress, Some(*state) == recorded, *state)));
         states
+    }
+
+    pub(crate) fn is_done(&self, id: &TaskId) -> bool {
+        self.has(State::Done, id) && self.locate(id).first() == Some(&State::Done)
     }
 
     /// The task of this id, ignoring case.
@@ -145,7 +154,7 @@ impl Board {
         while let Some(&state) = self.locate(id).first() {
             match self.read(state, id) {
                 Err(error) if error.is_not_found() && !self.path(state, id).is_symlink() => {}
-                read => return read.map(|stored| Some(stored.as_meant())),
+                read => return read.map(|stored| Some(stored.normalised())),
             }
         }
         Ok(None)
@@ -175,7 +184,7 @@ impl Board {
 }
 
 impl Stored {
-    pub(crate) fn as_meant(mut self) -> Self {
+    pub(crate) fn normalised(mut self) -> Self {
         normalise(&mut self.task);
         self
     }
@@ -214,6 +223,9 @@ pub(crate) fn parse(bytes: &[u8], id: &TaskId) -> Result<Task> {
         return Err(invalid!("its `id` is {}, but its name says {id}; make them agree", task.id));
     }
     if task.progress.state == State::Pending || by_hand {
+        if bytes.len() as u64 > MAX_FILE_BYTES / 2 {
+            return Err(invalid!("it is larger than {} bytes; put its data in another file", MAX_FILE_BYTES / 2));
+        }
         task.validate()?;
         // A slip in one of these two could hand a person's decision to an agent, so even an edit is checked.
         if let Some((key, field)) = fields::suspect_column(&task)

@@ -19,7 +19,7 @@ impl Board {
         let (card, now) = (Card::from(&held.task), Timestamp::now());
         let is_ready = card.state == State::Pending
             && card.not_before.is_none_or(|time| time <= now)
-            && card.blocked_by.iter().all(|dependency| self.has(State::Done, dependency));
+            && card.blocked_by.iter().all(|dependency| self.is_done(dependency));
         if !is_ready || !wanted(&card) {
             return Ok(None);
         }

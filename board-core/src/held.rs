@@ -187,10 +187,8 @@ impl Held {
     pub fn record(&mut self, event: &str, tag: Option<Tag>, sync: bool) -> Result<()> {
         let (path, file) = (self.board.history_path(&self.task.id), self.lock.file());
         let by = self.task.progress.owner.as_deref();
-        self.seen = file.metadata().at("read", &path)?.len();
         let entry = Entry { tag, ..Entry::now(event, by, Some(&self.task)) };
-        files::append(file, &path, &entry)?;
-        self.seen += files::to_json(&entry).len() as u64;
+        self.seen = files::append_counted(file, &path, &entry)?;
         if sync || !self.is_recorded {
             file.sync_data().at("sync", &path)?;
         }
@@ -230,7 +228,9 @@ impl Held {
 }
 
 pub(crate) fn render(task: &Task) -> Result<Vec<u8>> {
-    let text = files::to_pretty_json(task) + "\n";
+    let pretty = files::to_pretty_json(task);
+    // Indenting multiplies the size of deeply nested data.
+    let text = if pretty.len() as u64 > MAX_FILE_BYTES / 4 { files::to_json(task) } else { pretty } + "\n";
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(invalid!("task {} is larger than {MAX_FILE_BYTES} bytes; put its data in a file", task.id));
     }

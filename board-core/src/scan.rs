@@ -48,8 +48,11 @@ impl Board {
             match by_key.entry(file.1.key()) {
                 Entry::Vacant(place) => drop(place.insert(file)),
                 Entry::Occupied(mut place) => {
-                    let recorded = history::last_task(&self.history_path(&file.1)).map(|task| task.id);
-                    let rank = |(state, id): &(State, TaskId)| (Some(id) == recorded.as_ref(), *state);
+                    let recorded = history::last_task(&self.history_path(&file.1));
+                    let rank = |(state, id): &(State, TaskId)| {
+                        let agrees = recorded.as_ref().map(|task| (task.id == *id, task.progress.state == *state));
+                        (*state == State::InProgress, agrees, *state)
+                    };
                     if rank(&file) > rank(place.get()) {
                         std::mem::swap(&mut file, place.get_mut());
                     }
@@ -84,6 +87,11 @@ impl Board {
         self.scan_as(Some)
     }
 
+    /// The tasks whose files cannot be read, as their histories last had them.
+    pub fn last_known(&self, problems: &[Problem]) -> Vec<Task> {
+        problems.iter().filter_map(|problem| history::last_task(&self.history_path(problem.id.as_ref()?))).collect()
+    }
+
     /// Adds to a scan the dependencies that reached the board after its listing, so that none is wrongly missing.
     pub fn fetch_dependencies(&self, tasks: &mut Vec<Task>) {
         let mut unread: Vec<TaskId> = tasks
@@ -113,7 +121,7 @@ impl Board {
         let read_all = |share: &[(State, TaskId)]| {
             let (mut kept, mut problems) = (Vec::with_capacity(share.len()), Vec::new());
             for (state, id) in share {
-                match self.read(*state, id).map(|stored| Some(stored.as_meant())).or_else(|_| self.load(id)) {
+                match self.read(*state, id).map(|stored| Some(stored.normalised())).or_else(|_| self.load(id)) {
                     Ok(None) => {}
                     Ok(Some(stored)) => {
                         let order = stored.task.progress.meta.order;

@@ -27,6 +27,7 @@ pub struct Column {
     printed: Vec<(String, f64)>,
     report: Vec<String>,
     place: Option<u32>,
+    order: i64,
     by_agent: bool,
 }
 
@@ -48,6 +49,7 @@ impl Column {
             printed: printed.collect(),
             report: task.spec.report.clone(),
             place: task.spec.column,
+            order: progress.meta.order,
             by_agent: progress.meta.added_by.is_some(),
         };
         Some((table, column))
@@ -74,7 +76,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// Every table that the tasks name. The tasks are in the order added.
+    /// Every table that the tasks name.
     pub fn all(tasks: &[Task]) -> Vec<Self> {
         Self::gather(tasks.iter().filter_map(Column::of))
     }
@@ -133,7 +135,8 @@ fn inert(cell: &str) -> String {
 }
 
 /// Tasks with a `column` get it. The rest, and a second claimant dropped in by hand, fill the free places in order.
-fn arrange(columns: Vec<Column>) -> Vec<Option<Column>> {
+fn arrange(mut columns: Vec<Column>) -> Vec<Option<Column>> {
+    columns.sort_by_key(|column| column.order);
     let (mut places, mut unplaced) = (Vec::<Option<Column>>::new(), Vec::new());
     for column in columns {
         let wanted = column.place.map(|place| place.min(1_000_000) as usize);
@@ -149,6 +152,13 @@ fn arrange(columns: Vec<Column>) -> Vec<Option<Column>> {
     places
 }
 
+/// What this board last wrote at a table's path, to tell its own file from a stranger's.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Memo {
+    path: String,
+    digests: Vec<String>,
+}
+
 impl Board {
     /// Brings every table up to date, and returns their paths. One that cannot be written does not stop the others.
     pub fn write_tables(&self, patience: Duration) -> Result<Vec<String>> {
@@ -157,7 +167,20 @@ impl Board {
         }
         // The board is read under the lock, so that a slow writer cannot put an older table over a newer.
         let _turn = Lock::take(&self.folder.join(LOCK), patience)?;
-        let tables = Table::gather(self.scan_as(|task| Column::of(&task))?.tasks);
+        let scan = self.scan_as(|task| Column::of(&task))?;
+        // A spoilt file keeps its column, so that the others do not shift.
+        let mut tables =
+            Table::gather(scan.tasks.into_iter().chain(self.last_known(&scan.problems).iter().filter_map(Column::of)));
+        let memos = files::list(&self.folder.join(".tables"))?
+            .filter_map(|name| files::read_json::<Memo>(&self.folder.join(".tables").join(name)));
+        let is_left_behind = |memo: &Memo| {
+            !tables.iter().any(|table| table.path == memo.path)
+                && std::fs::read(self.project.path(&memo.path))
+                    .is_ok_and(|bytes| memo.digests.contains(&files::digest(bytes)))
+        };
+        let emptied: Vec<Table> =
+            memos.filter(is_left_behind).map(|memo| Table { path: memo.path, columns: Vec::new() }).collect();
+        tables.extend(emptied);
         let written: Vec<Result<()>> = tables.iter().map(|table| self.write_table(table)).collect();
         written.into_iter().collect::<Result<()>>()?;
         Ok(tables.into_iter().map(|table| table.path).collect())
@@ -170,12 +193,12 @@ impl Board {
     fn write_table(&self, table: &Table) -> Result<()> {
         add::check_table_path(&self.project, &table.path)?;
         let path = self.project.path(&table.path);
-        if table.columns.iter().flatten().all(|column| column.by_agent) {
+        if !table.columns.is_empty() && table.columns.iter().flatten().all(|column| column.by_agent) {
             self.check_no_link(&path)?;
         }
         let (old, new) = (files::optional(files::read(&path, u64::MAX))?, Table::csv(&table.rows()));
         let memo = self.folder.join(format!(".tables/{}", files::digest(&table.path)));
-        let ours: Vec<String> = files::read_json(&memo).unwrap_or_default();
+        let ours = files::read_json(&memo).map(|memo: Memo| memo.digests).unwrap_or_default();
         let (old_digest, new_digest) = (old.as_ref().map(files::digest), files::digest(&new));
         let is_current = old.as_ref() == Some(&new);
         if is_current && ours.contains(&new_digest) {
@@ -190,7 +213,11 @@ impl Board {
         // Both versions are noted first, so that a crash between the two writes makes no needless backup.
         files::replace(
             &memo,
-            files::to_json(&old_digest.into_iter().chain([new_digest]).collect::<Vec<_>>()).as_bytes(),
+            files::to_json(&Memo {
+                path: table.path.clone(),
+                digests: old_digest.into_iter().chain([new_digest]).collect(),
+            })
+            .as_bytes(),
         )?;
         files::replace(&path, &new)
     }

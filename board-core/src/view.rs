@@ -157,7 +157,7 @@ impl View {
 
     fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(Card, Stamp)>> {
         let stored =
-            self.board.read(state, id).map(|stored| Some(stored.as_meant())).or_else(|_| self.board.load(id))?;
+            self.board.read(state, id).map(|stored| Some(stored.normalised())).or_else(|_| self.board.load(id))?;
         if stored.as_ref().is_some_and(|stored| stored.task.progress.state != state) {
             self.untidy.insert(id.clone());
         }
@@ -191,7 +191,7 @@ impl View {
     fn remember(&mut self, mut card: Card, stamp: Stamp) -> Vec<TaskId> {
         let is_known = |id: &TaskId| self.cards.contains_key(id) || self.unreadable.contains_key(id);
         card.waits_for.clone_from(&card.blocked_by);
-        card.waits_for.retain(|id| is_known(id) || !self.board.has(State::Done, id));
+        card.waits_for.retain(|id| is_known(id) || !self.board.is_done(id));
         let unknown = card.waits_for.iter().filter(|id| **id != card.id && !is_known(id)).cloned().collect();
         for dependency in &card.blocked_by {
             self.dependants.entry(dependency.clone()).or_default().insert(card.id.clone());

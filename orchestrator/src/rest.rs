@@ -27,7 +27,7 @@ pub async fn until_rest(
         let start = Instant::now();
         let (view, analysis) = (&lookout.view, lookout.view.analyse(Some(&team.members()?)));
         on_progress(analysis.moving.len(), view.cards().filter(|card| card.state == State::InProgress).count());
-        let is_still = analysis.moving.is_empty() && !view.is_adding() && !view.is_being_written();
+        let is_still = analysis.moving.is_empty() && !view.needs_repair() && !view.is_being_written();
         still_since = is_still.then(|| still_since.unwrap_or(start));
         // The view was read task by task, so it counts only if nothing has changed meanwhile.
         if still_since.is_some_and(|since| since.elapsed() >= patience(&analysis)) && !lookout.view.update()? {

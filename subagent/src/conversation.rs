@@ -10,6 +10,7 @@ use task_core::{Context, Result, files};
 
 use crate::{Keys, Model, ToolSpec, compact};
 
+const ANSWERED: &str = "(An earlier request, already answered. Do not do it again.)\n";
 pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,7 +125,7 @@ impl Conversation {
 
     pub(crate) fn answer(&mut self, call: &Call, result: Result<String, String>) -> Result<()> {
         let is_error = result.is_err();
-        let text = result.unwrap_or_else(|error| error);
+        let text = self.keys.mask(&result.unwrap_or_else(|error| error)).into_owned();
         let text = if text.trim().is_empty() { "(no output)".to_owned() } else { text };
         self.push(Message::Result { id: call.id.clone(), text, is_error })
     }
@@ -162,10 +163,17 @@ impl Conversation {
 
     /// Starts again from the first pinned message, the latest others that fit in `room`, and `notes`.
     pub(crate) fn restart(&mut self, notes: &str, room: usize) -> Result<()> {
-        let mut pinned = self.messages.iter().filter_map(|message| match message {
-            Message::User { text, pinned: true } => Some(text.clone()),
-            _ => None,
-        });
+        let (mut pinned, mut has_answered) = (Vec::<String>::new(), false);
+        for message in &self.messages {
+            if let Message::User { text, pinned: true } = message {
+                // Their answers will be gone, so without this mark they would read as still open.
+                let earlier = pinned.iter_mut().filter(|earlier| has_answered && !earlier.starts_with(ANSWERED));
+                earlier.for_each(|earlier| earlier.insert_str(0, ANSWERED));
+                pinned.push(text.clone());
+            }
+            has_answered = matches!(message, Message::Assistant { calls, .. } if calls.is_empty());
+        }
+        let mut pinned = pinned.into_iter();
         let (first, mut used) = (pinned.next(), 0);
         let mut later = Vec::new();
         for text in pinned.rev() {

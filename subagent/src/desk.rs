@@ -22,7 +22,18 @@ pub(crate) struct Step {
     pub tool: String,
     pub input: Value,
     pub lines: Range<u64>,
+    pub succeeded: bool,
 }
+
+/// What a step gives back, as far as the record of steps cares.
+pub(crate) trait Product {
+    fn succeeded(&self) -> bool {
+        true
+    }
+}
+
+impl Product for () {}
+impl Product for Output {}
 
 pub struct Desk {
     pub(crate) runtime: Arc<Runtime>,
@@ -108,7 +119,7 @@ impl Desk {
     }
 
     /// Does `work` as one step. The step is kept even if the work fails or is dropped: what was typed stays typed.
-    pub(crate) async fn recording<T>(
+    pub(crate) async fn recording<T: Product>(
         &self,
         tool: &str,
         input: &Value,
@@ -130,8 +141,12 @@ impl Desk {
             }
         }
         let first = locked(&self.log).next_line();
-        let mut open = Open(self, Some(Step { tool: tool.to_owned(), input: input.clone(), lines: first..first }));
+        let mut open = Open(
+            self,
+            Some(Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, succeeded: false }),
+        );
         let output = work.await?;
+        open.1.iter_mut().for_each(|step| step.succeeded = output.succeeded());
         open.close().map(|()| output)
     }
 }

@@ -121,13 +121,19 @@ pub fn to_pretty_json(value: &impl Serialize) -> String {
 
 /// Appends one JSON line in one write. A line torn by a crash or a full disk is closed first, so it spoils no other.
 pub fn append(file: &File, path: &Path, value: &impl Serialize) -> Result<()> {
+    append_counted(file, path, value).map(drop)
+}
+
+/// The same, returning the file's length with this line, if nobody else appended meanwhile.
+pub fn append_counted(file: &File, path: &Path, value: &impl Serialize) -> Result<u64> {
     use std::os::unix::fs::FileExt;
     let mut last = [b'\n'];
-    if let Some(end) = file.metadata().at("read", path)?.len().checked_sub(1) {
+    let length = file.metadata().at("read", path)?.len();
+    if let Some(end) = length.checked_sub(1) {
         file.read_exact_at(&mut last, end).at("read", path)?;
     }
     let line = format!("{}{}\n", if last == *b"\n" { "" } else { "\n" }, to_json(value));
-    (&*file).write_all(line.as_bytes()).at("write", path)
+    (&*file).write_all(line.as_bytes()).at("write", path).map(|()| length + line.len() as u64)
 }
 
 /// The whole JSON lines from byte `from` on, each with the offset of its end. Torn lines are passed over.

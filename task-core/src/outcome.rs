@@ -67,7 +67,7 @@ pub struct Record {
     pub sources: BTreeMap<String, Source>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub basis: Option<Basis>,
-    /// Numbers refused as the model's own typing. A later attempt may find them in a file that this one wrote.
+    /// Numbers that the model typed before any program printed them. A later attempt may find them in a file that this one wrote.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub echoed: Vec<String>,
 }

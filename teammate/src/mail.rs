@@ -68,7 +68,7 @@ impl Worker {
 
         let (runtime, ear, stop) = (self.runtime.clone(), Ear::default(), self.stop.clone());
         let (hand, observer) =
-            (Hand::new(&runtime, &self.lookout.board, self.address(), 1), |event: Event| ear.hear(event));
+            (Hand::new(&runtime, &self.lookout.board, self.address(), &identity, None), |event: Event| ear.hear(event));
         let recalled = post.memory().recall(self.room(&identity), true);
         let message = format!("Your memory, oldest first:\n{recalled}\n\nNew mail:\n{}", quote(&mail));
         let (brief, program) = (crate::brief(&self.name, &identity), identity.command.as_deref());

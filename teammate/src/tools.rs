@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use board_core::{Added, Adding, Address, Board, Mail, Team};
+use board_core::{Added, Adding, Address, Board, Identity, Mail, Team};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,14 +23,41 @@ pub struct Hand {
     who: Address,
     /// That of the tasks which this hand adds.
     generation: u32,
+    /// The tools that the task at hand allows, which its follow-ups inherit.
+    inherited: Option<Vec<String>>,
+    /// Whether it may use `bash`. If not, it may not put a command on the board either.
+    has_shell: bool,
     added: AtomicUsize,
     written_to: Mutex<Vec<Address>>,
 }
 
 impl Hand {
-    pub fn new(runtime: &Arc<Runtime>, board: &Board, who: Address, generation: u32) -> Arc<Self> {
+    pub fn of_orchestrator(runtime: &Arc<Runtime>, board: &Board) -> Arc<Self> {
+        Self::new(runtime, board, Address::Orchestrator, &Identity::default(), None)
+    }
+
+    /// `task` is the one that it is working on, if any.
+    pub(crate) fn new(
+        runtime: &Arc<Runtime>,
+        board: &Board,
+        who: Address,
+        identity: &Identity,
+        task: Option<&Task>,
+    ) -> Arc<Self> {
+        let generation = task.map_or(0, |task| task.progress.meta.generation) + u32::from(who != Address::Orchestrator);
+        let inherited = task.and_then(|task| task.spec.tools.clone());
+        let has_shell = identity.tools.iter().chain(&inherited).all(|tools| tools.iter().any(|tool| tool == "bash"));
         let (added, written_to) = Default::default();
-        Arc::new(Self { runtime: runtime.clone(), board: board.clone(), who, generation, added, written_to })
+        Arc::new(Self {
+            runtime: runtime.clone(),
+            board: board.clone(),
+            who,
+            generation,
+            inherited,
+            has_shell,
+            added,
+            written_to,
+        })
     }
 
     pub fn tools(self: &Arc<Self>) -> Vec<Box<dyn Tool>> {
@@ -63,6 +90,12 @@ impl Hand {
             return Err(invalid!("`{key}` is not a field; did you mean `{field}`?"));
         }
         task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
+        if !self.has_shell && (task.spec.run.is_some() || task.spec.check.is_some()) {
+            return Err(invalid!("you have no bash tool, so you cannot give a task `run` or `check`"));
+        }
+        if let Some(allowed) = &self.inherited {
+            task.spec.tools.get_or_insert_with(|| allowed.clone()).retain(|tool| allowed.contains(tool));
+        }
         task.table().iter().try_for_each(|table| self.runtime.allow_write(table))?;
         (task.progress.meta.added_by, task.progress.meta.generation) = (Some(self.who.to_string()), self.generation);
         Ok(task)

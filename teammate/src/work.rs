@@ -71,12 +71,8 @@ impl Worker {
         let mut attempt = Attempt::new(task, crate::brief(&self.name, &identity), &observer);
         attempt.brief.dependencies = self.lookout.board.dependencies(task);
         if task.spec.run.is_none() || task.spec.agent_on_failure {
-            let hand = Hand::new(
-                &runtime,
-                &self.lookout.board,
-                Address::Teammate(self.name.clone()),
-                task.progress.meta.generation + 1,
-            );
+            let hand =
+                Hand::new(&runtime, &self.lookout.board, Address::Teammate(self.name.clone()), &identity, Some(task));
             attempt.brief.mail = Some(post.memory().recall(self.room(&identity), false));
             (attempt.team_tools, attempt.program) = (Some(hand.tools()), identity.command.as_deref());
             attempt.inbox = Some(&post);

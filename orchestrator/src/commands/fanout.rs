@@ -51,11 +51,16 @@ impl Args {
         let (runtime, list) = (app.runtime()?, self.input.read(&self.file, app.project.root())?);
         let (source, tasks) = (list.source.clone(), list.tasks());
         subagent::sibling("subagent")?;
-        let is_its_run =
-            |id: &String| files::read_json(&app.fanouts().join(id).join("source.json")).as_ref() == Some(&source);
+        // One file may be run with several sets of defaults, which give its rows other ids.
+        let is_its_run = |id: &String| {
+            let folder = app.fanouts().join(id);
+            let has_one = |board: Board| tasks.iter().any(|task| matches!(board.get(&task.id), Ok(Some(_))));
+            files::read_json(&folder.join("source.json")).as_ref() == Some(&source)
+                && Board::open_private(&app.project, &folder).is_ok_and(has_one)
+        };
         let earlier = if self.resume { app.fanout_ids()?.into_iter().find(is_its_run) } else { None };
         if self.resume && earlier.is_none() {
-            note!("this file has no earlier run, so a new one starts");
+            note!("these tasks have no earlier run, so a new one starts");
         }
         let id = earlier.clone().unwrap_or_else(files::unique_name);
         let folder = app.fanouts().join(&id);
@@ -122,6 +127,7 @@ fn reopen(board: &Board, tasks: &[Task]) -> Result<()> {
         let old = if old.progress.state == State::InProgress { board.mend(&old.id)?.unwrap_or(old) } else { old };
         if !wanted.contains(&old.id) {
             board.remove(&old.id)?;
+            note!("{} is no longer in the file, so it leaves this run", old.id);
         } else if matches!(old.progress.blocked_kind, Some(BlockedKind::Failed | BlockedKind::Cancelled)) {
             board.retry(&old.id)?;
         }
@@ -182,7 +188,10 @@ async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: usize) -> R
                         let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
                         running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
                     }
-                    Next::Nothing(when) => return Ok(retry = when),
+                    Next::Nothing(when) => {
+                        retry = when;
+                        break;
+                    }
                 }
             }
             Result::<()>::Ok(())

@@ -91,7 +91,8 @@ impl Args {
             return Err(invalid!("--stars takes p-values between 0 and 1, such as 0.05,0.01,0.001"));
         }
         let board = app.board(&self.which)?;
-        let tasks = board.scan()?.tasks;
+        let board_core::Scan { mut tasks, problems } = board.scan()?;
+        tasks.extend(board.last_known(&problems));
         let table = self.find(app, Table::all(&tasks))?;
         if let Some(field) = self.fields.iter().find(|field| !table.fields().contains(&field.as_str())) {
             return Err(invalid!("the table has no field {field}; choose from {}", table.fields().join(", ")));
@@ -117,14 +118,18 @@ impl Args {
 
         let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let format = self.format.or_else(by_extension).unwrap_or(Format::Text);
+        if format == Format::Csv && (self.digits.is_some() || !self.fields.is_empty() || !self.label.is_empty()) {
+            return Err(invalid!(
+                "csv is the whole table at full precision; for --digits, --fields or --label, use xlsx"
+            ));
+        }
         let digits = self.digits.map(usize::from);
         let style = Style {
             digits,
             star_levels: self.stars,
             fields: self.fields,
             labels: self.label,
-            transpose: self.transpose,
-        };
+            transpose: self.transpose, with_ids: false };
         let layout = Layout::of(&table, &style);
         let bytes = match format {
             Format::Text => markup::terminal(&layout).into_bytes(),

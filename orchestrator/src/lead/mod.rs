@@ -36,7 +36,7 @@ pub fn tools(runtime: &Arc<Runtime>, options: Options) -> Result<Vec<Box<dyn Too
     let board = Board::open(&runtime.project)?;
     let mut tools: Vec<Box<dyn Tool>> =
         vec![Box::new(pool::SpawnSubagent::new(runtime, options)), Box::new(team_tools::SpawnAgent(runtime.clone()))];
-    tools.extend(Hand::new(runtime, &board, Address::Orchestrator, 0).tools());
+    tools.extend(Hand::of_orchestrator(runtime, &board).tools());
     tools.push(Box::new(team_tools::WaitForTasks(board)));
     Ok(tools)
 }

@@ -84,7 +84,8 @@ impl SpawnSubagent {
             Task::from_text(name.parse()?, &given.description),
             format!(".runs/subagents/{}-{name}", files::unique_name()),
         );
-        (task.spec.tools, task.spec.token_limit) = (given.tools, given.token_limit.filter(|limit| *limit > 0));
+        (task.spec.tools, task.spec.token_limit) =
+            (given.tools.filter(|tools| !tools.is_empty()), given.token_limit.filter(|limit| *limit > 0));
         (task.spec.report, task.spec.timeout, task.progress.meta.folder) =
             (given.report, self.timeout, Some(folder.clone()));
 

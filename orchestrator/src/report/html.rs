@@ -22,7 +22,7 @@ fn anchor(tasks: &[Task], at: usize, field: Option<&str>) -> String {
 
 fn table_html(table: &Table, language: Language, link: impl Fn(usize, Option<&str>) -> String) -> String {
     let transpose = table.columns.len() > if tables::is_regression(table) { 2 * MOST_COLUMNS } else { MOST_COLUMNS };
-    let layout = Layout::of(table, &Style { transpose, ..Style::default() });
+    let layout = Layout::of(table, &Style { transpose, with_ids: true, ..Style::default() });
     let cell = |cell: &Cell, tag: &str| {
         let words = if cell.stars.is_empty() {
             xml(&cell.plain())
@@ -44,7 +44,7 @@ fn table_html(table: &Table, language: Language, link: impl Fn(usize, Option<&st
     let note = xml(&language.pick(note.to_owned(), note.replace("Standard errors in brackets. ", "括号内为标准误。")));
     let hint = language.pick("Click a value for its evidence.", "点击数值可查看出处。");
     format!(
-        r#"<div class="wide"><table class="results"><thead>{}</thead><tbody>{}</tbody></table></div><p class="note">{note} {hint}</p>"#,
+        r#"<div class="wide"><table class="results"><thead>{}</thead><tbody>{}</tbody></table></div><p class="note">{hint} {note}</p>"#,
         rows(header, "th"),
         rows(body, "td")
     )
@@ -128,7 +128,7 @@ pub fn page(report: &Report, project: &Project) -> String {
         body.extend(flags.iter().map(|flag| format!("<p class=\"flag\">{}</p>\n", xml(&language.flag(flag)))));
         if let Some(plot) = plots::coefficients(table, |column| link(column, Some("beta"))) {
             let legend = language.pick(
-                "95% confidence intervals, as beta ± 1.96 se. A hollow point's covers zero.",
+                "95% confidence intervals, as beta ± 1.96 se. A point is hollow where its interval covers zero.",
                 "95% 置信区间（系数 ± 1.96 个标准误）。空心点表示区间包含零。",
             );
             body += &format!("{plot}<p class=\"note\">{legend}</p>\n");

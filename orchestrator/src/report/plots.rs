@@ -16,6 +16,9 @@ const ROW: f64 = 24.0;
 /// The normal distribution's 97.5th percentile.
 const Z: f64 = 1.959_964;
 
+/// Tasks that do not overlap: each with its start, its end and its index.
+type Lane = Vec<(f64, f64, usize)>;
+
 fn svg(rows: usize, label: &str, body: &str) -> String {
     format!(
         r#"<svg viewBox="0 0 {WIDTH} {}" role="img" aria-label="{label}">{body}</svg>"#,
@@ -48,7 +51,7 @@ fn axis(
 pub(super) fn coefficients(table: &Table, anchor: impl Fn(usize) -> String) -> Option<String> {
     let estimate = |(at, column): (usize, &Option<board_core::Column>)| {
         let column = column.as_ref()?;
-        Some((at, column.title.clone(), column.number("beta")?, Z * column.number("se")?.abs()))
+        Some((at, format!("{} {}", column.id, column.title), column.number("beta")?, Z * column.number("se")?.abs()))
     };
     let estimates: Vec<_> = table.columns.iter().enumerate().filter_map(estimate).collect();
     let (low, high) = estimates
@@ -63,7 +66,7 @@ pub(super) fn coefficients(table: &Table, anchor: impl Fn(usize) -> String) -> O
     });
     for (row, (at, title, beta, reach)) in estimates.iter().enumerate() {
         let (y, class) = ((row as f64 + 0.5) * ROW, if beta.abs() > *reach { "clear" } else { "unclear" });
-        let (from, to, label) = (beta - reach, beta + reach, xml(&screen::fit(&format!("({}) {title}", at + 1), 40)));
+        let (from, to, label) = (beta - reach, beta + reach, xml(&screen::fit(title, 40)));
         let _ = write!(
             body,
             r#"<a href="{}" class="{class}"><title>{beta:.4} [{from:.4}, {to:.4}]</title><text y="{}">{label}</text><line x1="{:.1}" x2="{:.1}" y1="{y}" y2="{y}"/><circle cx="{:.1}" cy="{y}" r="4"/></a>"#,
@@ -85,7 +88,7 @@ pub(super) fn timeline(tasks: &[Task], anchor: impl Fn(usize) -> String) -> Opti
     let mut bars: Vec<_> = tasks.iter().enumerate().filter_map(bar).collect();
     bars.sort_by_key(|(start, ..)| *start);
     let origin = bars.first()?.0;
-    let mut lanes: BTreeMap<String, Vec<Vec<(f64, f64, usize)>>> = BTreeMap::new();
+    let mut lanes: BTreeMap<String, Vec<Lane>> = BTreeMap::new();
     for (start, seconds, at, owner) in bars {
         let (from, own) = (start.duration_since(origin).as_secs_f64(), lanes.entry(owner).or_default());
         match own.iter_mut().find(|lane| lane.last().is_some_and(|(_, end, _)| *end <= from)) {

@@ -8,6 +8,9 @@ use board_core::{Column, Table, stars};
 use serde_json::Value;
 use task_core::{State, text};
 
+/// The most that a regression gets unasked.
+const MOST_DIGITS: usize = 6;
+
 #[derive(Clone, Debug)]
 pub struct Style {
     /// Without it, a regression gets three, or more where a coefficient or error would show as zero.
@@ -17,11 +20,13 @@ pub struct Style {
     pub fields: Vec<String>,
     pub labels: Vec<(String, String)>,
     pub transpose: bool,
+    /// Head a regression's columns with their ids, and not with (1), (2) and so on.
+    pub with_ids: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { digits: None, star_levels: vec![0.1, 0.05, 0.01], fields: vec![], labels: vec![], transpose: false }
+        Self { digits: None, star_levels: vec![0.1, 0.05, 0.01], fields: vec![], labels: vec![], transpose: false, with_ids: false }
     }
 }
 
@@ -65,7 +70,7 @@ pub fn transposed<T: Clone>(rows: &[Vec<T>]) -> Vec<Vec<T>> {
 fn enough_digits(table: &Table) -> usize {
     let sizes = table.columns.iter().flatten().flat_map(|column| [column.number("beta"), column.number("se")]);
     let smallest = sizes.flatten().map(f64::abs).filter(|size| *size > 0.0).fold(1.0, f64::min);
-    (3..6).find(|digits| smallest >= 0.5 * 10f64.powi(-(*digits as i32))).unwrap_or(6)
+    (3..MOST_DIGITS).find(|digits| smallest >= 0.5 * 10f64.powi(-(*digits as i32))).unwrap_or(MOST_DIGITS)
 }
 
 fn value_cell(column: &Column, field: &str, digits: Option<usize>) -> Cell {
@@ -77,6 +82,8 @@ fn value_cell(column: &Column, field: &str, digits: Option<usize>) -> Cell {
     };
     let is_count = !is_estimate && (!value.is_f64() || (number.fract() == 0.0 && number.abs() > 1.0 && field != "t"));
     let text = match digits {
+        // An estimate too small for any sensible number of digits must not pass for zero.
+        Some(MOST_DIGITS) if is_estimate && number != 0.0 && number.abs() < 0.5e-6 => format!("{number:.2e}"),
         Some(digits) if !is_count => format!("{number:.digits$}"),
         Some(_) if value.is_f64() => format!("{number:.0}"),
         _ => text::of_value(value).into_owned(),
@@ -107,7 +114,7 @@ impl Layout {
             [Cell::words(label)].into_iter().chain(cells).collect()
         };
         let heading =
-            |at: usize, column: &Column| if is_regression { format!("({})", at + 1) } else { column.id.to_string() };
+            |at: usize, column: &Column| if is_regression && !style.with_ids { format!("({})", at + 1) } else { column.id.to_string() };
         let mut rows = vec![
             row("", &|at, column| Cell::words(&heading(at, column))),
             row("", &|_, column| Cell::words(&column.title)),

@@ -7,10 +7,11 @@ use super::{Cell, Layout};
 
 /// The most characters that a cell can hold.
 const CELL_LIMIT: usize = 32_000;
+const COLUMN_WIDTH: usize = 14;
 
 fn number_format(cell: &Cell) -> String {
     let digits = match cell.text.split_once('.') {
-        _ if cell.text.contains('e') => return "General".to_owned(),
+        _ if cell.text.contains('e') => "0.00E+00".to_owned(),
         Some((_, decimals)) => format!("0.{}", "0".repeat(decimals.len())),
         None => "0".to_owned(),
     };
@@ -26,6 +27,9 @@ pub fn write(layout: &Layout) -> Result<Vec<u8>> {
         let mut workbook = Workbook::new();
         let (sheet, last) = (workbook.add_worksheet(), layout.rows.len() - 1);
         for (down, row) in layout.rows.iter().enumerate() {
+            // LibreOffice does not grow a row to fit wrapped text.
+            let lines = row.iter().filter(|cell| cell.number.is_none()).map(|cell| crate::screen::wrap(&cell.text, COLUMN_WIDTH).len()).max();
+            sheet.set_row_height(down as u32, 16.0 * lines.unwrap_or(1).min(20) as f64)?;
             for (across, cell) in row.iter().enumerate() {
                 let mut format = Format::new()
                     .set_align(if across == 0 { FormatAlign::Left } else { FormatAlign::Center })
@@ -55,7 +59,7 @@ pub fn write(layout: &Layout) -> Result<Vec<u8>> {
             }
         }
         sheet
-            .set_column_range_width(0, layout.rows[0].len() as u16 - 1, 14)?
+            .set_column_range_width(0, layout.rows[0].len() as u16 - 1, COLUMN_WIDTH as f64)?
             .set_landscape()
             .set_print_fit_to_pages(1, 0);
         if let Some(note) = &layout.note {

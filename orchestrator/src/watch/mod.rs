@@ -96,7 +96,10 @@ impl Screen {
         let (stop, tty) = (subagent::Signals::token(), "the terminal".as_ref());
         let (mut next_read, mut next_glance, mut is_stale, mut needs_drawing) =
             (Instant::now(), Instant::now(), false, true);
-        while !stop.is_cancelled() {
+        // On a thread of its own, since the reader spins and never returns once the terminal is closed.
+        let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
+        std::thread::spawn(move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {});
+        while !stop.is_cancelled() && !events.is_closed() && !task_core::text::is_stdout_closed() {
             is_stale |= watcher.as_ref().is_some_and(|watcher| !watcher.drain().is_empty());
             if Instant::now() >= next_glance {
                 next_glance = Instant::now() + GLANCE_EVERY;
@@ -108,22 +111,20 @@ impl Screen {
                 let (start, chosen) = (Instant::now(), self.task().map(|task| task.id.clone()));
                 self.overview = Overview::take(&self.board, &self.overview.which)?;
                 self.arrange(chosen.filter(|_| self.selected > 0));
-                (next_read, is_stale, needs_drawing) = (start + start.elapsed() * 10, false, true);
+                (next_read, is_stale, needs_drawing) = (start + start.elapsed() * 5, false, true);
             }
             if std::mem::take(&mut needs_drawing) {
                 terminal.draw(|frame| draw::draw(frame, self)).at("draw on", tty)?;
             }
-            let mut patience = TICK;
-            while event::poll(std::mem::take(&mut patience)).at("read", tty)? {
+            let first = stop.run_until_cancelled(tokio::time::timeout(TICK, events.recv())).await.and_then(Result::ok).flatten();
+            for event in first.into_iter().chain(std::iter::from_fn(|| events.try_recv().ok())) {
                 needs_drawing = true;
-                if let Event::Key(key @ KeyEvent { kind: KeyEventKind::Press, .. }) = event::read().at("read", tty)?
+                if let Event::Key(key @ KeyEvent { kind: KeyEventKind::Press, .. }) = event
                     && !self.press(app, key)
                 {
                     return Ok(());
                 }
             }
-            // Gives the signal handler its turn.
-            tokio::task::yield_now().await;
         }
         Ok(())
     }

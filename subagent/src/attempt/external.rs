@@ -6,6 +6,7 @@ use super::gates::{Handed, Producer};
 use super::think::SEND_BACKS;
 use super::{Work, prompt};
 use crate::Desk;
+use crate::desk::Product;
 use crate::process::{Author, Shell};
 
 /// Runs the program once, and returns its stdout.
@@ -30,11 +31,7 @@ impl Work<'_> {
         let (mut prompt, mut fault) = (task.clone(), String::new());
         for _ in 0..=SEND_BACKS {
             let summary = ask_program(self.desk, program, &prompt).await?;
-            fault = match self
-                .gates
-                .pass(Handed { by: Producer::External, summary, reported: None }, &self.echoed)
-                .await?
-            {
+            fault = match self.gates.pass(Handed { by: Producer::External, summary, reported: None }).await? {
                 Ok(outcome) => return Ok(outcome),
                 Err(fault) => fault,
             };

@@ -1,12 +1,12 @@
 //! Done means done: the report's fields, evidence for its numbers, fresh outputs, and the task's own check.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use serde_json::Value;
 use task_core::files::{self, Stamp};
 use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, text};
 
+use crate::desk::Product;
 use crate::evidence::Evidence;
 use crate::process::{Author, Shell};
 use crate::runtime::locked;
@@ -76,7 +76,7 @@ impl<'a> Gates<'a> {
     }
 
     /// The outcome if every gate is passed, or else what is wrong, in words for whoever can mend it.
-    pub async fn pass(&self, handed: Handed, echoed: &Mutex<Vec<String>>) -> Result<Result<Outcome, String>> {
+    pub async fn pass(&self, handed: Handed) -> Result<Result<Outcome, String>> {
         let Handed { by, summary, reported } = handed;
         let written = match read_result(self.desk) {
             Ok(written) => written,
@@ -103,12 +103,7 @@ impl<'a> Gates<'a> {
                 outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
             }
             (Some(result), Producer::Model) => {
-                faults.extend(self.find_evidence(
-                    result,
-                    &written.unwrap_or_default(),
-                    &mut outcome.record.sources,
-                    echoed,
-                )?);
+                faults.extend(self.find_evidence(result, &written.unwrap_or_default(), &mut outcome.record.sources)?);
             }
             _ => {}
         }
@@ -125,18 +120,19 @@ impl<'a> Gates<'a> {
         (!missing.is_empty()).then(|| format!("the result lacks {missing}"))
     }
 
+    pub fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
+        let (log, steps) = (self.desk.folder.join(LOG_FILE), locked(&self.desk.steps));
+        examine(&Evidence { log: &log, steps: &steps, typed_earlier: &self.task.progress.meta.record.echoed })
+    }
+
     fn find_evidence(
         &self,
         result: &Fields,
         written: &Fields,
         sources: &mut BTreeMap<String, Source>,
-        echoed: &Mutex<Vec<String>>,
     ) -> Result<Option<String>> {
-        let (log, steps) = (self.desk.folder.join(LOG_FILE), locked(&self.desk.steps));
-        let evidence = Evidence { log: &log, steps: &steps, typed_earlier: &self.task.progress.meta.record.echoed };
-        let findings = evidence.examine(self.spec, result, written)?;
+        let findings = self.with_evidence(|evidence| evidence.examine(self.spec, result, written))?;
         locked(&self.desk.log).sync()?;
-        locked(echoed).extend(findings.echoed);
         *sources = findings.sources;
         Ok((!findings.unsupported.is_empty()).then(|| {
             format!(

@@ -9,7 +9,7 @@ mod run;
 mod talk;
 mod think;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gates::Gates;
 pub use rerun::rerun;
@@ -18,7 +18,6 @@ pub use talk::Talk;
 use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
 
-use crate::runtime::locked;
 use crate::{Desk, Inbox, Observer, Runtime, Tool};
 
 /// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
@@ -59,8 +58,6 @@ struct Work<'a> {
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
     deadline: tokio::time::Instant,
-    /// Numbers that were refused as typed.
-    echoed: Mutex<Vec<String>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -99,7 +96,6 @@ impl<'a> Attempt<'a> {
             observer,
             cancel,
             deadline: tokio::time::Instant::now() + spec.time_limit(),
-            echoed: Mutex::new(meta.record.echoed.clone()),
         };
 
         let ran = match spec.run.as_deref().filter(|_| !task.needs_agent()) {
@@ -125,11 +121,12 @@ impl<'a> Attempt<'a> {
         };
         if outcome.status == Status::Done {
             outcome.record.basis = Some(basis);
-        } else {
-            outcome.record.echoed = std::mem::take(&mut locked(&work.echoed));
-        }
-        if outcome.pause.is_some() {
+        } else if outcome.pause.is_some() {
+            // Its steps are taken up again, and must not count as an earlier attempt's.
+            outcome.record.echoed.clone_from(&meta.record.echoed);
             work.gates.save()?;
+        } else {
+            outcome.record.echoed = work.gates.with_evidence(|evidence| evidence.invented())?;
         }
         Ok(outcome)
     }

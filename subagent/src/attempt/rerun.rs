@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::gates::read_result;
 use super::{desk_for, run};
 use crate::conversation::Call;
-use crate::desk::{STEPS_FILE, Step};
+use crate::desk::{Product, STEPS_FILE, Step};
 use crate::evidence::Evidence;
 use crate::process::{Author, Shell};
 use crate::runtime::locked;
@@ -44,6 +44,8 @@ pub async fn rerun(
     }
 
     let author = if meta.added_by.is_some() { Author::Model } else { Author::Person };
+    let stamps = || spec.outputs.iter().map(|output| files::Stamp::of_tree(&project.path(output))).collect::<Vec<_>>();
+    let before = stamps();
     let again = async {
         match by_command {
             Some(command) => run_again(&desk, task, command, author).await,
@@ -53,8 +55,15 @@ pub async fn rerun(
     let differences = tokio::time::timeout(spec.time_limit(), cancel.run_until_cancelled(again)).await;
     // The commands must be gone before the outputs are put back.
     runtime.sweep().await;
+    let untouched =
+        spec.outputs.iter().zip(before.into_iter().zip(stamps())).filter(|(_, (before, now))| before == now);
+    let untouched: Vec<String> = untouched.map(|(output, _)| format!("the output {output} is not written")).collect();
     kept.restore()?;
-    differences.ok().flatten().unwrap_or_else(|| Ok(vec!["it did not finish".to_owned()])).map(Some)
+    differences
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| Ok(vec!["it did not finish".to_owned()]))
+        .map(|differences| Some([differences, untouched].concat()))
 }
 
 async fn run_again(desk: &Desk, task: &Task, command: &str, author: Author) -> Result<Vec<String>> {
@@ -67,17 +76,28 @@ async fn run_again(desk: &Desk, task: &Task, command: &str, author: Author) -> R
     Ok(compare(task.progress.result.iter().flatten(), &now, &task.spec.unverified))
 }
 
-/// Repeats the agent's calls in order. One that fails may have failed the first time too, so only the result counts.
+/// An edit whose new text is still in the file must not be made twice.
+fn is_applied(desk: &Desk, step: &Step) -> bool {
+    let (path, new) =
+        (step.input["path"].as_str().unwrap_or_default(), step.input["new_text"].as_str().unwrap_or_default());
+    let old = step.input["old_text"].as_str().unwrap_or_default();
+    let has_it = |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
+    step.tool == "edit_file" && fs::read_to_string(desk.runtime.project.path(path)).is_ok_and(has_it)
+}
+
+/// Repeats the agent's calls in order.
 async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(&str, Author)>) -> Result<Vec<String>> {
     let used = Subsets(vec![steps.iter().map(|step| step.tool.clone()).collect()]);
     let tools = Toolbox::limited(desk, Vec::new(), &used, None).await;
+    let mut differences = Vec::new();
     for step in steps {
         if let Some((command, author)) = command.filter(|_| step.tool == "run") {
             desk.recording("run", &step.input, desk.shell(command, author).run(desk)).await?;
-        } else {
-            let _ = tools
-                .call(&Call { id: String::new(), name: step.tool.clone(), input: step.input.clone() }, 30_000)
-                .await;
+        } else if !is_applied(desk, step) {
+            let call = Call { id: String::new(), name: step.tool.clone(), input: step.input.clone() };
+            if tools.call(&call, 30_000).await.is_err() && step.succeeded && step.tool != "edit_file" {
+                differences.push(format!("`{}` now fails; see {}", crate::agent::describe(&call), desk.log_name()));
+            }
         }
     }
     tools.close().await;
@@ -85,8 +105,11 @@ async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(
     let record = &task.progress.meta.record;
     let result = || task.progress.result.iter().flatten();
     let now = read_result(desk).unwrap_or_default().unwrap_or_default();
-    let mut differences =
-        compare(result().filter(|(field, _)| record.sources_of(field).next().is_none()), &now, &task.spec.unverified);
+    differences.extend(compare(
+        result().filter(|(field, _)| record.sources_of(field).next().is_none()),
+        &now,
+        &task.spec.unverified,
+    ));
     let reported =
         result().filter(|(field, _)| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. })));
     let reported: Fields = reported.map(|(field, value)| (field.clone(), value.clone())).collect();

@@ -5,6 +5,7 @@ use task_core::{Fields, Outcome, Result, Status, files, text};
 
 use super::Work;
 use super::gates::{Handed, Producer};
+use crate::desk::Product;
 use crate::process::{Author, Ran, Shell};
 
 /// The last line of stdout, and the object that it holds if it is one.
@@ -34,7 +35,7 @@ impl Work<'_> {
         }
         let by = if author == Author::Model { Producer::Model } else { Producer::Program };
         let handed = Handed { by, summary: text::clip(&line, 1000).into_owned(), reported };
-        Ok(match self.gates.pass(handed, &self.echoed).await? {
+        Ok(match self.gates.pass(handed).await? {
             Ok(mut outcome) => {
                 if let Some(result) = outcome.result.as_ref().filter(|_| outcome.summary.is_empty()) {
                     outcome.summary = text::clip(&files::to_json(result), 1000).into_owned();

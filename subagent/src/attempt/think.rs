@@ -116,7 +116,7 @@ impl Work<'_> {
                 }
             };
             let verdict = match ended {
-                Ok(Ended::Done(handed)) => self.gates.pass(handed, &self.echoed).await?,
+                Ok(Ended::Done(handed)) => self.gates.pass(handed).await?,
                 Ok(Ended::Left(status, words)) => {
                     Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) })
                 }

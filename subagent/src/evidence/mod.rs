@@ -4,7 +4,8 @@
 
 mod numbers;
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
@@ -17,6 +18,9 @@ use crate::desk::Step;
 
 /// Marks of the product's own records. They quote the model, so reading them back proves nothing.
 const OWN_RECORDS: [&str; 3] = ["\"raw\":", "\"is_error\":", "\"last_failure\":"];
+
+/// The most numbers that a model may report in one result.
+const MAX_CLAIMS: usize = 1000;
 
 /// One number in a result.
 struct Claim<'a> {
@@ -48,6 +52,7 @@ fn claims(result: &Fields) -> Vec<Claim<'_>> {
 /// A number that the model typed, and the steps whose output could be repeating it.
 struct Typed {
     size: f64,
+    is_whole: bool,
     step: usize,
     /// A bare `echo` stores nothing, so it spoils only its own output.
     lasts: bool,
@@ -62,7 +67,9 @@ fn typed_in(steps: &[Step], earlier: &[String]) -> Vec<Typed> {
         }
     }
     let earlier = earlier.iter().filter_map(|text| text.parse::<f64>().ok());
-    let mut typed: Vec<_> = earlier.map(|value| Typed { size: value.abs(), step: 0, lasts: true }).collect();
+    let mut typed: Vec<_> = earlier
+        .map(|value| Typed { size: value.abs(), is_whole: value.fract() == 0.0, step: 0, lasts: true })
+        .collect();
     for (step, Step { tool, input, .. }) in steps.iter().enumerate() {
         let mut found = Vec::new();
         match tool.as_str() {
@@ -76,7 +83,12 @@ fn typed_in(steps: &[Step], earlier: &[String]) -> Vec<Typed> {
             && command.starts_with("echo ")
             && !command.contains(['>', '|', ';', '&', '$', '`', '\n']));
         let numbers = found.iter().flat_map(|text| numbers::typed(text));
-        typed.extend(numbers.map(|number| Typed { size: number.value.abs(), step, lasts }));
+        typed.extend(numbers.map(|number| Typed {
+            size: number.value.abs(),
+            is_whole: number.slack == 0.0,
+            step,
+            lasts,
+        }));
     }
     typed
 }
@@ -84,7 +96,9 @@ fn typed_in(steps: &[Step], earlier: &[String]) -> Vec<Typed> {
 /// Signs are ignored, and single precision is allowed for: Stata gives back a typed 0.1 as 0.100000001.
 fn repeats(printed: &Number, typed: &Typed) -> bool {
     let slack = if printed.slack == 0.0 { 0.0 } else { printed.slack.max(1e-6 * typed.size) };
-    (printed.value.abs() - typed.size).abs() <= slack
+    // Nearly every script holds a 0 or a 1, and a p-value of 0.000 is not its echo.
+    let is_commonplace = printed.slack > 0.0 && typed.is_whole && typed.size <= 1.0;
+    !is_commonplace && (printed.value.abs() - typed.size).abs() <= slack
 }
 
 fn for_each_line(log: &Path, mut each: impl FnMut(u64, &str)) -> Result<()> {
@@ -101,14 +115,12 @@ pub(crate) struct Findings {
     pub sources: BTreeMap<String, Source>,
     /// As `path = value`.
     pub unsupported: Vec<String>,
-    /// Those of them that the model had typed.
-    pub echoed: Vec<String>,
 }
 
 pub(crate) struct Evidence<'a> {
     pub log: &'a Path,
     pub steps: &'a [Step],
-    /// Numbers refused as typed in earlier attempts, whose files may still be there.
+    /// Numbers invented in earlier attempts, whose files may still be there.
     pub typed_earlier: &'a [String],
 }
 
@@ -116,37 +128,65 @@ impl Evidence<'_> {
     /// `written` is what came from the result file; the rest of `result` is the model's own report.
     pub fn examine(&self, spec: &Spec, result: &Fields, written: &Fields) -> Result<Findings> {
         let (typed, mut findings) = (typed_in(self.steps, self.typed_earlier), Findings::default());
-        let was_typed = |number: &Number| typed.iter().any(|typed| typed.lasts && repeats(number, typed));
-        // The task's own words, such as a sample's condition, may be quoted back.
-        let is_exempt = |field: &str| {
-            spec.unverified.iter().any(|name| name == field)
-                || (result[field].is_string() && spec.extra.get(field) == Some(&result[field]))
-        };
         let mut open = claims(result);
-        open.retain(|claim| !written.contains_key(claim.field) || was_typed(&claim.number));
+        open.retain(|claim| {
+            !written.contains_key(claim.field) || typed.iter().any(|typed| typed.lasts && repeats(&claim.number, typed))
+        });
+        // The task's own words, such as a year or a sample's condition, may be quoted back.
+        let given = numbers::scan(&format!("{} {}", spec.instruction(), files::to_json(&spec.extra)));
+        let is_exempt = |field: &String| {
+            let is_given = |claim: &Claim| given.iter().any(|number| number.value == claim.number.value);
+            let is_quoted =
+                spec.extra.get(field).is_some_and(|own| text::of_value(own) == text::of_value(&result[field]));
+            let is_aside = written.contains_key(field)
+                && !spec.report.contains(field)
+                && open.iter().filter(|claim| claim.field == field).all(is_given);
+            spec.unverified.contains(field) || is_quoted || is_aside
+        };
         for field in result.keys() {
             let has_claims = open.iter().any(|claim| claim.field == field);
             if if has_claims { is_exempt(field) } else { !written.contains_key(field) } {
                 findings.sources.insert(field.clone(), Source::Model);
             }
         }
-        open.retain(|claim| !is_exempt(claim.field));
+        open.retain(|claim| !findings.sources.contains_key(claim.field));
+        if open.len() > MAX_CLAIMS {
+            findings
+                .unsupported
+                .push(format!("more than {MAX_CLAIMS} numbers at once (have a program write $DAWNBOARD_RESULT)"));
+            return Ok(findings);
+        }
         for (claim, found) in open.iter().zip(self.search(&open, &typed)?) {
-            if let Some(source) = found {
-                findings.sources.insert(claim.path.clone(), source);
-                continue;
+            let said = format!("{} = {}", claim.path, claim.number.text);
+            match found {
+                Some(Match { line, printed, is_contested: false, .. }) => {
+                    findings.sources.insert(claim.path.clone(), Source::Log { line, text: printed.text });
+                }
+                Some(_) => {
+                    findings.unsupported.push(format!("{said} (several numbers round to that; copy all its digits)"))
+                }
+                None => findings.unsupported.push(said),
             }
-            findings.unsupported.push(format!("{} = {}", claim.path, claim.number.text));
-            findings.echoed.extend(was_typed(&claim.number).then(|| claim.number.text.clone()));
         }
         Ok(findings)
     }
 
-    /// For each claim, its best line: one that names the field, then the nearest in value, then the latest.
-    fn search(&self, claims: &[Claim], typed: &[Typed]) -> Result<Vec<Option<Source>>> {
-        let mut best: Vec<Option<((bool, f64), Source)>> = vec![None; claims.len()];
+    /// The numbers that the model typed, where they may have been stored, before any program had printed them.
+    pub fn invented(&self) -> Result<Vec<String>> {
+        let typed = typed_in(self.steps, self.typed_earlier);
+        let sizes: BTreeSet<String> =
+            typed.iter().filter(|typed| typed.lasts).map(|typed| typed.size.to_string()).collect();
+        let both_signs = sizes.iter().take(MAX_CLAIMS).flat_map(|size| numbers::scan(&format!("{size} -{size}")));
+        let claims: Vec<_> = both_signs.map(|number| Claim { field: "", path: String::new(), number }).collect();
+        let found = self.search(&claims, &typed)?;
+        let unfounded = sizes.into_iter().zip(found.chunks(2)).filter(|(_, found)| found.iter().all(Option::is_none));
+        Ok(unfounded.map(|(size, _)| size).collect())
+    }
+
+    fn search(&self, claims: &[Claim], typed: &[Typed]) -> Result<Vec<Option<Match>>> {
+        let mut best: Vec<Option<Match>> = claims.iter().map(|_| None).collect();
         if claims.is_empty() {
-            return Ok(Vec::new());
+            return Ok(best);
         }
         let reads_records: Vec<bool> = self.steps.iter().map(|step| step.input.to_string().contains(".runs")).collect();
         for_each_line(self.log, |line, text| {
@@ -158,23 +198,42 @@ impl Evidence<'_> {
             }
             let reaches =
                 |typed: &&Typed| typed.step == step || (typed.step < step && (typed.lasts || reads_records[step]));
-            for printed in numbers::scan(text) {
-                for (claim, best) in
-                    claims.iter().zip(&mut best).filter(|(claim, _)| claim.number.is_rounding_of(printed.value))
+            let on_line = numbers::scan(text);
+            for (claim, best) in claims.iter().zip(&mut best) {
+                let words = || text.split(|c: char| !c.is_alphanumeric() && c != '_');
+                let names_field = LazyCell::new(|| words().any(|word| word.eq_ignore_ascii_case(claim.field)));
+                let fitting = on_line.iter().filter(|printed| claim.number.is_rounding_of(printed.value));
+                for printed in
+                    fitting.filter(|printed| !typed.iter().filter(reaches).any(|typed| repeats(printed, typed)))
                 {
-                    let names_field = text
-                        .split(|c: char| !c.is_alphanumeric() && c != '_')
-                        .any(|word| word.eq_ignore_ascii_case(claim.field));
-                    let rank = (names_field, -(printed.value - claim.number.value).abs());
-                    if best.as_ref().is_none_or(|(known, _)| rank >= *known)
-                        && !typed.iter().filter(reaches).any(|typed| repeats(&printed, typed))
-                    {
-                        *best = Some((rank, Source::Log { line, text: printed.text.clone() }));
-                    }
+                    let rank = (printed.value == claim.number.value, *names_field);
+                    let new = Match { line, printed: printed.clone(), rank, is_contested: false };
+                    *best = Some(best.take().map_or(new.clone(), |known| known.or_better(new)));
                 }
             }
         })?;
-        Ok(best.into_iter().map(|found| found.map(|(_, source)| source)).collect())
+        Ok(best)
+    }
+}
+
+/// A printed number that a claim could stand for.
+#[derive(Clone)]
+struct Match {
+    line: u64,
+    printed: Number,
+    /// Whether it is the claim exactly, and whether its line names the field.
+    rank: (bool, bool),
+    /// A different number fits as well. Tables show the printed number, so guessing could publish the wrong one.
+    is_contested: bool,
+}
+
+impl Match {
+    fn or_better(self, later: Self) -> Self {
+        if self.rank != later.rank {
+            return if self.rank > later.rank { self } else { later };
+        }
+        let (fine, coarse) = if self.printed.slack < later.printed.slack { (&self, &later) } else { (&later, &self) };
+        Self { is_contested: self.is_contested || !coarse.printed.is_rounding_of(fine.printed.value), ..fine.clone() }
     }
 }
 

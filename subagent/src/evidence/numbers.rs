@@ -14,8 +14,15 @@ pub(super) struct Number {
 impl Number {
     /// Whether `exact`, rounded to this number's digits, gives this number.
     pub fn is_rounding_of(&self, exact: f64) -> bool {
-        // JSON turns 0.000 into 0.0, which must not come to cover 0.04.
-        let slack = if self.value == 0.0 { self.slack.min(0.0005) } else { self.slack };
+        // JSON drops trailing zeros, and 0.000 or 0.100 must not come to cover 0.04 or 0.14.
+        let most = if self.value == 0.0 {
+            0.0005
+        } else if self.value.abs() < 1.0 {
+            0.005
+        } else {
+            f64::INFINITY
+        };
+        let slack = self.slack.min(most);
         (self.value - exact).abs() <= slack * (1.0 + 1e-9)
     }
 }
@@ -29,6 +36,7 @@ fn digits(text: &str) -> usize {
 /// Every number in the text. Digits inside a name (`A4`, `x_2`) or a version (`1.2.3`) are none.
 pub(super) fn scan(text: &str) -> Vec<Number> {
     let (mut numbers, mut from) = (Vec::new(), 0);
+    let is_bare_row = text.trim().bytes().all(|byte| byte.is_ascii_digit() || byte == b',');
     while let Some(found) = text[from..].find(|c: char| c.is_ascii_digit()).map(|at| from + at) {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let has_point = text[..found].ends_with('.') && !text[..found - 1].ends_with(|c: char| is_word(c) || c == '.');
@@ -36,8 +44,9 @@ pub(super) fn scan(text: &str) -> Vec<Number> {
         let number = read(text, start, true);
         // In `0.08,545,436` the commas separate fields, so both readings count.
         let after = &text[number.span.end..];
-        let is_in_row =
-            text[..start].ends_with(',') || (after.starts_with(',') && after.len() > 1 && !after.starts_with(", "));
+        let is_in_row = is_bare_row
+            || text[..start].ends_with(',')
+            || (after.starts_with(',') && after.len() > 1 && !after.starts_with(", "));
         let plain = Some(read(text, start, false)).filter(|plain| is_in_row && plain.span != number.span);
         from = plain.as_ref().unwrap_or(&number).span.end;
         let rest = after.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_');
@@ -94,7 +103,7 @@ pub(super) fn typed(source: &str) -> Vec<Number> {
         let line = before.rsplit(['\n', ';', '|']).next().unwrap_or_default();
         let prints = line.split_whitespace().any(|word| matches!(word, "echo" | "printf" | "display" | "di"));
         let after_option =
-            line.split_whitespace().next_back().is_some_and(|word| word.starts_with('-') && word.len() > 1);
+            line.split_whitespace().next_back().is_some_and(|word| word.starts_with('-') && word.len() == 2);
         let is_option =
             !prints && line.ends_with(' ') && (after_option || (number.value < 0.0 && !line.contains(['=', '(', ':'])));
         let is_index =
@@ -122,6 +131,7 @@ mod tests {
         assert_eq!(values(scan("样本量26,441个，系数−0.0024，6.1E−05.")), [26441.0, -0.0024, 6.1e-5]);
         assert_eq!(values(scan("1980-1987, A4, x_2, v1.2.3, 3fa9, 10ms")), [1980.0, 1987.0, 10.0]);
         assert_eq!(values(scan("0.08,545,436")), [0.08, 545436.0, 545.0, 436.0]);
+        assert_eq!(values(scan("545,436")), [545436.0, 545.0, 436.0]);
         assert_eq!(values(scan(r"obs\n4360\n-1.5")), [4360.0, -1.5]);
     }
 
@@ -135,13 +145,13 @@ mod tests {
                 && rounds("0.0", 0.0004)
         );
         assert!(!rounds("0.0800018", 0.0800019) && !rounds("0.022", 0.0227431) && !rounds("-0.08", 0.08));
-        assert!(!rounds("4", 3.52) && !rounds("0", 0.0004) && !rounds("0.0", 0.04));
+        assert!(!rounds("4", 3.52) && !rounds("0", 0.0004) && !rounds("0.0", 0.04) && !rounds("0.1", 0.1372));
     }
 
     #[test]
     fn syntax_is_not_a_typed_value() {
         assert_eq!(values(typed("head -n 5 a 2>&1 | tail -1; awk '{print $2}'; f(row[3], round(x, 4))")), [0.0; 0]);
-        assert_eq!(values(typed("echo -n 7; echo -3; x = 5; print([4])")), [7.0, -3.0, 5.0, 4.0]);
+        assert_eq!(values(typed("echo -n 7; echo -3; x = 5; print([4]); w --obs 48")), [7.0, -3.0, 5.0, 4.0, 48.0]);
     }
 
     #[test]

@@ -121,6 +121,17 @@ struct Served {
     spec: ToolSpec,
 }
 
+struct Answer {
+    output: crate::log::Output,
+    failed: bool,
+}
+
+impl crate::desk::Product for Answer {
+    fn succeeded(&self) -> bool {
+        !self.failed
+    }
+}
+
 fn text_of(result: &CallToolResult) -> String {
     let part = |block: &ContentBlock| match block {
         ContentBlock::Text(text) => text.text.clone(),
@@ -151,9 +162,9 @@ impl Tool for Served {
                 // Some servers, Stata's among them, report a failure as a successful answer that holds only an error.
                 let only_error = |answer: task_core::Fields| answer.get("error").is_some_and(Value::is_string);
                 let failed = result.is_error == Some(true) || serde_json::from_str(&text).is_ok_and(only_error);
-                Ok((desk.capture(text.as_bytes())?, failed))
+                Ok(Answer { output: desk.capture(text.as_bytes())?, failed })
             };
-            let (output, failed) = desk.recording(&self.spec.name, input, call).await?;
+            let Answer { output, failed } = desk.recording(&self.spec.name, input, call).await?;
             let shown = output.shown(room, &desk.log_name());
             if failed { Err(invalid!("{shown}")) } else { Ok(shown) }
         })

@@ -1,5 +1,6 @@
 //! One MCP server: starting it, calling it, and starting it again if it dies or hangs.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,14 +12,17 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError};
 use task_core::{Fields, Result, Span, files, invalid, text};
-use tokio::process::{Child, Command};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::config::Entry;
-use crate::Desk;
 use crate::process::Supervisor;
 use crate::runtime::AGENT_VARIABLE;
+use crate::{Desk, Keys};
+
+const MAX_LOG_BYTES: usize = 16 << 20;
 
 struct Live {
     service: RunningService<RoleClient, ()>,
@@ -113,8 +117,11 @@ impl Server {
         };
         let (log, mut command) = (self.log_path(desk), Command::new(program));
         command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(files::open_to_append(&log)?);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = desk.runtime.supervisor.spawn(command, None)?;
+        if let Some(stderr) = child.stderr.take() {
+            tokio::spawn(keep_log(stderr, files::open_to_append(&log)?, desk.runtime.keys.clone()));
+        }
         let pipes = child.stdout.take().zip(child.stdin.take()).ok_or_else(|| invalid!("it has no pipes"))?;
         let service = ().serve_with_lifecycle(pipes, handshake).await;
         let service = service.map_err(|error| invalid!("{error}; see {}", desk.runtime.project.relative(&log)))?;
@@ -132,6 +139,17 @@ impl Server {
         if !self.is_warm {
             self.close().await;
         }
+    }
+}
+
+/// Copies a server's stderr to its log, with keys masked, up to a limit. It reads on after that, or the server would block.
+async fn keep_log(mut stderr: ChildStderr, mut log: std::fs::File, keys: Keys) {
+    let (mut waiting, mut room) = (Vec::with_capacity(8192), MAX_LOG_BYTES);
+    while let Ok(1..) = stderr.read_buf(&mut waiting).await {
+        let safe = keys.mask_stream(&mut waiting);
+        let _ = log.write_all(&waiting[..safe.min(room)]);
+        room = room.saturating_sub(safe);
+        waiting.drain(..safe);
     }
 }
 

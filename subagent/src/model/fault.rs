@@ -21,6 +21,9 @@ const NO_MONEY: [&str; 11] = [
 ];
 const BAD_KEY: [&str; 4] = ["authentication_error", "invalid_api_key", "api key not valid", "permission_error"];
 const NO_MODEL: [&str; 3] = ["model_not_found", "model not exist", "not a valid model"];
+/// These are about one task's content, though they may come as a 403 or in mid-stream.
+const FILTERED: [&str; 6] =
+    ["data_inspection", "content_filter", "content_policy", "moderation", "flagged", "敏感内容"];
 const THROTTLED: [&str; 3] = ["rate_limit", "rate limit", "slow_down"];
 /// GLM's code for an empty balance.
 const GLM_NO_MONEY: &str = "1113";
@@ -86,6 +89,8 @@ impl Fault {
             })
         } else if !is_throttled && (status == Some(413) || says(&OVERFLOW)) {
             Self::Overflow(text::clip(&message, 200).into_owned())
+        } else if says(&FILTERED) && status.is_none_or(|status| status < 500 && status != 429) {
+            Self::Rejected(why)
         } else if advice != Some(true) && (matches!(status, Some(401 | 403)) || says(&BAD_KEY)) {
             let fix = if config.has_key {
                 "check the key, and start again with a good one"

@@ -208,8 +208,8 @@ fn mid_stream(runtime: &Runtime, config: &Config, error: &Value) -> Fault {
     Fault::sort(config, None, &HeaderMap::new(), &runtime.keys.mask(&error.to_string()))
 }
 
-/// Asks for the list of models, which is free. A server without that list has still shown that it is there.
-pub(super) async fn probe(runtime: &Runtime, config: &Config) -> Result<(), String> {
+/// Asks for the list of models, which is free.
+pub(super) async fn probe(runtime: &Runtime, config: &Config) -> Result<bool, String> {
     let path = if config.preset.api == Api::Messages { "v1/models" } else { "models" };
     let request = client(runtime)?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
     let fault = match request.timeout(3 * CONNECT_TIMEOUT).send().await {
@@ -220,7 +220,7 @@ pub(super) async fn probe(runtime: &Runtime, config: &Config) -> Result<(), Stri
             &HeaderMap::new(),
             &error_body(runtime, response).await,
         ),
-        Ok(_) => return Ok(()),
+        Ok(response) => return Ok(response.status().is_success()),
     };
     Err(match fault {
         Fault::Pause(pause) => pause.detail,

@@ -130,8 +130,8 @@ impl Model {
         self.config.settings.max_tokens.map_or(by_default, |limit| limit.get().into())
     }
 
-    /// Finds out, with no model call, whether the server answers and takes the key.
-    pub async fn probe(&self) -> Result<(), String> {
+    /// Finds out, with no model call, whether the server answers and takes the key. False if it cannot tell.
+    pub async fn probe(&self) -> Result<bool, String> {
         http::probe(&self.runtime, &self.config).await
     }
 

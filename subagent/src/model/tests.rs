@@ -155,6 +155,7 @@ fn errors_are_sorted_by_who_can_act() {
         ("glm", 429, r#"{"error":{"code":1302}}"#, "Throttled"),
         ("gemini", 400, r#"[{"error":{"code":400,"message":"API key not valid."}}]"#, "Setup"),
         ("openrouter", 402, "", "Balance"),
+        ("openrouter", 403, r#"{"error":{"message":"Your input was flagged by moderation"}}"#, "Rejected"),
     ] {
         assert_eq!(sort(provider, status, body), expected, "{provider} {status} {body}");
     }

@@ -13,6 +13,7 @@ use tokio::process::{Child, Command};
 
 use super::{Supervisor, on_path, sandbox};
 use crate::Desk;
+use crate::desk::Product;
 use crate::log::{Capture, Output, Tail};
 use crate::runtime::AGENT_VARIABLE;
 
@@ -64,8 +65,8 @@ pub(crate) struct Ran {
     pub stdout: Vec<u8>,
 }
 
-impl Ran {
-    pub fn succeeded(&self) -> bool {
+impl Product for Ran {
+    fn succeeded(&self) -> bool {
         self.exit == Exit::Code(0)
     }
 }

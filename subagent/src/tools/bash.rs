@@ -7,6 +7,7 @@ use task_core::{Result, Span, invalid};
 
 use super::{Tool, ToolSpec, arguments};
 use crate::Desk;
+use crate::desk::Product;
 use crate::process::{Author, Shell};
 
 pub(super) struct Bash(pub Arc<Desk>);

@@ -163,12 +163,15 @@ fn string(value: Value) -> Result<String> {
     }
 }
 
-/// Spreadsheets and pandas write 3 as `3.0`, and Chinese keyboards as `３`.
+/// Spreadsheets and pandas write 3 as `3.0` or `3E+00`, and Chinese keyboards as `３`.
 fn integer(value: &Value) -> Option<i64> {
     let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c };
     let text: String = text::of_value(value).trim().chars().map(narrow).collect();
-    let whole = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(&text);
-    whole.replace('\u{2212}', "-").parse().ok()
+    let text = text.replace('\u{2212}', "-");
+    // `1.000` may mean a thousand.
+    let is_ambiguous = text.ends_with(".000");
+    let as_float = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < 1e15 && !is_ambiguous);
+    text.parse().ok().or_else(|| as_float().map(|number| number as i64))
 }
 
 fn positive<T: TryFrom<i64>>(value: &Value) -> Result<T> {
@@ -220,7 +223,7 @@ mod tests {
     #[test]
     fn text_from_cells_becomes_numbers_and_lists() {
         let task =
-            task(json!({"ID": 7, "Title": "t", "Blocked By": "a，b; c", "priority": "２", "report": "['x', 'y']",
+            task(json!({"ID": 7, "Title": "t", "Blocked By": "a，b; c", "priority": "２E+00", "report": "['x', 'y']",
             "owner_pool": "r-{1,2}", "code": "007", "timeout": ""}));
         let expected = json!({"id": "7", "title": "t", "owner_pool": "r-{1,2}", "blocked_by": ["a", "b", "c"], "priority": 2,
             "report": ["x", "y"], "code": "007", "state": "pending", "attempts": 0, "dawnboard": {"order": 0, "revision": 0}});

@@ -1,11 +1,13 @@
 //! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
 
 pub mod fields;
+mod misuse;
 mod pool;
 mod progress;
 mod shell;
 mod template;
 
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -150,8 +152,15 @@ impl Task {
     }
 
     pub fn table_key(path: &str) -> String {
-        let parts = std::path::Path::new(path).components().filter(|part| *part != std::path::Component::CurDir);
-        parts.collect::<std::path::PathBuf>().to_string_lossy().into_owned()
+        let mut key = PathBuf::new();
+        for part in Path::new(path).components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if key.file_name().is_some() => drop(key.pop()),
+                part => key.push(part),
+            }
+        }
+        key.to_string_lossy().into_owned()
     }
 
     /// Refuses a task that could never be done as written.

@@ -55,7 +55,15 @@ impl fmt::Display for Pool {
 
 impl Serialize for Pool {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.len() > 1 { self.0.serialize(serializer) } else { serializer.collect_str(self) }
+        // As one string, a pattern with a separator in it would be split when it is read again.
+        let is_plain = |pattern: &String| {
+            super::fields::list(pattern.as_str().into()).is_ok_and(|items| items == [pattern.clone()])
+        };
+        if self.0.len() > 1 || !self.0.iter().all(is_plain) {
+            self.0.serialize(serializer)
+        } else {
+            serializer.collect_str(self)
+        }
     }
 }
 
@@ -69,6 +77,7 @@ mod tests {
             |pattern: &str, name: &str| Pool::new(vec![pattern.into()]).unwrap().admits(&name.parse().unwrap());
         assert!(admits("*", "a") && admits("runner-*", "runner-1") && admits("r-{1,2}", "r-2"));
         assert!(admits("回归?", "回归甲") && admits("回归[甲乙]", "回归乙") && admits("回*", "回归"));
+        assert_eq!(serde_json::json!(Pool::new(vec!["r-[1,2]".into()]).unwrap()), serde_json::json!(["r-[1,2]"]));
         assert!(!admits("回归[甲乙]", "回归丙") && !admits("runner-*", "writer") && !admits("User", "a"));
     }
 }

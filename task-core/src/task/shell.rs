@@ -5,24 +5,15 @@
 
 use std::borrow::Cow;
 
+use super::misuse::{HERE_STRING, misuse};
 use super::template::Piece;
 use crate::{Error, Result, invalid};
 
 /// Linux allows one argument 128 KiB.
 pub(super) const MAX_BYTES: usize = 120_000;
 const MAX_DEPTH: usize = 50;
-/// Words after which a command's name is still to come.
-#[rustfmt::skip]
-const PREFIXES: [&str; 25] = [
-    "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time", "exec", "command", "builtin", "env", "nohup",
-    "nice", "setsid", "sudo", "timeout", "xargs", "source", ".", "coproc", "stdbuf", "srun",
-];
-/// Commands that run their arguments, or read them as variables' names, whose subscripts bash evaluates.
-const EVALUATORS: [&str; 9] = ["eval", "let", "trap", "alias", "unset", "read", "mapfile", "readarray", "ssh"];
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
-const ARITHMETIC_TESTS: [&str; 7] = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"];
 /// Stands for a placeholder, in the text being read and in the words collected from it.
-const HOLE: char = '\0';
+pub(super) const HOLE: char = '\0';
 
 pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
     let (mut text, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -126,7 +117,7 @@ impl Reader {
                 self.commands(true)?;
             } else if c == '<' || c == '>' || (c == '&' && self.text.get(self.at + 1) == Some(&'>')) {
                 words.pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
-                documents.extend(self.redirection()?);
+                documents.extend(self.redirection(&mut words)?);
             } else if ";&|\n()".contains(c) {
                 let is_array = c == '(' && self.out.ends_with('=');
                 self.judge(&std::mem::take(&mut words), first_hole)?;
@@ -176,7 +167,7 @@ impl Reader {
     }
 
     /// Reads an operator and its target. For a here-document, returns the line that ends it.
-    fn redirection(&mut self) -> Result<Option<(String, bool)>> {
+    fn redirection(&mut self, words: &mut Vec<String>) -> Result<Option<(String, bool)>> {
         let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">"];
         let operator = operators.into_iter().find(|operator| self.eat(operator)).unwrap_or_default();
         while self.eat(" ") || self.eat("\t") {}
@@ -185,6 +176,7 @@ impl Reader {
         if target.contains(HOLE) && matches!(operator, "<<" | "<<-" | ">&" | "<&") {
             return Err(self.refuse(hole, &format!("after {operator}")));
         }
+        words.extend((operator == HERE_STRING).then(|| format!("{HERE_STRING}{target}")));
         Ok(matches!(operator, "<<" | "<<-").then_some((target, operator == "<<-")))
     }
 
@@ -289,36 +281,4 @@ impl Reader {
         let earlier: usize = words[..at.0].iter().map(|word| word.matches(HOLE).count()).sum();
         Err(self.refuse(first_hole + earlier, at.1))
     }
-}
-
-/// The first word whose placeholder bash would not treat as data, and why.
-fn misuse(words: &[String]) -> Option<(usize, &'static str)> {
-    let name_of = |word: &str| word.split_once('=').map(|(name, _)| name.to_owned());
-    let is_option = |word: &str| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-    let is_prefix = |word: &String| PREFIXES.contains(&word.as_str()) || name_of(word).is_some() || is_option(word);
-    let start = words.iter().position(|word| !is_prefix(word)).unwrap_or(words.len());
-    let command = words.get(start).map_or("", String::as_str);
-    let has_option = |letter: char| words.iter().any(|word| word.starts_with('-') && word.contains(letter));
-    let declares = matches!(command, "declare" | "typeset" | "local" | "export" | "readonly");
-    words.iter().enumerate().filter(|(_, word)| word.contains(HOLE)).find_map(|(at, word)| {
-        let previous = at.checked_sub(1).map_or("", |before| words[before].as_str());
-        let after_shell = words[..at].iter().any(|word| SHELLS.contains(&word.rsplit('/').next().unwrap_or_default()));
-        let is_tested = |word: &str| ARITHMETIC_TESTS.contains(&word);
-        let place = if at == start && word.starts_with(HOLE) {
-            "as the command's name"
-        } else if (at < start || declares) && name_of(word).is_none_or(|name| name.contains(HOLE)) && !is_option(word) {
-            "as a variable's name"
-        } else if EVALUATORS.contains(&command) || (declares && ['i', 'n', 'a', 'A'].into_iter().any(has_option)) {
-            "as an argument of a command that evaluates it"
-        } else if after_shell && previous.starts_with('-') && !previous.starts_with("--") && previous.contains('c') {
-            "in a script for another shell"
-        } else if (command == "[[" && (is_tested(previous) || words.get(at + 1).is_some_and(|next| is_tested(next))))
-            || (previous == "-v" && matches!(command, "printf" | "test" | "["))
-        {
-            "where bash evaluates arithmetic"
-        } else {
-            return None;
-        };
-        Some((at, place))
-    })
 }

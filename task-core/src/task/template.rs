@@ -162,8 +162,26 @@ mod tests {
             "printf -v {{x}} a",
             "echo \"$(case a in a) echo {{x}};; esac)\"",
             "echo {{y}}",
+            "bash -c -- 'echo {{x}}'",
+            "bash -o pipefail -c {{x}}",
+            "bash <<< {{x}}",
+            "timeout -s KILL 5 {{x}}",
+            "srun -p gpu {{x}}",
         ] {
             assert!(command(template, "v").is_err(), "{template}");
+        }
+    }
+
+    #[test]
+    fn an_argument_of_a_wrapper_or_a_script_is_data() {
+        for template in [
+            "timeout {{x}} sleep 1",
+            "nice -n {{x}} true",
+            "srun -c {{x}} --time={{x}} true",
+            "bash run.sh -c {{x}}",
+            "read -r y <<< {{x}}",
+        ] {
+            assert_eq!(command(template, "v").unwrap(), template.replace("{{x}}", "'v'"));
         }
     }
 

@@ -8,6 +8,7 @@ fn project_with(replies: impl Into<Vec<Reply>>, mut task: Value) -> (Fake, Proje
     let fake = Fake::scripted(replies);
     let project = Project::with_model(&fake, Api::Messages);
     project.write("stata.log", LOG);
+    project.write("other.log", "exper | .0791\nP>|t| 0.000");
     task.as_object_mut().unwrap().extend(
         [("id", json!("r")), ("title", json!("t")), ("table", json!("t.csv")), ("max_attempts", json!(1))]
             .map(|(key, value)| (key.to_owned(), value)),
@@ -27,6 +28,7 @@ fn a_wrong_invented_missing_or_typed_number_never_enters_a_table() {
         ("part of a number", vec![read(), finish(json!({"beta": 0.08, "obs": 441}))]),
         ("in a string", vec![read(), finish(json!({"beta": "0.09***", "obs": 26441}))]),
         ("an extra field", vec![read(), finish(json!({"beta": 0.08, "obs": 26441, "ci": [0.03, 0.12]}))]),
+        ("two fit", vec![read(), bash("cat other.log"), finish(json!({"beta": 0.08, "obs": 26441}))]),
         ("no obs", vec![read(), finish(json!({"beta": 0.08}))]),
         ("no tool call", vec![finish(good)]),
         ("stopping halfway", vec![read(), say("I will now run it.")]),
@@ -87,6 +89,17 @@ fn a_number_is_found_as_printed_and_linked_to_its_line() {
 }
 
 #[test]
+fn honest_numbers_are_not_mistaken_for_typing() {
+    let replies = [bash("bash fit.sh --year 1987 'hours > 0'"), finish(json!({"p": 0.0}))];
+    let (_fake, project) =
+        project_with(replies, json!({"report": ["p"], "description": "Use 1987.", "outputs": ["out"]}));
+    project.write("fit.sh", "set -e; cat other.log; touch out; echo \"{\\\"year\\\": $2}\" > \"$DAWNBOARD_RESULT\"");
+    project.drain().exits(0);
+    assert_eq!(project.task("r")["result"], json!({"year": 1987, "p": 0.0}));
+    project.sh("rm other.log; orchestrator verify --rerun").exits(1).says("now fails").says("out is not written");
+}
+
+#[test]
 fn a_programs_result_beats_the_models() {
     let replies = [bash("python3 fit.py"), finish(json!({"beta": 9.9, "invented": 5}))];
     let (_fake, project) =
@@ -106,6 +119,7 @@ fn a_number_typed_in_an_earlier_attempt_or_an_agents_own_task_is_no_evidence() {
         (0, false) => bash("echo 0.0912 > saved; cat saved"),
         (0, true) => bash("cat saved"),
         (1, false) => call("add_tasks", json!({"tasks": [{"id": "added", "run": "echo '{\"beta\": 0.5}'"}]})),
+        (_, false) => error(400, "invalid_request_error", "the attempt ends before any gate"),
         _ => finish(json!({"beta": 0.0912})),
     });
     let project = Project::with_model(&fake, Api::Chat);

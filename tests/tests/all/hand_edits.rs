@@ -61,6 +61,30 @@ fn an_edit_to_a_pending_task_takes_effect_and_a_mended_file_runs() {
 }
 
 #[test]
+fn an_old_done_copy_or_a_spoilt_file_releases_nothing_while_the_task_runs() {
+    let project = Project::default();
+    project.add(json!([{"id": "A", "run": HOLD, "table": "t.csv"}, {"id": "b", "run": "touch ran", "blocked_by": ["a"], "table": project.path("x/../t.csv")}]));
+    let _team = ["x", "y"].map(|name| project.teammate(name));
+    project.wait_for("started-A");
+    project.write(".tasks/done-A.json", r#"{"run": "true"}"#);
+    project.write(".tasks/in_progress-A.json", "{ spoilt");
+    project.sh("orchestrator wait --timeout 2").exits(124);
+    assert!(!project.has("ran"));
+    assert_eq!(project.table("t.csv")[1..], [["id", "A", "b"], ["state", "in_progress", "pending"]]);
+    project.ok("touch go && orchestrator wait && test -e ran && orchestrator task remove A b");
+    assert_eq!(project.table("t.csv"), [["title"], ["id"], ["state"]]);
+}
+
+#[test]
+fn a_deeply_nested_result_is_stored() {
+    let project = Project::default();
+    project.write("result", json!({"x": [[[[[[vec![0; 245_000]]]]]]]}).to_string());
+    project.add(json!({"id": "a", "run": "cat result"}));
+    project.drain().exits(0);
+    assert_eq!(project.task("a")["result"].to_string(), project.read("result"));
+}
+
+#[test]
 fn a_save_while_the_task_runs_neither_repeats_it_nor_is_lost() {
     let project = Project::default();
     project.add(json!({"id": "job", "run": format!("echo x >> ran; {HOLD}"), "note": "as added"}));

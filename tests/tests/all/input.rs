@@ -133,6 +133,15 @@ fn adding_twice_adds_nothing_and_a_changed_row_is_reported_even_without_ids() {
 }
 
 #[test]
+fn other_defaults_make_other_tasks_and_resume_finds_their_own_run() {
+    let project = Project::default();
+    project.write("list.csv", "title,run\nfit,echo {{y}} >> ran\n");
+    project.ok("for y in 1 2; do orchestrator task add list.csv --set y=$y && orchestrator fanout list.csv --set y=$y || exit; done");
+    project.ok("orchestrator fanout list.csv --set y=1 --resume");
+    assert_eq!((project.read("ran"), &project.status()["counts"]["pending"]), ("1\n2\n".into(), &json!(2)));
+}
+
+#[test]
 fn settings_rules_and_identities_are_read_as_windows_saves_them() {
     for encode in [utf16, gbk, |text: &str| format!("\u{feff}{text}").into_bytes()] {
         let fake = Fake::scripted([say("ok")]);

@@ -76,6 +76,16 @@ fn watch_shows_the_board_and_its_keys_answer_cancel_and_retry() {
 }
 
 #[test]
+fn watch_ends_when_its_terminal_is_closed() {
+    let project = Project::default();
+    let tmux = |line: &str| project.ok(&format!("tmux -S ../socket {line}")).stdout;
+    let pid: u32 = tmux("new -d -P -F '#{pane_pid}' 'exec orchestrator watch'").trim().parse().unwrap();
+    wait_until("it has drawn", || tmux("capture-pane -p").contains("q quit"));
+    tmux("kill-server");
+    wait_until("it has ended", || !is_alive(pid));
+}
+
+#[test]
 fn notify_runs_once_for_each_event_however_many_teammates_live() {
     let fake = Fake::scripted([error(402, "billing_error", "no credit")]);
     let project = Project::with_model(&fake, Api::Chat);

@@ -115,6 +115,18 @@ fn a_command_that_an_agent_added_is_confined_and_a_persons_only_on_request() {
 }
 
 #[test]
+fn an_agent_without_bash_cannot_get_one_through_a_follow_up() {
+    let add = |task: Value| ("add_tasks", json!({"tasks": [task]}));
+    let both = calls([add(json!({"run": "touch harm"})), add(json!({"id": "next", "title": "t", "state": "blocked"}))]);
+    let fake = Fake::scripted([both, say("added")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.add(json!({"title": "t", "tools": ["read_file", "add_tasks"]}));
+    project.drain();
+    assert!(fake.last().results[0].contains("no bash tool") && !project.has("harm"));
+    assert_eq!(project.task("next")["tools"], json!(["read_file", "add_tasks"]));
+}
+
+#[test]
 fn the_network_can_be_switched_off() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let fake = Fake::scripted([

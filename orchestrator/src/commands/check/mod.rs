@@ -105,7 +105,12 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
         Ok(Err(_)) if !needs_model => findings.add(Level::Ok, "model", "none is set, and no task needs one"),
         Ok(Err(why)) => findings.add(level, "model", why),
         Ok(Ok(model)) => match model.probe().await {
-            Ok(()) => findings.add(
+            Ok(false) => findings.add(
+                Level::Warning,
+                "model",
+                "the server has no list of models, so the base URL may be wrong; --trial would tell",
+            ),
+            Ok(true) => findings.add(
                 Level::Ok,
                 "model",
                 format!("{} on {}; the server answers, and does not refuse the key", model.id(), model.provider()),

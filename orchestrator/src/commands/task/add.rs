@@ -120,7 +120,7 @@ impl Args {
     pub fn run(mut self, board: &Board) -> Result<u8> {
         self.input.set.extend(self.flags.pairs());
         let (mut tasks, memo) = match &self.file {
-            Some(file) => Memo::recognise(board, self.input.read(file, board.project().root())?),
+            Some(file) => Memo::recognise(board, self.input.read(file, board.project().root())?, &self.input.set),
             None if self.input.set.is_empty() => {
                 return Err(invalid!("the task is empty; give a file, or --title or --run"));
             }
@@ -186,11 +186,13 @@ struct Remembered {
 
 impl Memo {
     /// Gives a row the id that it had: by its content, else by its title, else by its place among unchanged rows.
-    fn recognise(board: &Board, mut list: List) -> (Vec<Task>, Option<Self>) {
+    fn recognise(board: &Board, mut list: List, set: &[(String, String)]) -> (Vec<Task>, Option<Self>) {
         if !list.rows.iter().any(|row| row.is_derived) {
             return (list.tasks(), None);
         }
-        let path = board.folder().join(format!(".sources/{}", files::digest(&list.source)));
+        // Other defaults make other tasks of the same rows.
+        let source = files::to_json(&(&list.source, set.iter().collect::<std::collections::BTreeSet<_>>()));
+        let path = board.folder().join(format!(".sources/{}", files::digest(source)));
         let before: Vec<Remembered> = files::read_json(&path).unwrap_or_default();
         let mut tasks: Vec<&mut Task> =
             list.rows.iter_mut().filter(|row| row.is_derived).map(|row| &mut row.task).collect();
@@ -201,6 +203,7 @@ impl Memo {
         let is_gone = |old: &&Remembered| !derived.contains(&old.derived);
         let by_label: HashMap<&str, &Remembered> =
             before.iter().filter(is_gone).map(|old| (old.label.as_str(), old)).collect();
+        let by_id: HashMap<&TaskId, &Remembered> = before.iter().map(|old| (&old.id, old)).collect();
         let is_in_step = before.len() == tasks.len() && before.iter().any(|old| !is_gone(&old));
 
         let (mut rows, mut taken) = (Vec::new(), HashSet::new());
@@ -212,7 +215,10 @@ impl Memo {
             let old =
                 by_content.get(&task.id).copied().or(changed.filter(is_on_board)).filter(|old| taken.insert(&old.id));
             let derived = task.id.clone();
-            task.id = old.map_or_else(|| derived.clone(), |old| old.id.clone());
+            // An edited row keeps the id of its first wording, which that wording then cannot have if it comes back.
+            let is_in_use = old.is_none() && by_id.get(&derived).is_some_and(|other| other.derived != derived);
+            let fresh = is_in_use.then(|| format!("{derived}-again").parse().ok()).flatten();
+            task.id = old.map(|old| old.id.clone()).or(fresh).unwrap_or_else(|| derived.clone());
             rows.push(Remembered { derived, id: task.id.clone(), label });
         }
         (list.tasks(), Some(Self { path, rows }))
