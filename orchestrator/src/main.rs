@@ -10,6 +10,7 @@ mod progress;
 mod provenance;
 mod report;
 mod rest;
+mod roster;
 mod screen;
 mod tables;
 mod watch;

@@ -56,8 +56,10 @@ impl Tag {
         other == self || other.0 & !CHILD_BITS == self.0
     }
 
+    /// Zombies do not count: each sandbox leaves one until init reaps it, and none is worth a purge.
     pub fn marks(self, pid: u32) -> bool {
         os::mark(pid).is_some_and(|mark| self.covers(Self(mark)))
+            && os::process(pid).is_some_and(|process| !process.ended)
     }
 
     pub fn is_carried_by(self, pid: u32) -> bool {

@@ -192,7 +192,7 @@ impl Tool for AddTasks {
 struct ListTasks(Arc<Hand>);
 
 /// A task in one line, with as much of its outcome as `room` allows.
-pub fn task_line(task: &Task, room: usize) -> String {
+fn task_line(task: &Task, room: usize) -> String {
     let progress = &task.progress;
     let result = progress.result.as_ref().map(files::to_json);
     let said = progress.reason.as_ref().or(progress.summary.as_ref()).filter(|said| Some(*said) != result.as_ref());

@@ -129,7 +129,9 @@ impl Args {
             star_levels: self.stars,
             fields: self.fields,
             labels: self.label,
-            transpose: self.transpose, with_ids: false };
+            transpose: self.transpose,
+            with_ids: false,
+        };
         let layout = Layout::of(&table, &style);
         let bytes = match format {
             Format::Text => markup::terminal(&layout).into_bytes(),

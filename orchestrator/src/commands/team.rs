@@ -6,7 +6,7 @@ use subagent::{Runtime, Spending, exchange};
 use task_core::{Context, Name, Result, State, exit, files, invalid, note, os, say, text};
 
 use crate::app::App;
-use crate::overview::Teammate;
+use crate::roster::Teammate;
 use crate::screen;
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -11,7 +11,8 @@ use task_core::{Result, invalid, note, say, text};
 use super::Lead;
 use crate::app::{App, Which};
 use crate::commands::{task, team};
-use crate::overview::{Overview, Teammate};
+use crate::overview::Overview;
+use crate::roster::Teammate;
 
 const HELP: &str = "\
 Say what you want done. Ctrl-C cancels a turn and its subagents; Ctrl-D quits, and teammates go on.

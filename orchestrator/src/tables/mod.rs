@@ -26,7 +26,14 @@ pub struct Style {
 
 impl Default for Style {
     fn default() -> Self {
-        Self { digits: None, star_levels: vec![0.1, 0.05, 0.01], fields: vec![], labels: vec![], transpose: false, with_ids: false }
+        Self {
+            digits: None,
+            star_levels: vec![0.1, 0.05, 0.01],
+            fields: vec![],
+            labels: vec![],
+            transpose: false,
+            with_ids: false,
+        }
     }
 }
 
@@ -113,8 +120,9 @@ impl Layout {
                 .map(|(at, column)| column.as_ref().map(|column| cell(at, column)).unwrap_or_default());
             [Cell::words(label)].into_iter().chain(cells).collect()
         };
-        let heading =
-            |at: usize, column: &Column| if is_regression && !style.with_ids { format!("({})", at + 1) } else { column.id.to_string() };
+        let heading = |at: usize, column: &Column| {
+            if is_regression && !style.with_ids { format!("({})", at + 1) } else { column.id.to_string() }
+        };
         let mut rows = vec![
             row("", &|at, column| Cell::words(&heading(at, column))),
             row("", &|_, column| Cell::words(&column.title)),

@@ -28,7 +28,11 @@ pub fn write(layout: &Layout) -> Result<Vec<u8>> {
         let (sheet, last) = (workbook.add_worksheet(), layout.rows.len() - 1);
         for (down, row) in layout.rows.iter().enumerate() {
             // LibreOffice does not grow a row to fit wrapped text.
-            let lines = row.iter().filter(|cell| cell.number.is_none()).map(|cell| crate::screen::wrap(&cell.text, COLUMN_WIDTH).len()).max();
+            let lines = row
+                .iter()
+                .filter(|cell| cell.number.is_none())
+                .map(|cell| crate::screen::wrap(&cell.text, COLUMN_WIDTH).len())
+                .max();
             sheet.set_row_height(down as u32, 16.0 * lines.unwrap_or(1).min(20) as f64)?;
             for (across, cell) in row.iter().enumerate() {
                 let mut format = Format::new()

@@ -10,7 +10,7 @@ use task_core::{BlockedKind, State, Task, text};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Mode, Screen};
-use crate::overview::Teammate;
+use crate::roster::Teammate;
 use crate::{provenance, screen};
 
 const KEYS: &str = "↑↓ select   a answer   r retry   c cancel   q quit";

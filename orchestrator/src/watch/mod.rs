@@ -14,7 +14,8 @@ use task_core::{BlockedKind, Context, Result, State, Task, TaskId, exit, invalid
 use teammate::Tables;
 
 use crate::app::{App, Which};
-use crate::overview::{Overview, Teammate};
+use crate::overview::Overview;
+use crate::roster::Teammate;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Teammates, spending and logs change with no event on the board.
@@ -116,7 +117,11 @@ impl Screen {
             if std::mem::take(&mut needs_drawing) {
                 terminal.draw(|frame| draw::draw(frame, self)).at("draw on", tty)?;
             }
-            let first = stop.run_until_cancelled(tokio::time::timeout(TICK, events.recv())).await.and_then(Result::ok).flatten();
+            let first = stop
+                .run_until_cancelled(tokio::time::timeout(TICK, events.recv()))
+                .await
+                .and_then(Result::ok)
+                .flatten();
             for event in first.into_iter().chain(std::iter::from_fn(|| events.try_recv().ok())) {
                 needs_drawing = true;
                 if let Event::Key(key @ KeyEvent { kind: KeyEventKind::Press, .. }) = event

@@ -3,6 +3,7 @@
 
 mod back_off;
 mod chat;
+mod client;
 mod config;
 mod fault;
 mod http;
@@ -16,10 +17,10 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use client::client;
 pub(crate) use config::Config;
 pub use config::ModelFlags;
 pub(crate) use fault::Fault;
-pub(crate) use http::client;
 use presets::Api;
 pub(crate) use presets::PRESETS;
 use serde_json::Value;

@@ -170,7 +170,8 @@ fn integer(value: &Value) -> Option<i64> {
     let text = text.replace('\u{2212}', "-");
     // `1.000` may mean a thousand.
     let is_ambiguous = text.ends_with(".000");
-    let as_float = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < 1e15 && !is_ambiguous);
+    let as_float =
+        || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < 1e15 && !is_ambiguous);
     text.parse().ok().or_else(|| as_float().map(|number| number as i64))
 }
 

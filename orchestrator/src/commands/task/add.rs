@@ -1,13 +1,12 @@
-use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use board_core::{Added, Adding, Board};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
-use task_core::{Fields, Result, Task, TaskId, exit, files, invalid, note, say, text};
+use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
 
-use crate::input::{self, List};
-use crate::screen;
+use super::memo::Memo;
+use crate::{input, screen};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -140,7 +139,7 @@ impl Args {
         }
         let added = board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false })?;
         if let Some(memo) = memo.filter(|_| !self.dry_run) {
-            files::replace(&memo.path, files::to_json(&memo.rows).as_bytes())?;
+            memo.save()?;
         }
 
         if self.json {
@@ -167,60 +166,5 @@ impl Args {
         }
         board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
         Ok(exit::OK)
-    }
-}
-
-/// What a file without ids held when it was last added. An edit changes a derived id, so without this a changed row
-/// would pass for a new task.
-struct Memo {
-    path: PathBuf,
-    rows: Vec<Remembered>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    derived: TaskId,
-    id: TaskId,
-    label: String,
-}
-
-impl Memo {
-    /// Gives a row the id that it had: by its content, else by its title, else by its place among unchanged rows.
-    fn recognise(board: &Board, mut list: List, set: &[(String, String)]) -> (Vec<Task>, Option<Self>) {
-        if !list.rows.iter().any(|row| row.is_derived) {
-            return (list.tasks(), None);
-        }
-        // Other defaults make other tasks of the same rows.
-        let source = files::to_json(&(&list.source, set.iter().collect::<std::collections::BTreeSet<_>>()));
-        let path = board.folder().join(format!(".sources/{}", files::digest(source)));
-        let before: Vec<Remembered> = files::read_json(&path).unwrap_or_default();
-        let mut tasks: Vec<&mut Task> =
-            list.rows.iter_mut().filter(|row| row.is_derived).map(|row| &mut row.task).collect();
-        let (derived, by_content): (HashSet<TaskId>, HashMap<_, _>) = (
-            tasks.iter().map(|task| task.id.clone()).collect(),
-            before.iter().map(|old| (&old.derived, old)).collect(),
-        );
-        let is_gone = |old: &&Remembered| !derived.contains(&old.derived);
-        let by_label: HashMap<&str, &Remembered> =
-            before.iter().filter(is_gone).map(|old| (old.label.as_str(), old)).collect();
-        let by_id: HashMap<&TaskId, &Remembered> = before.iter().map(|old| (&old.id, old)).collect();
-        let is_in_step = before.len() == tasks.len() && before.iter().any(|old| !is_gone(&old));
-
-        let (mut rows, mut taken) = (Vec::new(), HashSet::new());
-        for (at, task) in tasks.iter_mut().enumerate() {
-            let label = task.spec.title.clone().unwrap_or_else(|| task.label());
-            let is_on_board = |old: &&Remembered| board.get(&old.id).is_ok_and(|task| task.is_some());
-            let by_title = by_label.get(label.as_str()).copied().filter(|_| !label.contains("{{"));
-            let changed = by_title.or(before.get(at).filter(is_gone).filter(|_| is_in_step));
-            let old =
-                by_content.get(&task.id).copied().or(changed.filter(is_on_board)).filter(|old| taken.insert(&old.id));
-            let derived = task.id.clone();
-            // An edited row keeps the id of its first wording, which that wording then cannot have if it comes back.
-            let is_in_use = old.is_none() && by_id.get(&derived).is_some_and(|other| other.derived != derived);
-            let fresh = is_in_use.then(|| format!("{derived}-again").parse().ok()).flatten();
-            task.id = old.map(|old| old.id.clone()).or(fresh).unwrap_or_else(|| derived.clone());
-            rows.push(Remembered { derived, id: task.id.clone(), label });
-        }
-        (list.tasks(), Some(Self { path, rows }))
     }
 }

@@ -1,6 +1,7 @@
 mod add;
 mod change;
 mod logs;
+mod memo;
 mod show;
 
 pub use show::list_lines;

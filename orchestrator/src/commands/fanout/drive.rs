@@ -1,0 +1,132 @@
+//! Keeps a pool of subagents busy with a board's ready tasks.
+
+use std::time::Duration;
+
+use board_core::{Board, Claim, Taker};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use subagent::exchange::Delegation;
+use subagent::{Brief, Runtime, Signals};
+use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, note, text};
+use teammate::{Lookout, Next, Tables};
+use tokio_util::sync::CancellationToken;
+
+use crate::progress::Progress;
+use crate::screen;
+
+const OWNER: &str = "subagent";
+
+/// Runs one claimed task in a subagent, and records how it ended.
+async fn delegate(
+    runtime: &Runtime,
+    board: &Board,
+    (mut claim, slots, tag): (Claim, Slots, Tag),
+    stop: &CancellationToken,
+    progress: &Progress,
+) -> Result<(Task, Outcome)> {
+    let (task, cancel) = (claim.task(), stop.child_token());
+    progress.passing(&format!("{} started", task.id));
+    let on_line = |line: &str, is_progress: bool| match is_progress {
+        true => progress.passing(&format!("{}: {line}", task.id)),
+        false => progress.line(&format!("{}: {line}", task.id)),
+    };
+    let brief = Brief { who: OWNER.to_owned(), dependencies: board.dependencies(task), ..Brief::default() };
+    let ended = {
+        let mut work = std::pin::pin!(Delegation { task, brief, tag, cancel: &cancel, on_line: &on_line }.run(runtime));
+        loop {
+            match tokio::time::timeout(Duration::from_millis(250), &mut work).await {
+                Ok(ended) => break ended,
+                Err(_) if claim.cancel_requested() => cancel.cancel(),
+                Err(_) => {}
+            }
+        }
+    };
+    drop(slots);
+    let outcome = match ended {
+        Ok(Ok(outcome)) => claim.finish(&outcome).map(|()| outcome)?,
+        Ok(Err(death)) => claim.finish_dead(&death).map(|()| Outcome::not_done(Status::Failed, death))?,
+        // The subagent could not be started, which is no fault of the task's.
+        Err(error) => return claim.finish(&Outcome::not_done(Status::Cancelled, "")).and(Err(error)),
+    };
+    Ok((claim.task().clone(), outcome))
+}
+
+/// Keeps the pool full until nothing more can run. Returns the exit status.
+pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: usize) -> Result<u8> {
+    let (stop, progress) = (Signals::token(), Progress::new());
+    let (mut lookout, mut tables) =
+        (Lookout::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, Tables::new(board));
+    let (mut running, mut tag) = (FuturesUnordered::new(), Delegation::new_tag(runtime));
+    let (mut pause, mut fault) = (None, None);
+    loop {
+        let mut retry = None;
+        let mut fill = || {
+            lookout.look()?;
+            lookout.repair()?;
+            while running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
+                match lookout.claim(runtime, OWNER, tag, pause.is_none(), None)? {
+                    Next::Claimed(claim, slots) => {
+                        let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
+                        running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
+                    }
+                    Next::Nothing(when) => {
+                        retry = when;
+                        break;
+                    }
+                }
+            }
+            Result::<()>::Ok(())
+        };
+        // After a fault nothing new starts, but what is running gets to finish.
+        fault = fill().err().or(fault);
+        if running.is_empty() && retry.is_none() {
+            break;
+        }
+        tables.write_if_due().unwrap_or_else(|error| progress.line(&error.to_string()));
+        progress.set(
+            total.saturating_sub(
+                lookout.view.cards().filter(|_| progress.has_bar()).filter(|card| card.state != State::Blocked).count(),
+            ),
+            total,
+        );
+        let ended = tokio::select! {
+            biased;
+            Some(ended) = running.next() => ended,
+            () = lookout.wait(retry.into_iter().chain(tables.due()).min()) => continue,
+            () = stop.cancelled(), if running.is_empty() => continue,
+        };
+        match ended {
+            Ok((task, outcome)) => {
+                tables.note_change(&task);
+                lookout.view.refresh(task.id.clone());
+                if outcome.pause.is_none() {
+                    let word = if task.progress.state == State::Pending {
+                        "is pending again".to_owned()
+                    } else {
+                        task.progress.word()
+                    };
+                    progress.line(&format!("{} {word}: {}", task.id, text::clip(outcome.why(), 200)));
+                }
+                pause = pause.or(outcome.pause);
+            }
+            Err(error) => fault = fault.or(Some(error)),
+        }
+    }
+    drop(running);
+    drop(progress);
+    fault.map_or(Ok(()), Err)?;
+
+    let analysis = lookout.view.analyse(None);
+    for group in analysis.groups() {
+        note!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail);
+    }
+    if analysis.moving.is_empty() {
+        return Ok(analysis.exit_code(|_| true));
+    }
+    let why = pause.map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
+    note!(
+        "orchestrator: {why}. {} left pending; run it again with --resume",
+        text::count(analysis.moving.len(), "task")
+    );
+    Ok(analysis.exit_code(|_| true).max(exit::FAILED))
+}

@@ -1,0 +1,66 @@
+//! A teammate as `status`, `team list` and `watch` show it.
+
+use board_core::Member;
+use serde::Serialize;
+use subagent::Spending;
+use task_core::{Name, Pause, Task, TaskId, Usage, text};
+
+use crate::screen;
+
+#[derive(Serialize)]
+pub struct Teammate {
+    pub name: Name,
+    pub state: &'static str,
+    pub task: Option<TaskId>,
+    pub pid: Option<u32>,
+    pub pause: Option<Pause>,
+    /// What keeps it from some or all tasks.
+    pub note: Option<String>,
+    pub usage: Usage,
+}
+
+impl Teammate {
+    pub fn of(member: &Member, running: &[&Task], spending: &Spending) -> Self {
+        let (name, presence) = (member.name.clone(), member.presence.as_ref());
+        let task =
+            running.iter().find(|task| presence.is_some() && task.progress.owner.as_deref() == Some(name.as_str()));
+        let pause = presence.and_then(|presence| presence.pause.clone());
+        let state = match (presence, task, &pause) {
+            (None, ..) => "stopped",
+            (_, Some(_), _) => "working",
+            (.., Some(_)) => "paused",
+            _ => "idle",
+        };
+        let no_model =
+            presence.is_some_and(|presence| !presence.has_model).then(|| "no model, so only `run` tasks".to_owned());
+        let (note, usage) =
+            (member.identity.clone().err().or(no_model), spending.by.get(name.as_str()).copied().unwrap_or_default());
+        Self {
+            name,
+            state,
+            task: task.map(|task| task.id.clone()),
+            pid: presence.and_then(|presence| presence.pid),
+            pause,
+            note,
+            usage,
+        }
+    }
+
+    pub fn lines(team: &[Self]) -> Vec<String> {
+        let row = |teammate: &Self| {
+            let details = [
+                teammate.task.as_ref().map(TaskId::to_string),
+                teammate.pid.map(|pid| format!("pid {pid}")),
+                (!teammate.usage.is_zero()).then(|| teammate.usage.to_string()),
+                teammate.pause.as_ref().map(|pause| pause.detail.clone()),
+                teammate.note.clone(),
+            ];
+            vec![
+                teammate.name.to_string(),
+                teammate.state.to_owned(),
+                text::line(&text::join(details.into_iter().flatten(), "; ")),
+            ]
+        };
+        screen::align(&team.iter().map(row).collect::<Vec<_>>(), 3)
+    }
+}
