@@ -146,9 +146,11 @@ impl Task {
         }
     }
 
-    /// The path of its table, resolved and in one spelling.
+    /// The path of its table, resolved and in one spelling. A decision has no result, so a default table is not for it.
     pub fn table(&self) -> Option<String> {
-        template::fill(self.spec.table.as_ref()?, self).ok().map(|path| Self::table_key(&path))
+        template::fill(self.spec.table.as_ref().filter(|_| !self.is_decision())?, self)
+            .ok()
+            .map(|path| Self::table_key(&path))
     }
 
     pub fn table_key(path: &str) -> String {

@@ -146,7 +146,7 @@ fn a_fanout_prints_in_input_order_and_leaves_decisions_alone() {
         output.stdout,
         "last\tdone\ta b\nfirst\tdone\t\nask\tblocked\tonly a person can decide this\nheld\tpending\t\n"
     );
-    assert_eq!(project.table("out.csv")[2], ["state", "done", "done", "blocked", "pending"]);
+    assert_eq!(project.table("out.csv")[2], ["state", "done", "done", "pending"]);
     assert!(!project.has("ran") && !project.has(".tasks"));
 
     project.ok("orchestrator task answer ask yes --fanout last");
