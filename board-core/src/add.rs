@@ -58,9 +58,7 @@ impl Board {
             return Ok(verdicts);
         }
         for (marker, id) in places {
-            files::make_folder(&self.folder.join(".places"))?;
-            let _ = fs::remove_file(&marker);
-            std::os::unix::fs::symlink(id.as_str(), &marker).at("write", &marker)?;
+            files::write(&marker, id.as_str().as_bytes())?;
         }
         let new = with(Added::New).count();
         self.stage(order.into_iter().filter(|at| *at < new).map(|at| (at, changing[at])), new)?;
@@ -149,7 +147,7 @@ impl Board {
         }
     }
 
-    /// A link in `.places/` names the task that last took each table's column; it is a hint, checked before use.
+    /// A file in `.places/` names the task that last took each table's column; it is a hint, checked before use.
     fn check_places<'a>(&self, batch: &[&'a Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
         let (mut places, moving) = (HashMap::new(), batch.iter().map(|task| &task.id).collect::<HashSet<_>>());
         for task in batch {
@@ -157,7 +155,7 @@ impl Board {
             check_table_path(&self.project, &table).map_err(|error| invalid!("{}: {error}", task.id))?;
             let Some(column) = task.spec.column else { continue };
             let marker = self.folder.join(format!(".places/{}-{column}", files::digest(&table)));
-            let earlier = fs::read_link(&marker).ok().and_then(|id| self.get(&id.to_str()?.parse().ok()?).ok()?);
+            let earlier = fs::read_to_string(&marker).ok().and_then(|id| self.get(&id.parse().ok()?).ok()?);
             let is_there = |other: &Task| other.spec.column == Some(column) && other.table().as_ref() == Some(&table);
             let earlier = earlier.filter(|other| !moving.contains(&other.id) && is_there(other)).map(|other| other.id);
             if let Some(other) = places.insert(marker, &task.id).cloned().or(earlier) {
