@@ -3,6 +3,7 @@
 //! The batch is written to `.staging/` and synced. Renaming that folder to `.adding/` is the commit point: from then
 //! on, whoever finds it moves the rest into place. Tasks appear after their dependencies, so none is ever seen missing.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -50,7 +51,7 @@ impl Board {
         let tasks = &self.respell(tasks);
         let verdicts = self.compare(tasks, how.update)?;
         let with =
-            |wanted: Added| tasks.iter().zip(&verdicts).filter(move |(_, v)| **v == wanted).map(|(task, _)| task);
+            |wanted: Added| tasks.iter().zip(&verdicts).filter(move |(_, v)| **v == wanted).map(|(task, _)| &**task);
         let changing: Vec<&Task> = with(Added::New).chain(with(Added::Updated)).collect();
         let order = self.order(&changing, how.allow_cycles)?;
         let places = self.check_places(&changing)?;
@@ -79,20 +80,26 @@ impl Board {
     }
 
     /// Gives each dependency the case of the task that it means, and each table in the project its relative path.
-    fn respell(&self, tasks: &[Task]) -> Vec<Task> {
-        let (batch, mut tasks): (HashMap<_, _>, _) =
-            (tasks.iter().map(|task| (task.id.key(), &task.id)).collect(), tasks.to_vec());
-        for spec in tasks.iter_mut().map(|task| &mut task.spec) {
-            for id in &mut spec.blocked_by {
-                let meant = batch.get(&id.key()).map(|id| (*id).clone()).or_else(|| Some(self.get(id).ok()??.id));
-                *id = meant.unwrap_or_else(|| id.clone());
+    fn respell<'a>(&self, tasks: &'a [Task]) -> Vec<Cow<'a, Task>> {
+        let mut known: HashMap<_, _> = tasks.iter().map(|task| (task.id.key(), Some(task.id.clone()))).collect();
+        let mut meant = |id: &TaskId| {
+            let found = known.entry(id.key()).or_insert_with(|| Some(self.get(id).ok()??.id));
+            found.as_ref().unwrap_or(id).clone()
+        };
+        let respell = |given: &'a Task| {
+            let blocked_by: Vec<TaskId> = given.spec.blocked_by.iter().map(&mut meant).collect();
+            let table = given.spec.table.as_ref().map(|table| self.project.relative(table.as_ref()));
+            let mut task = Cow::Borrowed(given);
+            if (&blocked_by, &table) != (&given.spec.blocked_by, &given.spec.table) {
+                let spec = &mut task.to_mut().spec;
+                (spec.blocked_by, spec.table) = (blocked_by, table);
             }
-            spec.table = spec.table.as_ref().map(|table| self.project.relative(table.as_ref()));
-        }
-        tasks
+            task
+        };
+        tasks.iter().map(respell).collect()
     }
 
-    fn compare(&self, tasks: &[Task], update: bool) -> Result<Vec<Added>> {
+    fn compare(&self, tasks: &[Cow<Task>], update: bool) -> Result<Vec<Added>> {
         let (mut keys, mut verdicts, mut changed) = (HashSet::new(), Vec::new(), Vec::new());
         for task in tasks {
             let id = &task.id;
@@ -208,7 +215,7 @@ impl Board {
             let staged = adding.join(name);
             let read =
                 || files::read_json(&staged).ok_or_else(|| invalid!("{} is damaged; remove it", staged.display()));
-            let task: Task = known.get(name).cloned().map_or_else(read, Ok)?;
+            let task = known.get(name).map_or_else(|| read().map(Cow::Owned), |task| Ok(Cow::Borrowed(task)))?;
             let history = self.history_path(&task.id);
             let lock = Lock::take(&history, PATIENCE)?;
             if State::ALL.into_iter().any(|state| self.has(state, &task.id)) {

@@ -109,10 +109,13 @@ impl Board {
     pub(crate) fn locate(&self, id: &TaskId) -> Vec<State> {
         let look = || State::ALL.into_iter().filter(|state| self.has(*state, id)).collect::<Vec<_>>();
         let mut states = look();
-        // Every rename follows an entry in the history. While that stands still, one rename at most can
-        // hide the file or show it twice, and it can fool only one of two looks.
+        // Every rename follows an entry in the history, so without a history there was none. While it stands
+        // still, one rename at most can hide the file or show it twice, and it can fool only one of two looks.
         while states.len() != 1 {
             let before = Stamp::of(&self.history_path(id));
+            if before.is_none() {
+                break;
+            }
             let (first, second) = (look(), look());
             if Stamp::of(&self.history_path(id)) == before {
                 let is_fooled = second.is_empty() || (first.len() == 1 && second.len() > 1);
@@ -121,12 +124,10 @@ impl Board {
             }
             states = second;
         }
-        // Where a hand has left a second copy, the history says which is real.
-        let recorded = (states.len() > 1)
-            .then(|| history::last_task(&self.history_path(id)))
-            .flatten()
-            .map(|task| task.progress.state);
-        states.sort_by_key(|state| std::cmp::Reverse((*state == State::InProgress, Some(*state) == recorded, *state)));
+        if states.len() > 1 {
+            let recorded = history::last_task(&self.history_path(id));
+            states.sort_by_key(|state| std::cmp::Reverse(authority(*state, id, recorded.as_ref())));
+        }
         states
     }
 
@@ -160,6 +161,11 @@ impl Board {
         Ok(None)
     }
 
+    /// The same, trying first the state in which it was last seen.
+    pub(crate) fn load_from(&self, state: State, id: &TaskId) -> Result<Option<Stored>> {
+        self.read(state, id).map(|stored| Some(stored.normalised())).or_else(|_| self.load(id))
+    }
+
     /// Reads one file. The task's state is the one in the file's name.
     pub(crate) fn read(&self, state: State, id: &TaskId) -> Result<Stored> {
         let (bytes, stamp) = files::read_stamped(&self.path(state, id), MAX_FILE_BYTES)?;
@@ -184,10 +190,16 @@ impl Board {
 }
 
 impl Stored {
-    pub(crate) fn normalised(mut self) -> Self {
+    fn normalised(mut self) -> Self {
         normalise(&mut self.task);
         self
     }
+}
+
+/// Where a hand has left a task two files, the real one ranks highest: a claim, else the one that the history
+/// agrees with, else the later state.
+pub(crate) fn authority(state: State, id: &TaskId, recorded: Option<&Task>) -> impl Ord + use<> {
+    (state == State::InProgress, recorded.map(|task| (task.id == *id, task.progress.state == state)), state)
 }
 
 /// Makes the inside of a task agree with its state, whatever a hand has done to it.

@@ -90,10 +90,7 @@ impl Board {
         let spellings = [id].into_iter().chain(other_spelling);
         let mut found: Vec<_> = spellings.flat_map(|id| State::ALL.map(|state| (state, id))).collect();
         found.retain(|(state, id)| self.has(*state, id));
-        found.sort_by_key(|(state, id)| {
-            let agrees = recorded.map(|task| (task.id == **id, task.progress.state == *state));
-            (*state == State::InProgress, agrees, *state)
-        });
+        found.sort_by_key(|(state, id)| board::authority(*state, id, recorded));
         let Some((state, id)) = found.pop() else { return Ok(None) };
         for (other_state, other_id) in found {
             let (real, other) = (self.path(state, id), self.path(other_state, other_id));

@@ -49,10 +49,7 @@ impl Board {
                 Entry::Vacant(place) => drop(place.insert(file)),
                 Entry::Occupied(mut place) => {
                     let recorded = history::last_task(&self.history_path(&file.1));
-                    let rank = |(state, id): &(State, TaskId)| {
-                        let agrees = recorded.as_ref().map(|task| (task.id == *id, task.progress.state == *state));
-                        (*state == State::InProgress, agrees, *state)
-                    };
+                    let rank = |(state, id): &(State, TaskId)| board::authority(*state, id, recorded.as_ref());
                     if rank(&file) > rank(place.get()) {
                         std::mem::swap(&mut file, place.get_mut());
                     }
@@ -121,7 +118,7 @@ impl Board {
         let read_all = |share: &[(State, TaskId)]| {
             let (mut kept, mut problems) = (Vec::with_capacity(share.len()), Vec::new());
             for (state, id) in share {
-                match self.read(*state, id).map(|stored| Some(stored.normalised())).or_else(|_| self.load(id)) {
+                match self.load_from(*state, id) {
                     Ok(None) => {}
                     Ok(Some(stored)) => {
                         let order = stored.task.progress.meta.order;

@@ -156,8 +156,7 @@ impl View {
     }
 
     fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(Card, Stamp)>> {
-        let stored =
-            self.board.read(state, id).map(|stored| Some(stored.normalised())).or_else(|_| self.board.load(id))?;
+        let stored = self.board.load_from(state, id)?;
         if stored.as_ref().is_some_and(|stored| stored.task.progress.state != state) {
             self.untidy.insert(id.clone());
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::{Fields, Name, Record, Usage};
 
-/// In rising order of authority: if one id has two files, the later state is the real one.
+/// The order matters: if one id has two files and nothing else tells which is real, the later state is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
