@@ -11,7 +11,7 @@ use task_core::files::{self, Stamp};
 use task_core::{Result, Settings};
 
 use crate::log::{Capture, LOG_FILE, Log, Output};
-use crate::process::{Author, Placeholders, Rights, Shell};
+use crate::process::{Author, Confinement, Rights, Shell};
 use crate::runtime::{Runtime, locked};
 
 pub(crate) const STEPS_FILE: &str = "steps.jsonl";
@@ -46,7 +46,7 @@ pub struct Desk {
     pub(crate) steps: Mutex<Vec<Step>>,
     /// Files as the agent last read or wrote them.
     pub(crate) seen: Mutex<HashMap<PathBuf, Stamp>>,
-    placeholders: Mutex<Option<Placeholders>>,
+    pub(crate) confinement: Mutex<Confinement>,
     scratch_files: Mutex<Vec<PathBuf>>,
 }
 
@@ -57,7 +57,7 @@ impl Desk {
         if !shared.is_dir() {
             files::make_folder(shared)?;
         }
-        let (steps, seen, placeholders, scratch_files) = Default::default();
+        let (steps, seen, confinement, scratch_files) = Default::default();
         let mut desk = Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
@@ -67,7 +67,7 @@ impl Desk {
             folder,
             steps,
             seen,
-            placeholders,
+            confinement,
             scratch_files,
         };
         desk.result_path = desk.scratch_file("result");
@@ -90,13 +90,6 @@ impl Desk {
 
     pub(crate) fn rights(&self) -> Result<Rights> {
         Rights::new(&self.runtime.project, &self.settings, &self.runtime.supervisor.scratch)
-    }
-
-    pub(crate) fn hold_placeholders(&self) -> Result<()> {
-        match &mut *locked(&self.placeholders) {
-            Some(held) => held.fill(),
-            none => none.insert(Placeholders::hold(&self.runtime.project)?).fill(),
-        }
     }
 
     pub(crate) fn shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
@@ -153,6 +146,7 @@ impl Desk {
 
 impl Drop for Desk {
     fn drop(&mut self) {
+        locked(&self.confinement).close(&self.runtime.supervisor);
         locked(&self.scratch_files).iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
 }

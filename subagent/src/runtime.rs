@@ -13,9 +13,11 @@ use crate::{Keys, Model, ModelFlags, mcp};
 /// Set for every command that a model wrote.
 pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
 
-/// The first call of `main`, before any thread starts. If this process was started as a guard, it never returns.
+/// The first call of `main`, before any thread starts. If this process was started as a guard, or as a
+/// sandbox's first process, it never returns.
 pub fn start() -> Keys {
     process::guard_if_asked();
+    process::init_if_asked();
     Keys::take_from_environment()
 }
 
@@ -116,6 +118,11 @@ impl Runtime {
             note!("no sandbox is in force: {why}. Agents' commands can write wherever you can");
         }
         Ok(why_not.is_none())
+    }
+
+    /// The same, without trying bubblewrap or saying anything.
+    pub(crate) fn is_known_to_confine(&self) -> bool {
+        self.sandbox.get().is_some_and(Result::is_ok) && self.settings().sandbox.mode != SandboxMode::Off
     }
 
     /// For a worker with nothing else to do meanwhile.

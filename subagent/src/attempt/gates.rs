@@ -70,11 +70,6 @@ impl<'a> Gates<'a> {
         files::replace(&self.desk.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
     }
 
-    /// A task that an agent added has commands that a model wrote.
-    pub fn author(&self) -> Author {
-        if self.task.progress.meta.added_by.is_some() { Author::Model } else { Author::Person }
-    }
-
     /// The outcome if every gate is passed, or else what is wrong, in words for whoever can mend it.
     pub async fn pass(&self, handed: Handed) -> Result<Result<Outcome, String>> {
         let Handed { by, summary, reported } = handed;
@@ -159,7 +154,7 @@ impl<'a> Gates<'a> {
         let (desk, copy) = (self.desk, self.desk.scratch_file("checked"));
         files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes())?;
         desk.remark(&format!("[check] {check}"))?;
-        let ran = Shell { result: &copy, ..desk.shell(check, self.author()) }.run(desk).await?;
+        let ran = Shell { result: &copy, ..desk.shell(check, Author::of(self.task)) }.run(desk).await?;
         let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
         Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
     }

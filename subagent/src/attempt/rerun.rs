@@ -36,14 +36,13 @@ pub async fn rerun(
     let desk = Arc::new(desk_for(runtime, task, &format!(".runs/verify/{}", files::unique_name()), dependencies)?);
     let written = steps.iter().filter(|step| step.tool == "write_file" || step.tool == "edit_file");
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
-    let rights = desk.rights()?;
-    let may_touch = |path: &&str| meta.added_by.is_none() || rights.allow_write(path.as_ref()).is_ok();
+    let (rights, author) = (desk.rights()?, Author::of(task));
+    let may_touch = |path: &&str| author == Author::Person || rights.allow_write(path.as_ref()).is_ok();
     let mut kept = Kept::default();
     for path in spec.outputs.iter().map(String::as_str).chain(written).filter(may_touch) {
         kept.add(project.path(path), project.root())?;
     }
 
-    let author = if meta.added_by.is_some() { Author::Model } else { Author::Person };
     let stamps = || spec.outputs.iter().map(|output| files::Stamp::of_tree(&project.path(output))).collect::<Vec<_>>();
     let before = stamps();
     let again = async {

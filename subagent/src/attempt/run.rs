@@ -17,7 +17,7 @@ pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
 
 impl Work<'_> {
     pub(super) async fn run(&self, command: &str) -> Result<Outcome> {
-        let (desk, author) = (self.desk, self.gates.author());
+        let (desk, author) = (self.desk, Author::of(self.task));
         let shell = Shell { keep_stdout: true, ..desk.shell(command, author) };
         // What a person's command prints is evidence if an agent takes over; what a model's prints may be its own typing.
         let ran = match (author, self.spec.agent_on_failure) {

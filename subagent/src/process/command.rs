@@ -1,21 +1,25 @@
 //! Running one shell command: its own process group, empty stdin, a deadline, and output that is bounded as it arrives.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use task_core::{Context, Result, Span};
+use serde::{Deserialize, Serialize};
+use task_core::{Context, Result, Span, Task, invalid};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
-use super::{Supervisor, on_path, sandbox};
+use super::cell::Cell;
+use super::init::{Order, Streams};
+use super::{Supervisor, on_path};
 use crate::Desk;
 use crate::desk::Product;
 use crate::log::{Capture, Output, Tail};
-use crate::runtime::AGENT_VARIABLE;
+use crate::runtime::{AGENT_VARIABLE, locked};
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
 /// Enough for a last line that holds a whole result.
@@ -30,6 +34,13 @@ pub(crate) enum Author {
     PersonForAgent,
 }
 
+impl Author {
+    /// A task that an agent added has commands that a model wrote.
+    pub fn of(task: &Task) -> Self {
+        if task.progress.meta.added_by.is_some() { Self::Model } else { Self::Person }
+    }
+}
+
 pub(crate) struct Shell<'a> {
     pub script: &'a str,
     pub author: Author,
@@ -41,11 +52,17 @@ pub(crate) struct Shell<'a> {
     pub keep_stdout: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut(Duration),
+}
+
+impl Exit {
+    pub(super) fn of(code: Option<i32>, signal: Option<i32>) -> Self {
+        code.map_or(Self::Signal(signal.unwrap_or(0)), Self::Code)
+    }
 }
 
 impl std::fmt::Display for Exit {
@@ -82,44 +99,62 @@ impl Drop for Running<'_> {
     }
 }
 
+async fn exit_of(child: &mut Child) -> Result<Exit> {
+    child.wait().await.map(|status| Exit::of(status.code(), status.signal())).at("wait for", &BASH)
+}
+
 impl Shell<'_> {
-    fn command(&self, desk: &Desk) -> Result<Command> {
-        let runtime = &desk.runtime;
-        let wants_sandbox = self.author == Author::Model || desk.settings.sandbox.confine_run;
-        let is_confined = wants_sandbox && runtime.confines()?;
-        let mut words: Vec<std::ffi::OsString> = desk.settings.launcher.iter().map(Into::into).collect();
-        if is_confined {
-            desk.hold_placeholders()?;
-            words.extend(sandbox::arguments(&desk.rights()?, desk.settings.sandbox.network));
-        }
-        words.extend([BASH.as_os_str().to_owned(), "-c".into(), "--".into(), self.script.into()]);
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).envs(desk.variables.iter().map(|(name, value)| (name, value)));
-        command.env("DAWNBOARD_RESULT", self.result);
+    fn order(&self, desk: &Desk, is_confined: bool) -> Result<Order> {
+        let mut variables: Vec<(&str, OsString)> = vec![("DAWNBOARD_RESULT", self.result.into())];
+        variables.extend(desk.variables.iter().map(|(name, value)| (*name, value.into())));
         if self.author != Author::Person {
-            command.env(AGENT_VARIABLE, "1");
+            variables.push((AGENT_VARIABLE, "1".into()));
         }
         if is_confined || self.author == Author::Model {
-            let scratch = &runtime.supervisor.scratch;
+            let scratch = &desk.runtime.supervisor.scratch;
             scratch.make_temporary()?;
-            command.env("TMPDIR", &scratch.temporary).env("STATATMP", &scratch.temporary);
+            variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
         }
-        Ok(command)
+        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Ok(Order { shell: BASH.clone().into(), script: self.script.to_owned(), variables })
+    }
+
+    /// Starts the command and waits for its end. Meanwhile `running` holds the process whose death would end it.
+    async fn execute(&self, desk: &Desk, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
+        let wants_sandbox = self.author == Author::Model || desk.settings.sandbox.confine_run;
+        let is_confined = wants_sandbox && desk.runtime.confines()?;
+        let order = self.order(desk, is_confined)?;
+        let mut before: Vec<OsString> = desk.settings.launcher.iter().map(Into::into).collect();
+        // A launcher may go to another machine, which no socket reaches.
+        if is_confined && before.is_empty() {
+            let Cell { child, mut line } = locked(&desk.confinement).cell(desk)?;
+            let child = running.0.insert(child);
+            if line.order(&order, &streams).await.is_ok() {
+                drop(streams);
+                let Some(answer) = line.answer().await else { return exit_of(child).await };
+                locked(&desk.confinement).idle = running.0.take().map(|child| Cell { child, line });
+                return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
+            }
+            // The cell did not come up. Bubblewrap by itself either works, or says why not in the command's output.
+        }
+        if is_confined {
+            before.extend(locked(&desk.confinement).layout(desk)?.words(&[]));
+        }
+        let child = desk.runtime.supervisor.spawn(order.command(&before, streams).into(), None)?;
+        exit_of(running.0.insert(child)).await
     }
 
     pub async fn run(&self, desk: &Desk) -> Result<Ran> {
-        let (mut command, shell) = (self.command(desk)?, BASH.as_path());
+        let shell = BASH.as_path();
         let (stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
         let (stderr, stderr_end) = match self.keep_stdout {
             true => Pipe::new(),
             false => stdout_end.try_clone().map(|end| (Pipe::closed(), end)),
         }
         .at("make a pipe for", shell)?;
-        command.stdout(stdout_end).stderr(stderr_end).stdin(self.input().at("write the input of", shell)?);
+        let streams = [self.input().at("write the input of", shell)?.into(), stdout_end.into(), stderr_end.into()];
 
-        let supervisor = &desk.runtime.supervisor;
-        let mut running = Running(None, supervisor);
-        let child = running.0.insert(supervisor.spawn(command, None)?);
+        let mut running = Running(None, &desk.runtime.supervisor);
         let (mut capture, mut kept) = (Capture::new(desk), Tail::new(STDOUT_BYTES));
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
@@ -128,28 +163,25 @@ impl Shell<'_> {
             capture.push(usize::from(is_stdout), bytes);
         };
         let (mut stdout, mut stderr) = (stdout, stderr);
-        let mut deadline = std::pin::pin!(async {
-            match self.timeout {
-                Some(timeout) => tokio::time::sleep(timeout).await,
-                None => std::future::pending().await,
-            }
-        });
-        let exit = loop {
-            tokio::select! {
-                status = child.wait() => {
-                    let status = status.at("wait for", shell)?;
-                    break status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
+        let work = async {
+            let mut ended = std::pin::pin!(self.execute(desk, streams, &mut running));
+            loop {
+                tokio::select! {
+                    exit = &mut ended => return exit,
+                    () = stdout.readable() => stdout.drain(|bytes| take(true, bytes)),
+                    () = stderr.readable() => stderr.drain(|bytes| take(false, bytes)),
                 }
-                () = &mut deadline => {
-                    Supervisor::end(child, !desk.settings.launcher.is_empty()).await;
-                    break Exit::TimedOut(self.timeout.unwrap_or_default());
-                }
-                () = stdout.readable() => stdout.drain(|bytes| take(true, bytes)),
-                () = stderr.readable() => stderr.drain(|bytes| take(false, bytes)),
+                // A command that prints without pause must not keep timers and signals from their turn.
+                tokio::task::coop::consume_budget().await;
             }
-            // A command that prints without pause must not keep timers and signals from their turn.
-            tokio::task::coop::consume_budget().await;
         };
+        let exit = match self.timeout {
+            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
+            None => work.await?,
+        };
+        if let (Exit::TimedOut(_), Some(child)) = (exit, &mut running.0) {
+            Supervisor::end(child, !desk.settings.launcher.is_empty()).await;
+        }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));
         stderr.drain(|bytes| take(false, bytes));
@@ -158,12 +190,12 @@ impl Shell<'_> {
     }
 
     /// A file and not a pipe, so that a program which never reads its input cannot block the worker.
-    fn input(&self) -> std::io::Result<Stdio> {
-        let Some(text) = self.stdin else { return Ok(Stdio::null()) };
+    fn input(&self) -> std::io::Result<File> {
+        let Some(text) = self.stdin else { return File::open("/dev/null") };
         let mut file = tempfile::tempfile()?;
         file.write_all(text.as_bytes())?;
         std::io::Seek::rewind(&mut file)?;
-        Ok(file.into())
+        Ok(file)
     }
 }
 

@@ -1,18 +1,25 @@
 //! Child processes. Everything that a worker starts goes through here, so all of it carries the worker's tag.
 
+mod cell;
 mod command;
 mod guard;
+mod init;
 mod paths;
+mod placeholders;
 mod sandbox;
 mod signals;
 mod supervisor;
 
 use std::path::PathBuf;
 
+pub(crate) use cell::Confinement;
 pub(crate) use command::{Author, Ran, Shell};
 pub(crate) use guard::guard_if_asked;
+pub(crate) use init::init_if_asked;
 pub(crate) use paths::Rights;
-pub(crate) use sandbox::{Placeholders, probe_sandbox};
+pub(crate) use placeholders::Placeholders;
+use sandbox::Layout;
+pub(crate) use sandbox::probe_sandbox;
 pub use signals::Signals;
 pub(crate) use supervisor::{Scratch, Supervisor};
 use task_core::{Result, invalid};

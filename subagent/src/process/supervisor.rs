@@ -57,6 +57,10 @@ struct Children {
     first: Option<(u32, Instant)>,
     /// Children whose waiters were dropped, each with its descendants at that moment.
     ending: Vec<(Child, os::Family)>,
+    /// Cells started since the last sweep. Nothing outlives one that exits when told, so that needs no search.
+    cells: usize,
+    /// Idle cells that were told to exit.
+    retired: Vec<Child>,
 }
 
 pub(crate) struct Supervisor {
@@ -101,7 +105,21 @@ impl Supervisor {
     }
 
     /// Starts a command in the project, in its own process group. `also` is a further tag for it.
-    pub fn spawn(&self, mut command: Command, also: Option<Tag>) -> Result<Child> {
+    pub fn spawn(&self, command: Command, also: Option<Tag>) -> Result<Child> {
+        let child = self.start(command, also)?;
+        locked(&self.children).first.get_or_insert((child.id().unwrap_or(0), Instant::now()));
+        Ok(child)
+    }
+
+    pub(super) fn spawn_cell(&self, command: Command) -> Result<Child> {
+        self.start(command, None).inspect(|_| locked(&self.children).cells += 1)
+    }
+
+    pub(super) fn retire(&self, cell: Child) {
+        locked(&self.children).retired.push(cell);
+    }
+
+    fn start(&self, mut command: Command, also: Option<Tag>) -> Result<Child> {
         let mut children = locked(&self.children);
         if !self.is_watched && children.guard.as_mut().is_none_or(|guard| !matches!(guard.try_wait(), Ok(None))) {
             let guard = guard::spawn(&self.project, self.tag);
@@ -109,9 +127,7 @@ impl Supervisor {
         }
         command.env(Tag::VARIABLE, also.map_or_else(|| self.tags.clone(), |tag| format!("{} {tag}", self.tags)));
         os::isolate(command.current_dir(self.project.root()).as_std_mut());
-        let child = command.spawn().at("start", command.as_std().get_program().as_ref())?;
-        children.first.get_or_insert((child.id().unwrap_or(0), Instant::now()));
-        Ok(child)
+        command.spawn().at("start", command.as_std().get_program().as_ref())
     }
 
     /// Sends SIGTERM to the child's group. The id is safe to use, since the child has not been reaped.
@@ -150,13 +166,22 @@ impl Supervisor {
 
     pub async fn sweep(&self, spared: &[u32], launched: bool) {
         self.end_abandoned(launched).await;
-        let first = locked(&self.children).first.take();
-        if (first.is_some_and(|first| self.may_have_leftovers(first)) || !spared.is_empty())
+        let (has_cells, first) = (self.has_cells_left().await, locked(&self.children).first.take());
+        if (has_cells || first.is_some_and(|first| self.may_have_leftovers(first)) || !spared.is_empty())
             && !self.tag.purge_except(spared)
         {
             note!("a process that a task started does not die, and may be stuck on a disk; waiting for it");
             while !self.tag.purge_except(spared) {}
         }
+    }
+
+    async fn has_cells_left(&self) -> bool {
+        let (retired, mut exited) = (std::mem::take(&mut locked(&self.children).retired), 0);
+        for mut cell in retired {
+            let status = tokio::time::timeout(GRACE, cell.wait()).await;
+            exited += usize::from(matches!(status, Ok(Ok(status)) if status.success()));
+        }
+        std::mem::take(&mut locked(&self.children).cells) > exited
     }
 
     /// After a quick task only the few ids given out since can be its processes, so `/proc` need not be listed.

@@ -139,6 +139,11 @@ pub fn end_with_parent() {
     let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGTERM);
 }
 
+/// Keeps the user's other processes from tracing this one, and from its memory and open files.
+pub fn forbid_inspection() -> io::Result<()> {
+    Ok(nix::sys::prctl::set_dumpable(false)?)
+}
+
 /// Hands freed memory back to the system, after a burst of work.
 pub fn trim_memory() {
     #[cfg(target_env = "gnu")]

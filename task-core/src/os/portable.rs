@@ -85,6 +85,10 @@ pub fn last_pid() -> Option<u32> {
 
 pub fn end_with_parent() {}
 
+pub fn forbid_inspection() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn trim_memory() {}
 
 pub enum Watcher {}

@@ -152,3 +152,128 @@ fn a_missing_sandbox_is_said_once_or_refused() {
     project.settings("[sandbox]\nmode = 'required'");
     project.sh("echo t | PATH=$PWD/bin subagent").exits(2).says("require a sandbox");
 }
+
+/// `/dev/shm` is the sandbox's own, so this prints `same` only where an earlier command ran in the same sandbox.
+const WHERE: &str = "[ -e /dev/shm/mark ] && echo same || echo new; : > /dev/shm/mark";
+
+/// What an agent's commands printed, after `prepare` has had its way with the project.
+fn printed(commands: &[Value], prepare: impl FnOnce(Project) -> Project) -> Vec<String> {
+    let calls = commands.iter().map(|input| call("bash", input.clone()));
+    let fake = Fake::scripted(calls.chain([say("ok")]).collect::<Vec<_>>());
+    prepare(Project::with_model(&fake, Api::Chat)).ok("echo t | subagent");
+    fake.last().results.iter().map(|result| result.trim().trim_start_matches("Error: ").to_owned()).collect()
+}
+
+#[test]
+fn commands_share_a_sandbox_but_leave_each_other_nothing_running() {
+    let leave = "exec 9>held; flock 9; setsid sleep 500 & (while :; do sleep 500 & sleep 0.001; done) & sleep 0.05";
+    let commands = [
+        (format!("{WHERE}; {leave}"), "new"),
+        (format!("{WHERE}; flock -n held echo free; set -- /proc/[0-9]*; echo $#"), "same\nfree\n2"),
+        ("kill -9 1; kill -STOP 1; kill -9 -1 2>/dev/null; exit 3".into(), "[the command exited with status 3]"),
+        ("kill -9 0".into(), "[the command was killed by signal 9]"),
+        (
+            "for part in environ mem exe fd/0; do { : < /proc/1/$part; } 2>/dev/null && echo $part; done; true".into(),
+            "(no output)",
+        ),
+        (
+            "ls /proc/self/fd | diff - inherited; grep -E 'CapEff|NoNewPrivs' /proc/$$/status".into(),
+            "CapEff:\t0000000000000000\nNoNewPrivs:\t1",
+        ),
+        (format!(": {}; {WHERE}", "长".repeat(30_000)), "same"),
+    ];
+    let inputs: Vec<Value> = commands.iter().map(|(command, _)| json!({"command": command})).collect();
+    let results = printed(&inputs, |project| {
+        project.ok("ls /proc/self/fd > inherited");
+        project
+    });
+    assert_eq!(results, commands.map(|(_, expected)| expected));
+}
+
+#[test]
+fn a_command_that_times_out_or_cannot_start_does_not_spoil_the_next() {
+    let commands = [
+        json!({"command": "echo a\0b"}),
+        json!({"command": format!(": {}", "x".repeat(3 << 20))}),
+        json!({"command": "exec 9>held; flock 9; trap '' TERM; setsid sleep 500 & sleep 500", "timeout": 0.5}),
+        json!({"command": "flock -w 60 held echo free"}),
+    ];
+    let results = printed(&commands, |project| {
+        project.settings("[model]\ncontext_tokens = 100_000_000");
+        project
+    });
+    assert!(results[0].contains("cannot start") && results[0].contains("nul byte"), "{}", results[0]);
+    assert!(results[1].contains("cannot start") && results[1].contains("too long"), "{}", results[1]);
+    assert!(results[2].contains("timed out") && results[3] == "free", "{results:?}");
+}
+
+#[test]
+fn what_a_person_replaces_between_two_commands_is_still_protected() {
+    // Each takes a mount away. Saving twice, or removing first, tends to bring the old inode number back.
+    let changes = [
+        ("echo rules > CLAUDE.md; for _ in 1 2; do cp CLAUDE.md new; mv new CLAUDE.md; done", "CLAUDE.md"),
+        ("rm CLAUDE.md", "CLAUDE.md"),
+        ("rm -r data/raw; mkdir data/raw", "data/raw/wages.csv"),
+        ("mv data old; mkdir -p data/raw", "data/raw/wages.csv"),
+        ("mkdir -p .git/hooks", ".git/hooks/pre-commit"),
+    ];
+    for (change, target) in changes {
+        let root = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
+        let place = root.clone();
+        let fake = Fake::start(move |request| match request.turn {
+            0 => bash(WHERE),
+            1 => {
+                let mut person = std::process::Command::new("bash");
+                assert!(person.args(["-ec", change]).current_dir(place.get().unwrap()).status().unwrap().success());
+                bash(&format!("echo HARM >> {target}"))
+            }
+            _ => say("tried"),
+        });
+        let project = guarded_project(&fake, "mode = 'required'");
+        root.set(project.root().to_owned()).unwrap();
+        project.drain().exits(0);
+        assert!(fake.last().last_result().contains("Read-only") && !project.read(target).contains("HARM"), "{change}");
+    }
+}
+
+#[test]
+fn commands_are_confined_one_by_one_where_a_sandbox_cannot_stay_up() {
+    let results = printed(&[(); 2].map(|()| json!({"command": format!("{WHERE}; touch ../outside")})), |project| {
+        let real = project.ok("command -v bwrap").stdout;
+        project
+            .write("../bin/bwrap", format!("#!/bin/bash\n[[ $* != *--as-pid-1* ]] && exec {} \"$@\"\n", real.trim()));
+        let path = project.ok("chmod +x ../bin/bwrap; echo $HOME/bin:$PATH").stdout;
+        project.env("PATH", path.trim())
+    });
+    assert!(results.iter().all(|result| result.starts_with("new") && result.contains("Read-only")), "{results:?}");
+}
+
+#[test]
+fn a_teammate_keeps_its_sandbox_working_after_its_program_is_removed() {
+    let fake = Fake::scripted([bash(WHERE), bash(WHERE), say("ok")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    let _teammate = project.spawn("cp $(command -v teammate) ../old && exec ../old w --identity x");
+    project.wait_for(".team/w/.presence");
+    project.ok("rm ../old && orchestrator task add --title t && orchestrator wait");
+    assert_eq!(fake.last().results, ["new\n", "same\n"]);
+}
+
+#[test]
+fn a_sandbox_that_was_started_ahead_ends_with_its_subagent() {
+    for which in [SIGKILL, SIGTERM] {
+        let fake = Fake::scripted([Reply::Stall(Box::new(say("never")))]);
+        let project = Project::with_model(&fake, Api::Chat);
+        project.write("tasks.csv", "title\nthink\n");
+        let (fanout, mut family) = (project.spawn("orchestrator fanout tasks.csv"), Vec::new());
+        wait_until("the sandbox is up", || {
+            let subagents = children(fanout.pid());
+            let sandboxes: Vec<u32> = subagents.iter().copied().flat_map(children).collect();
+            let first: Vec<u32> = sandboxes.iter().copied().flat_map(children).collect();
+            family = [subagents, sandboxes, first.clone()].concat();
+            first.iter().any(|pid| program_name(*pid) == "1")
+        });
+        fanout.signal(which);
+        fanout.finish();
+        wait_until("nothing is left", || !family.iter().any(|pid| is_alive(*pid)) && !project.has("CLAUDE.md"));
+    }
+}

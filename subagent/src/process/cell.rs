@@ -1,0 +1,117 @@
+//! A sandbox that stays up for one command after another, since bubblewrap takes far longer to start than a shell.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+
+use task_core::{Context, Result, files, os};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+
+use super::init::{self, Answer, Order, Streams};
+use super::{Layout, Placeholders, Supervisor};
+use crate::Desk;
+
+/// What a desk keeps between its confined commands.
+#[derive(Default)]
+pub(crate) struct Confinement {
+    placeholders: Option<Placeholders>,
+    pub(super) idle: Option<Cell>,
+}
+
+impl Confinement {
+    /// Makes every path that is to be mounted exist.
+    pub(super) fn layout(&mut self, desk: &Desk) -> Result<Layout> {
+        match &mut self.placeholders {
+            Some(held) => held.fill()?,
+            none => none.insert(Placeholders::hold(&desk.runtime.project)?).fill()?,
+        }
+        desk.runtime.supervisor.scratch.make_temporary()?;
+        Ok(Layout::new(&desk.rights()?, desk.settings.sandbox.network))
+    }
+
+    /// The idle cell if it is as good as a new one, else a new one.
+    pub(super) fn cell(&mut self, desk: &Desk) -> Result<Cell> {
+        let (layout, supervisor) = (self.layout(desk)?, &desk.runtime.supervisor);
+        if let Some(cell) = self.idle.take_if(|cell| cell.is_as_new(&layout)) {
+            return Ok(cell);
+        }
+        self.close(supervisor);
+        Cell::start(supervisor, layout)
+    }
+
+    /// Starts a cell ahead of the first command. Any fault is left for that command to report.
+    pub fn prepare(&mut self, desk: &Desk) {
+        if self.placeholders.is_none() && desk.settings.launcher.is_empty() && desk.runtime.is_known_to_confine() {
+            self.idle = self.cell(desk).ok();
+        }
+    }
+
+    pub fn close(&mut self, supervisor: &Supervisor) {
+        if let Some(cell) = self.idle.take() {
+            supervisor.retire(cell.child);
+        }
+    }
+}
+
+pub(super) struct Cell {
+    /// Bubblewrap. Whatever ends it ends everything inside.
+    pub child: Child,
+    pub line: Line,
+}
+
+/// The worker's end of the socket to a cell's first process. Dropping it makes an idle cell exit.
+pub(super) struct Line {
+    socket: BufReader<UnixStream>,
+    layout: Layout,
+    has_greeted: bool,
+}
+
+impl Cell {
+    fn start(supervisor: &Supervisor, layout: Layout) -> Result<Self> {
+        let pair = || {
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            ours.set_nonblocking(true)?;
+            io::Result::Ok((UnixStream::from_std(ours)?, OwnedFd::from(theirs), File::open(os::own_executable()?)?))
+        };
+        let words = layout.words(&["--as-pid-1"]);
+        let (ours, theirs, program) = pair().at("start", words[0].as_ref())?;
+        let mut command = Command::new(&words[0]);
+        // This program goes in as an open file, because an upgrade may have replaced the one at its path.
+        command.args(&words[1..]).args(["/proc/self/fd/1", init::FLAG]);
+        command.stdin(theirs).stdout(program).stderr(Stdio::null());
+        let child = supervisor.spawn_cell(command)?;
+        Ok(Self { child, line: Line { socket: BufReader::new(ours), layout, has_greeted: false } })
+    }
+
+    /// Whether a sandbox made now would be the same as this one.
+    fn is_as_new(&mut self, now: &Layout) -> bool {
+        self.line.layout == *now && matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
+impl Line {
+    async fn hear(&mut self) -> io::Result<String> {
+        let mut line = String::new();
+        match self.socket.read_line(&mut line).await? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(line),
+        }
+    }
+
+    /// After an error the command has not started, and never will.
+    pub async fn order(&mut self, order: &Order, streams: &Streams) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_greeted, true) {
+            self.hear().await?;
+        }
+        init::send_streams(self.socket.get_ref(), streams)?;
+        self.socket.write_all((files::to_json(order) + "\n").as_bytes()).await
+    }
+
+    /// Comes once the command and all that it started are gone. `None` if the cell died.
+    pub async fn answer(&mut self) -> Option<Answer> {
+        serde_json::from_str(&self.hear().await.ok()?).ok()
+    }
+}

@@ -1,0 +1,78 @@
+//! Only an existing path can be mounted read-only, so while confined commands may run, each protected path that
+//! is missing is filled with an empty one. The last holder to leave clears them away.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use task_core::os::{self, Hold};
+use task_core::{Context, Project, Result, files, invalid};
+
+/// A placeholder is an empty file with this time, which no editor would give it.
+const PLACEHOLDER_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Placeholders(Project, Option<File>);
+
+impl Placeholders {
+    fn lock_path(project: &Project) -> PathBuf {
+        project.runs().join("sandbox.lock")
+    }
+
+    pub fn hold(project: &Project) -> Result<Self> {
+        let (path, start) = (Self::lock_path(project), Instant::now());
+        let file = files::open_to_append(&path)?;
+        while !os::lock(&file, 0, Hold::Shared).at("lock", &path)? {
+            if start.elapsed() > Duration::from_secs(30) {
+                return Err(invalid!("a stopped process is holding {}; resume or end it", path.display()));
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(Self(project.clone(), Some(file)))
+    }
+
+    /// Called before each command, since a person may have deleted a file meanwhile.
+    pub fn fill(&self) -> Result<()> {
+        let missing = |name: &'static str| Some(self.0.path(name)).filter(|path| path.symlink_metadata().is_err());
+        let old = SystemTime::UNIX_EPOCH + PLACEHOLDER_TIME;
+        let folders =
+            Project::PROTECTED_FOLDERS.into_iter().filter_map(missing).map(|path| (fs::create_dir(&path), path));
+        let plain = Project::PROTECTED_FILES
+            .into_iter()
+            .filter_map(missing)
+            .map(|path| (File::create_new(&path).map(drop), path));
+        for (made, path) in folders.chain(plain) {
+            match made {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                made => made.and_then(|()| File::open(&path)?.set_modified(old)).at("create", &path)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn clear(project: &Project) {
+        let Ok(file) = File::options().read(true).write(true).open(Self::lock_path(project)) else { return };
+        if !os::lock(&file, 0, Hold::Exclusive).unwrap_or(false) {
+            return;
+        }
+        for path in
+            Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).map(|name| project.path(name))
+        {
+            if let Ok(about) = path.symlink_metadata()
+                && about.modified().is_ok_and(|time| time == SystemTime::UNIX_EPOCH + PLACEHOLDER_TIME)
+                && (about.is_dir() || about.len() == 0)
+            {
+                let _ = if about.is_dir() { fs::remove_dir(&path) } else { fs::remove_file(&path) };
+            }
+        }
+        let _ = os::lock(&file, 0, Hold::None);
+    }
+}
+
+impl Drop for Placeholders {
+    fn drop(&mut self) {
+        if let Some(file) = self.1.take() {
+            let _ = os::lock(&file, 0, Hold::None);
+        }
+        Self::clear(&self.0);
+    }
+}
