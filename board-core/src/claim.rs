@@ -9,6 +9,8 @@ pub struct Claim {
     held: Held,
     /// Set once the outcome is in `held.task`, so that a write which failed can be tried again.
     event: Option<&'static str>,
+    /// Set between the two halves of the commit.
+    draft: Option<Vec<u8>>,
 }
 
 impl Board {
@@ -31,7 +33,7 @@ impl Board {
         progress.meta.not_before = None;
         progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
-        Ok(Some(Claim { held, event: None }))
+        Ok(Some(Claim { held, event: None, draft: None }))
     }
 
     /// What the task's dependencies found. A file spoilt by hand is read from its history.
@@ -62,22 +64,36 @@ impl Claim {
         declined.push(Decline { by: by.clone(), identity: identity.to_owned(), task, reason });
     }
 
+    /// Writes the outcome down without waiting for the disk, so that the owner's death no longer repeats the task.
+    /// Nobody sees it before [`Claim::finish`], which may then be called from another thread.
+    pub fn begin_finish(&mut self, outcome: &Outcome) -> Result<()> {
+        self.begin(|task, cancelled| attempts::after_outcome(task, outcome, cancelled))
+    }
+
     /// Records the outcome, durably. After an error the claim still holds, and this may be called again.
     pub fn finish(&mut self, outcome: &Outcome) -> Result<()> {
-        self.end(|task, cancelled| attempts::after_outcome(task, outcome, cancelled))
+        self.begin_finish(outcome).and_then(|()| self.complete())
     }
 
     /// Records that the process which ran the task died, and that its commands are gone.
     pub fn finish_dead(&mut self, what: &str) -> Result<()> {
-        self.end(|task, cancelled| attempts::after_death(task, what, cancelled))
+        self.begin(|task, cancelled| attempts::after_death(task, what, cancelled)).and_then(|()| self.complete())
     }
 
-    fn end(&mut self, settle: impl FnOnce(&mut Task, bool) -> &'static str) -> Result<()> {
+    fn begin(&mut self, settle: impl FnOnce(&mut Task, bool) -> &'static str) -> Result<()> {
         let event = *self.event.get_or_insert_with(|| {
             self.held.adopt_edit();
             let cancelled = self.held.cancel_requested();
             settle(&mut self.held.task, cancelled)
         });
-        self.held.commit(event, None, Durability::Recorded)
+        if self.draft.is_none() {
+            self.draft = Some(self.held.begin(event, None)?);
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        let Some((event, draft)) = self.event.zip(self.draft.take()) else { return Ok(()) };
+        self.held.complete(event, draft, Durability::Recorded)
     }
 }

@@ -10,3 +10,10 @@ pub(crate) fn point(event: &str, step: &str) {
         std::process::exit(137);
     }
 }
+
+/// A disk that takes until the file `go` appears.
+pub(crate) fn stall_disk(project: &task_core::Project) {
+    while is_on("stalled-disk") && !project.path("go").exists() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}

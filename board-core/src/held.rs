@@ -160,20 +160,29 @@ impl Held {
 
     /// Stores `self.task`. The history's entry is the commit point; a crash after it is rolled forward by `hold`.
     pub fn commit(&mut self, event: &str, tag: Option<Tag>, durability: Durability) -> Result<()> {
+        let draft = self.begin(event, tag)?;
+        self.complete(event, draft, durability)
+    }
+
+    /// The first half of a commit, which waits for no disk. Returns what the task's file is to hold.
+    pub fn begin(&mut self, event: &str, tag: Option<Tag>) -> Result<Vec<u8>> {
         self.task.progress.meta.revision += 1;
         let bytes = render(&self.task)?;
-        let draft = self.board.folder.join(format!(".tmp/{}", self.task.id.key()));
         // Written first, so that a full disk fails here, where nothing has changed.
-        let written = files::write(&draft, &bytes).map(drop).and_then(|()| {
+        let written = files::write(&self.draft(), &bytes).and_then(|_| {
             fault::point(event, "drafted");
-            self.record(event, tag, durability != Durability::Lazy)
+            self.record(event, tag)
         });
-        if let Err(error) = written {
-            let _ = fs::remove_file(&draft);
-            return Err(error);
-        }
+        written.inspect_err(|_| drop(fs::remove_file(self.draft())))?;
         fault::point(event, "recorded");
-        self.swap_in(&draft)?;
+        Ok(bytes)
+    }
+
+    pub fn complete(&mut self, event: &str, bytes: Vec<u8>, durability: Durability) -> Result<()> {
+        if durability != Durability::Lazy || !self.is_recorded {
+            self.sync().inspect_err(|_| drop(fs::remove_file(self.draft())))?;
+        }
+        self.swap_in(&self.draft())?;
         self.bytes = bytes;
         fault::point(event, "rewritten");
         self.rename()?;
@@ -181,14 +190,20 @@ impl Held {
         if durability == Durability::Visible { files::sync(&self.board.folder) } else { Ok(()) }
     }
 
-    pub fn record(&mut self, event: &str, tag: Option<Tag>, sync: bool) -> Result<()> {
-        let (path, file) = (self.board.history_path(&self.task.id), self.lock.file());
+    fn draft(&self) -> PathBuf {
+        self.board.folder.join(format!(".tmp/{}", self.task.id.key()))
+    }
+
+    pub fn record(&mut self, event: &str, tag: Option<Tag>) -> Result<()> {
         let by = self.task.progress.owner.as_deref();
         let entry = Entry { tag, ..Entry::now(event, by, Some(&self.task)) };
-        self.seen = files::append_counted(file, &path, &entry)?;
-        if sync || !self.is_recorded {
-            file.sync_data().at("sync", &path)?;
-        }
+        self.seen = files::append_counted(self.lock.file(), &self.board.history_path(&self.task.id), &entry)?;
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        fault::stall_disk(&self.board.project);
+        self.lock.file().sync_data().at("sync", &self.board.history_path(&self.task.id))?;
         if !std::mem::replace(&mut self.is_recorded, true) {
             files::sync(&self.board.folder.join(".log"))?;
         }

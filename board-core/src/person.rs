@@ -101,7 +101,7 @@ impl Board {
     /// Takes the task off the board. Its history, which holds all of it, and its logs stay.
     pub fn remove(&self, id: &TaskId) -> Result<Task> {
         let mut held = self.take_resting(id)?;
-        held.record(history::REMOVED, None, true)?;
+        held.record(history::REMOVED, None).and_then(|()| held.sync())?;
         std::fs::remove_file(held.path()).at("remove", &held.path())?;
         files::sync(&self.folder)?;
         Ok(held.task)

@@ -248,6 +248,11 @@ impl View {
         merged.filter_map(|(_, _, id)| self.card(id))
     }
 
+    /// Whether an unfinished task names this one in its `blocked_by`.
+    pub fn is_awaited(&self, id: &TaskId) -> bool {
+        self.dependants.contains_key(id)
+    }
+
     pub fn has_ready_for_agent(&self) -> bool {
         !self.ready[1].is_empty()
     }

@@ -8,6 +8,7 @@ mod mail;
 mod memory;
 mod notify;
 mod pause;
+mod record;
 mod review;
 mod tables;
 pub mod tools;

@@ -1,19 +1,19 @@
-//! One claimed task, from the attempt to its recorded outcome.
+//! One claimed task, and the attempt at it.
 
-use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use board_core::{Address, Claim};
 use subagent::{Attempt, Event};
-use task_core::{Outcome, Result, Slots, State, Status, note, text};
+use task_core::{Result, Slots, Status, note, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::mail::Post;
 use crate::pause::Gate;
+use crate::record::MOST_SYNCS;
 use crate::review::FINISHED;
 use crate::tools::Hand;
-use crate::worker::{AFTER_FAULT, Worker};
+use crate::worker::Worker;
 
 /// How often a teammate at work looks up: for a cancel, a stop, or another's death.
 const TICK: Duration = Duration::from_millis(200);
@@ -56,6 +56,7 @@ impl Worker {
                 cancel.cancel();
             }
             self.heed_stop();
+            self.await_syncs(MOST_SYNCS).await;
             if let Err(error) = self.announce().and_then(|()| self.keep_watch()) {
                 self.report(&error);
             }
@@ -65,6 +66,7 @@ impl Worker {
     pub async fn work(&mut self, mut claim: Claim, slots: Slots) -> Result<()> {
         let (runtime, identity, task) = (self.runtime.clone(), self.identity.clone().unwrap_or_default(), claim.task());
         self.say(&format!("claimed {}", task.id));
+        let start = Instant::now();
         self.tables.note_change(task);
         let (ear, cancel, post) = (Ear::default(), self.stop.child_token(), Post(self.memory.clone()));
         let observer = |event: Event| ear.hear(event);
@@ -84,34 +86,6 @@ impl Worker {
             claim.note_decline(&self.name, &identity.digest, outcome.why());
         }
         self.notifier.rearm(FINISHED);
-        self.record(&mut claim, &outcome).await?;
-        let task = claim.task();
-        self.tables.note_change(task);
-        self.review.has_worked = true;
-        self.paused_on = outcome.pause.as_ref().map(|_| task.id.clone());
-        if let Some(pause) = outcome.pause {
-            return self.pause(pause);
-        }
-        let why = text::clip(outcome.why(), 200);
-        if task.progress.state == State::Pending {
-            self.say(&format!("{} is pending again ({}): {why}", task.id, outcome.status));
-            return Ok(());
-        }
-        self.say(&format!("{} {}: {why}", task.id, task.progress.word()));
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner).note_task(task)
-    }
-
-    /// If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
-    async fn record(&mut self, claim: &mut Claim, outcome: &Outcome) -> Result<()> {
-        loop {
-            match claim.finish(outcome) {
-                Err(error @ task_core::Error::Io { .. }) if self.is_resident && !self.stop.is_cancelled() => {
-                    self.report(&error)
-                }
-                recorded => return recorded,
-            }
-            self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
-            self.heed_stop();
-        }
+        self.record(claim, outcome, start.elapsed()).await
     }
 }

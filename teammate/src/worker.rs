@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::memory::Memory;
 use crate::pause::Gate;
+use crate::record::Syncs;
 use crate::review::Review;
 use crate::{Cli, Lookout, Next, Notifier, Tables};
 
@@ -34,6 +35,7 @@ pub(crate) struct Worker {
     pub identity: Option<Arc<Identity>>,
     /// The task that last met a pause. Trying another first keeps one bad request from holding up the rest.
     pub paused_on: Option<TaskId>,
+    pub syncs: Syncs,
     pub presence: Presence,
     /// Why agents' tasks are left alone, if they are.
     pub no_model: Option<String>,
@@ -64,6 +66,7 @@ pub fn run(cli: Cli, keys: Keys) -> Result<u8> {
     subagent::block_on(async {
         let mut worker = Worker::new(cli, runtime.clone(), &board, team)?;
         let code = worker.work_until_stopped().await;
+        worker.await_syncs(0).await;
         runtime.close().await;
         let code = code?;
         if !worker.is_resident || worker.tables.due().is_some() {
@@ -97,6 +100,7 @@ impl Worker {
             name: cli.name,
             identity: None,
             paused_on: None,
+            syncs: Syncs::new(),
             no_model: None,
             read: None,
             last_fault: None,
@@ -161,6 +165,10 @@ impl Worker {
             Next::Claimed(claim, slots) => return self.work(claim, slots).await.map(|()| None),
             Next::Nothing(retry) => retry,
         };
+        if !self.syncs.is_empty() {
+            self.await_syncs(0).await;
+            return Ok(None);
+        }
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));
         }

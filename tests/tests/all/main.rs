@@ -12,6 +12,7 @@ mod local_model;
 mod mcp;
 mod money;
 mod providers;
+mod quick_tasks;
 mod reports;
 mod sandbox;
 mod subagents;
