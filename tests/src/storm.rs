@@ -15,7 +15,7 @@ const COMMAND: &str = r#"exec 9>>"held/$DAWNBOARD_TASK_ID"
 flock -n 9 || echo "overlap $DAWNBOARD_TASK_ID" >>record
 after={{after}}; for id in $after; do [ -e "ended/$id" ] || echo "early $DAWNBOARD_TASK_ID" >>record; done
 [ {{lingers}} = false ] || { env -i "$(command -v setsid)" "$(command -v flock)" -s gate true & }
-sleep {{seconds}}
+sleep {{seconds}}; while [ -e behind ]; do sleep 0.01; done
 : >"ended/$DAWNBOARD_TASK_ID"; echo "end $DAWNBOARD_TASK_ID" >>record"#;
 
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +66,13 @@ impl Storm {
         let (mut blows, mut stopped, mut open) = ([0; 3], Vec::<(usize, Instant)>::new(), Vec::new());
         let (mut done, mut moved) = (0, Instant::now());
         while done < self.tasks && moved.elapsed() < crate::PATIENCE {
-            // Paced by the work, so that the blows fall all through it on a machine of any speed.
-            let due = |kind: usize| self.blows[kind] * (done + done / 8 + 5) / self.tasks;
+            // Paced by the work, and the work waits for it, so that the blows fall all through it at any speed.
+            let ended = std::fs::read_dir(project.path("ended")).unwrap().count();
+            let due = |kind: usize| self.blows[kind] * (ended + ended / 8 + 5) / self.tasks;
+            match blows[0] + 3 < due(0) {
+                true => std::fs::write(project.path("behind"), "").unwrap(),
+                false => drop(std::fs::remove_file(project.path("behind"))),
+            }
             let victim = random.usize(..self.teammates);
             if blows[0] < due(0) {
                 if random.bool() {
@@ -111,7 +116,7 @@ impl Storm {
             }
         }
         team.iter().for_each(|teammate| teammate.signal(Signal::SIGCONT));
-        project.sh("orchestrator wait --timeout 100s");
+        project.sh("rm -f behind; orchestrator wait --timeout 100s");
         drop(team);
         self.judge(&project, blows)
     }
