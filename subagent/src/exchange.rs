@@ -108,7 +108,10 @@ impl Delegation<'_> {
 
         let (mut printed, mut last_words) = (Vec::new(), String::new());
         let talk = async {
-            let _ = stdin.write_all(request.to_string().as_bytes()).await;
+            // Tokio would put off even a write that fits until the whole of a wide pool has been started.
+            let request = request.to_string();
+            let sent = nix::unistd::write(&stdin, request.as_bytes()).unwrap_or(0);
+            let _ = stdin.write_all(&request.as_bytes()[sent..]).await;
             drop(stdin);
             let listen = async {
                 let mut lines = BufReader::new(stderr).lines();

@@ -120,11 +120,6 @@ impl Runtime {
         Ok(why_not.is_none())
     }
 
-    /// The same, without trying bubblewrap or saying anything.
-    pub(crate) fn is_known_to_confine(&self) -> bool {
-        self.sandbox.get().is_some_and(Result::is_ok) && self.settings().sandbox.mode != SandboxMode::Off
-    }
-
     /// For a worker with nothing else to do meanwhile.
     pub async fn wait_for_slots(&self, names: &[String]) -> Result<Slots> {
         loop {

@@ -264,12 +264,12 @@ impl Project {
     }
 
     /// Puts TLS in front of a port, with a certificate from the authority in `ca.pem`. Returns the base URL.
-    pub fn serve_tls(&self, port: u16) -> (Process, String) {
+    pub fn serve_tls(&self, port: u16, only_curve: Option<&str>) -> (Process, String) {
         let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
         let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key";
         self.ok(&format!("{new} -subj /CN=authority -keyout ca.key -out ca.pem && {new} -subj /CN=server -keyout server.key -out server.pem {leaf}"));
-        let front =
-            self.spawn(&format!("python3 '{}/tests/helpers/tls_front.py' {port}", crate::repository().display()));
+        let helper = crate::repository().join("tests/helpers/tls_front.py");
+        let front = self.spawn(&format!("python3 '{}' {port} {}", helper.display(), only_curve.unwrap_or_default()));
         wait_until("TLS is served", || front.stdout().ends_with('\n'));
         let url = format!("https://127.0.0.1:{}/v1", front.stdout().trim());
         (front, url)

@@ -1,22 +1,16 @@
 //! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
 
-use std::convert::Infallible;
-use std::time::Duration;
-
 use serde::Deserialize;
 use serde_json::Value;
 use task_core::{Outcome, Result, Status, invalid};
 
 use super::gates::{Handed, Producer};
 use super::{Work, prompt};
-use crate::runtime::locked;
 use crate::tools::Subsets;
 use crate::{Agent, Conversation, Event, Inbox, Stop, Tool, Toolbox, arguments, check_tool_names, compact};
 
 /// How often an agent is sent back before the attempt fails.
 pub(super) const SEND_BACKS: u32 = 3;
-/// The sandbox is started while the model thinks, but not at once: the rest of a wide pool should first get to ask.
-const PREPARE_AFTER: Duration = Duration::from_millis(600);
 
 enum Ended {
     Done(Handed),
@@ -90,13 +84,8 @@ impl Work<'_> {
         (agent.inbox, agent.token_limit) = (inbox, self.spec.token_limit);
         agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
 
-        let work = async {
-            tokio::select! {
-                ended = self.converse(&mut agent, &mut conversation, may_decline) => ended,
-                never = self.prepare_sandbox(), if subsets.admits("bash") => match never {},
-            }
-        };
-        let ended = self.within_limits(work).await.unwrap_or_else(Ok);
+        let ended =
+            self.within_limits(self.converse(&mut agent, &mut conversation, may_decline)).await.unwrap_or_else(Ok);
         let mut outcome = ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
         if outcome.summary.is_empty() && !agent.usage.is_zero() {
             outcome.summary = compact::partial_summary(&conversation.messages);
@@ -104,12 +93,6 @@ impl Work<'_> {
         (outcome.usage, outcome.transcript) = (agent.usage, Some(runtime.project.relative(conversation.path())));
         tools.close().await;
         Ok(outcome)
-    }
-
-    async fn prepare_sandbox(&self) -> Infallible {
-        tokio::time::sleep(PREPARE_AFTER).await;
-        locked(&self.desk.confinement).prepare(self.desk);
-        std::future::pending().await
     }
 
     async fn converse(

@@ -6,6 +6,8 @@ use std::time::Duration;
 use reqwest::Client;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 
@@ -45,8 +47,10 @@ struct Verifier {
 }
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it builds with a C compiler alone")]
-fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
+fn cryptography() -> Arc<CryptoProvider> {
+    // Only the first gets a key made for it. Ring would put P-384 there, which is slower than all the rest of a start.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }.into()
 }
 
 fn system_verifier() -> Option<Arc<WebPkiServerVerifier>> {

@@ -22,13 +22,12 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    /// Makes every path that is to be mounted exist.
+    /// First fills in the protected paths that are missing.
     pub(super) fn layout(&mut self, desk: &Desk) -> Result<Layout> {
         match &mut self.placeholders {
             Some(held) => held.fill()?,
             none => none.insert(Placeholders::hold(&desk.runtime.project)?).fill()?,
         }
-        desk.runtime.supervisor.scratch.make_temporary()?;
         Ok(Layout::new(&desk.rights()?, desk.settings.sandbox.network))
     }
 
@@ -40,13 +39,6 @@ impl Confinement {
         }
         self.close(supervisor);
         Cell::start(supervisor, layout)
-    }
-
-    /// Starts a cell ahead of the first command. Any fault is left for that command to report.
-    pub fn prepare(&mut self, desk: &Desk) {
-        if self.placeholders.is_none() && desk.settings.launcher.is_empty() && desk.runtime.is_known_to_confine() {
-            self.idle = self.cell(desk).ok();
-        }
     }
 
     pub fn close(&mut self, supervisor: &Supervisor) {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
+use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -146,8 +147,8 @@ impl Shell<'_> {
 
     pub async fn run(&self, desk: &Desk) -> Result<Ran> {
         let shell = BASH.as_path();
-        let (stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
-        let (stderr, stderr_end) = match self.keep_stdout {
+        let (mut stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
+        let (mut stderr, stderr_end) = match self.keep_stdout {
             true => Pipe::new(),
             false => stdout_end.try_clone().map(|end| (Pipe::closed(), end)),
         }
@@ -162,7 +163,6 @@ impl Shell<'_> {
             }
             capture.push(usize::from(is_stdout), bytes);
         };
-        let (mut stdout, mut stderr) = (stdout, stderr);
         let work = async {
             let mut ended = std::pin::pin!(self.execute(desk, streams, &mut running));
             loop {
@@ -222,11 +222,11 @@ impl Pipe {
 
     /// Reads what is waiting, up to the most that a pipe can hold.
     fn drain(&mut self, mut take: impl FnMut(&[u8])) {
-        let mut block = [0; 1 << 15];
+        let mut block = [MaybeUninit::uninit(); 1 << 15];
         for _ in 0..32 {
             let Some(pipe) = &self.0 else { return };
-            match nix::unistd::read(pipe, &mut block).map_err(std::io::Error::from) {
-                Ok(length @ 1..) => take(&block[..length]),
+            match rustix::io::read(pipe, &mut block).map_err(std::io::Error::from) {
+                Ok((bytes, _)) if !bytes.is_empty() => take(bytes),
                 Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
                     // Tells tokio that the pipe is empty. No event can come between, as this thread delivers them.
                     let _ = pipe.try_io(|| Err::<(), _>(error));

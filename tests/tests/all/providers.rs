@@ -166,7 +166,7 @@ fn proxy_variables_are_honoured() {
 fn a_certificate_is_trusted_only_through_a_known_authority() {
     let fake = Fake::scripted([say("over TLS")]);
     let project = Project::with_model(&fake, Api::Chat);
-    let (_front, url) = project.serve_tls(fake.port);
+    let (_front, url) = project.serve_tls(fake.port, None);
     project.sh(&format!("echo t | subagent --base-url {url}")).exits(1).says("cannot trust");
     project.ok(&format!("echo t | SSL_CERT_FILE=ca.pem subagent --base-url {url}")).says("over TLS");
     project
@@ -174,4 +174,14 @@ fn a_certificate_is_trusted_only_through_a_known_authority() {
         .exits(1)
         .says("cannot trust");
     assert_eq!(fake.count(), 1);
+}
+
+#[test]
+fn a_server_may_insist_on_another_curve_than_the_one_offered() {
+    let fake = Fake::scripted([say("over TLS")]);
+    for curve in ["prime256v1", "secp384r1"] {
+        let project = Project::with_model(&fake, Api::Chat);
+        let (_front, url) = project.serve_tls(fake.port, Some(curve));
+        project.ok(&format!("echo t | SSL_CERT_FILE=ca.pem subagent --base-url {url}")).says("over TLS");
+    }
 }

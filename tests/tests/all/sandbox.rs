@@ -259,19 +259,16 @@ fn a_teammate_keeps_its_sandbox_working_after_its_program_is_removed() {
 }
 
 #[test]
-fn a_sandbox_that_was_started_ahead_ends_with_its_subagent() {
+fn an_idle_sandbox_ends_with_its_subagent() {
     for which in [SIGKILL, SIGTERM] {
-        let fake = Fake::scripted([Reply::Stall(Box::new(say("never")))]);
+        let fake = Fake::scripted([bash("true"), Reply::Stall(Box::new(say("never")))]);
         let project = Project::with_model(&fake, Api::Chat);
         project.write("tasks.csv", "title\nthink\n");
-        let (fanout, mut family) = (project.spawn("orchestrator fanout tasks.csv"), Vec::new());
-        wait_until("the sandbox is up", || {
-            let subagents = children(fanout.pid());
-            let sandboxes: Vec<u32> = subagents.iter().copied().flat_map(children).collect();
-            let first: Vec<u32> = sandboxes.iter().copied().flat_map(children).collect();
-            family = [subagents, sandboxes, first.clone()].concat();
-            first.iter().any(|pid| program_name(*pid) == "1")
-        });
+        let fanout = project.spawn("orchestrator fanout tasks.csv");
+        wait_until("the command has run", || fake.count() == 2);
+        let sandboxes: Vec<u32> = children(fanout.pid()).into_iter().flat_map(children).collect();
+        let family = [children(sandboxes[0]), sandboxes].concat();
+        assert_eq!(family.len(), 2);
         fanout.signal(which);
         fanout.finish();
         wait_until("nothing is left", || !family.iter().any(|pid| is_alive(*pid)) && !project.has("CLAUDE.md"));

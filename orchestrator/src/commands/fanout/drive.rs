@@ -1,6 +1,6 @@
 //! Keeps a pool of subagents busy with a board's ready tasks.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, Taker};
 use futures_util::StreamExt;
@@ -63,16 +63,15 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
         let mut fill = || {
             lookout.look()?;
             lookout.repair()?;
-            while running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
+            if running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
                 match lookout.claim(runtime, OWNER, tag, pause.is_none(), None)? {
                     Next::Claimed(claim, slots) => {
                         let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
                         running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
+                        // One claim a turn, so that each subagent is at work while the next is being started.
+                        retry = Some(Instant::now());
                     }
-                    Next::Nothing(when) => {
-                        retry = when;
-                        break;
-                    }
+                    Next::Nothing(when) => retry = when,
                 }
             }
             Result::<()>::Ok(())

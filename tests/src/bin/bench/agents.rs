@@ -2,32 +2,67 @@
 
 use std::time::{Duration, Instant};
 
-use dawnboard_tests::fake::{Api, Fake, Reply, bash, say};
+use dawnboard_tests::fake::{Api, Fake, Reply, bash, call, say};
 use dawnboard_tests::{Project, wait_until};
 use serde_json::{Value, json};
 
-use crate::{median, megabytes, seconds};
+use crate::{median, megabytes, range, timed};
+
+/// Turns of 1 s. The first two call a tool.
+fn three_turns(tool: &Reply) -> Fake {
+    let turn = |reply: Reply| Reply::After(Duration::from_secs(1), Box::new(reply));
+    Fake::scripted([turn(tool.clone()), turn(tool.clone()), turn(say("done"))])
+}
+
+fn with_sandbox(fake: &Fake, mode: &str) -> Project {
+    let project = Project::with_model(fake, Api::Messages);
+    project.settings(&format!("[sandbox]\nmode = '{mode}'"));
+    project
+}
 
 pub fn wide() {
-    let turn = |reply: Reply| Reply::After(Duration::from_secs(1), Box::new(reply));
-    let fake = Fake::scripted([turn(bash("true")), turn(bash("true")), turn(say("done"))]);
-    let mut kept = Vec::new();
-    for (count, sandbox) in [(200, "auto"), (200, "off"), (500, "auto")] {
-        let times = [(); 3].map(|()| {
-            kept.push(Project::with_model(&fake, Api::Messages));
-            let project = kept.last().unwrap();
-            project.settings(&format!("[sandbox]\nmode = '{sandbox}'"));
-            project.write(
-                "tasks.json",
-                Value::from_iter((0..count).map(|id| json!({"id": id, "title": "work"}))).to_string(),
-            );
-            project.ok("sync");
-            seconds(|| drop(project.ok(&format!("ulimit -Sn 1024; orchestrator fanout tasks.json --jobs {count}"))))
-        });
+    let (reads, runs) =
+        (three_turns(&call("read_file", json!({"path": "dawnboard.toml"}))), three_turns(&bash("true")));
+    let rows = [
+        (200, "reading a file", &reads, "auto"),
+        (200, "running a command", &runs, "auto"),
+        (200, "running a command", &runs, "off"),
+        (500, "running a command", &runs, "auto"),
+    ];
+    let (mut times, mut kept) = (rows.map(|_| Vec::new()), Vec::new());
+    for _ in 0..5 {
+        for ((count, _, fake, mode), times) in rows.iter().zip(&mut times) {
+            let project = with_sandbox(fake, mode);
+            let tasks = Value::from_iter((0..*count).map(|id| json!({"id": id, "title": "work"})));
+            project.write("tasks.json", tasks.to_string());
+            times.push(timed(
+                &project,
+                &format!("ulimit -Sn 1024; orchestrator fanout tasks.json --jobs {count} &>log"),
+            ));
+            kept.push(project);
+        }
+    }
+    for ((count, what, _, mode), times) in rows.iter().zip(&times) {
         println!(
-            "{count} at once, sandbox {sandbox}: {:.2} s, {:.2} times the ideal 3 s",
-            median(&times),
-            median(&times) / 3.0
+            "{count} {what}, sandbox {mode}: {:.2} s ({}), {:.2} times the ideal",
+            median(times),
+            range(times),
+            median(times) / 3.0
+        );
+    }
+}
+
+/// One agent whose model answers at once, with all its commands in one turn.
+pub fn commands() {
+    const COUNT: usize = 500;
+    let all = Reply::Calls(vec![("bash".to_owned(), json!({"command": "true"})); COUNT]);
+    let fake = Fake::scripted([all, say("done")]);
+    let each = |project: &Project, line: &str| median(&[(); 5].map(|()| timed(project, line))) * 1000.0 / COUNT as f64;
+    println!("xargs: {:.2} ms a command", each(&Project::default(), &format!("seq {COUNT} | xargs -n1 bash -c true")));
+    for mode in ["auto", "off"] {
+        println!(
+            "sandbox {mode}: {:.2} ms a command",
+            each(&with_sandbox(&fake, mode), "echo t | subagent >/dev/null")
         );
     }
 }
@@ -35,7 +70,7 @@ pub fn wide() {
 pub fn start() {
     let fake = Fake::scripted([Reply::After(Duration::from_millis(60), Box::new(say("done")))]);
     let project = Project::with_model(&fake, Api::Chat);
-    let (_front, tls) = project.serve_tls(fake.port);
+    let (_front, tls) = project.serve_tls(fake.port, None);
     project.ok("echo task > task; cat /etc/ssl/certs/ca-certificates.crt ca.pem > all.pem");
     for (name, url, roots) in [
         ("HTTP", fake.url(Api::Chat), ""),

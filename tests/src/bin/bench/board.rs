@@ -6,15 +6,9 @@ use dawnboard_tests::fake::{Api, Fake, say};
 use dawnboard_tests::{Project, children};
 use serde_json::{Value, json};
 
-use crate::{median, megabytes, quantile, seconds};
+use crate::{median, megabytes, quantile, seconds, timed};
 
 const ROUNDS: usize = 3;
-
-/// Runs a line of shell with no polling, so that the clock stops when it ends.
-fn timed(project: &Project, line: &str) -> f64 {
-    assert!(project.command("sync").status().unwrap().success());
-    seconds(|| assert!(project.command("bash").args(["-c", line]).status().unwrap().success(), "{line}"))
-}
 
 fn no_ops(ids: std::ops::Range<usize>, shape: &str) -> Value {
     let task = |id: usize| match shape {

@@ -6,13 +6,16 @@ mod board;
 
 use std::time::Instant;
 
-const ALL: [(&str, fn()); 9] = [
+use dawnboard_tests::Project;
+
+const ALL: [(&str, fn()); 10] = [
     ("throughput", board::throughput),
     ("scale", board::scale),
     ("latency", board::latency),
     ("idle", board::idle),
     ("large", board::large),
     ("wide", agents::wide),
+    ("commands", agents::commands),
     ("start", agents::start),
     ("context", agents::context),
     ("prompt", agents::prompt),
@@ -25,6 +28,8 @@ fn main() {
     {
         println!("\n## {name}");
         run();
+        // Ext4 makes new files slowly for a few seconds after many are deleted.
+        timed(&Project::default(), "sleep 6");
     }
 }
 
@@ -32,6 +37,12 @@ fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64()
+}
+
+/// Runs a line of shell with no polling, so that the clock stops when it ends.
+fn timed(project: &Project, line: &str) -> f64 {
+    assert!(project.command("sync").status().unwrap().success());
+    seconds(|| assert!(project.command("bash").args(["-c", line]).status().unwrap().success(), "{line}"))
 }
 
 fn quantile(samples: &[f64], share: f64) -> f64 {
@@ -42,6 +53,10 @@ fn quantile(samples: &[f64], share: f64) -> f64 {
 
 fn median(samples: &[f64]) -> f64 {
     quantile(samples, 0.5)
+}
+
+fn range(samples: &[f64]) -> String {
+    format!("{:.2} to {:.2}", quantile(samples, 0.0), quantile(samples, 1.0))
 }
 
 /// A line of `/proc/PID/status`, in megabytes.
