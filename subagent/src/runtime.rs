@@ -144,12 +144,12 @@ impl Runtime {
 
     /// Ends whatever this worker's commands have left running, except MCP servers that are kept warm.
     pub async fn sweep(&self) {
-        self.supervisor.sweep(&self.warm.pids(), !self.settings().launcher.is_empty()).await;
+        self.supervisor.sweep(&self.warm.pids()).await;
     }
 
     /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as MCP servers.
     pub async fn end_abandoned(&self) {
-        self.supervisor.end_abandoned(!self.settings().launcher.is_empty()).await;
+        self.supervisor.end_abandoned().await;
     }
 
     /// Ends everything that this worker started. Call it before exiting; after a crash the guard does the same.

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::config::Entry;
-use crate::process::Supervisor;
+use crate::process::{Notice, Supervisor};
 use crate::runtime::AGENT_VARIABLE;
 use crate::{Desk, Keys};
 
@@ -159,7 +159,7 @@ impl Live {
         let _ = self.service.close_with_timeout(Duration::from_millis(500)).await;
         if let Some(child) = &mut self.child {
             let _ = timeout(Duration::from_millis(500), child.wait()).await;
-            Supervisor::end(child, false).await;
+            Supervisor::end(child, Notice::Group).await;
         }
     }
 }

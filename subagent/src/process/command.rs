@@ -16,7 +16,7 @@ use tokio::process::Child;
 
 use super::cell::Cell;
 use super::init::{Order, Streams};
-use super::{Supervisor, on_path};
+use super::{Notice, Supervisor, on_path};
 use crate::Desk;
 use crate::desk::Product;
 use crate::log::{Capture, Output, Tail};
@@ -90,12 +90,12 @@ impl Product for Ran {
 }
 
 /// Hands the child to the supervisor if the wait for it is dropped, as on a cancel.
-struct Running<'a>(Option<Child>, &'a Supervisor);
+struct Running<'a>(Option<(Child, Notice)>, &'a Supervisor);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let Some(child) = self.0.take() {
-            self.1.abandon(child);
+        if let Some((child, notice)) = self.0.take() {
+            self.1.abandon(child, notice);
         }
     }
 }
@@ -127,22 +127,23 @@ impl Shell<'_> {
         let order = self.order(desk, is_confined)?;
         let mut before: Vec<OsString> = desk.settings.launcher.iter().map(Into::into).collect();
         // A launcher may go to another machine, which no socket reaches.
-        if is_confined && before.is_empty() {
-            let Cell { child, mut line } = locked(&desk.confinement).cell(desk)?;
-            let child = running.0.insert(child);
+        let cell = (is_confined && before.is_empty()).then(|| locked(&desk.confinement).cell(desk).ok()).flatten();
+        if let Some(Cell { child, mut line }) = cell {
+            let (child, _) = running.0.insert((child, Notice::Cell));
             if line.order(&order, &streams).await.is_ok() {
                 drop(streams);
                 let Some(answer) = line.answer().await else { return exit_of(child).await };
-                locked(&desk.confinement).idle = running.0.take().map(|child| Cell { child, line });
+                locked(&desk.confinement).idle = running.0.take().map(|(child, _)| Cell { child, line });
                 return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
             }
-            // The cell did not come up. Bubblewrap by itself either works, or says why not in the command's output.
         }
+        let notice = if before.is_empty() { Notice::Group } else { Notice::Launcher };
+        // Where a cell did not come up, bubblewrap by itself either works, or says why not in the command's output.
         if is_confined {
             before.extend(locked(&desk.confinement).layout(desk)?.words(&[]));
         }
         let child = desk.runtime.supervisor.spawn(order.command(&before, streams).into(), None)?;
-        exit_of(running.0.insert(child)).await
+        exit_of(&mut running.0.insert((child, notice)).0).await
     }
 
     pub async fn run(&self, desk: &Desk) -> Result<Ran> {
@@ -179,13 +180,12 @@ impl Shell<'_> {
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
             None => work.await?,
         };
-        if let (Exit::TimedOut(_), Some(child)) = (exit, &mut running.0) {
-            Supervisor::end(child, !desk.settings.launcher.is_empty()).await;
+        if let (Exit::TimedOut(_), Some((child, notice))) = (exit, &mut running.0) {
+            Supervisor::end(child, *notice).await;
         }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));
         stderr.drain(|bytes| take(false, bytes));
-        [stdout, stderr].into_iter().for_each(Pipe::discard_the_rest);
         Ok(Ran { exit, output: capture.finish()?, stdout: kept.into_bytes() })
     }
 
@@ -236,17 +236,15 @@ impl Pipe {
             }
         }
     }
+}
 
-    /// Keeps a background process, such as a server that an agent started, from dying of a closed pipe.
-    fn discard_the_rest(mut self) {
-        if self.0.is_some() {
-            tokio::spawn(async move {
-                while self.0.is_some() {
-                    self.readable().await;
-                    self.drain(|_| {});
-                    tokio::task::yield_now().await;
-                }
-            });
+/// Discards the rest. A closed pipe would kill a server that an agent started, or a cancelled command as it tidies up.
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        if let Some(mut pipe) = self.0.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
     }
 }

@@ -6,20 +6,23 @@ use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitOptions, setsid, wait};
 use serde::{Deserialize, Serialize};
 use task_core::{files, os};
 
 use super::command::Exit;
 
 pub(super) const FLAG: &str = "--dawnboard-init";
+/// How long what a command left may take to end by itself, as the `tee` of `exec > >(tee log)` does.
+const LINGER: Duration = Duration::from_millis(250);
 
 /// A command's stdin, stdout and stderr.
 pub(super) type Streams = [OwnedFd; 3];
@@ -57,7 +60,7 @@ pub(super) fn send_streams(socket: impl AsFd, streams: &Streams) -> io::Result<(
 fn receive_streams(socket: &UnixStream) -> io::Result<Option<Streams>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut parcel = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut parcel, RecvFlags::empty())?;
+    retry_on_intr(|| rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut parcel, RecvFlags::empty()))?;
     let Some(RecvAncillaryMessage::ScmRights(streams)) = parcel.drain().next() else { return Ok(None) };
     // A copy closes on exec, so the command gets each stream only once.
     Ok(streams.map(|stream| stream.try_clone()).collect::<io::Result<Vec<_>>>()?.try_into().ok())
@@ -72,6 +75,8 @@ pub(crate) fn init_if_asked() {
 
 fn serve() -> io::Result<()> {
     os::forbid_inspection()?;
+    // Keeps a command's `kill 0` from bubblewrap. A group for each command would not do: its leader's `setsid` forks.
+    setsid()?;
     let socket = &UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let say = |line: String| { socket }.write_all((line + "\n").as_bytes());
     say(String::new())?;
@@ -86,10 +91,10 @@ fn serve() -> io::Result<()> {
 }
 
 fn run(order: &Order, streams: Streams) -> io::Result<Exit> {
-    let shell = order.command(&[], streams).process_group(0).spawn()?.id();
+    let shell = order.command(&[], streams).spawn()?.id();
     // Orphans become this process's children, and are reaped on the way.
     loop {
-        if let Some((pid, status)) = wait(WaitOptions::empty())?
+        if let Some((pid, status)) = retry_on_intr(|| wait(WaitOptions::empty()))?
             && pid.as_raw_pid().cast_unsigned() == shell
         {
             return Ok(Exit::of(status.exit_status(), status.terminating_signal()));
@@ -99,9 +104,13 @@ fn run(order: &Order, streams: Streams) -> io::Result<Exit> {
 
 /// Returns once this process has no child, and so is alone in its namespace.
 fn end_the_rest() {
+    let start = Instant::now();
     while let Ok(reaped) = wait(WaitOptions::NOHANG) {
+        if start.elapsed() > LINGER {
+            let _ = kill(nix::unistd::Pid::from_raw(-1), Signal::SIGKILL);
+        }
         if reaped.is_none() {
-            let _ = (kill(nix::unistd::Pid::from_raw(-1), Signal::SIGKILL), wait(WaitOptions::empty()));
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

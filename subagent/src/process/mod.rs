@@ -21,7 +21,7 @@ pub(crate) use placeholders::Placeholders;
 use sandbox::Layout;
 pub(crate) use sandbox::probe_sandbox;
 pub use signals::Signals;
-pub(crate) use supervisor::{Scratch, Supervisor};
+pub(crate) use supervisor::{Notice, Scratch, Supervisor};
 use task_core::{Result, invalid};
 
 fn on_path(program: &str) -> Option<PathBuf> {

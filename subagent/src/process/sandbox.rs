@@ -63,6 +63,8 @@ impl Layout {
     pub fn new(rights: &Rights, network: bool) -> Self {
         let mut options: Vec<OsString> = BASE.split(' ').map(Into::into).collect();
         options.extend((!network).then(|| "--unshare-net".into()));
+        // A file moved onto `/dev/stdout` would swallow the output of later commands.
+        options.extend(["--tmpfs", "/dev/shm", "--remount-ro", "/dev"].map(Into::into));
         let mut mounted_on = Vec::new();
         let mut mount = |how: &str, source: Option<&Path>, path: &Path| {
             options.extend([how.as_ref()].into_iter().chain(source).chain([path]).map(Into::into));

@@ -50,14 +50,23 @@ impl Scratch {
     }
 }
 
+/// How a child is asked to end, before it is killed.
+#[derive(Clone, Copy)]
+pub(crate) enum Notice {
+    Group,
+    Launcher,
+    /// Only what is inside, since bubblewrap's death would kill that at once.
+    Cell,
+}
+
 #[derive(Default)]
 struct Children {
     guard: Option<std::process::Child>,
     /// The first process started since the last sweep, and when.
     first: Option<(u32, Instant)>,
     /// Children whose waiters were dropped, each with its descendants at that moment.
-    ending: Vec<(Child, os::Family)>,
-    /// Cells started since the last sweep. Nothing outlives one that exits when told, so that needs no search.
+    ending: Vec<(Child, Notice, os::Family)>,
+    /// Cells not seen to exit when told. Nothing outlives one that does, so that needs no search.
     cells: usize,
     /// Idle cells that were told to exit.
     retired: Vec<Child>,
@@ -116,7 +125,14 @@ impl Supervisor {
     }
 
     pub(super) fn retire(&self, cell: Child) {
-        locked(&self.children).retired.push(cell);
+        let Children { retired, cells, .. } = &mut *locked(&self.children);
+        // The main conversation is swept only at its end.
+        retired.retain_mut(|earlier| {
+            let status = earlier.try_wait().ok().flatten();
+            *cells = cells.saturating_sub(status.is_some_and(|status| status.success()).into());
+            status.is_none()
+        });
+        retired.push(cell);
     }
 
     fn start(&self, mut command: Command, also: Option<Tag>) -> Result<Child> {
@@ -138,17 +154,21 @@ impl Supervisor {
     }
 
     /// For a child whose waiter was dropped: the next sweep ends it.
-    pub fn abandon(&self, child: Child) {
+    pub fn abandon(&self, child: Child, notice: Notice) {
         let Some(family) = child.id().map(os::Family::of) else { return };
-        locked(&self.children).ending.push((child, family));
+        locked(&self.children).ending.push((child, notice, family));
     }
 
     /// Ends one child, with all that it started, and leaves the worker's other processes alone.
-    pub async fn end(child: &mut Child, launched: bool) {
+    pub async fn end(child: &mut Child, notice: Notice) {
         let Some(pid) = child.id() else { return };
         let family = os::Family::of(pid);
-        Self::ask_to_end(child);
-        let _ = tokio::time::timeout(if launched { LAUNCHER_GRACE } else { GRACE }, child.wait()).await;
+        match notice {
+            Notice::Cell => family.ask_to_end(pid),
+            Notice::Group | Notice::Launcher => Self::ask_to_end(child),
+        }
+        let grace = if matches!(notice, Notice::Launcher) { LAUNCHER_GRACE } else { GRACE };
+        let _ = tokio::time::timeout(grace, child.wait()).await;
         if child.id().is_some() {
             os::Family::of(pid).kill();
             let _ = killpg(Pid::from_raw(pid as i32), Signal::SIGKILL);
@@ -156,16 +176,16 @@ impl Supervisor {
         family.kill();
     }
 
-    pub async fn end_abandoned(&self, launched: bool) {
+    pub async fn end_abandoned(&self) {
         let ending = std::mem::take(&mut locked(&self.children).ending);
-        for (mut child, family) in ending {
-            Self::end(&mut child, launched).await;
+        for (mut child, notice, family) in ending {
+            Self::end(&mut child, notice).await;
             family.kill();
         }
     }
 
-    pub async fn sweep(&self, spared: &[u32], launched: bool) {
-        self.end_abandoned(launched).await;
+    pub async fn sweep(&self, spared: &[u32]) {
+        self.end_abandoned().await;
         let (has_cells, first) = (self.has_cells_left().await, locked(&self.children).first.take());
         if (has_cells || first.is_some_and(|first| self.may_have_leftovers(first)) || !spared.is_empty())
             && !self.tag.purge_except(spared)

@@ -115,8 +115,8 @@ pub(crate) fn process(pid: u32) -> Option<Process> {
     Some(Process { pid, parent: fields.get(1)?.parse().ok()?, ended, started: fields.get(19)?.parse().ok()? })
 }
 
-/// Sends SIGKILL to this very process, and not to a later one that was given its id.
-pub(crate) fn kill(victim: &Process) {
+/// Signals this very process, and not a later one that was given its id.
+pub(super) fn send(victim: &Process, signal: Signal) {
     // SAFETY: a descriptor that `pidfd_open` returns is new and ours.
     let handle = unsafe {
         let descriptor = libc::syscall(libc::SYS_pidfd_open, victim.pid, 0);
@@ -128,8 +128,8 @@ pub(crate) fn kill(victim: &Process) {
     // SAFETY: neither call takes a pointer other than null.
     unsafe {
         match handle {
-            Some(handle) => libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), libc::SIGKILL, 0usize, 0),
-            None => libc::kill(victim.pid as _, libc::SIGKILL).into(),
+            Some(handle) => libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), signal as i32, 0usize, 0),
+            None => libc::kill(victim.pid as _, signal as i32).into(),
         };
     }
 }

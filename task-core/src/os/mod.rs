@@ -11,6 +11,7 @@ use std::path::Path;
 use std::process::Command;
 
 use nix::libc;
+use nix::sys::signal::Signal;
 
 #[cfg_attr(all(target_os = "linux", not(dawnboard_portable)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), dawnboard_portable), path = "portable.rs")]
@@ -25,6 +26,10 @@ pub struct Process {
     pub ended: bool,
     /// With `pid`, this names one process for good.
     pub started: u64,
+}
+
+pub(crate) fn kill(victim: &Process) {
+    send(victim, Signal::SIGKILL);
 }
 
 /// `members` and all their descendants.
@@ -54,6 +59,11 @@ impl Family {
 
     pub fn kill(&self) {
         self.0.iter().for_each(kill);
+    }
+
+    /// Sends SIGTERM to all but one.
+    pub fn ask_to_end(&self, spared: u32) {
+        self.0.iter().filter(|member| member.pid != spared).for_each(|member| send(member, Signal::SIGTERM));
     }
 }
 

@@ -42,8 +42,8 @@ pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
     })
 }
 
-pub(crate) fn kill(victim: &Process) {
-    let _ = signal::kill(Pid::from_raw(victim.pid as _), Signal::SIGKILL);
+pub(super) fn send(victim: &Process, which: Signal) {
+    let _ = signal::kill(Pid::from_raw(victim.pid as _), which);
 }
 
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {

@@ -191,6 +191,49 @@ fn commands_share_a_sandbox_but_leave_each_other_nothing_running() {
 }
 
 #[test]
+fn a_command_in_a_shared_sandbox_behaves_as_in_its_own() {
+    let commands = [
+        ("setsid sh -c 'sleep 0.3; exit 4'", "[the command exited with status 4]"),
+        ("exec > >(cat); echo through", "through"),
+        ("echo x > f; mv f /dev/stdout 2>/dev/null; rm -f /dev/fd 2>/dev/null; true", "(no output)"),
+        ("cat <(echo visible) > /dev/stdout", "visible"),
+        ("sleep 0.05; kill -SEGV 1; sleep 0.05; echo unharmed", "unharmed"),
+    ];
+    let results = printed(&commands.map(|(command, _)| json!({"command": command})), |project| project);
+    assert_eq!(results, commands.map(|(_, expected)| expected));
+}
+
+#[test]
+fn a_command_may_tidy_up_when_it_is_cancelled() {
+    for is_confined in [true, false] {
+        let project = Project::default();
+        project.settings(&format!("[sandbox]\nconfine_run = {is_confined}"));
+        project.add(json!({"id": "t", "run": "trap 'sleep 0.05; echo bye; rm lock' EXIT; : > lock; sleep 500 & wait"}));
+        let _teammate = project.teammate("a");
+        project.wait_for("lock");
+        project.ok("orchestrator task cancel t");
+        project.wait_for(".tasks/blocked-t.json");
+        assert!(!project.has("lock"), "{is_confined}");
+    }
+}
+
+#[test]
+fn sandboxes_that_are_replaced_do_not_pile_up() {
+    let root = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
+    let place = root.clone();
+    let fake = Fake::start(move |request| {
+        std::fs::write(place.get().unwrap().join("CLAUDE.md"), "x".repeat(request.turn + 1)).unwrap();
+        if request.turn < 12 { bash(WHERE) } else { Reply::Stall(Box::new(say("never"))) }
+    });
+    let project = Project::with_model(&fake, Api::Chat);
+    root.set(project.root().to_owned()).unwrap();
+    let subagent = project.spawn("exec subagent <<< t");
+    wait_until("every command has run", || fake.count() == 13);
+    assert!(fake.last().results.iter().all(|result| result == "new\n"));
+    assert!(children(subagent.pid()).len() < 8);
+}
+
+#[test]
 fn a_command_that_times_out_or_cannot_start_does_not_spoil_the_next() {
     let commands = [
         json!({"command": "echo a\0b"}),
