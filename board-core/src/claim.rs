@@ -94,6 +94,7 @@ impl Claim {
 
     fn complete(&mut self) -> Result<()> {
         let Some((event, draft)) = self.event.zip(self.draft.take()) else { return Ok(()) };
-        self.held.complete(event, draft, Durability::Recorded)
+        // A failed sync may have lost the entry, so the next try writes the task again, but not as a second outcome.
+        self.held.complete(event, draft, Durability::Recorded).inspect_err(|_| self.event = Some(history::REPAIRED))
     }
 }

@@ -11,9 +11,11 @@ pub(crate) fn point(event: &str, step: &str) {
     }
 }
 
-/// A disk that takes until the file `go` appears.
-pub(crate) fn stall_disk(project: &task_core::Project) {
-    while is_on("stalled-disk") && !project.path("go").exists() {
+/// A disk that stalls, or is full, until the file `go` appears.
+pub(crate) fn disk(project: &task_core::Project) -> std::io::Result<()> {
+    let has = |fault| is_on(fault) && !project.path("go").exists();
+    while has("stalled-disk") {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
+    if has("full-disk") { Err(std::io::ErrorKind::StorageFull.into()) } else { Ok(()) }
 }

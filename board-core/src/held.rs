@@ -78,7 +78,7 @@ impl Board {
         } else {
             board::normalise(&mut held.task);
             if was_behind || held.task.progress.state != named {
-                held.commit("repaired", None, Durability::Recorded)?;
+                held.commit(history::REPAIRED, None, Durability::Recorded)?;
             }
         }
         Ok(Hold::Held(held))
@@ -202,8 +202,8 @@ impl Held {
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        fault::stall_disk(&self.board.project);
-        self.lock.file().sync_data().at("sync", &self.board.history_path(&self.task.id))?;
+        let synced = fault::disk(&self.board.project).and_then(|()| self.lock.file().sync_data());
+        synced.at("sync", &self.board.history_path(&self.task.id))?;
         if !std::mem::replace(&mut self.is_recorded, true) {
             files::sync(&self.board.folder.join(".log"))?;
         }

@@ -10,6 +10,7 @@ use crate::Board;
 
 pub(crate) const ADDED: &str = "added";
 pub(crate) const CLAIMED: &str = "claimed";
+pub(crate) const REPAIRED: &str = "repaired";
 pub(crate) const REMOVED: &str = "removed";
 pub(crate) const CANCEL_REQUESTED: &str = "cancel_requested";
 

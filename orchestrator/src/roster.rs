@@ -22,8 +22,9 @@ pub struct Teammate {
 impl Teammate {
     pub fn of(member: &Member, running: &[&Task], spending: &Spending) -> Self {
         let (name, presence) = (member.name.clone(), member.presence.as_ref());
-        let task =
-            running.iter().find(|task| presence.is_some() && task.progress.owner.as_deref() == Some(name.as_str()));
+        let held = running.iter().filter(|task| task.progress.owner.as_deref() == Some(name.as_str()));
+        // Its earlier ones only await their syncs.
+        let task = presence.and(held.max_by_key(|task| task.progress.started_at));
         let pause = presence.and_then(|presence| presence.pause.clone());
         let state = match (presence, task, &pause) {
             (None, ..) => "stopped",

@@ -44,7 +44,7 @@ impl Worker {
         if !post.memory().collect()? {
             return Ok(false);
         }
-        self.await_syncs(0).await;
+        self.await_syncs(0).await?;
         let (mail, exchanges) = {
             let memory = post.memory();
             (memory.unanswered.clone(), memory.exchanges)

@@ -43,16 +43,21 @@ impl Notifier {
         let (root, (message, details)) = (self.runtime.project.root().to_owned(), describe());
         let mut whole = json!({"event": event, "message": message, "project": root.to_string_lossy(), "at": jiff::Timestamp::now()});
         details.as_object().into_iter().flatten().for_each(|(key, value)| whole[key] = value.clone());
-        let (jobs, _) = self.thread.get_or_insert_with(|| {
+        if self.thread.is_none() {
             let (sender, jobs) = mpsc::channel::<Job>();
             let run_each = move || {
                 for failure in jobs.into_iter().filter_map(|(command, event)| run(&root, &command, &event).err()) {
                     note!("the notify command failed: {failure}; check `notify` in dawnboard.toml");
                 }
             };
-            (sender, std::thread::spawn(run_each))
-        });
-        let _ = jobs.send((command, whole));
+            match std::thread::Builder::new().spawn(run_each) {
+                Ok(thread) => self.thread = Some((sender, thread)),
+                Err(error) => note!("the notify command cannot start: {error}"),
+            }
+        }
+        if let Some((jobs, _)) = &self.thread {
+            let _ = jobs.send((command, whole));
+        }
     }
 
     /// The state behind `key` has passed, so it is news if it comes again.

@@ -2,21 +2,50 @@
 //! where the kernel can group them. A task stays held, and `in_progress`, until its own sync is through.
 
 use std::collections::VecDeque;
-use std::sync::PoisonError;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use board_core::Claim;
-use task_core::{Error, Outcome, Result, State, Status, Task, invalid, text};
-use tokio::task::JoinHandle;
+use task_core::{Error, Outcome, Result, State, Status, Task, text};
+use tokio_util::sync::CancellationToken;
 
 use crate::worker::{AFTER_FAULT, Worker};
 
 /// Beside a longer task a sync is not worth hiding.
 const QUICK: Duration = Duration::from_millis(50);
-pub(crate) const MOST_SYNCS: usize = 8;
+const MOST_SYNCS: usize = 8;
 
 /// Oldest first.
-pub(crate) type Syncs = VecDeque<JoinHandle<Result<(Task, Outcome)>>>;
+pub(crate) type Syncs = VecDeque<Syncing>;
+
+/// An outcome that a thread of its own is finishing.
+pub(crate) struct Syncing {
+    task: Task,
+    outcome: Outcome,
+    /// Emptied on success. So it is left both if the disk fails and if no thread can be made.
+    claim: Arc<Mutex<Option<Claim>>>,
+    over: CancellationToken,
+}
+
+impl Syncing {
+    fn start(claim: Claim, outcome: Outcome) -> Self {
+        let (task, claim, over) = (claim.task().clone(), Arc::new(Mutex::new(Some(claim))), CancellationToken::new());
+        let (shared, copy, ends) = (claim.clone(), outcome.clone(), over.clone().drop_guard());
+        let _ = std::thread::Builder::new().spawn(move || {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).take_if(|claim| claim.finish(&copy).is_ok());
+            drop(ends);
+        });
+        Self { task, outcome, claim, over }
+    }
+
+    fn has_succeeded(&self) -> bool {
+        self.over.is_cancelled() && self.claim.lock().is_ok_and(|claim| claim.is_none())
+    }
+
+    fn has_failed(&self) -> bool {
+        self.over.is_cancelled() && !self.has_succeeded()
+    }
+}
 
 impl Worker {
     pub async fn record(&mut self, mut claim: Claim, outcome: Outcome, took: Duration) -> Result<()> {
@@ -24,14 +53,17 @@ impl Worker {
         // The choice of the next task must not depend on this outcome.
         let can_go_on = outcome.status == Status::Done && !view.is_awaited(&claim.task().id);
         if took < QUICK && can_go_on && view.ready(false).next().is_some() && claim.begin_finish(&outcome).is_ok() {
-            // If this fails the claim is dropped, and the board carries the outcome through as after a crash.
-            let finish = move || claim.finish(&outcome).map(|()| (claim.task().clone(), outcome));
-            self.await_syncs(MOST_SYNCS - 1).await;
-            self.syncs.push_back(tokio::task::spawn_blocking(finish));
-            return Ok(());
+            self.syncs.push_back(Syncing::start(claim, outcome));
+            let most = if self.syncs.iter().any(Syncing::has_failed) { 0 } else { MOST_SYNCS - 1 };
+            return self.await_syncs(most).await.and(self.note_syncs());
         }
-        // If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
-        while let Err(error) = claim.finish(&outcome) {
+        self.finish(&mut claim, &outcome).await?;
+        self.await_syncs(0).await.and(self.note_recorded(claim.task(), outcome))
+    }
+
+    /// If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
+    async fn finish(&mut self, claim: &mut Claim, outcome: &Outcome) -> Result<()> {
+        while let Err(error) = claim.finish(outcome) {
             if !matches!(error, Error::Io { .. }) || !self.is_resident || self.stop.is_cancelled() {
                 return Err(error);
             }
@@ -39,20 +71,29 @@ impl Worker {
             self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
             self.heed_stop();
         }
-        self.await_syncs(0).await;
-        self.note_recorded(claim.task(), outcome)
+        Ok(())
     }
 
-    /// Takes note of the syncs that are through, and waits until no more than `most` are left.
-    pub async fn await_syncs(&mut self, most: usize) {
-        while (self.syncs.len() > most || self.syncs.front().is_some_and(JoinHandle::is_finished))
-            && let Some(sync) = self.syncs.pop_front()
+    /// Waits until no more than `most` are left, and itself finishes those that failed.
+    pub async fn await_syncs(&mut self, most: usize) -> Result<()> {
+        let mut all = Ok(());
+        while self.syncs.len() > most
+            && let Some(Syncing { task, outcome, claim, over }) = self.syncs.pop_front()
         {
-            let synced = sync.await.unwrap_or_else(|error| Err(invalid!("an outcome was not recorded: {error}")));
-            if let Err(error) = synced.and_then(|(task, outcome)| self.note_recorded(&task, outcome)) {
-                self.report(&error);
-            }
+            over.cancelled().await;
+            let left = claim.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let finished = if let Some(mut claim) = left { self.finish(&mut claim, &outcome).await } else { Ok(()) };
+            all = all.and(finished.and_then(|()| self.note_recorded(&task, outcome)));
         }
+        all
+    }
+
+    /// Takes note of the syncs that are through, without waiting.
+    pub fn note_syncs(&mut self) -> Result<()> {
+        while let Some(sync) = self.syncs.pop_front_if(|sync| sync.has_succeeded()) {
+            self.note_recorded(&sync.task, sync.outcome)?;
+        }
+        Ok(())
     }
 
     fn note_recorded(&mut self, task: &Task, outcome: Outcome) -> Result<()> {

@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::mail::Post;
 use crate::pause::Gate;
-use crate::record::MOST_SYNCS;
 use crate::review::FINISHED;
 use crate::tools::Hand;
 use crate::worker::Worker;
@@ -56,8 +55,7 @@ impl Worker {
                 cancel.cancel();
             }
             self.heed_stop();
-            self.await_syncs(MOST_SYNCS).await;
-            if let Err(error) = self.announce().and_then(|()| self.keep_watch()) {
+            if let Err(error) = self.note_syncs().and(self.announce()).and_then(|()| self.keep_watch()) {
                 self.report(&error);
             }
         }

@@ -66,9 +66,9 @@ pub fn run(cli: Cli, keys: Keys) -> Result<u8> {
     subagent::block_on(async {
         let mut worker = Worker::new(cli, runtime.clone(), &board, team)?;
         let code = worker.work_until_stopped().await;
-        worker.await_syncs(0).await;
+        let synced = worker.await_syncs(0).await;
         runtime.close().await;
-        let code = code?;
+        let code = synced.and(code)?;
         if !worker.is_resident || worker.tables.due().is_some() {
             worker.tables.write()?;
         }
@@ -166,8 +166,7 @@ impl Worker {
             Next::Nothing(retry) => retry,
         };
         if !self.syncs.is_empty() {
-            self.await_syncs(0).await;
-            return Ok(None);
+            return self.await_syncs(0).await.map(|()| None);
         }
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));

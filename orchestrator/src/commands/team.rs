@@ -121,7 +121,7 @@ pub fn start(runtime: &Runtime, name: &Name) -> Result<Started> {
     }
     let state = format!("started (pid {})", child.id());
     // A long-lived orchestrator must not leave a zombie when the teammate stops.
-    std::thread::spawn(move || child.wait());
+    let _ = std::thread::Builder::new().spawn(move || child.wait());
     let is_warning = |line: &String| line.contains("leaves agents' tasks alone") || line.contains("file system");
     let warnings = said()
         .into_iter()

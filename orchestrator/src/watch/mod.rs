@@ -99,7 +99,8 @@ impl Screen {
             (Instant::now(), Instant::now(), false, true);
         // On a thread of its own, since the reader spins and never returns once the terminal is closed.
         let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-        std::thread::spawn(move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {});
+        let read = move || while event::read().is_ok_and(|event| sender.send(event).is_ok()) {};
+        std::thread::Builder::new().spawn(read).at("start a thread for", tty)?;
         while !stop.is_cancelled() && !events.is_closed() && !task_core::text::is_stdout_closed() {
             is_stale |= watcher.as_ref().is_some_and(|watcher| !watcher.drain().is_empty());
             if Instant::now() >= next_glance {

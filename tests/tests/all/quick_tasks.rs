@@ -28,6 +28,8 @@ fn nothing_is_shown_before_it_is_synced() {
         project.sh("orchestrator wait --timeout 1").exits(124);
         assert!(project.status()["counts"]["done"] == 0 && !stalled.stderr().contains("done"));
         assert!(project.read("ran").lines().count() <= 9 && !project.read("t.csv").contains("done"));
+        let shown = project.ok("orchestrator task show 0 --json").json();
+        assert_eq!(shown["dawnboard"]["history"].as_array().unwrap().last().unwrap()["event"], "claimed");
         if is_killed {
             stalled.kill();
             project.drain().exits(0);
@@ -37,6 +39,42 @@ fn nothing_is_shown_before_it_is_synced() {
         }
         assert_each_ran_and_was_recorded_once(&project, 20);
     }
+}
+
+#[test]
+fn a_teammate_is_shown_at_its_present_task() {
+    let project = with_quick_tasks(3, json!({"id": "long", "run": HOLD}));
+    let _stalled = project.spawn("DAWNBOARD_FAULT=stalled-disk exec teammate a --identity x");
+    project.wait_for("started-long");
+    assert_eq!(project.status()["teammates"][0]["task"], "long");
+}
+
+#[test]
+fn a_sync_that_fails_holds_the_teammate_up_and_is_tried_again() {
+    let project = with_quick_tasks(29, json!({"id": 29, "run": NOTE}));
+    project.sh("DAWNBOARD_FAULT=full-disk teammate a --identity x --drain").exits(2).says("cannot sync");
+    let earlier = project.read("ran").lines().count();
+    assert!(earlier <= 8 && project.status()["counts"]["done"] == 0);
+    project.drain().exits(0);
+    assert_each_ran_and_was_recorded_once(&project, 30);
+
+    let project = with_quick_tasks(29, json!({"id": 29, "run": NOTE}));
+    let resident = project.spawn("DAWNBOARD_FAULT=full-disk exec teammate a --identity x");
+    wait_until("it meets the fault", || resident.stderr().contains("cannot sync"));
+    assert!(project.read("ran").lines().count() <= 8 && project.status()["counts"]["done"] == 0);
+    project.write("go", "");
+    wait_until("it has itself recorded them all", || resident.stderr().matches(" done").count() == 30);
+    assert_each_ran_and_was_recorded_once(&project, 30);
+}
+
+#[test]
+fn work_goes_on_where_no_thread_can_be_made() {
+    // No system can give a thread such a stack.
+    let project = with_quick_tasks(599, json!({"id": 599, "run": NOTE})).env("RUST_MIN_STACK", "1000000000000000000");
+    project.settings("notify = 'true'");
+    project.drain().exits(0).says("the notify command cannot start");
+    assert_eq!(project.status()["counts"]["done"], 600);
+    assert_eq!(project.read("ran").lines().count(), 600);
 }
 
 #[test]

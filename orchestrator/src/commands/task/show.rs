@@ -105,7 +105,14 @@ impl Show {
         let (project, task) = (board.project(), board.require(&self.id)?);
         let related = task.spec.blocked_by.iter().filter_map(|id| board.get(id).ok().flatten()).chain([task.clone()]);
         let stale = board_core::stale(project, &related.collect::<Vec<_>>(), false).remove(&task.id);
-        let (origins, history) = (provenance::origins(project, &task), board.history(&task.id)?);
+        let (origins, mut history) = (provenance::origins(project, &task), board.history(&task.id)?);
+        // An outcome that the task's file does not show yet may not be durable.
+        if task.progress.state == State::InProgress {
+            let claimed = history.iter().rposition(|entry| entry.event == "claimed");
+            history
+                .extract_if(claimed.map_or(history.len(), |at| at + 1).., |entry| entry.task.is_some())
+                .for_each(drop);
+        }
         let history: Vec<Value> = history.iter().map(event_json).collect();
         if self.json {
             let mut shown = as_json(&task, stale.as_ref());
