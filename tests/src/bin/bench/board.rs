@@ -60,7 +60,9 @@ pub fn scale() {
             kept.push(Project::default());
             drain(kept.last().unwrap(), count, shape).1 * 1000.0 / count as f64
         };
-        let (small, large) = (median(&[(); ROUNDS].map(|()| each(2000))), each(20_000));
+        // In turn, so that a slow spell of the machine falls on both sizes.
+        let (small, large): (Vec<f64>, Vec<f64>) = (0..ROUNDS).map(|_| (each(2000), each(20_000))).unzip();
+        let (small, large) = (median(&small), median(&large));
         println!("{shape:6} {small:.3} ms a task at 2,000, {large:.3} at 20,000: {:.2} times", large / small);
     }
 }
