@@ -2,12 +2,12 @@
 //! where the kernel can group them. A task stays held, and `in_progress`, until its own sync is through.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use board_core::Claim;
 use task_core::{Error, Outcome, Result, State, Status, Task, text};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Mutex;
 
 use crate::worker::{AFTER_FAULT, Worker};
 
@@ -22,28 +22,25 @@ pub(crate) type Syncs = VecDeque<Syncing>;
 pub(crate) struct Syncing {
     task: Task,
     outcome: Outcome,
-    /// Emptied on success. So it is left both if the disk fails and if no thread can be made.
+    /// Locked while the thread lives, and emptied on success. It is left if the disk fails or no thread can be made.
     claim: Arc<Mutex<Option<Claim>>>,
-    over: CancellationToken,
 }
 
 impl Syncing {
     fn start(claim: Claim, outcome: Outcome) -> Self {
-        let (task, claim, over) = (claim.task().clone(), Arc::new(Mutex::new(Some(claim))), CancellationToken::new());
-        let (shared, copy, ends) = (claim.clone(), outcome.clone(), over.clone().drop_guard());
-        let _ = std::thread::Builder::new().spawn(move || {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).take_if(|claim| claim.finish(&copy).is_ok());
-            drop(ends);
-        });
-        Self { task, outcome, claim, over }
+        let (task, claim, copy) = (claim.task().clone(), Arc::new(Mutex::new(Some(claim))), outcome.clone());
+        if let Ok(mut held) = claim.clone().try_lock_owned() {
+            let _ = std::thread::Builder::new().spawn(move || drop(held.take_if(|claim| claim.finish(&copy).is_ok())));
+        }
+        Self { task, outcome, claim }
     }
 
     fn has_succeeded(&self) -> bool {
-        self.over.is_cancelled() && self.claim.lock().is_ok_and(|claim| claim.is_none())
+        self.claim.try_lock().is_ok_and(|claim| claim.is_none())
     }
 
     fn has_failed(&self) -> bool {
-        self.over.is_cancelled() && !self.has_succeeded()
+        self.claim.try_lock().is_ok_and(|claim| claim.is_some())
     }
 }
 
@@ -78,10 +75,9 @@ impl Worker {
     pub async fn await_syncs(&mut self, most: usize) -> Result<()> {
         let mut all = Ok(());
         while self.syncs.len() > most
-            && let Some(Syncing { task, outcome, claim, over }) = self.syncs.pop_front()
+            && let Some(Syncing { task, outcome, claim }) = self.syncs.pop_front()
         {
-            over.cancelled().await;
-            let left = claim.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let left = claim.lock().await.take();
             let finished = if let Some(mut claim) = left { self.finish(&mut claim, &outcome).await } else { Ok(()) };
             all = all.and(finished.and_then(|()| self.note_recorded(&task, outcome)));
         }
