@@ -2,13 +2,14 @@
 //! where the kernel can group them. A task stays held, and `in_progress`, until its own sync is through.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use board_core::Claim;
 use task_core::{Error, Outcome, Result, State, Status, Task, text};
 use tokio::sync::Mutex;
 
+use crate::mail::Post;
 use crate::worker::{AFTER_FAULT, Worker};
 
 /// Beside a longer task a sync is not worth hiding.
@@ -105,6 +106,6 @@ impl Worker {
             return Ok(());
         }
         self.say(&format!("{} {}: {why}", task.id, task.progress.word()));
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner).note_task(task)
+        Post(self.memory.clone()).memory().note_task(task)
     }
 }

@@ -140,8 +140,12 @@ impl Project {
 
     /// A project whose model is the fake, on this API.
     pub fn with_model(fake: &Fake, api: Api) -> Self {
-        let project =
-            Self::default().env("DAWNBOARD_PROVIDER", api.provider()).env("DAWNBOARD_BASE_URL", &fake.url(api));
+        Self::default().model(fake, api)
+    }
+
+    /// For a fake that must know the project's folder before it starts.
+    pub fn model(self, fake: &Fake, api: Api) -> Self {
+        let project = self.env("DAWNBOARD_PROVIDER", api.provider()).env("DAWNBOARD_BASE_URL", &fake.url(api));
         project.env("DAWNBOARD_MODEL", "fake").env("DAWNBOARD_API_KEY", KEY)
     }
 

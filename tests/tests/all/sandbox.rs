@@ -22,7 +22,10 @@ const FORBIDDEN: [&str; 12] = [
 ];
 
 fn guarded_project(fake: &Fake, sandbox: &str) -> Project {
-    let project = Project::with_model(fake, Api::Messages);
+    guard(Project::with_model(fake, Api::Messages), sandbox)
+}
+
+fn guard(project: Project, sandbox: &str) -> Project {
     project.settings(&format!("[sandbox]\nread_only = ['data/raw']\nwritable = ['../extra']\n{sandbox}"));
     project.write("data/raw/wages.csv", "raw");
     project.ok("mkdir ../extra && ln -s .. link && ln -s ../outside dangling");
@@ -219,14 +222,13 @@ fn a_command_may_tidy_up_when_it_is_cancelled() {
 
 #[test]
 fn sandboxes_that_are_replaced_do_not_pile_up() {
-    let root = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
-    let place = root.clone();
+    let project = Project::default();
+    let rules = project.path("CLAUDE.md");
     let fake = Fake::start(move |request| {
-        std::fs::write(place.get().unwrap().join("CLAUDE.md"), "x".repeat(request.turn + 1)).unwrap();
+        std::fs::write(&rules, "x".repeat(request.turn + 1)).unwrap();
         if request.turn < 12 { bash(WHERE) } else { Reply::Stall(Box::new(say("never"))) }
     });
-    let project = Project::with_model(&fake, Api::Chat);
-    root.set(project.root().to_owned()).unwrap();
+    let project = project.model(&fake, Api::Chat);
     let subagent = project.spawn("exec subagent <<< t");
     wait_until("every command has run", || fake.count() == 13);
     assert!(fake.last().results.iter().all(|result| result == "new\n"));
@@ -261,19 +263,18 @@ fn what_a_person_replaces_between_two_commands_is_still_protected() {
         ("mkdir -p .git/hooks", ".git/hooks/pre-commit"),
     ];
     for (change, target) in changes {
-        let root = std::sync::Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
-        let place = root.clone();
+        let project = Project::default();
+        let root = project.root().to_owned();
         let fake = Fake::start(move |request| match request.turn {
             0 => bash(WHERE),
             1 => {
                 let mut person = std::process::Command::new("bash");
-                assert!(person.args(["-ec", change]).current_dir(place.get().unwrap()).status().unwrap().success());
+                assert!(person.args(["-ec", change]).current_dir(&root).status().unwrap().success());
                 bash(&format!("echo HARM >> {target}"))
             }
             _ => say("tried"),
         });
-        let project = guarded_project(&fake, "mode = 'required'");
-        root.set(project.root().to_owned()).unwrap();
+        let project = guard(project.model(&fake, Api::Messages), "mode = 'required'");
         project.drain().exits(0);
         assert!(fake.last().last_result().contains("Read-only") && !project.read(target).contains("HARM"), "{change}");
     }
