@@ -13,6 +13,7 @@ mod mcp;
 mod money;
 mod providers;
 mod quick_tasks;
+mod released;
 mod reports;
 mod sandbox;
 mod subagents;
