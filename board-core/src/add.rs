@@ -13,8 +13,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use task_core::{Context, Lock, Project, Result, State, Task, TaskId, files, invalid, os};
 
-use crate::history::{self, Entry};
-use crate::{Board, board, fault, held, order};
+use crate::board::Board;
+use crate::history::Entry;
+use crate::{board, fault, held, history, order};
 
 pub(crate) const ADDING: &str = ".adding";
 const PATIENCE: Duration = Duration::from_secs(120);

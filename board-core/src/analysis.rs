@@ -6,7 +6,10 @@ use std::rc::Rc;
 use serde::Serialize;
 use task_core::{BlockedKind, State, TaskId, exit, text};
 
-use crate::{Card, Member, Problem, order};
+use crate::card::Card;
+use crate::order;
+use crate::scan::Problem;
+use crate::team::Member;
 
 /// In rising order of gravity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

@@ -6,6 +6,7 @@ use task_core::files::{self, Stamp};
 use task_core::{BlockedKind, Fields, Lock, Project, Result, State, Task, TaskId, fields, invalid, os, text};
 
 use crate::history;
+use crate::history::Entry;
 
 const FORMAT: u32 = 1;
 /// A task file's limit. Half of it is for what a person wrote, which leaves room for any outcome.
@@ -94,6 +95,11 @@ impl Board {
 
     pub(crate) fn history_path(&self, id: &TaskId) -> PathBuf {
         self.folder.join(format!(".log/{}", id.key()))
+    }
+
+    /// Everything that has happened to a task, oldest first.
+    pub fn history(&self, id: &TaskId) -> Result<Vec<Entry>> {
+        Ok(files::lines_from(&self.history_path(id), 0)?.map(|(entry, _)| entry).collect())
     }
 
     /// Whether a live process holds the task, as its owner does from claim to outcome.

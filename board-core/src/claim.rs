@@ -1,8 +1,10 @@
 use jiff::Timestamp;
 use task_core::{Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
 
+use crate::board::Board;
+use crate::card::Card;
 use crate::held::{Durability, Held, Hold};
-use crate::{Board, Card, attempts, history};
+use crate::{attempts, history};
 
 /// The right to run one task. Dropping it without an outcome is, to the board, the owner's death.
 pub struct Claim {

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use task_core::{Context, Lock, Result, State, Tag, Task, TaskId, files, invalid, note, os};
 
-use crate::board::{self, MAX_FILE_BYTES};
-use crate::history::{self, Entry};
-use crate::{Board, attempts, fault};
+use crate::board::{Board, MAX_FILE_BYTES};
+use crate::history::Entry;
+use crate::{attempts, board, fault, history};
 
 pub(crate) const SET_ASIDE: &str = ".set-aside";
 

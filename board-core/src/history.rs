@@ -4,9 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use task_core::{Result, Tag, Task, TaskId, files, os};
-
-use crate::Board;
+use task_core::{Tag, Task, os};
 
 pub(crate) const ADDED: &str = "added";
 pub(crate) const CLAIMED: &str = "claimed";
@@ -56,11 +54,4 @@ pub(crate) fn last_task(path: &Path) -> Option<Task> {
 /// Whether a person has asked, since the last transition, that the task be cancelled.
 pub(crate) fn wants_cancel(bytes: &[u8]) -> bool {
     backwards(bytes).take_while(|entry| entry.task.is_none()).any(|entry| entry.event == CANCEL_REQUESTED)
-}
-
-impl Board {
-    /// Everything that has happened to a task, oldest first.
-    pub fn history(&self, id: &TaskId) -> Result<Vec<Entry>> {
-        Ok(files::lines_from(&self.history_path(id), 0)?.map(|(entry, _)| entry).collect())
-    }
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use task_core::{Context, Error, Name, Result, files, invalid};
 
-use crate::Team;
+use crate::team::Team;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 

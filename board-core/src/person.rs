@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use task_core::{Answer, BlockedKind, Context, Result, Spec, State, Task, TaskId, files, invalid};
 
+use crate::board::Board;
 use crate::held::{Durability, Held, Hold};
-use crate::history::{self, Entry};
-use crate::{Board, attempts, board};
+use crate::history::Entry;
+use crate::{attempts, board, history};
 
 /// How long a live owner gets to stop a cancelled task, and a passing holder to let go.
 const PATIENCE: Duration = Duration::from_secs(15);

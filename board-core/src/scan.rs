@@ -9,8 +9,9 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use task_core::{Result, State, Task, TaskId, files};
 
+use crate::board::Board;
 use crate::held::SET_ASIDE;
-use crate::{Board, board, history};
+use crate::{board, history};
 
 /// A file that is in the board's folder but is no usable task. It is reported and left alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

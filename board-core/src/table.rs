@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 use task_core::{Context, Fields, Lock, Result, Source, State, Task, TaskId, files, invalid, note, text};
 
-use crate::{Board, add};
+use crate::add;
+use crate::board::Board;
 
 const LOCK: &str = ".tables/lock";
 const OWN_ROWS: [&str; 4] = ["title", "id", "state", "stars"];

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use task_core::{Context, Decline, Document, Lock, Name, Pause, Pool, Project, Result, files, invalid, os, text};
+use task_core::{
+    Context, Decline, Document, Lock, Name, Pause, Pool, Project, Result, files, invalid, locked, os, text,
+};
 
-use crate::Card;
+use crate::card::Card;
 
 const IDENTITY: &str = "identity.md";
 
@@ -73,7 +75,7 @@ impl Member {
     /// Whether pool and skills match. No model is asked.
     pub fn fits(&self, card: &Card) -> bool {
         let Ok(identity) = &self.identity else { return false };
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = locked(&self.pools);
         let admitted = match pools.get(&card.pool) {
             Some(known) => *known,
             None => *pools.entry(card.pool.clone()).or_insert(card.pool.admits(&self.name)),

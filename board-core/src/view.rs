@@ -10,7 +10,12 @@ use task_core::files::Stamp;
 use task_core::os::{self, Change, Watcher};
 use task_core::{Result, State, Task, TaskId};
 
-use crate::{Analysis, Board, Card, Member, Problem, add, board};
+use crate::analysis::Analysis;
+use crate::board::Board;
+use crate::card::Card;
+use crate::scan::Problem;
+use crate::team::Member;
+use crate::{add, board};
 
 /// Whose queue of ready tasks a view keeps.
 pub enum Taker {

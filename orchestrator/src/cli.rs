@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
+use clap::CommandFactory;
 use subagent::{Keys, ModelFlags};
 use task_core::{Project, Result, invalid};
 
 use crate::app::App;
 use crate::commands::*;
+use crate::lead;
 
 /// Hand tasks to AI agents overnight, and trust the results in the morning
 ///
@@ -27,7 +29,7 @@ pub struct Cli {
     #[arg(short = 'C', value_name = "DIR", global = true)]
     project: Option<PathBuf>,
     #[command(flatten)]
-    conversation: run::Options,
+    conversation: lead::Options,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -86,9 +88,13 @@ impl Cli {
             Some(Command::Table(args)) => args.run(&app),
             Some(Command::Report(args)) => args.run(&app),
             Some(Command::Mcp) => mcp::run(&app),
-            Some(Command::Completions(args)) => args.run(),
-            Some(Command::Man(args)) => args.run(),
+            Some(Command::Completions(args)) => args.run(programs()),
+            Some(Command::Man(args)) => args.run(programs()),
             Some(Command::Init(args)) => args.run(&app),
         }
     }
+}
+
+fn programs() -> [clap::Command; 3] {
+    [Cli::command(), subagent::Cli::command(), teammate::Cli::command()]
 }

@@ -13,6 +13,7 @@ mod rest;
 mod roster;
 mod screen;
 mod tables;
+mod team_control;
 mod watch;
 
 use std::process::ExitCode;

@@ -1,12 +1,12 @@
 //! The state of a board at one look: what `status` prints, and what `report`, `watch` and `check` start from.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use board_core::{Analysis, Board, Card, Problem, Scan, Team};
 use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
-use task_core::{BlockedKind, Result, Settings, State, Task, TaskId};
+use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
 
 use crate::app::Which;
 use crate::roster::Teammate;
@@ -191,4 +191,18 @@ impl Overview {
         );
         lines.join("\n")
     }
+}
+
+pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<String> {
+    let row = |task: &Task| {
+        let mark = match (task.progress.blocked_kind, stale.contains_key(&task.id)) {
+            (Some(kind), _) => format!(" ({kind})"),
+            (None, is_stale) => if is_stale { " (stale)" } else { "" }.to_owned(),
+        };
+        let owner = task.progress.owner.clone().unwrap_or_else(|| "-".to_owned());
+        let label =
+            if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() };
+        vec![task.id.to_string(), format!("{}{mark}", task.progress.state), text::line(&owner), screen::fit(&label, 80)]
+    };
+    screen::align(&tasks.iter().map(row).collect::<Vec<_>>(), 4)
 }

@@ -6,35 +6,15 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use task_core::{Error, Pause, Result, Usage, text};
 
-use crate::conversation::{Call, Conversation, Message};
-use crate::model::{Ending, Fault, Payer, Reply};
-use crate::tools::FINISH;
-use crate::{Model, Toolbox, compact};
+use crate::conversation::Conversation;
+use crate::events::{Event, Inbox, Observer};
+use crate::message::{Call, Message, compact, describe};
+use crate::model::{Ending, Fault, Model, Payer, Reply};
+use crate::tools::{FINISH, Toolbox};
 
 /// How often one call may fail, or a reply be cut, overflow or come empty, with no progress between.
 const MAX_REPEATS: u32 = 5;
 const MAX_SETBACKS: u32 = 4;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Event<'a> {
-    /// A piece of the reply, as it streams.
-    Text(&'a str),
-    /// The model has answered, so the provider works.
-    Replied,
-    Call(&'a str),
-    /// A retry or a compaction. Text streamed since the last reply is void.
-    Notice(&'a str),
-    /// Something that a person should hear of, such as an MCP server that did not start.
-    Warning(&'a str),
-}
-
-pub type Observer<'a> = &'a (dyn Fn(Event) + Send + Sync);
-
-/// Mail that reaches an agent between turns.
-pub trait Inbox: Send + Sync {
-    /// Passes any waiting mail to `save`, and counts it as read only once that has succeeded.
-    fn deliver(&self, save: &mut dyn FnMut(&str) -> Result<()>) -> Result<()>;
-}
 
 /// Why the loop ended.
 #[derive(Debug)]
@@ -161,7 +141,9 @@ impl<'a> Agent<'a> {
     async fn ask(&mut self, conversation: &Conversation) -> Result<Reply, Fault> {
         let left = self.token_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.usage.tokens()).max(16));
         let max_tokens = self.model.max_tokens(self.doublings.unwrap_or(0)).min(left);
-        self.model.ask(conversation, max_tokens, self.payer, &mut self.usage, self.observer).await
+        self.model
+            .ask(&conversation.header, &conversation.messages, max_tokens, self.payer, &mut self.usage, self.observer)
+            .await
     }
 
     fn count_setback(&mut self, what: &str) -> Result<(), Stop> {
@@ -275,11 +257,4 @@ impl<'a> Agent<'a> {
         }
         Ok(())
     }
-}
-
-/// A call in one short line.
-pub(crate) fn describe(call: &Call) -> String {
-    let main = ["command", "path", "description", "name", "to"].into_iter().find_map(|key| call.input[key].as_str());
-    let detail = main.map_or_else(|| call.input.to_string(), str::to_owned);
-    format!("{} {}", call.name, text::clip(&text::line(&detail), 100))
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::ModelFlags;
+use crate::model::ModelFlags;
 
 /// Do one task with an agent: the task on stdin, the summary on stdout
 #[derive(clap::Parser)]

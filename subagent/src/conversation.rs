@@ -4,53 +4,14 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use task_core::{Context, Result, files};
 
-use crate::{Keys, Model, ToolSpec, compact};
+use crate::keys::Keys;
+use crate::message::{Call, Header, Message, ToolSpec, compact};
+use crate::model::Model;
 
 const ANSWERED: &str = "(An earlier request, already answered. Do not do it again.)\n";
 pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Header {
-    pub provider: String,
-    pub model: String,
-    pub system: String,
-    pub tools: Vec<ToolSpec>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    /// Null if the model's arguments were no JSON object.
-    pub(crate) input: Value,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Message {
-    /// Only in the transcript: what follows is a new conversation.
-    Start(Header),
-    /// A pinned message is a person's words, and is carried through compaction as it is.
-    User {
-        text: String,
-        pinned: bool,
-    },
-    /// `raw` is the reply in the vendor's own form, to be sent back unchanged.
-    Assistant {
-        text: String,
-        calls: Vec<Call>,
-        raw: Value,
-    },
-    Result {
-        id: String,
-        text: String,
-        is_error: bool,
-    },
-}
 
 pub struct Conversation {
     pub(crate) header: Header,
@@ -142,23 +103,6 @@ impl Conversation {
         }
         let why = "This call was interrupted. It may have run in part, so check before you repeat it.";
         open.iter().try_for_each(|call| self.answer(call, Err(why.to_owned())))
-    }
-
-    /// The messages as they are sent: results are saved as they finish, and go out in the order of their calls.
-    pub(crate) fn in_order(&self) -> Vec<&Message> {
-        let (mut ordered, mut calls): (Vec<&Message>, &[Call]) = (Vec::new(), &[]);
-        for run in self.messages.chunk_by(|a, b| matches!((a, b), (Message::Result { .. }, Message::Result { .. }))) {
-            let from = ordered.len();
-            ordered.extend(run);
-            if let [Message::Assistant { calls: made, .. }] = run {
-                calls = made;
-            }
-            ordered[from..].sort_by_cached_key(|message| match message {
-                Message::Result { id, .. } => calls.iter().position(|call| call.id == *id),
-                _ => None,
-            });
-        }
-        ordered
     }
 
     /// Starts again from the first pinned message, the latest others that fit in `room`, and `notes`.

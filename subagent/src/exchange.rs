@@ -9,8 +9,9 @@ use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, fields, files,
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
-use crate::process::{Scratch, Supervisor};
-use crate::{Brief, Runtime, sibling};
+use crate::attempt::Brief;
+use crate::process::{Scratch, Supervisor, sibling};
+use crate::runtime::Runtime;
 
 /// Rises when the three programs can no longer work with an older one of themselves.
 pub const PROTOCOL: u32 = 1;
@@ -166,7 +167,7 @@ impl Drop for Leftovers<'_> {
         if let Some(tag) = self.tag {
             while !tag.purge() {}
             Scratch::of(&self.runtime.project, tag).remove();
-            crate::process::Placeholders::clear(&self.runtime.project);
+            crate::sandbox::Placeholders::clear(&self.runtime.project);
         }
     }
 }

@@ -5,8 +5,6 @@ use std::process::Command;
 
 use task_core::os;
 
-use crate::model::PRESETS;
-
 pub(crate) const OWN_VARIABLE: &str = "DAWNBOARD_API_KEY";
 pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 const MASK: &str = "[key removed]";
@@ -17,10 +15,9 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Keys(Vec<(&'static str, String)>);
 
 impl Keys {
-    pub(crate) fn take_from_environment() -> Self {
-        let mut names: Vec<_> = PRESETS.iter().flat_map(|preset| preset.keys).copied().collect();
-        names.extend([OWN_VARIABLE, CUSTOM_HEADERS]);
-        let taken = names.into_iter().filter_map(|name| Some((name, os::take_variable(name)?.trim().to_owned())));
+    pub(crate) fn take_from_environment(vendors: impl Iterator<Item = &'static str>) -> Self {
+        let names = vendors.chain([OWN_VARIABLE, CUSTOM_HEADERS]);
+        let taken = names.filter_map(|name| Some((name, os::take_variable(name)?.trim().to_owned())));
         Self(taken.filter(|(_, value)| !value.is_empty()).collect())
     }
 

@@ -1,24 +1,24 @@
 //! What one worker process has once: its project, settings, keys, child processes and connections.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-use task_core::files::Stamp;
 use task_core::settings::SandboxMode;
 use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, note};
 
-use crate::model::{Config, Meter};
-use crate::process::{self, Supervisor};
-use crate::{Keys, Model, ModelFlags, mcp};
-
-/// Set for every command that a model wrote.
-pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
+use crate::http::Http;
+use crate::keys::Keys;
+use crate::live_settings::LiveSettings;
+use crate::model::{Config, Meter, Model, ModelFlags, PRESETS};
+use crate::process::{AGENT_VARIABLE, Supervisor};
+use crate::sandbox::{Placeholders, Rights};
+use crate::{mcp, process, sandbox};
 
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or as a
 /// sandbox's first process, it never returns.
 pub fn start() -> Keys {
-    process::guard_if_asked();
-    process::init_if_asked();
-    Keys::take_from_environment()
+    process::guard_if_asked(Placeholders::clear);
+    sandbox::init_if_asked();
+    Keys::take_from_environment(PRESETS.iter().flat_map(|preset| preset.keys).copied())
 }
 
 /// Whether an agent's command started this process.
@@ -36,20 +36,16 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     Ok(output)
 }
 
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub struct Runtime {
     pub project: Project,
     pub keys: Keys,
     pub flags: ModelFlags,
-    settings: Mutex<(Arc<Settings>, Option<Stamp>)>,
+    settings: Arc<LiveSettings>,
     pub(crate) supervisor: Supervisor,
     /// Whether bubblewrap works here, or why not. Tried once, when first needed.
     pub(crate) sandbox: OnceLock<Result<(), String>>,
-    pub(crate) http: Mutex<Option<reqwest::Client>>,
-    pub(crate) meter: Mutex<Meter>,
+    pub(crate) http: Arc<Http>,
+    meter: Arc<Meter>,
     pub(crate) warm: mcp::Warm,
 }
 
@@ -59,24 +55,23 @@ impl Runtime {
         if is_under_agent() {
             return Err(invalid!("an agent's command cannot start agents or teammates; do the work directly"));
         }
-        let stamp = Stamp::of(&project.path(Project::SETTINGS));
-        let settings = Mutex::new((Arc::new(Settings::load(&project)?), stamp));
-        let supervisor = Supervisor::new(&project, given);
-        let (sandbox, http, meter, warm) = Default::default();
-        Ok(Arc::new(Self { project, keys, flags, settings, supervisor, sandbox, http, meter, warm }))
+        let settings = Arc::new(LiveSettings::load(&project)?);
+        Ok(Arc::new(Self {
+            supervisor: Supervisor::new(&project, given),
+            meter: Arc::new(Meter::new(&project, &settings)),
+            sandbox: OnceLock::new(),
+            http: Arc::default(),
+            warm: mcp::Warm::default(),
+            project,
+            keys,
+            flags,
+            settings,
+        }))
     }
 
     /// The settings as they are now. While an edit cannot be read, the last good ones hold.
     pub fn settings(&self) -> Arc<Settings> {
-        let (mut current, stamp) = (locked(&self.settings), Stamp::of(&self.project.path(Project::SETTINGS)));
-        if stamp != current.1 {
-            current.1 = stamp;
-            match Settings::load(&self.project) {
-                Ok(settings) => current.0 = Arc::new(settings),
-                Err(error) => note!("{error}; the earlier settings still hold"),
-            }
-        }
-        current.0.clone()
+        self.settings.get()
     }
 
     pub fn tag(&self) -> Tag {
@@ -87,7 +82,7 @@ impl Runtime {
     /// matters to agents; the outer, that the setup is wrong.
     pub fn find_model(self: &Arc<Self>, id: Option<&str>) -> Result<Result<Model>> {
         let config = Config::resolve(&self.flags, &self.settings(), &self.keys, id)?;
-        Ok(config.map(|config| Model::new(self.clone(), config)))
+        Ok(config.map(|config| Model::new(config, &self.project, &self.keys, &self.http, &self.meter)))
     }
 
     pub fn model(self: &Arc<Self>, id: Option<&str>) -> Result<Model> {
@@ -96,14 +91,14 @@ impl Runtime {
 
     /// Why no model may be called now, if the budget is spent.
     pub fn budget_pause(&self) -> Option<Pause> {
-        locked(&self.meter).check(&self.project, &self.settings().budget)
+        self.meter.pause()
     }
 
     /// Why no sandbox is in force, if none is. An error if the settings require one.
     pub fn sandbox_state(&self) -> Result<Option<String>> {
         match self.settings().sandbox.mode {
             SandboxMode::Off => Ok(Some("its mode is off".to_owned())),
-            mode => match self.sandbox.get_or_init(process::probe_sandbox) {
+            mode => match self.sandbox.get_or_init(sandbox::probe_sandbox) {
                 Err(why) if mode == SandboxMode::Required => Err(invalid!("the settings require a sandbox, but {why}")),
                 works => Ok(works.clone().err()),
             },
@@ -132,9 +127,7 @@ impl Runtime {
 
     /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
     pub fn allow_write(&self, path: &str) -> Result<()> {
-        process::Rights::new(&self.project, &self.settings(), &self.supervisor.scratch)?
-            .allow_write(path.as_ref())
-            .map(drop)
+        Rights::new(&self.project, &self.settings(), &self.supervisor.scratch)?.allow_write(path.as_ref()).map(drop)
     }
 
     /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Context, Result, invalid, text};
+use crate::error::{Context, Error, Result};
+use crate::{invalid, text};
 
 /// Settings, rules and identities: far above real use.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -52,7 +53,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     replaced.map_err(|error| {
         let _ = fs::remove_file(&temporary);
         match error {
-            crate::Error::Io { cause, .. } => crate::Error::Io { action: "write", path: path.to_owned(), cause },
+            Error::Io { cause, .. } => Error::Io { action: "write", path: path.to_owned(), cause },
             other => other,
         }
     })

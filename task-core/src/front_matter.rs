@@ -2,7 +2,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{Fields, Result, fields, files, invalid, text};
+use crate::error::Result;
+use crate::key::Fields;
+use crate::{files, invalid, key, text};
 
 const MAX_FRONT_BYTES: usize = 16 << 10;
 
@@ -46,7 +48,7 @@ impl Document {
 
     pub fn list(&self, key: &str) -> Result<Option<Vec<String>>> {
         let value = self.front.get(key).filter(|value| !value.is_null());
-        value.map(|value| fields::list(value.clone()).map_err(|error| invalid!("`{key}` {error}"))).transpose()
+        value.map(|value| key::list(value.clone()).map_err(|error| invalid!("`{key}` {error}"))).transpose()
     }
 }
 

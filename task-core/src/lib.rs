@@ -3,9 +3,12 @@
 
 mod basis;
 mod error;
+pub mod fields;
 pub mod files;
 mod front_matter;
+mod key;
 mod lock;
+mod mutex;
 mod name;
 pub mod os;
 mod outcome;
@@ -13,22 +16,27 @@ mod project;
 pub mod settings;
 mod slots;
 mod span;
+mod staleness;
 mod tag;
 mod task;
+mod template;
 pub mod text;
 
-pub use basis::{Basis, Dependency};
+pub use basis::Basis;
 pub use error::{Context, Error, Result};
 pub use front_matter::Document;
+pub use key::Fields;
 pub use lock::Lock;
+pub use mutex::locked;
 pub use name::{Name, TaskId};
 pub use outcome::{Outcome, Pause, PauseKind, Record, Source, Status, Usage};
 pub use project::Project;
 pub use settings::Settings;
 pub use slots::Slots;
 pub use span::Span;
+pub use staleness::Dependency;
 pub use tag::Tag;
-pub use task::{Answer, BlockedKind, Decline, Fields, Meta, Pool, Progress, Spec, State, Task, fields};
+pub use task::{Answer, BlockedKind, Decline, Meta, Pool, Progress, Spec, State, Task};
 
 /// The exit statuses that all three programs share.
 pub mod exit {

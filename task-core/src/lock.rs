@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::{Context, Result, files, invalid, os};
+use crate::error::{Context, Result};
+use crate::{files, invalid, os};
 
 /// An exclusive lock on one byte of a file that is never renamed or replaced.
 #[derive(Debug)]

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, invalid, text};
+use crate::error::{Error, Result};
+use crate::{invalid, text};
 
 /// Leaves room for a state, an extension and a time stamp within a file name's 255 bytes.
 const MAX_BYTES: usize = 200;

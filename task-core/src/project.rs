@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use crate::{Context, Result, files, invalid};
+use crate::error::{Context, Result};
+use crate::{files, invalid};
 
 /// The project folder, and where things live in it.
 #[derive(Clone, Debug)]

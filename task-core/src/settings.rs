@@ -7,7 +7,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Project, Result, Span, files, invalid, text};
+use crate::error::Result;
+use crate::key::Fields;
+use crate::project::Project;
+use crate::span::Span;
+use crate::{files, invalid, text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -41,7 +45,7 @@ pub struct Model {
     /// Whether Anthropic's API gets the key as `Authorization: Bearer`, and not as `x-api-key`.
     pub anthropic_bearer: Option<bool>,
     /// Merged into every request, for options such as Qwen's `enable_thinking`.
-    pub extra: crate::Fields,
+    pub extra: Fields,
 }
 
 impl Default for Model {
@@ -59,7 +63,7 @@ impl Default for Model {
             max_tokens_field: None,
             anthropic_version: None,
             anthropic_bearer: None,
-            extra: crate::Fields::new(),
+            extra: Fields::new(),
         }
     }
 }

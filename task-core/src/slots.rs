@@ -3,7 +3,12 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use crate::{Context, Lock, Project, Result, Settings, Tag, files};
+use crate::error::{Context, Result};
+use crate::files;
+use crate::lock::Lock;
+use crate::project::Project;
+use crate::settings::Settings;
+use crate::tag::Tag;
 
 /// The seats that one task holds, until this is dropped or its process dies.
 #[derive(Debug, Default)]

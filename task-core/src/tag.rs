@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, invalid, os};
+use crate::error::{Error, Result};
+use crate::{invalid, os};
 
 /// The top byte of every tag, so that no ordinary limit is mistaken for one.
 const SIGNATURE: u64 = 0x5d;
@@ -24,7 +25,7 @@ pub struct Tag(u64);
 
 impl Tag {
     /// Lists the tags of every worker above a process.
-    pub const VARIABLE: &str = "DAWNBOARD_TAG";
+    pub const VARIABLE: &str = os::TAG_VARIABLE;
 
     pub fn random() -> Self {
         use std::hash::BuildHasher;

@@ -1,10 +1,10 @@
 //! Mail: it wakes an idle teammate, and reaches a working one between turns.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use board_core::{Address, Mail};
 use subagent::{Event, Inbox, Talk};
-use task_core::{Result, text};
+use task_core::{Result, locked, text};
 
 use crate::memory::{Memory, is_from_person, quote};
 use crate::tools::Hand;
@@ -18,7 +18,7 @@ pub(crate) struct Post(pub Arc<Mutex<Memory>>);
 
 impl Post {
     pub fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

@@ -8,7 +8,7 @@ use board_core::{Analysis, Card, Cause};
 use serde_json::json;
 use task_core::{BlockedKind, Result, State, exit, text};
 
-use crate::GRACE_TO_APPEAR;
+use crate::lookout::GRACE_TO_APPEAR;
 use crate::worker::Worker;
 
 pub(crate) const FINISHED: &str = "finished";

@@ -1,14 +1,14 @@
 //! The team's tools, which teammates and the main conversation share.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use board_core::{Added, Adding, Address, Board, Identity, Mail, Team};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec, arguments};
-use task_core::{Fields, Result, State, Task, TaskId, fields, files, invalid, text};
+use task_core::{Fields, Result, State, Task, TaskId, fields, files, invalid, locked, text};
 
 /// A teammate may add this many tasks, and send this many messages, during one task or one reply.
 const FOLLOW_UPS: usize = 10;
@@ -69,11 +69,11 @@ impl Hand {
     }
 
     pub(crate) fn has_written_to(&self, reader: &Address) -> bool {
-        self.written_to.lock().unwrap_or_else(PoisonError::into_inner).contains(reader)
+        locked(&self.written_to).contains(reader)
     }
 
     fn send(&self, to: &str, text: &str) -> Result<String> {
-        let mut written_to = self.written_to.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut written_to = locked(&self.written_to);
         if self.is_teammate() && written_to.len() >= MESSAGES {
             return Err(invalid!("you have sent the {MESSAGES} messages that one task allows"));
         }

@@ -9,11 +9,14 @@ use task_core::files::Stamp;
 use task_core::{Error, Name, Pause, Project, Result, TaskId, exit, invalid, note, text};
 use tokio_util::sync::CancellationToken;
 
+use crate::cli::Cli;
+use crate::lookout::{Lookout, Next};
 use crate::memory::Memory;
+use crate::notify::Notifier;
 use crate::pause::Gate;
 use crate::record::Syncs;
 use crate::review::Review;
-use crate::{Cli, Lookout, Next, Notifier, Tables};
+use crate::tables::Tables;
 
 /// How long a resident teammate rests after a fault of the disk, before trying again.
 pub(crate) const AFTER_FAULT: Duration = Duration::from_secs(1);

@@ -2,12 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use task_core::{Context, Result, exit, files, text};
-
-fn programs() -> [clap::Command; 3] {
-    [crate::cli::Cli::command(), subagent::Cli::command(), teammate::Cli::command()]
-}
 
 /// Print a completion script for your shell
 #[derive(clap::Args)]
@@ -22,8 +17,8 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<u8> {
-        for mut command in programs().into_iter().filter(|command| command.get_name() == self.program) {
+    pub fn run(self, programs: [clap::Command; 3]) -> Result<u8> {
+        for mut command in programs.into_iter().filter(|command| command.get_name() == self.program) {
             let mut script = Vec::new();
             clap_complete::generate(self.shell, &mut command, &self.program, &mut script);
             text::print(&String::from_utf8_lossy(&script));
@@ -40,9 +35,9 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self, programs: [clap::Command; 3]) -> Result<u8> {
         files::make_folder(&self.folder)?;
-        programs()
+        programs
             .into_iter()
             .try_for_each(|command| clap_mangen::generate_to(command, &self.folder).at("write", &self.folder))?;
         Ok(exit::OK)

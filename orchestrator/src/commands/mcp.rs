@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use subagent::{Inbox, Signals, Tool, ToolSpec};
 use task_core::{Result, exit, invalid, text};
 
-use super::run::Options;
 use crate::app::{App, Which};
 use crate::lead;
+use crate::lead::Options;
 use crate::overview::Overview;
 use crate::report::{Language, Report};
 

@@ -3,30 +3,11 @@
 use std::io::Read;
 
 use subagent::{Event, Signals};
-use task_core::{Context, Result, Span, exit, invalid, note, say, text};
+use task_core::{Context, Result, exit, invalid, note, say, text};
 
 use crate::app::App;
-use crate::lead::{self, Lead};
-
-#[derive(Clone, Copy, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct Options {
-    /// Continue the last conversation
-    #[arg(long)]
-    pub resume: bool,
-    /// How many subagents run at once [default: 8]
-    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
-    pub jobs: Option<u16>,
-    /// The time that one subagent may take [default: 4h]
-    #[arg(long, value_name = "DURATION")]
-    pub timeout: Option<Span>,
-}
-
-impl Options {
-    pub fn is_given(&self) -> bool {
-        self.resume || self.jobs.is_some() || self.timeout.is_some()
-    }
-}
+use crate::lead;
+use crate::lead::{Lead, Options};
 
 /// Give the main conversation one request, and print its final answer
 #[derive(clap::Args)]

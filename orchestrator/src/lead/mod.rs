@@ -1,5 +1,6 @@
 //! The main conversation. It alone can spawn subagents and teammates.
 
+mod options;
 mod pool;
 mod prompt;
 mod team_tools;
@@ -7,6 +8,7 @@ mod team_tools;
 use std::sync::Arc;
 
 use board_core::{Address, Board, Mailbox};
+pub use options::Options;
 pub use pool::pool_width;
 pub use prompt::prompt;
 use subagent::{Agent, Conversation, Desk, Inbox, Model, Observer, Runtime, Stop, Tool, Toolbox};
@@ -14,7 +16,6 @@ use task_core::{Lock, Result, Usage, files, invalid, note, text};
 use teammate::tools::Hand;
 
 use crate::app::App;
-use crate::commands::run::Options;
 
 const SYSTEM: &str = "\
 You lead Dawnboard, which does batches of tasks for the user in the current folder. Answer in the user's language.

@@ -13,7 +13,7 @@ use task_core::{Outcome, Result, Span, Status, Task, files, invalid, note, os, t
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::run::Options;
+use super::options::Options;
 use crate::screen;
 
 /// The most of one summary that enters the main conversation.

@@ -10,9 +10,9 @@ use task_core::{Result, invalid, note, say, text};
 
 use super::Lead;
 use crate::app::{App, Which};
-use crate::commands::{task, team};
-use crate::overview::Overview;
+use crate::overview::{Overview, list_lines};
 use crate::roster::Teammate;
+use crate::team_control;
 
 const HELP: &str = "\
 Say what you want done. Ctrl-C cancels a turn and its subagents; Ctrl-D quits, and teammates go on.
@@ -105,9 +105,9 @@ fn command(app: &App, lead: &Lead, name: &str) -> Result<String> {
         "status" => Overview::take(&board, &Which::default())?.text(),
         "tasks" => {
             let tasks = board.scan()?.tasks;
-            or(task::list_lines(&tasks, &board_core::stale(&app.project, &tasks, false)), "No tasks.")
+            or(list_lines(&tasks, &board_core::stale(&app.project, &tasks, false)), "No tasks.")
         }
-        "team" => or(Teammate::lines(&team::list(&board)?), "No teammates."),
+        "team" => or(Teammate::lines(&team_control::list(&board)?), "No teammates."),
         "cost" => {
             let spending = Spending::read(&app.project)?;
             let each = spending.by.iter().map(|(who, usage)| format!("\n  {who}: {usage}")).collect::<String>();

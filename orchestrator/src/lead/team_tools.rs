@@ -10,9 +10,8 @@ use subagent::{Runtime, Tool, ToolSpec, arguments};
 use task_core::{Name, Result, Span, exit, invalid, text};
 
 use crate::app::Which;
-use crate::commands::team;
 use crate::overview::Overview;
-use crate::rest;
+use crate::{rest, team_control};
 
 /// Far more than a request needs; it stops a model that has fallen into a loop.
 const MAX_TEAM: usize = 32;
@@ -37,7 +36,7 @@ impl SpawnAgent {
         }
         let kept =
             if team.create(name, &identity)? { "" } else { " It already existed, and keeps the identity that it had." };
-        let started = team::start(&self.0, name)?;
+        let started = team_control::start(&self.0, name)?;
         Ok(format!("{name} {}.{kept} {}", started.state, started.warnings.join(" ")).trim_end().to_owned())
     }
 }

@@ -7,8 +7,8 @@ use task_core::{Project, Source, State, Task, TaskId, text};
 
 use super::{Language, Report, Section, plots};
 use crate::tables::markup::xml;
-use crate::tables::{self, Cell, Layout, Style};
-use crate::{provenance, screen};
+use crate::tables::{Cell, Layout, Style};
+use crate::{provenance, screen, tables};
 
 const LOG_END_BYTES: u64 = 2000;
 /// Above this, a table that is no regression reads better with a row for each task.

@@ -14,8 +14,8 @@ use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
 pub use words::Language;
 
 use crate::overview::Overview;
-use crate::screen;
-use crate::tables::{self, Layout, Style, markup};
+use crate::tables::{Layout, Style, markup};
+use crate::{screen, tables};
 
 /// What a result may call its sample size.
 const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];

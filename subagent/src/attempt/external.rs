@@ -5,9 +5,8 @@ use task_core::{Outcome, Result, Status, invalid, text};
 use super::gates::{Handed, Producer};
 use super::think::SEND_BACKS;
 use super::{Work, prompt};
-use crate::Desk;
-use crate::desk::Product;
-use crate::process::{Author, Shell};
+use crate::desk::{Author, Desk, Shell};
+use crate::log::Product;
 
 /// Runs the program once, and returns its stdout.
 pub(super) async fn ask_program(desk: &Desk, program: &str, prompt: &str) -> Result<String> {

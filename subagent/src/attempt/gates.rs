@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use task_core::files::{self, Stamp};
-use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, text};
+use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, locked, text};
 
-use crate::desk::Product;
+use crate::desk::{Author, Desk, Shell};
 use crate::evidence::Evidence;
-use crate::process::{Author, Shell};
-use crate::runtime::locked;
-use crate::{Desk, LOG_FILE};
+use crate::log::{LOG_FILE, Product};
 
 const MAX_RESULT_BYTES: u64 = 512 << 10;
 const PAUSED_FILE: &str = "paused.json";

@@ -18,7 +18,10 @@ pub use talk::Talk;
 use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Desk, Inbox, Observer, Runtime, Tool};
+use crate::desk::Desk;
+use crate::events::{Inbox, Observer};
+use crate::runtime::Runtime;
+use crate::tools::Tool;
 
 /// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

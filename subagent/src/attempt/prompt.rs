@@ -5,8 +5,9 @@ use serde_json::json;
 use task_core::{Result, files, text};
 
 use super::{Brief, Work};
+use crate::desk::Desk;
+use crate::message::ToolSpec;
 use crate::tools::FINISH;
-use crate::{Desk, ToolSpec};
 
 pub(super) const WORKER: &str = "\
 You do one task, unattended, in the current folder. Use the tools, then call finish.

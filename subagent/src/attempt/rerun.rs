@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
-use task_core::{Context, Dependency, Fields, Result, Source, Task, files, invalid};
+use task_core::{Context, Dependency, Fields, Result, Source, Task, files, invalid, locked};
 use tokio_util::sync::CancellationToken;
 
 use super::gates::read_result;
 use super::{desk_for, run};
-use crate::conversation::Call;
-use crate::desk::{Product, STEPS_FILE, Step};
+use crate::desk::{Author, Desk, Shell};
 use crate::evidence::Evidence;
-use crate::process::{Author, Shell};
-use crate::runtime::locked;
-use crate::tools::Subsets;
-use crate::{Desk, LOG_FILE, Runtime, Toolbox};
+use crate::log::{LOG_FILE, Product, STEPS_FILE, Step};
+use crate::message::{Call, describe};
+use crate::runtime::Runtime;
+use crate::tools::{Subsets, Toolbox};
 
 /// Returns the differences, or `None` if the task has nothing that can be run again.
 /// Its declared outputs, and the files that its agent wrote with file tools, are left as they were.
@@ -95,7 +94,7 @@ async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(
         } else if !is_applied(desk, step) {
             let call = Call { id: String::new(), name: step.tool.clone(), input: step.input.clone() };
             if tools.call(&call, 30_000).await.is_err() && step.succeeded && step.tool != "edit_file" {
-                differences.push(format!("`{}` now fails; see {}", crate::agent::describe(&call), desk.log_name()));
+                differences.push(format!("`{}` now fails; see {}", describe(&call), desk.log_name()));
             }
         }
     }

@@ -5,8 +5,8 @@ use task_core::{Fields, Outcome, Result, Status, files, text};
 
 use super::Work;
 use super::gates::{Handed, Producer};
-use crate::desk::Product;
-use crate::process::{Author, Ran, Shell};
+use crate::desk::{Author, Ran, Shell};
+use crate::log::Product;
 
 /// The last line of stdout, and the object that it holds if it is one.
 pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {

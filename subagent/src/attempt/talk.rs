@@ -7,8 +7,12 @@ use task_core::{Pause, Result, Span, files};
 
 use super::external::ask_program;
 use super::{Brief, prompt};
-use crate::tools::Subsets;
-use crate::{Agent, Conversation, Desk, Observer, Runtime, Stop, Tool, Toolbox};
+use crate::agent::{Agent, Stop};
+use crate::conversation::Conversation;
+use crate::desk::Desk;
+use crate::events::Observer;
+use crate::runtime::Runtime;
+use crate::tools::{Subsets, Tool, Toolbox};
 
 const MAX_TURNS: u32 = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);

@@ -6,8 +6,11 @@ use task_core::{Outcome, Result, Status, invalid};
 
 use super::gates::{Handed, Producer};
 use super::{Work, prompt};
-use crate::tools::Subsets;
-use crate::{Agent, Conversation, Event, Inbox, Stop, Tool, Toolbox, arguments, check_tool_names, compact};
+use crate::agent::{Agent, Stop};
+use crate::conversation::Conversation;
+use crate::events::{Event, Inbox};
+use crate::message::compact;
+use crate::tools::{Subsets, Tool, Toolbox, arguments, check_tool_names};
 
 /// How often an agent is sent back before the attempt fails.
 pub(super) const SEND_BACKS: u32 = 3;

@@ -13,8 +13,7 @@ use numbers::Number;
 use serde_json::Value;
 use task_core::{Context, Fields, Project, Result, Source, Spec, Task, files, text};
 
-use crate::LOG_FILE;
-use crate::desk::Step;
+use crate::log::{LOG_FILE, Step};
 
 /// Marks of the product's own records. They quote the model, so reading them back proves nothing.
 const OWN_RECORDS: [&str; 3] = ["\"raw\":", "\"is_error\":", "\"last_failure\":"];

@@ -10,7 +10,7 @@ const FILE: &str = ".mcp.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     #[serde(rename = "type")]
     kind: Option<String>,
     pub command: Option<String>,
@@ -21,7 +21,7 @@ pub(super) struct Entry {
 }
 
 /// Each server by name. One bad entry does not spoil the others.
-pub(super) fn read(project: &Project) -> Result<Vec<(String, Result<Entry>)>> {
+pub(crate) fn read(project: &Project) -> Result<Vec<(String, Result<Entry>)>> {
     let Some(text) = files::read_text(&project.path(FILE))?.filter(|text| !text.trim().is_empty()) else {
         return Ok(Vec::new());
     };

@@ -1,7 +1,7 @@
 //! One MCP server: starting it, calling it, and starting it again if it dies or hangs.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -11,18 +11,28 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError};
-use task_core::{Fields, Result, Span, files, invalid, text};
+use task_core::{Fields, Project, Result, Span, files, invalid, settings, text};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::config::Entry;
-use crate::process::{Notice, Supervisor};
-use crate::runtime::AGENT_VARIABLE;
-use crate::{Desk, Keys};
+use crate::http::Http;
+use crate::keys::Keys;
+use crate::process::{AGENT_VARIABLE, Notice, Supervisor};
 
 const MAX_LOG_BYTES: usize = 16 << 20;
+
+/// What starting and calling a server takes from the work that uses it.
+pub(crate) struct Host<'a> {
+    pub project: &'a Project,
+    pub supervisor: &'a Supervisor,
+    pub http: &'a Http,
+    pub keys: &'a Keys,
+    pub settings: &'a settings::Mcp,
+    pub log_folder: &'a Path,
+}
 
 struct Live {
     service: RunningService<RoleClient, ()>,
@@ -30,7 +40,7 @@ struct Live {
 }
 
 pub(crate) struct Server {
-    pub(super) name: String,
+    pub name: String,
     pub(super) entry: Entry,
     pub(super) is_warm: bool,
     /// Zero while no process is running.
@@ -43,19 +53,19 @@ impl Server {
         Self { name, entry, is_warm, pid: AtomicU32::new(0), live: Mutex::new(None) }
     }
 
-    pub(super) async fn list(&self, desk: &Desk) -> Result<Vec<rmcp::model::Tool>> {
-        let (mut slot, patience) = (self.live.lock().await, desk.settings.mcp.start_timeout);
-        let live = self.take_or_start(&mut slot, desk).await?;
+    pub async fn list(&self, host: &Host<'_>) -> Result<Vec<rmcp::model::Tool>> {
+        let (mut slot, patience) = (self.live.lock().await, host.settings.start_timeout);
+        let live = self.take_or_start(&mut slot, host).await?;
         let tools = timeout(patience.0, live.service.list_all_tools()).await;
         let tools = tools.map_err(|_| invalid!("it did not list its tools within {patience}"))?;
         self.put_back(&mut slot, live);
         tools.map_err(|error| invalid!("it did not list its tools: {error}"))
     }
 
-    pub(super) async fn call(&self, desk: &Desk, tool: &str, arguments: Fields) -> Result<CallToolResult> {
+    pub async fn call(&self, host: &Host<'_>, tool: &str, arguments: Fields) -> Result<CallToolResult> {
         let mut slot = self.live.lock().await;
-        let live = self.take_or_start(&mut slot, desk).await?;
-        let patience = desk.settings.mcp.call_timeout.unwrap_or(Span::seconds(365 * 86_400));
+        let live = self.take_or_start(&mut slot, host).await?;
+        let patience = host.settings.call_timeout.unwrap_or(Span::seconds(365 * 86_400));
         let call = live.service.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let lost = match timeout(patience.0, call).await {
             Ok(answer @ (Ok(_) | Err(ServiceError::McpError(_)))) => {
@@ -74,16 +84,16 @@ impl Server {
 
     /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a server that may
     /// still be busy is not kept, and no longer spared by the sweep.
-    async fn take_or_start(&self, slot: &mut Option<Live>, desk: &Desk) -> Result<Live> {
+    async fn take_or_start(&self, slot: &mut Option<Live>, host: &Host<'_>) -> Result<Live> {
         self.pid.store(0, Ordering::Relaxed);
         if let Some(live) = slot.take().filter(|live| !live.service.is_transport_closed()) {
             return Ok(live);
         }
-        let (preferred_versions, patience) = (vec![ProtocolVersion::LATEST], desk.settings.mcp.start_timeout);
+        let (preferred_versions, patience) = (vec![ProtocolVersion::LATEST], host.settings.start_timeout);
         let connect = async {
             // Some older servers die of the newer handshake's probe, so the old one gets a try of its own.
-            match self.connect(desk, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
-                Err(_) => self.connect(desk, ClientLifecycleMode::Initialize).await,
+            match self.connect(host, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
+                Err(_) => self.connect(host, ClientLifecycleMode::Initialize).await,
                 connected => connected,
             }
         };
@@ -97,17 +107,17 @@ impl Server {
         *slot = Some(live);
     }
 
-    fn log_path(&self, desk: &Desk) -> PathBuf {
-        desk.folder.join(format!("mcp-{}.log", super::safe_name(&self.name)))
+    fn log_path(&self, host: &Host<'_>) -> PathBuf {
+        host.log_folder.join(format!("mcp-{}.log", super::safe_name(&self.name)))
     }
 
-    async fn connect(&self, desk: &Desk, handshake: ClientLifecycleMode) -> Result<Live> {
+    async fn connect(&self, host: &Host<'_>, handshake: ClientLifecycleMode) -> Result<Live> {
         let Some(program) = &self.entry.command else {
             let header = |(name, value): (&String, &String)| Some((name.parse().ok()?, value.parse().ok()?));
             let headers = self.entry.headers.iter().map(header).collect::<Option<_>>();
             let headers = headers.ok_or_else(|| invalid!("one of its headers is not valid in HTTP"))?;
             let config = StreamableHttpClientTransportConfig::with_uri(self.entry.url.clone().unwrap_or_default());
-            let client = crate::model::client(&desk.runtime).map_err(task_core::Error::Invalid)?;
+            let client = host.http.client().map_err(task_core::Error::Invalid)?;
             let transport = StreamableHttpClientTransport::with_client(client, config.custom_headers(headers));
             let service = ().serve_with_lifecycle(transport, handshake).await;
             return Ok(Live {
@@ -115,16 +125,16 @@ impl Server {
                 child: None,
             });
         };
-        let (log, mut command) = (self.log_path(desk), Command::new(program));
+        let (log, mut command) = (self.log_path(host), Command::new(program));
         command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = desk.runtime.supervisor.spawn(command, None)?;
+        let mut child = host.supervisor.spawn(command, None)?;
         if let Some(stderr) = child.stderr.take() {
-            tokio::spawn(keep_log(stderr, files::open_to_append(&log)?, desk.runtime.keys.clone()));
+            tokio::spawn(keep_log(stderr, files::open_to_append(&log)?, host.keys.clone()));
         }
         let pipes = child.stdout.take().zip(child.stdin.take()).ok_or_else(|| invalid!("it has no pipes"))?;
         let service = ().serve_with_lifecycle(pipes, handshake).await;
-        let service = service.map_err(|error| invalid!("{error}; see {}", desk.runtime.project.relative(&log)))?;
+        let service = service.map_err(|error| invalid!("{error}; see {}", host.project.relative(&log)))?;
         Ok(Live { service, child: Some(child) })
     }
 

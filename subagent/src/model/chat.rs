@@ -5,12 +5,11 @@ use task_core::{Fields, Usage};
 
 use super::presets::OPENAI_URL;
 use super::{Config, Ending, Parser, Reply, extend, new_call_id, parse_arguments, text_of};
-use crate::conversation::{Call, Conversation, Message};
+use crate::message::{Call, Header, Message, in_order};
 
-pub(super) fn request(config: &Config, conversation: &Conversation, max_tokens: u64) -> Value {
-    let header = &conversation.header;
+pub(super) fn request(config: &Config, header: &Header, history: &[Message], max_tokens: u64) -> Value {
     let mut messages = vec![json!({"role": "system", "content": header.system})];
-    messages.extend(conversation.in_order().into_iter().filter_map(|message| {
+    messages.extend(in_order(history).into_iter().filter_map(|message| {
         Some(match message {
             Message::Start(_) => return None,
             Message::User { text, .. } => json!({"role": "user", "content": text}),

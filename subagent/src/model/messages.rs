@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use task_core::Usage;
 
 use super::{Config, Ending, Parser, Reply, extend, new_call_id, parse_arguments, text_of};
-use crate::conversation::{Call, Conversation, Message};
+use crate::message::{Call, Header, Message, in_order};
 
-pub(super) fn request(config: &Config, conversation: &Conversation, max_tokens: u64) -> Value {
+pub(super) fn request(config: &Config, header: &Header, history: &[Message], max_tokens: u64) -> Value {
     let mut messages: Vec<Value> = Vec::new();
-    for message in conversation.in_order() {
+    for message in in_order(history) {
         match message {
             Message::Start(_) => {}
             Message::User { text, .. } => {
@@ -28,7 +28,6 @@ pub(super) fn request(config: &Config, conversation: &Conversation, max_tokens: 
             }
         }
     }
-    let header = &conversation.header;
     let tools = header
         .tools
         .iter()

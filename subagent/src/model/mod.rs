@@ -3,12 +3,11 @@
 
 mod back_off;
 mod chat;
-mod client;
 mod config;
 mod fault;
-mod http;
 mod messages;
 mod presets;
+mod request;
 mod responses;
 mod spending;
 #[cfg(test)]
@@ -17,7 +16,6 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use client::client;
 pub(crate) use config::Config;
 pub use config::ModelFlags;
 pub(crate) use fault::Fault;
@@ -26,10 +24,12 @@ pub(crate) use presets::PRESETS;
 use serde_json::Value;
 pub use spending::Spending;
 pub(crate) use spending::{Meter, Payer};
-use task_core::{Pause, PauseKind, Span, Usage};
+use task_core::{Pause, PauseKind, Project, Span, Usage};
 
-use crate::conversation::{Call, Conversation};
-use crate::{Event, Keys, Observer, Runtime};
+use crate::events::{Event, Observer};
+use crate::http::Http;
+use crate::keys::Keys;
+use crate::message::{Call, Header, Message};
 
 /// A longer wait is not sat out inside a call.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -90,13 +90,16 @@ fn new_call_id() -> String {
 }
 
 pub struct Model {
-    runtime: Arc<Runtime>,
     config: Config,
+    project: Project,
+    keys: Keys,
+    http: Arc<Http>,
+    meter: Arc<Meter>,
 }
 
 impl Model {
-    pub(crate) fn new(runtime: Arc<Runtime>, config: Config) -> Self {
-        Self { runtime, config }
+    pub(crate) fn new(config: Config, project: &Project, keys: &Keys, http: &Arc<Http>, meter: &Arc<Meter>) -> Self {
+        Self { config, project: project.clone(), keys: keys.clone(), http: http.clone(), meter: meter.clone() }
     }
 
     pub fn id(&self) -> &str {
@@ -108,7 +111,7 @@ impl Model {
     }
 
     pub(crate) fn keys(&self) -> &Keys {
-        &self.runtime.keys
+        &self.keys
     }
 
     pub(crate) fn context_tokens(&self) -> u64 {
@@ -133,24 +136,25 @@ impl Model {
 
     /// Finds out, with no model call, whether the server answers and takes the key. False if it cannot tell.
     pub async fn probe(&self) -> Result<bool, String> {
-        http::probe(&self.runtime, &self.config).await
+        request::probe(&self.http, &self.keys, &self.config).await
     }
 
     /// Adds whatever is spent to `spent`, also for tries that fail. Never returns `Fault::Transient`.
     pub(crate) async fn ask(
         &self,
-        conversation: &Conversation,
+        header: &Header,
+        history: &[Message],
         max_tokens: u64,
         payer: Payer<'_>,
         spent: &mut Usage,
         observer: Observer<'_>,
     ) -> Result<Reply, Fault> {
-        let (project, settings) = (&self.runtime.project, &self.config.settings);
-        let body = self.request(conversation, max_tokens).to_string();
+        let (project, settings) = (&self.project, &self.config.settings);
+        let body = self.request(header, history, max_tokens).to_string();
         let outage = |detail: String| Fault::Pause(Pause { kind: PauseKind::Outage, detail });
         for retries in 0.. {
             back_off::wait(project, &self.config.url, LONGEST_WAIT).await.map_err(outage)?;
-            if let Some(pause) = self.runtime.budget_pause() {
+            if let Some(pause) = self.meter.pause() {
                 return Err(Fault::Pause(pause));
             }
             let mut parser: Box<dyn Parser> = match self.config.preset.api {
@@ -158,7 +162,8 @@ impl Model {
                 Api::Chat => Box::<chat::Stream>::default(),
                 Api::Responses => Box::<responses::Stream>::default(),
             };
-            let reply = http::stream(&self.runtime, &self.config, body.clone(), &mut *parser, observer).await;
+            let reply =
+                request::stream(&self.http, &self.keys, &self.config, body.clone(), &mut *parser, observer).await;
             let usage = self.priced(parser.usage(), reply.as_ref().ok().map(|reply| (body.len(), reply)));
             *spent += usage;
             spending::record(project, payer, self.id(), usage).map_err(|error| outage(error.to_string()))?;
@@ -185,11 +190,11 @@ impl Model {
         Err(outage("the provider keeps failing".to_owned()))
     }
 
-    fn request(&self, conversation: &Conversation, max_tokens: u64) -> Value {
+    fn request(&self, header: &Header, history: &[Message], max_tokens: u64) -> Value {
         let mut body = match self.config.preset.api {
-            Api::Messages => messages::request(&self.config, conversation, max_tokens),
-            Api::Chat => chat::request(&self.config, conversation, max_tokens),
-            Api::Responses => responses::request(&self.config, conversation, max_tokens),
+            Api::Messages => messages::request(&self.config, header, history, max_tokens),
+            Api::Chat => chat::request(&self.config, header, history, max_tokens),
+            Api::Responses => responses::request(&self.config, header, history, max_tokens),
         };
         if let Some(fields) = body.as_object_mut() {
             fields.extend(self.config.settings.extra.clone());

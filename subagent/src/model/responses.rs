@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use task_core::Usage;
 
 use super::{Config, Ending, Parser, Reply, parse_arguments, text_of};
-use crate::conversation::{Call, Conversation, Message};
+use crate::message::{Call, Header, Message, in_order};
 
-pub(super) fn request(config: &Config, conversation: &Conversation, max_tokens: u64) -> Value {
+pub(super) fn request(config: &Config, header: &Header, history: &[Message], max_tokens: u64) -> Value {
     let mut input = Vec::new();
-    for message in conversation.in_order() {
+    for message in in_order(history) {
         match message {
             Message::Start(_) => {}
             Message::User { text, .. } => input.push(json!({"role": "user", "content": text})),
@@ -19,7 +19,6 @@ pub(super) fn request(config: &Config, conversation: &Conversation, max_tokens: 
             }
         }
     }
-    let header = &conversation.header;
     let tools = header.tools.iter().map(|tool| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
     });

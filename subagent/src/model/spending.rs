@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use task_core::settings::Budget;
-use task_core::{Pause, PauseKind, Project, Result, Span, Usage, files};
+use task_core::{Pause, PauseKind, Project, Result, Span, Usage, files, locked};
+
+use crate::live_settings::LiveSettings;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Payer<'a> {
@@ -63,20 +66,38 @@ impl Spending {
 
     /// Why no model may be called now, if the budget is spent.
     pub fn pause(project: &Project, budget: &Budget) -> Option<Pause> {
-        Meter::default().check(project, budget)
+        Window::default().check(project, budget)
+    }
+}
+
+/// Holds a process's calls to the budget, as the settings give it now.
+pub(crate) struct Meter {
+    project: Project,
+    settings: Arc<LiveSettings>,
+    window: Mutex<Window>,
+}
+
+impl Meter {
+    pub fn new(project: &Project, settings: &Arc<LiveSettings>) -> Self {
+        Self { project: project.clone(), settings: settings.clone(), window: Mutex::default() }
+    }
+
+    /// Why no model may be called now, if the budget is spent.
+    pub fn pause(&self) -> Option<Pause> {
+        locked(&self.window).check(&self.project, &self.settings.get().budget)
     }
 }
 
 /// Follows the ledger, keeping the calls that are inside the budget's window.
 #[derive(Default)]
-pub(crate) struct Meter {
+struct Window {
     offset: u64,
     window: Option<Span>,
     calls: VecDeque<(Timestamp, Usage)>,
 }
 
-impl Meter {
-    pub fn check(&mut self, project: &Project, budget: &Budget) -> Option<Pause> {
+impl Window {
+    fn check(&mut self, project: &Project, budget: &Budget) -> Option<Pause> {
         if budget.tokens.is_none() && budget.cost.is_none() {
             return None;
         }

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use task_core::{Project, Tag, os};
 
-use super::{Placeholders, Scratch};
+use super::scratch::Scratch;
 
 const NAME: &str = "dawnboard-guard";
 
@@ -21,7 +21,8 @@ pub(super) fn spawn(project: &Project, tag: Tag) -> std::io::Result<Child> {
     command.spawn()
 }
 
-pub(crate) fn guard_if_asked() {
+/// `tidy` clears away what else a dead worker may have left in its project.
+pub(crate) fn guard_if_asked(tidy: fn(&Project)) {
     let mut arguments = std::env::args_os();
     if arguments.next().is_none_or(|name| name != NAME) {
         return;
@@ -32,7 +33,7 @@ pub(crate) fn guard_if_asked() {
         tag.purge();
         if let Some(Ok(project)) = arguments.next().map(|root| Project::find(Some(Path::new(&root)))) {
             Scratch::remove_family(&project, tag);
-            Placeholders::clear(&project);
+            tidy(&project);
         }
     }
     std::process::exit(0);

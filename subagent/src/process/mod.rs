@@ -1,30 +1,26 @@
 //! Child processes. Everything that a worker starts goes through here, so all of it carries the worker's tag.
 
-mod cell;
-mod command;
+mod exit;
 mod guard;
-mod init;
-mod paths;
-mod placeholders;
-mod sandbox;
+mod pipe;
+mod scratch;
 mod signals;
 mod supervisor;
 
 use std::path::PathBuf;
 
-pub(crate) use cell::Confinement;
-pub(crate) use command::{Author, Ran, Shell};
+pub(crate) use exit::Exit;
 pub(crate) use guard::guard_if_asked;
-pub(crate) use init::init_if_asked;
-pub(crate) use paths::Rights;
-pub(crate) use placeholders::Placeholders;
-use sandbox::Layout;
-pub(crate) use sandbox::probe_sandbox;
+pub(crate) use pipe::Pipe;
+pub(crate) use scratch::Scratch;
 pub use signals::Signals;
-pub(crate) use supervisor::{Notice, Scratch, Supervisor};
+pub(crate) use supervisor::{Notice, Supervisor};
 use task_core::{Result, invalid};
 
-fn on_path(program: &str) -> Option<PathBuf> {
+/// Set for every command that a model wrote.
+pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
+
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
     // A relative entry would find a program that an agent wrote in the project.
     std::env::split_paths(&path)

@@ -1,54 +1,20 @@
 //! Tags what a worker starts, and ends what is left of it.
 
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use task_core::{Context, Project, Result, Tag, files, invalid, note, os};
+use task_core::{Context, Project, Result, Tag, invalid, locked, note, os};
 use tokio::process::{Child, Command};
 
 use super::guard;
-use crate::runtime::locked;
+use super::scratch::Scratch;
 
 /// Between SIGTERM and SIGKILL. A launcher needs longer, to cancel its job on another machine.
 const GRACE: Duration = Duration::from_secs(1);
 const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
-
-/// A worker's own folders, which its confined commands may write.
-pub(crate) struct Scratch {
-    /// For result files. It is in the project, so that a launcher's other machine sees it too.
-    pub shared: PathBuf,
-    pub temporary: PathBuf,
-}
-
-impl Scratch {
-    pub fn of(project: &Project, tag: Tag) -> Self {
-        let temporary = std::env::temp_dir().canonicalize().unwrap_or_else(|_| "/tmp".into());
-        Self {
-            shared: project.runs().join(format!("scratch/{tag}")),
-            temporary: temporary.join(format!("dawnboard-{tag}")),
-        }
-    }
-
-    pub fn make_temporary(&self) -> Result<()> {
-        std::fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.temporary).at("create", &self.temporary)
-    }
-
-    pub fn remove(&self) {
-        let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
-    }
-
-    /// Removes the folders of a dead worker and of its subagents.
-    pub fn remove_family(project: &Project, tag: Tag) {
-        let tags =
-            files::list(&project.runs().join("scratch")).into_iter().flatten().filter_map(|name| name.parse().ok());
-        tags.filter(|other| tag.covers(*other)).for_each(|tag| Self::of(project, tag).remove());
-    }
-}
 
 /// How a child is asked to end, before it is killed.
 #[derive(Clone, Copy)]
@@ -120,11 +86,11 @@ impl Supervisor {
         Ok(child)
     }
 
-    pub(super) fn spawn_cell(&self, command: Command) -> Result<Child> {
+    pub fn spawn_cell(&self, command: Command) -> Result<Child> {
         self.start(command, None).inspect(|_| locked(&self.children).cells += 1)
     }
 
-    pub(super) fn retire(&self, cell: Child) {
+    pub fn retire(&self, cell: Child) {
         let Children { retired, cells, .. } = &mut *locked(&self.children);
         // The main conversation is swept only at its end.
         retired.retain_mut(|earlier| {

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use task_core::{Result, Span, invalid};
 
-use super::{Tool, ToolSpec, arguments};
-use crate::Desk;
-use crate::desk::Product;
-use crate::process::{Author, Shell};
+use super::{Tool, arguments};
+use crate::desk::{Author, Desk, Shell};
+use crate::log::Product;
+use crate::message::ToolSpec;
 
 pub(super) struct Bash(pub Arc<Desk>);
 

@@ -8,11 +8,11 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use task_core::files::{self, Stamp};
-use task_core::{Context, Result, invalid, text};
+use task_core::{Context, Result, invalid, locked, text};
 
-use super::{Tool, ToolSpec, arguments};
-use crate::Desk;
-use crate::runtime::locked;
+use super::{Tool, arguments};
+use crate::desk::Desk;
+use crate::message::ToolSpec;
 
 const MAX_EDIT_BYTES: u64 = 16 << 20;
 

@@ -2,38 +2,22 @@
 
 mod bash;
 mod files;
+mod mcp;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use task_core::{Result, invalid, text};
 
-use crate::conversation::Call;
-use crate::{Desk, mcp};
+use crate::desk::Desk;
+use crate::mcp::{PREFIX, Server};
+use crate::message::{Call, ToolSpec};
 
 pub(crate) const FINISH: &str = "finish";
 const BUILT_IN: [&str; 8] =
     ["bash", "read_file", "write_file", "edit_file", FINISH, "send_message", "add_tasks", "list_tasks"];
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub schema: Value,
-}
-
-impl ToolSpec {
-    pub fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
-        let mut schema = json!({"type": "object", "properties": properties});
-        if !required.is_empty() {
-            schema["required"] = json!(required);
-        }
-        Self { name: name.to_owned(), description: description.to_owned(), schema }
-    }
-}
 
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
@@ -56,7 +40,7 @@ pub fn arguments<T: DeserializeOwned>(input: &Value) -> Result<T> {
 
 /// Refuses a misspelt name, which would otherwise leave an agent without the tool all night.
 pub fn check_tool_names(names: &[String]) -> Result<()> {
-    match names.iter().find(|name| !BUILT_IN.contains(&name.as_str()) && !name.starts_with(mcp::PREFIX)) {
+    match names.iter().find(|name| !BUILT_IN.contains(&name.as_str()) && !name.starts_with(PREFIX)) {
         Some(name) => {
             Err(invalid!("there is no tool {name:?}; choose from {} and mcp__<server>__<tool>", BUILT_IN.join(", ")))
         }
@@ -74,8 +58,7 @@ impl Subsets {
         let covers = |name: &String| {
             let server = name.strip_suffix("__*").unwrap_or(name);
             name == tool
-                || (name.starts_with(mcp::PREFIX)
-                    && tool.strip_prefix(server).is_some_and(|rest| rest.starts_with("__")))
+                || (name.starts_with(PREFIX) && tool.strip_prefix(server).is_some_and(|rest| rest.starts_with("__")))
         };
         self.0.iter().all(|names| names.iter().any(covers))
     }
@@ -89,7 +72,7 @@ impl Subsets {
 pub struct Toolbox {
     tools: Vec<(ToolSpec, Box<dyn Tool>)>,
     finish: Option<ToolSpec>,
-    servers: Vec<Arc<mcp::Server>>,
+    servers: Vec<Arc<Server>>,
     /// MCP servers that could not be started, and why.
     pub warnings: Vec<String>,
 }

@@ -18,6 +18,8 @@ use nix::sys::signal::Signal;
 mod system;
 pub use system::*;
 
+pub(crate) const TAG_VARIABLE: &str = "DAWNBOARD_TAG";
+
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
     pub pid: u32,
@@ -117,7 +119,7 @@ fn rename_if_absent(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Makes a command outlive this process and its terminal: a session of its own, and no tag.
 pub fn detach(command: &mut Command) {
-    command.env_remove(crate::Tag::VARIABLE);
+    command.env_remove(TAG_VARIABLE);
     // SAFETY: both calls are bare system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(|| {

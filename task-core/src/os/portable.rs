@@ -4,18 +4,19 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use nix::sys::signal::{self, Signal};
 use nix::unistd::Pid;
 
 use super::{Change, Process};
+use crate::mutex::locked;
 
 /// What `ps` printed at the last call of [`pids`].
 static TABLE: Mutex<Vec<(Process, String)>> = Mutex::new(Vec::new());
 
 fn look_up<T>(pid: u32, read: impl Fn(&(Process, String)) -> Option<T>) -> Option<T> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner).iter().find(|row| row.0.pid == pid).and_then(read)
+    locked(&TABLE).iter().find(|row| row.0.pid == pid).and_then(read)
 }
 
 pub fn pids() -> Vec<u32> {
@@ -25,7 +26,7 @@ pub fn pids() -> Vec<u32> {
         let (pid, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
         Some((Process { pid, parent, ended: words.next()?.starts_with('Z'), started: 0 }, line.to_owned()))
     };
-    let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut table = locked(&TABLE);
     *table =
         String::from_utf8_lossy(&listing.map(|out| out.stdout).unwrap_or_default()).lines().filter_map(row).collect();
     table.iter().map(|row| row.0.pid).collect()

@@ -1,23 +1,21 @@
 //! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
 
-pub mod fields;
-mod misuse;
+mod placeholders;
 mod pool;
 mod progress;
-mod shell;
-mod template;
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
+use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Span, TaskId, files, invalid, text};
-
-pub type Fields = serde_json::Map<String, serde_json::Value>;
+use crate::error::Result;
+use crate::key::Fields;
+use crate::name::TaskId;
+use crate::span::Span;
+use crate::{files, invalid, template, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields")]
@@ -115,6 +113,11 @@ impl Task {
         Self { id, spec, progress: Progress::default() }
     }
 
+    /// Whether one of its fields has this key as a placeholder.
+    pub(crate) fn mentions(&self, key: &str) -> bool {
+        placeholders::mentions(self, key)
+    }
+
     pub fn is_decision(&self) -> bool {
         self.spec.owner_pool.is_user()
     }
@@ -126,7 +129,7 @@ impl Task {
 
     /// The spec with every `{{key}}` filled in. In `run` and `check` the values are quoted as data.
     pub fn resolve(&self) -> Result<Spec> {
-        template::resolve(self)
+        placeholders::resolve(self)
     }
 
     /// The task as it is shown: resolved, with title and description standing in for each other.
@@ -138,7 +141,7 @@ impl Task {
     }
 
     pub fn label(&self) -> String {
-        let fill = |text: &String| template::fill(text, self).unwrap_or_else(|_| text.clone());
+        let fill = |text: &String| placeholders::fill(text, self).unwrap_or_else(|_| text.clone());
         match (&self.spec.title, &self.spec.description) {
             (Some(title), _) => fill(title),
             (None, Some(description)) => text::clip(&text::line(&fill(description)), 200).into_owned(),
@@ -148,7 +151,7 @@ impl Task {
 
     /// The path of its table, resolved and in one spelling. A decision has no result, so a default table is not for it.
     pub fn table(&self) -> Option<String> {
-        template::fill(self.spec.table.as_ref().filter(|_| !self.is_decision())?, self)
+        placeholders::fill(self.spec.table.as_ref().filter(|_| !self.is_decision())?, self)
             .ok()
             .map(|path| Self::table_key(&path))
     }
@@ -178,13 +181,6 @@ impl Task {
         {
             return Err(invalid!("`column` and `max_attempts` go up to 1000000"));
         }
-        template::check(self)
-    }
-}
-
-impl TryFrom<Fields> for Task {
-    type Error = Error;
-    fn try_from(fields: Fields) -> Result<Self> {
-        fields::read(fields, None)
+        placeholders::check(self)
     }
 }

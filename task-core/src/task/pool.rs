@@ -3,7 +3,9 @@ use std::fmt;
 use globset::Glob;
 use serde::{Serialize, Serializer};
 
-use crate::{Name, Result, invalid};
+use crate::error::Result;
+use crate::invalid;
+use crate::name::Name;
 
 /// Who may take a task: globs over teammates' names, or `user`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -56,9 +58,8 @@ impl fmt::Display for Pool {
 impl Serialize for Pool {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // As one string, a pattern with a separator in it would be split when it is read again.
-        let is_plain = |pattern: &String| {
-            super::fields::list(pattern.as_str().into()).is_ok_and(|items| items == [pattern.clone()])
-        };
+        let is_plain =
+            |pattern: &String| crate::key::list(pattern.as_str().into()).is_ok_and(|items| items == [pattern.clone()]);
         if self.0.len() > 1 || !self.0.iter().all(is_plain) {
             self.0.serialize(serializer)
         } else {

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{Fields, Name, Record, Usage};
+use crate::key::Fields;
+use crate::name::Name;
+use crate::outcome::{Record, Usage};
 
 /// The order matters: if one id has two files and nothing else tells which is real, the later state is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

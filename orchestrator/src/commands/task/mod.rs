@@ -4,7 +4,6 @@ mod logs;
 mod memo;
 mod show;
 
-pub use show::list_lines;
 use task_core::{Result, TaskId};
 
 use crate::app::{App, Which};

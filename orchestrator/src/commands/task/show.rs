@@ -1,9 +1,8 @@
-use std::collections::HashMap;
-
 use board_core::{Board, Entry};
 use serde_json::{Value, json};
 use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
 
+use crate::overview::list_lines;
 use crate::{provenance, screen};
 
 /// List the tasks, in the order added
@@ -23,20 +22,6 @@ fn as_json(task: &Task, stale: Option<&Vec<String>>) -> Value {
     let mut shown = json!(task.shown());
     stale.into_iter().for_each(|why| shown["dawnboard"]["stale"] = json!(why));
     shown
-}
-
-pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<String> {
-    let row = |task: &Task| {
-        let mark = match (task.progress.blocked_kind, stale.contains_key(&task.id)) {
-            (Some(kind), _) => format!(" ({kind})"),
-            (None, is_stale) => if is_stale { " (stale)" } else { "" }.to_owned(),
-        };
-        let owner = task.progress.owner.clone().unwrap_or_else(|| "-".to_owned());
-        let label =
-            if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() };
-        vec![task.id.to_string(), format!("{}{mark}", task.progress.state), text::line(&owner), screen::fit(&label, 80)]
-    };
-    screen::align(&tasks.iter().map(row).collect::<Vec<_>>(), 4)
 }
 
 impl List {

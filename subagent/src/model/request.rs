@@ -9,10 +9,11 @@ use serde_json::Value;
 use task_core::Span;
 use tokio::time::timeout;
 
-use super::client::{CONNECT_TIMEOUT, client};
 use super::fault::Kind;
 use super::{Api, Config, Fault, Parser, Reply};
-use crate::{Event, Observer, Runtime};
+use crate::events::{Event, Observer};
+use crate::http::{CONNECT_TIMEOUT, Http};
+use crate::keys::Keys;
 
 /// Far above the longest reply; a server that streams without end is cut off here.
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -33,7 +34,7 @@ fn unsent(config: &Config, error: &reqwest::Error) -> Fault {
     }
 }
 
-async fn error_body(runtime: &Runtime, mut response: Response) -> String {
+async fn error_body(keys: &Keys, mut response: Response) -> String {
     let mut body = Vec::new();
     let read = async {
         while let Ok(Some(chunk)) = response.chunk().await
@@ -43,11 +44,12 @@ async fn error_body(runtime: &Runtime, mut response: Response) -> String {
         }
     };
     let _ = timeout(CONNECT_TIMEOUT, read).await;
-    runtime.keys.mask(&String::from_utf8_lossy(&body)).into_owned()
+    keys.mask(&String::from_utf8_lossy(&body)).into_owned()
 }
 
 pub(super) async fn stream(
-    runtime: &Runtime,
+    http: &Http,
+    keys: &Keys,
     config: &Config,
     body: String,
     parser: &mut dyn Parser,
@@ -61,7 +63,7 @@ pub(super) async fn stream(
     let (url, patience) = (config.shown_url(), config.settings.stall_timeout.0);
     let broke = |how: &str| Fault::transient(format!("the reply from {url} {how}"), Kind::Other);
     let stalled = format!("stalled for {}", Span(patience));
-    let request = client(runtime).map_err(Fault::setup)?.post(format!("{}/{path}", config.url));
+    let request = http.client().map_err(Fault::setup)?.post(format!("{}/{path}", config.url));
     let request = request.headers(config.headers.clone()).header(CONTENT_TYPE, "application/json").body(body);
     let response = timeout(patience, request.send())
         .await
@@ -71,7 +73,7 @@ pub(super) async fn stream(
     let (status, headers) = (response.status(), response.headers().clone());
     let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     if !status.is_success() || kind.starts_with("application/json") || kind.starts_with("text/html") {
-        let body = error_body(runtime, response).await;
+        let body = error_body(keys, response).await;
         return Err(match status.is_success() {
             false => Fault::sort(config, Some(status.as_u16()), &headers, &body),
             true if kind.contains("json") && body.contains("\"error\"") => Fault::sort(config, None, &headers, &body),
@@ -96,7 +98,7 @@ pub(super) async fn stream(
         let data =
             event.map_err(|error| broke(&error.to_string().replace("body error: ", "")))?.data.unwrap_or_default();
         done = data.trim() == "[DONE]";
-        if done || take(&data, parser, observer).map_err(|error| mid_stream(runtime, config, &error))? {
+        if done || take(&data, parser, observer).map_err(|error| mid_stream(keys, config, &error))? {
             // Reading to the end lets the connection be used again, which saves a TLS handshake.
             let _ = timeout(Duration::from_millis(20), events.next()).await;
             break;
@@ -114,22 +116,19 @@ fn take(data: &str, parser: &mut dyn Parser, observer: Observer<'_>) -> Result<b
     parser.event(&event, &|text| observer(Event::Text(text)))
 }
 
-fn mid_stream(runtime: &Runtime, config: &Config, error: &Value) -> Fault {
-    Fault::sort(config, None, &HeaderMap::new(), &runtime.keys.mask(&error.to_string()))
+fn mid_stream(keys: &Keys, config: &Config, error: &Value) -> Fault {
+    Fault::sort(config, None, &HeaderMap::new(), &keys.mask(&error.to_string()))
 }
 
 /// Asks for the list of models, which is free.
-pub(super) async fn probe(runtime: &Runtime, config: &Config) -> Result<bool, String> {
+pub(super) async fn probe(http: &Http, keys: &Keys, config: &Config) -> Result<bool, String> {
     let path = if config.preset.api == Api::Messages { "v1/models" } else { "models" };
-    let request = client(runtime)?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
+    let request = http.client()?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
     let fault = match request.timeout(3 * CONNECT_TIMEOUT).send().await {
         Err(error) => unsent(config, &error),
-        Ok(response) if matches!(response.status().as_u16(), 401..=403) => Fault::sort(
-            config,
-            Some(response.status().as_u16()),
-            &HeaderMap::new(),
-            &error_body(runtime, response).await,
-        ),
+        Ok(response) if matches!(response.status().as_u16(), 401..=403) => {
+            Fault::sort(config, Some(response.status().as_u16()), &HeaderMap::new(), &error_body(keys, response).await)
+        }
         Ok(response) => return Ok(response.status().is_success()),
     };
     Err(match fault {

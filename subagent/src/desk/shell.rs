@@ -3,24 +3,18 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use task_core::{Context, Result, Span, Task, invalid};
-use tokio::net::unix::pipe;
+use task_core::{Context, Result, Task, invalid, locked};
 use tokio::process::Child;
 
-use super::cell::Cell;
-use super::init::{Order, Streams};
-use super::{Notice, Supervisor, on_path};
-use crate::Desk;
-use crate::desk::Product;
-use crate::log::{Capture, Output, Tail};
-use crate::runtime::{AGENT_VARIABLE, locked};
+use super::Desk;
+use crate::log::{Capture, Output, Product, Tail};
+use crate::process::{AGENT_VARIABLE, Exit, Notice, Pipe, Supervisor, on_path};
+use crate::sandbox::{Cell, Order, Streams};
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
 /// Enough for a last line that holds a whole result.
@@ -51,29 +45,6 @@ pub(crate) struct Shell<'a> {
     pub result: &'a Path,
     /// Keeps stdout apart from stderr. Their order in the log is then only as they were read.
     pub keep_stdout: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut(Duration),
-}
-
-impl Exit {
-    pub(super) fn of(code: Option<i32>, signal: Option<i32>) -> Self {
-        code.map_or(Self::Signal(signal.unwrap_or(0)), Self::Code)
-    }
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::TimedOut(limit) => write!(f, "timed out after {} and was killed", Span(*limit)),
-        }
-    }
 }
 
 pub(crate) struct Ran {
@@ -127,7 +98,9 @@ impl Shell<'_> {
         let order = self.order(desk, is_confined)?;
         let mut before: Vec<OsString> = desk.settings.launcher.iter().map(Into::into).collect();
         // A launcher may go to another machine, which no socket reaches.
-        let cell = (is_confined && before.is_empty()).then(|| locked(&desk.confinement).cell(desk).ok()).flatten();
+        let layout = || locked(&desk.confinement).layout(&desk.runtime.project, &desk.rights()?);
+        let cell = || layout().and_then(|layout| locked(&desk.confinement).cell(layout, &desk.runtime.supervisor)).ok();
+        let cell = (is_confined && before.is_empty()).then(cell).flatten();
         if let Some(Cell { child, mut line }) = cell {
             let (child, _) = running.0.insert((child, Notice::Cell));
             if line.order(&order, &streams).await.is_ok() {
@@ -140,7 +113,7 @@ impl Shell<'_> {
         let notice = if before.is_empty() { Notice::Group } else { Notice::Launcher };
         // Where a cell did not come up, bubblewrap by itself either works, or says why not in the command's output.
         if is_confined {
-            before.extend(locked(&desk.confinement).layout(desk)?.words(&[]));
+            before.extend(layout()?.words(&[]));
         }
         let child = desk.runtime.supervisor.spawn(order.command(&before, streams).into(), None)?;
         exit_of(&mut running.0.insert((child, notice)).0).await
@@ -157,7 +130,7 @@ impl Shell<'_> {
         let streams = [self.input().at("write the input of", shell)?.into(), stdout_end.into(), stderr_end.into()];
 
         let mut running = Running(None, &desk.runtime.supervisor);
-        let (mut capture, mut kept) = (Capture::new(desk), Tail::new(STDOUT_BYTES));
+        let (mut capture, mut kept) = (Capture::new(&desk.log, &desk.runtime.keys), Tail::new(STDOUT_BYTES));
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
                 kept.push(bytes);
@@ -196,55 +169,5 @@ impl Shell<'_> {
         file.write_all(text.as_bytes())?;
         std::io::Seek::rewind(&mut file)?;
         Ok(file)
-    }
-}
-
-/// The reading end of a command's output; `None` once it is at its end.
-struct Pipe(Option<pipe::Receiver>);
-
-impl Pipe {
-    fn new() -> std::io::Result<(Self, std::io::PipeWriter)> {
-        let (reader, writer) = std::io::pipe()?;
-        nix::fcntl::fcntl(&reader, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_NONBLOCK))?;
-        Ok((Self(Some(pipe::Receiver::from_owned_fd_unchecked(reader.into())?)), writer))
-    }
-
-    fn closed() -> Self {
-        Self(None)
-    }
-
-    async fn readable(&self) {
-        match &self.0 {
-            Some(pipe) => drop(pipe.readable().await),
-            None => std::future::pending().await,
-        }
-    }
-
-    /// Reads what is waiting, up to the most that a pipe can hold.
-    fn drain(&mut self, mut take: impl FnMut(&[u8])) {
-        let mut block = [MaybeUninit::uninit(); 1 << 15];
-        for _ in 0..32 {
-            let Some(pipe) = &self.0 else { return };
-            match rustix::io::read(pipe, &mut block).map_err(std::io::Error::from) {
-                Ok((bytes, _)) if !bytes.is_empty() => take(bytes),
-                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
-                    // Tells tokio that the pipe is empty. No event can come between, as this thread delivers them.
-                    let _ = pipe.try_io(|| Err::<(), _>(error));
-                    return;
-                }
-                _ => self.0 = None,
-            }
-        }
-    }
-}
-
-/// Discards the rest. A closed pipe would kill a server that an agent started, or a cancelled command as it tidies up.
-impl Drop for Pipe {
-    fn drop(&mut self) {
-        if let Some(mut pipe) = self.0.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
-        }
     }
 }

@@ -1,85 +1,19 @@
-//! An attempt's log: everything that its commands and tools printed, with keys masked and each command's share bounded.
+//! One command's output on its way to the log and to a model, with keys masked and its size bounded.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Write;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::sync::Mutex;
 
-use task_core::{Context, Result, files, text};
+use task_core::{Result, locked, text};
 
-use crate::Desk;
-use crate::runtime::locked;
+use super::Log;
+use crate::keys::Keys;
 
-pub const LOG_FILE: &str = "output.log";
 /// Of one command's output, the log keeps this much of the start and this much of the end.
 const DISK_HEAD: usize = 16 << 20;
 const DISK_TAIL: usize = 1 << 20;
 /// The most of either end that can be shown to a model.
 const SHOWN: usize = 64 << 10;
-
-/// Made on the first write, so that a silent command costs no file.
-pub(crate) struct Log {
-    path: PathBuf,
-    file: Option<File>,
-    /// The number, from 1, of the line that the next byte joins.
-    line: u64,
-    is_mid_line: bool,
-}
-
-impl Log {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, file: None, line: 1, is_mid_line: false }
-    }
-
-    /// Counts the lines of an attempt that a pause cut short, so that evidence keeps its line numbers.
-    pub fn reopen(&mut self) -> Result<()> {
-        let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
-        self.count(&earlier);
-        self.end_line().map(drop)
-    }
-
-    pub fn next_line(&self) -> u64 {
-        self.line
-    }
-
-    fn count(&mut self, bytes: &[u8]) {
-        self.line += memchr::memchr_iter(b'\n', bytes).count() as u64;
-        self.is_mid_line = bytes.last().map_or(self.is_mid_line, |last| *last != b'\n');
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(files::open_to_append(&self.path)?),
-        };
-        file.write_all(bytes).at("write", &self.path)?;
-        self.count(bytes);
-        Ok(())
-    }
-
-    /// Returns the number of the next line.
-    fn end_line(&mut self) -> Result<u64> {
-        if self.is_mid_line {
-            self.write(b"\n")?;
-        }
-        Ok(self.line)
-    }
-
-    /// A line of the product's own, such as the command that follows. It is never evidence.
-    pub fn remark(&mut self, line: &str) -> Result<()> {
-        self.end_line()?;
-        self.write(format!("{line}\n").as_bytes())
-    }
-
-    /// Evidence must outlast a power cut as surely as the result that rests on it.
-    pub fn sync(&self) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| file.sync_data().at("sync", &self.path))
-    }
-}
 
 /// The last bytes of a stream.
 pub(crate) struct Tail {
@@ -138,7 +72,8 @@ impl Output {
 
 /// Takes one command's output as it arrives, in bounded memory. If dropped early, it still logs the end.
 pub(crate) struct Capture<'a> {
-    desk: &'a Desk,
+    log: &'a Mutex<Log>,
+    keys: &'a Keys,
     /// For each of the two streams, bytes that may be the start of a key.
     unmasked: [Vec<u8>; 2],
     head: Vec<u8>,
@@ -150,16 +85,16 @@ pub(crate) struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(desk: &'a Desk) -> Self {
-        let (tail, unlogged, first_line) = (Tail::new(SHOWN), Tail::new(DISK_TAIL), locked(&desk.log).line);
+    pub fn new(log: &'a Mutex<Log>, keys: &'a Keys) -> Self {
         Self {
-            desk,
+            log,
+            keys,
             unmasked: Default::default(),
             head: Vec::new(),
-            tail,
-            unlogged,
+            tail: Tail::new(SHOWN),
+            unlogged: Tail::new(DISK_TAIL),
             total: 0,
-            first_line,
+            first_line: locked(log).line,
             fault: Ok(()),
         }
     }
@@ -167,7 +102,7 @@ impl<'a> Capture<'a> {
     pub fn push(&mut self, stream: usize, bytes: &[u8]) {
         let mut waiting = std::mem::take(&mut self.unmasked[stream]);
         waiting.extend(bytes);
-        let safe = self.desk.runtime.keys.mask_stream(&mut waiting);
+        let safe = self.keys.mask_stream(&mut waiting);
         self.keep(&waiting[..safe]);
         waiting.drain(..safe);
         self.unmasked[stream] = waiting;
@@ -181,13 +116,13 @@ impl<'a> Capture<'a> {
         self.unlogged.push(unlogged);
         self.total += bytes.len();
         if self.fault.is_ok() {
-            self.fault = locked(&self.desk.log).write(logged);
+            self.fault = locked(self.log).write(logged);
         }
     }
 
     fn flush(&mut self) -> Result<u64> {
         std::mem::take(&mut self.unmasked).iter().for_each(|rest| self.keep(rest));
-        let (mut log, end) = (locked(&self.desk.log), std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes());
+        let (mut log, end) = (locked(self.log), std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes());
         if !end.is_empty() && self.total > DISK_HEAD + end.len() {
             log.remark("[… the middle of this output is not kept …]")?;
         }

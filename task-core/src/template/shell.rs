@@ -6,14 +6,13 @@
 use std::borrow::Cow;
 
 use super::misuse::{HERE_STRING, misuse};
-use super::template::Piece;
-use crate::{Error, Result, invalid};
+use super::pieces::{HOLE, Piece};
+use crate::error::{Error, Result};
+use crate::invalid;
 
 /// Linux allows one argument 128 KiB.
 pub(super) const MAX_BYTES: usize = 120_000;
 const MAX_DEPTH: usize = 50;
-/// Stands for a placeholder, in the text being read and in the words collected from it.
-pub(super) const HOLE: char = '\0';
 
 pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
     let (mut text, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);

@@ -18,20 +18,20 @@ use rustix::process::{WaitOptions, setsid, wait};
 use serde::{Deserialize, Serialize};
 use task_core::{files, os};
 
-use super::command::Exit;
+use crate::process::Exit;
 
-pub(super) const FLAG: &str = "--dawnboard-init";
+pub(crate) const FLAG: &str = "--dawnboard-init";
 /// How long what a command left may take to end by itself, as the `tee` of `exec > >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(250);
 
 /// A command's stdin, stdout and stderr.
-pub(super) type Streams = [OwnedFd; 3];
+pub(crate) type Streams = [OwnedFd; 3];
 /// How the command ended, or why it did not start.
-pub(super) type Answer = Result<Exit, String>;
+pub(crate) type Answer = Result<Exit, String>;
 
 /// One command. On the socket it is a byte that carries the streams, then this as a line; an [`Answer`] comes back.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(crate) struct Order {
     pub shell: OsString,
     pub script: String,
     pub variables: Vec<(String, OsString)>,
@@ -48,7 +48,7 @@ impl Order {
     }
 }
 
-pub(super) fn send_streams(socket: impl AsFd, streams: &Streams) -> io::Result<()> {
+pub(crate) fn send_streams(socket: impl AsFd, streams: &Streams) -> io::Result<()> {
     let (streams, mut space) =
         (streams.each_ref().map(AsFd::as_fd), [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))]);
     let mut parcel = SendAncillaryBuffer::new(&mut space);

@@ -1,6 +1,6 @@
 //! The HTTP client, and whom it trusts.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::Client;
@@ -10,32 +10,36 @@ use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
+use task_core::locked;
 
-use crate::Runtime;
-use crate::runtime::locked;
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The process's one client, made when first needed. It follows no redirect, since a key goes only where it was sent.
+#[derive(Default)]
+pub(crate) struct Http(Mutex<Option<Client>>);
 
-/// The process's one client. It follows no redirect, since a key goes only where it was sent.
-pub(crate) fn client(runtime: &Runtime) -> Result<Client, String> {
-    let mut cached = locked(&runtime.http);
-    if let Some(client) = &*cached {
-        return Ok(client.clone());
+impl Http {
+    pub fn client(&self) -> Result<Client, String> {
+        let mut cached = locked(&self.0);
+        if let Some(client) = &*cached {
+            return Ok(client.clone());
+        }
+        let build = || -> Result<Client, Box<dyn std::error::Error>> {
+            let provider = cryptography();
+            let roots = Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
+            let public = WebPkiServerVerifier::builder_with_provider(roots, provider.clone()).build()?;
+            let verifier = Arc::new(Verifier { public, system: OnceLock::new() });
+            let builder =
+                rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+            let tls = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+            let builder = Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
+            Ok(builder
+                .connect_timeout(CONNECT_TIMEOUT)
+                .user_agent(concat!("dawnboard/", env!("CARGO_PKG_VERSION")))
+                .build()?)
+        };
+        Ok(cached.insert(build().map_err(|error| format!("cannot set up HTTP: {error}"))?).clone())
     }
-    let build = || -> Result<Client, Box<dyn std::error::Error>> {
-        let provider = cryptography();
-        let roots = Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() });
-        let public = WebPkiServerVerifier::builder_with_provider(roots, provider.clone()).build()?;
-        let verifier = Arc::new(Verifier { public, system: OnceLock::new() });
-        let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        let tls = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
-        let builder = Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
-        Ok(builder
-            .connect_timeout(CONNECT_TIMEOUT)
-            .user_agent(concat!("dawnboard/", env!("CARGO_PKG_VERSION")))
-            .build()?)
-    };
-    Ok(cached.insert(build().map_err(|error| format!("cannot set up HTTP: {error}"))?).clone())
 }
 
 /// Tries the built-in public roots, and loads the system's only if those fail, as behind a company's proxy.

@@ -2,7 +2,7 @@
 
 use task_core::text;
 
-use crate::conversation::Message;
+use super::{Message, describe};
 
 pub(crate) const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversation will be replaced by your notes. \
     Call no tool. Write what is done, what you found (exact numbers and paths), and what remains.";
@@ -46,7 +46,7 @@ pub(crate) fn partial_summary(messages: &[Message]) -> String {
         summary += &format!(" Last words: {}", text::clip(words, 1500));
     }
     if let Some(call) = replies().find_map(|(_, calls)| calls.last()) {
-        summary += &format!(" Last call: {}", crate::agent::describe(call));
+        summary += &format!(" Last call: {}", describe(call));
     }
     summary
 }

@@ -5,35 +5,37 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
 
-use task_core::{Context, Result, files, os};
+use task_core::{Context, Project, Result, files, os};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
-use super::init::{self, Answer, Order, Streams};
-use super::{Layout, Placeholders, Supervisor};
-use crate::Desk;
+use super::init;
+use super::init::{Answer, Order, Streams};
+use super::layout::Layout;
+use super::placeholders::Placeholders;
+use super::rights::Rights;
+use crate::process::Supervisor;
 
 /// What a desk keeps between its confined commands.
 #[derive(Default)]
 pub(crate) struct Confinement {
     placeholders: Option<Placeholders>,
-    pub(super) idle: Option<Cell>,
+    pub(crate) idle: Option<Cell>,
 }
 
 impl Confinement {
     /// First fills in the protected paths that are missing.
-    pub(super) fn layout(&mut self, desk: &Desk) -> Result<Layout> {
+    pub(crate) fn layout(&mut self, project: &Project, rights: &Rights) -> Result<Layout> {
         match &mut self.placeholders {
             Some(held) => held.fill()?,
-            none => none.insert(Placeholders::hold(&desk.runtime.project)?).fill()?,
+            none => none.insert(Placeholders::hold(project)?).fill()?,
         }
-        Ok(Layout::new(&desk.rights()?, desk.settings.sandbox.network))
+        Ok(Layout::new(rights))
     }
 
     /// The idle cell if it is as good as a new one, else a new one.
-    pub(super) fn cell(&mut self, desk: &Desk) -> Result<Cell> {
-        let (layout, supervisor) = (self.layout(desk)?, &desk.runtime.supervisor);
+    pub(crate) fn cell(&mut self, layout: Layout, supervisor: &Supervisor) -> Result<Cell> {
         if let Some(cell) = self.idle.take_if(|cell| cell.is_as_new(&layout)) {
             return Ok(cell);
         }
@@ -48,14 +50,14 @@ impl Confinement {
     }
 }
 
-pub(super) struct Cell {
+pub(crate) struct Cell {
     /// Bubblewrap. Whatever ends it ends everything inside.
     pub child: Child,
     pub line: Line,
 }
 
 /// The worker's end of the socket to a cell's first process. Dropping it makes an idle cell exit.
-pub(super) struct Line {
+pub(crate) struct Line {
     socket: BufReader<UnixStream>,
     layout: Layout,
     has_greeted: bool,

@@ -11,7 +11,8 @@ use std::time::SystemTime;
 use task_core::files::Stamp;
 use task_core::text;
 
-use super::{Rights, on_path};
+use super::rights::Rights;
+use crate::process::on_path;
 
 static BWRAP: LazyLock<Option<PathBuf>> = LazyLock::new(|| on_path("bwrap"));
 /// Its own process namespace hides the worker, and with it the keys, and lets nothing outlive the sandbox.
@@ -31,7 +32,7 @@ pub(crate) fn probe_sandbox() -> Result<(), String> {
 /// What a sandbox made now would look like. Two are equal only if a sandbox made for the earlier one is still whole:
 /// replacing a file takes its mount away, and a disk that is mounted later comes in writable.
 #[derive(PartialEq)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     options: Vec<OsString>,
     mounted_on: Vec<Option<Identity>>,
     system_mounts: Vec<u8>,
@@ -60,9 +61,9 @@ impl Identity {
 
 impl Layout {
     /// Later mounts lie over earlier ones.
-    pub fn new(rights: &Rights, network: bool) -> Self {
+    pub fn new(rights: &Rights) -> Self {
         let mut options: Vec<OsString> = BASE.split(' ').map(Into::into).collect();
-        options.extend((!network).then(|| "--unshare-net".into()));
+        options.extend((!rights.network).then(|| "--unshare-net".into()));
         // A file moved onto `/dev/stdout` would swallow the output of later commands.
         options.extend(["--tmpfs", "/dev/shm", "--remount-ro", "/dev"].map(Into::into));
         let mut mounted_on = Vec::new();

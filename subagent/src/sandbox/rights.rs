@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use task_core::{Project, Result, Settings, invalid};
 
-use super::Scratch;
+use crate::process::Scratch;
 
 /// Git runs what these name, unconfined, the next time that the user commits.
 const GIT: [&str; 2] = [".git/hooks", ".git/config"];
@@ -17,6 +17,7 @@ pub(crate) struct Rights {
     pub protected: Vec<PathBuf>,
     /// Writable, even inside `protected`.
     pub scratch: [PathBuf; 2],
+    pub network: bool,
 }
 
 impl Rights {
@@ -35,6 +36,7 @@ impl Rights {
                 .map(place)
                 .collect::<Result<_>>()?,
             protected: own.chain(read_only.iter().map(PathBuf::as_path)).map(place).collect::<Result<_>>()?,
+            network: settings.sandbox.network,
             scratch: [resolve(&scratch.shared)?, resolve(&scratch.temporary)?],
         })
     }

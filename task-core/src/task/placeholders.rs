@@ -1,47 +1,17 @@
-//! `{{key}}` placeholders. Values are put in once and never scanned again.
+//! What a task's placeholders stand for, and which of its fields may hold them.
 
 use std::borrow::Cow;
 
-use super::{Spec, Task, fields, shell};
-use crate::{Result, invalid, text};
-
-pub(super) enum Piece<'a> {
-    Text(&'a str),
-    Key(&'a str),
-}
-
-fn pieces(template: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut rest) = (Vec::new(), template);
-    while let Some(open) = rest.find("{{") {
-        let (before, after) = (&rest[..open], &rest[open + 2..]);
-        let key = after.find("}}").map(|close| &after[..close]).filter(|key| !key.contains(['{', '\n']));
-        rest = match (before.strip_suffix('\\'), key) {
-            (Some(before), _) => {
-                pieces.extend([Piece::Text(before), Piece::Text("{{")]);
-                after
-            }
-            (None, Some(key)) => {
-                pieces.extend([Piece::Text(before), Piece::Key(key.trim())]);
-                &after[key.len() + 2..]
-            }
-            (None, None) => {
-                pieces.push(Piece::Text(&rest[..=open]));
-                &rest[open + 1..]
-            }
-        };
-    }
-    pieces.push(Piece::Text(rest));
-    pieces
-}
-
-pub(super) fn escape(text: &str) -> String {
-    text.replace("{{", "\\{{")
-}
+use super::{Spec, Task};
+use crate::error::Result;
+use crate::key::canonical;
+use crate::template::uses;
+use crate::{invalid, template, text};
 
 fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
     let spec = &task.spec;
-    let wanted = fields::canonical(key);
-    let loosely = || spec.extra.iter().find(|(name, _)| fields::canonical(name) == wanted).map(|(_, value)| value);
+    let wanted = canonical(key);
+    let loosely = || spec.extra.iter().find(|(name, _)| canonical(name) == wanted).map(|(_, value)| value);
     if let Some(value) = spec.extra.get(key).or_else(loosely) {
         return Ok(text::of_value(value));
     }
@@ -56,11 +26,6 @@ fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
     }
 }
 
-fn uses(template: &str, key: &str) -> bool {
-    let key = fields::canonical(key);
-    pieces(template).iter().any(|piece| matches!(piece, Piece::Key(used) if fields::canonical(used) == key))
-}
-
 fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
     let single = [&spec.title, &spec.description, &spec.run, &spec.check, &spec.table];
     single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs)
@@ -70,26 +35,12 @@ pub(super) fn mentions(task: &Task, key: &str) -> bool {
     templates(&task.spec).any(|template| uses(template, key))
 }
 
-/// Stops a few placeholders with large values from multiplying into gigabytes.
-const MAX_FILLED_BYTES: usize = 4 << 20;
-
-pub(super) fn fill(template: &str, task: &Task) -> Result<String> {
-    let mut filled = String::new();
-    for piece in pieces(template) {
-        match piece {
-            Piece::Text(text) => filled.push_str(text),
-            Piece::Key(key) => filled.push_str(&value(key, task)?),
-        }
-        if filled.len() > MAX_FILLED_BYTES {
-            return Err(invalid!("is longer than {MAX_FILLED_BYTES} bytes once filled in; put the data in a file"));
-        }
-    }
-    Ok(filled)
+pub(super) fn fill(text: &str, task: &Task) -> Result<String> {
+    template::fill(text, |key| value(key, task))
 }
 
 pub(super) fn check(task: &Task) -> Result<()> {
-    let is_plain = |text: &String| !text.contains("{{") && !text.contains('\0') && text.len() < shell::MAX_BYTES;
-    if templates(&task.spec).all(is_plain) { Ok(()) } else { resolve(task).map(drop) }
+    if templates(&task.spec).all(|text| template::is_plain(text)) { Ok(()) } else { resolve(task).map(drop) }
 }
 
 pub(super) fn resolve(task: &Task) -> Result<Spec> {
@@ -98,7 +49,7 @@ pub(super) fn resolve(task: &Task) -> Result<Spec> {
     let prose =
         |field: &str, text: &Option<String>| text.as_ref().map(|text| named(field, fill(text, task))).transpose();
     let command = |field: &str, text: &Option<String>| {
-        text.as_ref().map(|text| named(field, shell::fill(&pieces(text), |key| value(key, task)))).transpose()
+        text.as_ref().map(|text| named(field, template::fill_command(text, |key| value(key, task)))).transpose()
     };
     let paths = |field: &str, texts: &[String]| -> Result<Vec<String>> {
         let filled = texts.iter().map(|text| named(field, fill(text, task)));

@@ -5,8 +5,12 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Fields, Pool, Progress, Spec, State, Task};
-use crate::{Result, TaskId, invalid, text};
+use crate::error::{Error, Result};
+use crate::key::{Fields, string};
+pub use crate::key::{canonical, is_empty, list};
+use crate::name::TaskId;
+use crate::task::{Pool, Progress, Spec, State, Task};
+use crate::{invalid, text};
 
 #[rustfmt::skip]
 pub const WRITTEN_BY_PEOPLE: [&str; 22] = [
@@ -28,12 +32,6 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("blockers", "blocked_by"),
 ];
 
-/// A header in any case and spacing: `Blocked By` is `blocked_by`.
-pub fn canonical(key: &str) -> String {
-    let words = key.split(|c: char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
-}
-
 /// The field that `key` names, however it is cased or spaced.
 pub fn known(key: &str) -> Option<&'static str> {
     let key = canonical(key);
@@ -53,12 +51,8 @@ pub fn near_miss(key: &str) -> Option<&'static str> {
 
 /// The first of the user's own columns that looks like a slip, unless a placeholder shows that it is meant.
 pub fn suspect_column(task: &Task) -> Option<(&str, &'static str)> {
-    let slip = |key| near_miss(key).filter(|_| !super::template::mentions(task, key));
+    let slip = |key| near_miss(key).filter(|_| !task.mentions(key));
     task.spec.extra.keys().find_map(|key| Some((key.as_str(), slip(key)?)))
-}
-
-pub fn is_empty(value: &Value) -> bool {
-    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
 /// A task as a person gives it: keys in any case, and none of the product's own fields.
@@ -151,16 +145,8 @@ fn stored<T: DeserializeOwned>(value: Value) -> Result<T> {
     T::deserialize(value).map_err(|error| invalid!("is a field that Dawnboard writes ({error}); rename your own"))
 }
 
-fn parse<T: FromStr<Err = crate::Error>>(text: &str) -> Result<T> {
+fn parse<T: FromStr<Err = Error>>(text: &str) -> Result<T> {
     text.parse().map_err(|error| invalid!("is wrong: {error}"))
-}
-
-fn string(value: Value) -> Result<String> {
-    match value {
-        Value::String(text) => Ok(text),
-        Value::Array(_) | Value::Object(_) => Err(invalid!("must be text, not {}", text::clip(&value.to_string(), 60))),
-        other => Ok(other.to_string()),
-    }
 }
 
 /// Spreadsheets and pandas write 3 as `3.0` or `3E+00`, and Chinese keyboards as `３`.
@@ -180,35 +166,11 @@ fn positive<T: TryFrom<i64>>(value: &Value) -> Result<T> {
     number.ok_or_else(|| invalid!("must be a whole number from 1, in plain digits, not {value}"))
 }
 
-/// A JSON array, or a cell holding one, or items between commas, semicolons or line ends.
-pub fn list(value: Value) -> Result<Vec<String>> {
-    let items = match value {
-        Value::Array(items) => items.into_iter().map(string).collect::<Result<_>>()?,
-        other => {
-            let cell = string(other)?;
-            // pandas writes a list with single quotes.
-            let as_json = |text: &str| serde_json::from_str(text).ok().filter(Value::is_array);
-            if cell.trim_start().starts_with('[')
-                && let Some(array) = as_json(&cell).or_else(|| as_json(&cell.replace('\'', "\"")))
-            {
-                return list(array);
-            }
-            split(&cell)
-        }
-    };
-    let mut seen = std::collections::HashSet::new();
-    let items = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty() && seen.insert(*item));
-    Ok(items.map(str::to_owned).collect())
-}
-
-/// A comma inside braces belongs to a glob such as `runner-{1,2}`.
-fn split(cell: &str) -> Vec<String> {
-    let mut depth = 0;
-    let is_separator = |c: char| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        depth <= 0 && matches!(c, ',' | ';' | '\n' | '，' | '；' | '、')
-    };
-    cell.split(is_separator).map(str::to_owned).collect()
+impl TryFrom<Fields> for Task {
+    type Error = Error;
+    fn try_from(fields: Fields) -> Result<Self> {
+        read(fields, None)
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Which words of a simple command bash, or a common wrapper, would run or evaluate.
 
-use super::shell::HOLE;
+use super::pieces::HOLE;
 
 /// Leads the word that a command is given on its stdin.
 pub(super) const HERE_STRING: &str = "<<<";

@@ -1,39 +1,19 @@
 //! The place where one attempt, or the main conversation, works: its log, its result file and its record of steps.
 
+mod shell;
+
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub(crate) use shell::{Author, Ran, Shell};
 use task_core::files::{self, Stamp};
-use task_core::{Result, Settings};
+use task_core::{Result, Settings, locked};
 
-use crate::log::{Capture, LOG_FILE, Log, Output};
-use crate::process::{Author, Confinement, Rights, Shell};
-use crate::runtime::{Runtime, locked};
-
-pub(crate) const STEPS_FILE: &str = "steps.jsonl";
-
-/// One tool call: what the model typed, and where in the log its output is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Step {
-    pub tool: String,
-    pub input: Value,
-    pub lines: Range<u64>,
-    pub succeeded: bool,
-}
-
-/// What a step gives back, as far as the record of steps cares.
-pub(crate) trait Product {
-    fn succeeded(&self) -> bool {
-        true
-    }
-}
-
-impl Product for () {}
-impl Product for Output {}
+use crate::log::{Capture, LOG_FILE, Log, Output, Product, STEPS_FILE, Step};
+use crate::runtime::Runtime;
+use crate::sandbox::{Confinement, Rights};
 
 pub struct Desk {
     pub(crate) runtime: Arc<Runtime>,
@@ -106,7 +86,7 @@ impl Desk {
 
     /// Logs the output of a tool that is no command.
     pub(crate) fn capture(&self, bytes: &[u8]) -> Result<Output> {
-        let mut capture = Capture::new(self);
+        let mut capture = Capture::new(&self.log, &self.runtime.keys);
         capture.push(0, bytes);
         capture.finish()
     }

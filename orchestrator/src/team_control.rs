@@ -1,0 +1,80 @@
+//! Starting, listing and stopping teammates, for the command line and the main conversation alike.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use board_core::{Board, Team};
+use subagent::{Runtime, Spending, exchange};
+use task_core::{Context, Name, Result, State, exit, files, invalid, note, os, say, text};
+
+use crate::roster::Teammate;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn list(board: &Board) -> Result<Vec<Teammate>> {
+    let running = board
+        .scan_as(|task| (task.progress.state == State::InProgress && board.is_held(&task.id)).then_some(task))?
+        .tasks;
+    let (running, spending) = (running.iter().collect::<Vec<_>>(), Spending::read(board.project())?);
+    Ok(Team::of(board.project()).members()?.iter().map(|member| Teammate::of(member, &running, &spending)).collect())
+}
+
+pub struct Started {
+    pub state: String,
+    /// What it said while starting, which nobody would otherwise read before morning.
+    pub warnings: Vec<String>,
+}
+
+/// Returns once the teammate is up.
+pub fn start(runtime: &Runtime, name: &Name) -> Result<Started> {
+    let team = Team::of(&runtime.project);
+    if team.is_alive(name) {
+        return Ok(Started { state: "is already running".to_owned(), warnings: Vec::new() });
+    }
+    let (program, log) = (subagent::sibling("teammate")?, team.folder(name).join("teammate.log"));
+    let file = files::open_to_append(&log)?;
+    let from = file.metadata().at("read", &log)?.len();
+    let mut command = Command::new(&program);
+    command.arg(name.as_str()).arg("-C").arg(runtime.project.root()).arg(format!("--protocol={}", exchange::PROTOCOL));
+    command.current_dir(runtime.project.root()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(file);
+    runtime.flags.pass_to(&mut command);
+    runtime.keys.pass_to(&mut command);
+    os::detach(&mut command);
+    let (mut child, start) = (command.spawn().at("start", &program)?, Instant::now());
+    let said = || {
+        let bytes = std::fs::read(&log).unwrap_or_default();
+        text::lossy(bytes.get(from as usize..).unwrap_or_default()).lines().map(str::to_owned).collect::<Vec<_>>()
+    };
+    while team.presence(name).and_then(|presence| presence.pid) != Some(child.id()) {
+        if child.try_wait().at("wait for", &program)?.is_some() || start.elapsed() > PATIENCE {
+            let why = said().pop().unwrap_or_else(|| format!("see {}", runtime.project.relative(&log)));
+            return Err(invalid!("{name} did not start: {}", why.trim_start_matches("teammate: ")));
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let state = format!("started (pid {})", child.id());
+    // A long-lived orchestrator must not leave a zombie when the teammate stops.
+    let _ = std::thread::Builder::new().spawn(move || child.wait());
+    let is_warning = |line: &String| line.contains("leaves agents' tasks alone") || line.contains("file system");
+    let warnings = said()
+        .into_iter()
+        .filter(is_warning)
+        .map(|line| line.split_once(' ').map_or(line.clone(), |(_, rest)| rest.to_owned()));
+    Ok(Started { state, warnings: warnings.collect() })
+}
+
+pub fn stop(team: &Team, mut names: Vec<Name>) -> Result<u8> {
+    names.retain(|name| team.is_alive(name));
+    let start = Instant::now();
+    while !names.is_empty() {
+        if start.elapsed() > PATIENCE / 2 {
+            note!("orchestrator: {} did not stop; if it is suspended, resume it", text::join(&names, ", "));
+            return Ok(exit::FAILED);
+        }
+        // Asked each time, since a teammate that is just starting clears the request.
+        names.iter().try_for_each(|name| team.ask_to_stop(name))?;
+        std::thread::sleep(Duration::from_millis(20));
+        names.extract_if(.., |name| !team.is_alive(name)).for_each(|name| say!("{name} stopped"));
+    }
+    Ok(exit::OK)
+}

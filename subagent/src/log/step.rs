@@ -1,0 +1,29 @@
+//! The record of an attempt's tool calls, which says what the model typed and which output is whose.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::capture::Output;
+
+pub(crate) const STEPS_FILE: &str = "steps.jsonl";
+
+/// One tool call: what the model typed, and where in the log its output is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub tool: String,
+    pub input: Value,
+    pub lines: Range<u64>,
+    pub succeeded: bool,
+}
+
+/// What a step gives back, as far as the record of steps cares.
+pub(crate) trait Product {
+    fn succeeded(&self) -> bool {
+        true
+    }
+}
+
+impl Product for () {}
+impl Product for Output {}

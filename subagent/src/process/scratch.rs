@@ -1,0 +1,36 @@
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use task_core::{Context, Project, Result, Tag, files};
+
+/// A worker's own folders, which its confined commands may write.
+pub(crate) struct Scratch {
+    /// For result files. It is in the project, so that a launcher's other machine sees it too.
+    pub shared: PathBuf,
+    pub temporary: PathBuf,
+}
+
+impl Scratch {
+    pub fn of(project: &Project, tag: Tag) -> Self {
+        let temporary = std::env::temp_dir().canonicalize().unwrap_or_else(|_| "/tmp".into());
+        Self {
+            shared: project.runs().join(format!("scratch/{tag}")),
+            temporary: temporary.join(format!("dawnboard-{tag}")),
+        }
+    }
+
+    pub fn make_temporary(&self) -> Result<()> {
+        std::fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.temporary).at("create", &self.temporary)
+    }
+
+    pub fn remove(&self) {
+        let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
+    }
+
+    /// Removes the folders of a dead worker and of its subagents.
+    pub fn remove_family(project: &Project, tag: Tag) {
+        let tags =
+            files::list(&project.runs().join("scratch")).into_iter().flatten().filter_map(|name| name.parse().ok());
+        tags.filter(|other| tag.covers(*other)).for_each(|tag| Self::of(project, tag).remove());
+    }
+}

@@ -1,0 +1,49 @@
+//! `{{key}}` placeholders. Values are put in once and never scanned again.
+
+mod misuse;
+mod pieces;
+mod shell;
+
+use std::borrow::Cow;
+
+use pieces::{HOLE, Piece, pieces};
+
+use crate::error::Result;
+use crate::invalid;
+use crate::key::canonical;
+
+/// Stops a few placeholders with large values from multiplying into gigabytes.
+const MAX_FILLED_BYTES: usize = 4 << 20;
+
+pub(crate) fn escape(text: &str) -> String {
+    text.replace("{{", "\\{{")
+}
+
+pub(crate) fn uses(template: &str, key: &str) -> bool {
+    let key = canonical(key);
+    pieces(template).iter().any(|piece| matches!(piece, Piece::Key(used) if canonical(used) == key))
+}
+
+pub(crate) fn fill<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+    let mut filled = String::new();
+    for piece in pieces(template) {
+        match piece {
+            Piece::Text(text) => filled.push_str(text),
+            Piece::Key(key) => filled.push_str(&value(key)?),
+        }
+        if filled.len() > MAX_FILLED_BYTES {
+            return Err(invalid!("is longer than {MAX_FILLED_BYTES} bytes once filled in; put the data in a file"));
+        }
+    }
+    Ok(filled)
+}
+
+/// The same for a bash command, in which each value is quoted as data.
+pub(crate) fn fill_command<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+    shell::fill(&pieces(template), value)
+}
+
+/// Whether filling it in can neither change it nor fail.
+pub(crate) fn is_plain(template: &str) -> bool {
+    !template.contains("{{") && !template.contains(HOLE) && template.len() < shell::MAX_BYTES
+}
