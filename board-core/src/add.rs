@@ -15,7 +15,7 @@ use task_core::{Context, Lock, Project, Result, State, Task, TaskId, files, inva
 
 use crate::board::Board;
 use crate::history::Entry;
-use crate::{board, fault, held, history, order};
+use crate::{board, fault, history, locked_task, order};
 
 pub(crate) const ADDING: &str = ".adding";
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -185,7 +185,7 @@ impl Board {
             (task.progress.created_at, task.progress.meta.order) = (Some(now), now.as_microsecond() + nth as i64);
             board::normalise(&mut task);
             let path = staging.join(format!("{turn:09}"));
-            let file = files::write(&path, &held::render(&task)?)?;
+            let file = files::write(&path, &locked_task::render(&task)?)?;
             staged.insert(format!("{turn:09}"), task);
             fault::point("added", "drafted");
             if count <= FEW { file.sync_data().at("sync", &path) } else { Ok(()) }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use task_core::{BlockedKind, State, TaskId, exit, text};
 
-use crate::card::Card;
+use crate::open_task::OpenTask;
 use crate::order;
 use crate::scan::Problem;
 use crate::team::Member;
@@ -55,38 +55,38 @@ fn obstacle(code: u8, cause: Cause, detail: String) -> Rc<Obstacle> {
 }
 
 impl Analysis {
-    /// `cards` are all the unfinished tasks. `team` is `None` where anybody may take any task.
-    pub fn of(mut cards: Vec<&Card>, problems: &[Problem], team: Option<&[Member]>) -> Self {
-        cards.sort_by_key(|card| (card.order, &card.id));
-        let index: HashMap<&TaskId, usize> = cards.iter().enumerate().map(|(at, card)| (&card.id, at)).collect();
-        let waits = |at: usize| if cards[at].state == State::Pending { cards[at].waits_for.as_slice() } else { &[] };
+    /// `tasks` are all the unfinished tasks. `team` is `None` where anybody may take any task.
+    pub fn of(mut tasks: Vec<&OpenTask>, problems: &[Problem], team: Option<&[Member]>) -> Self {
+        tasks.sort_by_key(|task| (task.order, &task.id));
+        let index: HashMap<&TaskId, usize> = tasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
+        let waits = |at: usize| if tasks[at].state == State::Pending { tasks[at].waits_for.as_slice() } else { &[] };
         let edges: Vec<Vec<usize>> =
-            (0..cards.len()).map(|at| waits(at).iter().filter_map(|id| index.get(id).copied()).collect()).collect();
+            (0..tasks.len()).map(|at| waits(at).iter().filter_map(|id| index.get(id).copied()).collect()).collect();
         let order = order::topological(&edges, |_| ());
 
         let (cycles, held_by) = order::cycles(&edges, &order);
         let name = |cycle: &Vec<usize>| {
-            format!("cycle: {}; remove one of these links", order::path(cycle, |at| &cards[at].id))
+            format!("cycle: {}; remove one of these links", order::path(cycle, |at| &tasks[at].id))
         };
         let cycles: Vec<_> = cycles.iter().map(|cycle| obstacle(exit::DEADLOCK, Cause::Cycle, name(cycle))).collect();
         let mut obstacles: Vec<_> = held_by.iter().map(|cycle| cycle.map(|nth| cycles[nth].clone())).collect();
         for at in order {
-            let card = cards[at];
+            let task = tasks[at];
             let of_dependency = |id: &TaskId| match index.get(id) {
                 Some(&dependency) => obstacles[dependency].clone(),
                 None => Some(absent(id, problems)),
             };
-            obstacles[at] = match card.state {
-                State::Blocked => Some(blocked(card)),
-                State::Pending => waits(at).iter().filter_map(of_dependency).max().or_else(|| untaken(card, team?)),
+            obstacles[at] = match task.state {
+                State::Blocked => Some(blocked(task)),
+                State::Pending => waits(at).iter().filter_map(of_dependency).max().or_else(|| untaken(task, team?)),
                 State::InProgress | State::Done => None,
             };
         }
 
         let mut analysis = Self::default();
-        for (card, obstacle) in cards.into_iter().zip(obstacles) {
-            let id = card.id.clone();
-            match (obstacle.as_deref(), card.state) {
+        for (task, obstacle) in tasks.into_iter().zip(obstacles) {
+            let id = task.id.clone();
+            match (obstacle.as_deref(), task.state) {
                 (None, _) => drop(analysis.moving.insert(id)),
                 (Some(Obstacle { code, cause, detail }), State::Pending) => {
                     analysis.stuck.push(Stuck { id, cause: *cause, detail: detail.clone(), code: *code });
@@ -132,9 +132,9 @@ fn absent(id: &TaskId, problems: &[Problem]) -> Rc<Obstacle> {
     }
 }
 
-fn blocked(card: &Card) -> Rc<Obstacle> {
-    let id = &card.id;
-    let (code, cause, what) = match card.blocked_kind {
+fn blocked(task: &OpenTask) -> Rc<Obstacle> {
+    let id = &task.id;
+    let (code, cause, what) = match task.blocked_kind {
         Some(BlockedKind::Decision) => (exit::OK, Cause::WaitingForUser, "is your decision; answer it"),
         Some(BlockedKind::Cancelled) => (exit::OK, Cause::BlockedDependency, "was cancelled; retry it"),
         Some(BlockedKind::Failed) => (exit::FAILED, Cause::BlockedDependency, "failed; retry it"),
@@ -146,11 +146,11 @@ fn blocked(card: &Card) -> Rc<Obstacle> {
 }
 
 /// Why no live teammate will take the task, if none will.
-fn untaken(card: &Card, team: &[Member]) -> Option<Rc<Obstacle>> {
-    let fitting = || team.iter().filter(|member| member.fits(card));
-    let willing = || fitting().filter(|member| member.decline_of(card).is_none());
+fn untaken(task: &OpenTask, team: &[Member]) -> Option<Rc<Obstacle>> {
+    let fitting = || team.iter().filter(|member| member.fits(task));
+    let willing = || fitting().filter(|member| member.decline_of(task).is_none());
     let live = || willing().filter_map(|member| Some((member, member.presence.as_ref()?)));
-    if live().any(|(_, presence)| !card.needs_agent || presence.can_think()) {
+    if live().any(|(_, presence)| !task.needs_agent || presence.can_think()) {
         return None;
     }
     if let Some((member, pause)) = live().find_map(|(member, presence)| Some((member, presence.pause.as_ref()?))) {
@@ -165,13 +165,13 @@ fn untaken(card: &Card, team: &[Member]) -> Option<Rc<Obstacle>> {
     } else if let Some(member) = willing().next() {
         format!("{} fits but is not running; start it with `orchestrator team start`", member.name)
     } else if fitting().next().is_some() {
-        let reasons = fitting().filter_map(|member| member.decline_of(card));
+        let reasons = fitting().filter_map(|member| member.decline_of(task));
         let reasons = text::join(reasons.map(|decline| format!("{} ({})", decline.by, decline.reason)), ", ");
         format!("declined by {reasons}; reword the task or an identity")
     } else {
         let skills =
-            if card.needs.is_empty() { String::new() } else { format!(" with the skills {}", card.needs.join(", ")) };
-        format!("no teammate is in the pool {}{skills}; start one with `teammate NAME --identity TEXT`", card.pool)
+            if task.needs.is_empty() { String::new() } else { format!(" with the skills {}", task.needs.join(", ")) };
+        format!("no teammate is in the pool {}{skills}; start one with `teammate NAME --identity TEXT`", task.pool)
     };
     Some(obstacle(exit::FAILED, Cause::NoTeammate, detail))
 }
@@ -187,32 +187,32 @@ mod tests {
     use crate::{Identity, Presence};
 
     /// Tasks 0..8 may exist; a dependency on any other is missing.
-    fn board() -> impl Strategy<Value = Vec<Card>> {
+    fn board() -> impl Strategy<Value = Vec<OpenTask>> {
         let state =
             prop_oneof![6 => Just("pending"), 1 => Just("in_progress"), 1 => Just("blocked"), 2 => Just("done")];
         let pool = prop_oneof![5 => Just("*"), 1 => Just("nobody")];
         prop::collection::vec((state, pool, prop::collection::vec(0..9usize, 0..3)), 1..9).prop_map(|tasks| {
-            let card = |(id, (state, pool, waits))| {
+            let task = |(id, (state, pool, waits))| {
                 let task = json!({"id": id, "title": "t", "state": state, "owner_pool": pool, "blocked_by": waits});
-                Card::from(&serde_json::from_value::<Task>(task).unwrap())
+                OpenTask::from(&serde_json::from_value::<Task>(task).unwrap())
             };
-            tasks.into_iter().enumerate().map(card).collect()
+            tasks.into_iter().enumerate().map(task).collect()
         })
     }
 
     /// Plays the night through, and returns what gets done. With `help`, people also do all that they can.
-    fn simulate(cards: &[Card], help: bool) -> HashSet<TaskId> {
+    fn simulate(tasks: &[OpenTask], help: bool) -> HashSet<TaskId> {
         let mut done = HashSet::new();
-        for card in std::iter::repeat_n(cards, cards.len()).flatten() {
-            let finishes = match card.state {
+        for task in std::iter::repeat_n(tasks, tasks.len()).flatten() {
+            let finishes = match task.state {
                 State::Done | State::InProgress => true,
                 State::Blocked => help,
                 State::Pending => {
-                    card.blocked_by.iter().all(|id| done.contains(id)) && (help || card.pool.to_string() == "*")
+                    task.blocked_by.iter().all(|id| done.contains(id)) && (help || task.pool.to_string() == "*")
                 }
             };
             if finishes {
-                done.insert(card.id.clone());
+                done.insert(task.id.clone());
             }
         }
         done
@@ -223,19 +223,19 @@ mod tests {
 
         #[test]
         fn the_analysis_agrees_with_a_simulation(all in board()) {
-            let is_done = |id: &TaskId| all.iter().any(|card| card.id == *id && card.state == State::Done);
-            let mut open: Vec<Card> = all.iter().filter(|card| card.state != State::Done).cloned().collect();
-            open.iter_mut().for_each(|card| card.waits_for.retain(|id| !is_done(id)));
+            let is_done = |id: &TaskId| all.iter().any(|task| task.id == *id && task.state == State::Done);
+            let mut open: Vec<OpenTask> = all.iter().filter(|task| task.state != State::Done).cloned().collect();
+            open.iter_mut().for_each(|task| task.waits_for.retain(|id| !is_done(id)));
             let presence = Presence { pid: None, has_model: true, pause: None };
             let team = [Member::new("worker".parse().unwrap(), Ok(Identity::default()), Some(presence))];
             let analysis = Analysis::of(open.iter().collect(), &[], Some(&team));
 
             let (alone, helped) = (simulate(&all, false), simulate(&all, true));
-            for card in &open {
-                let stuck = analysis.stuck.iter().find(|stuck| stuck.id == card.id);
-                prop_assert_eq!(analysis.moving.contains(&card.id), alone.contains(&card.id));
-                prop_assert_eq!(stuck.is_some(), card.state == State::Pending && !alone.contains(&card.id));
-                prop_assert_eq!(stuck.is_some_and(|stuck| stuck.cause >= Cause::MissingDependency), !helped.contains(&card.id));
+            for task in &open {
+                let stuck = analysis.stuck.iter().find(|stuck| stuck.id == task.id);
+                prop_assert_eq!(analysis.moving.contains(&task.id), alone.contains(&task.id));
+                prop_assert_eq!(stuck.is_some(), task.state == State::Pending && !alone.contains(&task.id));
+                prop_assert_eq!(stuck.is_some_and(|stuck| stuck.cause >= Cause::MissingDependency), !helped.contains(&task.id));
                 if let Some(path) = stuck.and_then(|stuck| stuck.detail.strip_prefix("cycle: ")?.split(';').next()) {
                     let path: Vec<&str> = path.split(" -> ").collect();
                     prop_assert_eq!(path.first(), path.last());

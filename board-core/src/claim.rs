@@ -2,13 +2,13 @@ use jiff::Timestamp;
 use task_core::{Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
 
 use crate::board::Board;
-use crate::card::Card;
-use crate::held::{Durability, Held, Hold};
+use crate::locked_task::{Durability, Hold, LockedTask};
+use crate::open_task::OpenTask;
 use crate::{attempts, history};
 
 /// The right to run one task. Dropping it without an outcome is, to the board, the owner's death.
 pub struct Claim {
-    held: Held,
+    held: LockedTask,
     /// Set once the outcome is in `held.task`, so that a write which failed can be tried again.
     event: Option<&'static str>,
     /// Set between the two halves of the commit.
@@ -18,13 +18,19 @@ pub struct Claim {
 impl Board {
     /// Claims a ready task. `wanted` sees the task as it is under the lock, since it may just have been edited.
     /// `None` means that another was first, or that the task is no longer ready or wanted.
-    pub fn claim(&self, id: &TaskId, owner: &str, tag: Tag, wanted: impl Fn(&Card) -> bool) -> Result<Option<Claim>> {
-        let Hold::Held(mut held) = self.hold(id)? else { return Ok(None) };
-        let (card, now) = (Card::from(&held.task), Timestamp::now());
-        let is_ready = card.state == State::Pending
-            && card.not_before.is_none_or(|time| time <= now)
-            && card.blocked_by.iter().all(|dependency| self.is_done(dependency));
-        if !is_ready || !wanted(&card) {
+    pub fn claim(
+        &self,
+        id: &TaskId,
+        owner: &str,
+        tag: Tag,
+        wanted: impl Fn(&OpenTask) -> bool,
+    ) -> Result<Option<Claim>> {
+        let Hold::Taken(mut held) = self.hold(id)? else { return Ok(None) };
+        let (open, now) = (OpenTask::from(&held.task), Timestamp::now());
+        let is_ready = open.state == State::Pending
+            && open.not_before.is_none_or(|time| time <= now)
+            && open.blocked_by.iter().all(|dependency| self.is_done(dependency));
+        if !is_ready || !wanted(&open) {
             return Ok(None);
         }
         let folder = self.project.relative(&self.logs(&held.task.id).join(files::unique_name()));

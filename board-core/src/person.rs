@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use task_core::{Answer, BlockedKind, Context, Result, Spec, State, Task, TaskId, files, invalid};
 
 use crate::board::Board;
-use crate::held::{Durability, Held, Hold};
 use crate::history::Entry;
+use crate::locked_task::{Durability, Hold, LockedTask};
 use crate::{attempts, board, history};
 
 /// How long a live owner gets to stop a cancelled task, and a passing holder to let go.
@@ -15,12 +15,12 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 impl Board {
     /// Takes the task, calling `on_running` each time that it is found with a live owner.
-    fn take(&self, id: &TaskId, mut on_running: impl FnMut(&Task) -> Result<()>) -> Result<Held> {
+    fn take(&self, id: &TaskId, mut on_running: impl FnMut(&Task) -> Result<()>) -> Result<LockedTask> {
         let start = Instant::now();
         loop {
             let task = self.require(id)?;
             match self.hold(&task.id)? {
-                Hold::Held(held) => return Ok(held),
+                Hold::Taken(held) => return Ok(held),
                 Hold::Busy if task.progress.state == State::InProgress => on_running(&task)?,
                 Hold::Busy | Hold::Missing => {}
             }
@@ -31,7 +31,7 @@ impl Board {
         }
     }
 
-    fn take_resting(&self, id: &TaskId) -> Result<Held> {
+    fn take_resting(&self, id: &TaskId) -> Result<LockedTask> {
         self.take(id, |_| {
             Err(invalid!("{id} is running; wait for it, or stop it with `orchestrator task cancel {id}`"))
         })

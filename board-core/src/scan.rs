@@ -10,7 +10,7 @@ use serde::Serialize;
 use task_core::{Result, State, Task, TaskId, files};
 
 use crate::board::Board;
-use crate::held::SET_ASIDE;
+use crate::locked_task::SET_ASIDE;
 use crate::{board, history};
 
 /// A file that is in the board's folder but is no usable task. It is reported and left alone.

@@ -155,7 +155,7 @@ fn arrange(mut columns: Vec<Column>) -> Vec<Option<Column>> {
 
 /// What this board last wrote at a table's path, to tell its own file from a stranger's.
 #[derive(serde::Serialize, serde::Deserialize)]
-struct Memo {
+struct TableDigests {
     path: String,
     digests: Vec<String>,
 }
@@ -172,15 +172,15 @@ impl Board {
         // A spoilt file keeps its column, so that the others do not shift.
         let mut tables =
             Table::gather(scan.tasks.into_iter().chain(self.last_known(&scan.problems).iter().filter_map(Column::of)));
-        let memos = files::list(&self.folder.join(".tables"))?
-            .filter_map(|name| files::read_json::<Memo>(&self.folder.join(".tables").join(name)));
-        let is_left_behind = |memo: &Memo| {
-            !tables.iter().any(|table| table.path == memo.path)
-                && std::fs::read(self.project.path(&memo.path))
-                    .is_ok_and(|bytes| memo.digests.contains(&files::digest(bytes)))
+        let known = files::list(&self.folder.join(".tables"))?
+            .filter_map(|name| files::read_json::<TableDigests>(&self.folder.join(".tables").join(name)));
+        let is_left_behind = |digests: &TableDigests| {
+            !tables.iter().any(|table| table.path == digests.path)
+                && std::fs::read(self.project.path(&digests.path))
+                    .is_ok_and(|bytes| digests.digests.contains(&files::digest(bytes)))
         };
         let emptied: Vec<Table> =
-            memos.filter(is_left_behind).map(|memo| Table { path: memo.path, columns: Vec::new() }).collect();
+            known.filter(is_left_behind).map(|digests| Table { path: digests.path, columns: Vec::new() }).collect();
         tables.extend(emptied);
         let written: Vec<Result<()>> = tables.iter().map(|table| self.write_table(table)).collect();
         written.into_iter().collect::<Result<()>>()?;
@@ -198,8 +198,8 @@ impl Board {
             self.check_no_link(&path)?;
         }
         let (old, new) = (files::optional(files::read(&path, u64::MAX))?, Table::csv(&table.rows()));
-        let memo = self.folder.join(format!(".tables/{}", files::digest(&table.path)));
-        let ours = files::read_json(&memo).map(|memo: Memo| memo.digests).unwrap_or_default();
+        let digests = self.folder.join(format!(".tables/{}", files::digest(&table.path)));
+        let ours = files::read_json(&digests).map(|digests: TableDigests| digests.digests).unwrap_or_default();
         let (old_digest, new_digest) = (old.as_ref().map(files::digest), files::digest(&new));
         let is_current = old.as_ref() == Some(&new);
         if is_current && ours.contains(&new_digest) {
@@ -213,8 +213,8 @@ impl Board {
         }
         // Both versions are noted first, so that a crash between the two writes makes no needless backup.
         files::replace(
-            &memo,
-            files::to_json(&Memo {
+            &digests,
+            files::to_json(&TableDigests {
                 path: table.path.clone(),
                 digests: old_digest.into_iter().chain([new_digest]).collect(),
             })

@@ -9,7 +9,7 @@ use task_core::{
     Context, Decline, Document, Lock, Name, Pause, Pool, Project, Result, files, invalid, locked, os, text,
 };
 
-use crate::card::Card;
+use crate::open_task::OpenTask;
 
 const IDENTITY: &str = "identity.md";
 
@@ -73,20 +73,20 @@ impl Member {
     }
 
     /// Whether pool and skills match. No model is asked.
-    pub fn fits(&self, card: &Card) -> bool {
+    pub fn fits(&self, task: &OpenTask) -> bool {
         let Ok(identity) = &self.identity else { return false };
         let mut pools = locked(&self.pools);
-        let admitted = match pools.get(&card.pool) {
+        let admitted = match pools.get(&task.pool) {
             Some(known) => *known,
-            None => *pools.entry(card.pool.clone()).or_insert(card.pool.admits(&self.name)),
+            None => *pools.entry(task.pool.clone()).or_insert(task.pool.admits(&self.name)),
         };
         let has = |need: &String| identity.skills.iter().any(|skill| skill.to_lowercase() == need.to_lowercase());
-        admitted && card.needs.iter().all(has)
+        admitted && task.needs.iter().all(has)
     }
 
-    pub(crate) fn decline_of<'a>(&self, card: &'a Card) -> Option<&'a Decline> {
+    pub(crate) fn decline_of<'a>(&self, task: &'a OpenTask) -> Option<&'a Decline> {
         let identity = self.identity.as_ref().ok()?;
-        card.declined.iter().find(|decline| decline.by == self.name && decline.identity == identity.digest)
+        task.declined.iter().find(|decline| decline.by == self.name && decline.identity == identity.digest)
     }
 }
 
@@ -171,7 +171,7 @@ impl Team {
     }
 
     /// Becomes the one live teammate of this name.
-    pub fn sit(&self, name: &Name) -> Result<Seat> {
+    pub fn sit(&self, name: &Name) -> Result<TeammateLock> {
         let folder = self.folder(name);
         let Some(lock) = Lock::try_take(&folder.join(".lock"))? else {
             let pid = self.presence(name).and_then(|presence| presence.pid);
@@ -183,7 +183,7 @@ impl Team {
         for leftover in [".presence", ".stop"] {
             let _ = std::fs::remove_file(folder.join(leftover));
         }
-        Ok(Seat { folder, _lock: lock })
+        Ok(TeammateLock { folder, _lock: lock })
     }
 
     /// Asks by a file, not by a signal: the asker did not start the teammate, and a pid can be reused.
@@ -193,12 +193,12 @@ impl Team {
 }
 
 /// Held by a teammate for as long as it lives.
-pub struct Seat {
+pub struct TeammateLock {
     folder: PathBuf,
     _lock: Lock,
 }
 
-impl Seat {
+impl TeammateLock {
     pub fn announce(&self, presence: &Presence) -> Result<()> {
         files::replace(&self.folder.join(".presence"), files::to_json(presence).as_bytes())
     }

@@ -12,7 +12,7 @@ use task_core::{Result, State, Task, TaskId};
 
 use crate::analysis::Analysis;
 use crate::board::Board;
-use crate::card::Card;
+use crate::open_task::OpenTask;
 use crate::scan::Problem;
 use crate::team::Member;
 use crate::{add, board};
@@ -30,7 +30,7 @@ pub struct View {
     board: Board,
     watcher: Option<Watcher>,
     taker: Taker,
-    cards: HashMap<TaskId, (Card, Stamp)>,
+    open: HashMap<TaskId, (OpenTask, Stamp)>,
     dependants: HashMap<TaskId, HashSet<TaskId>>,
     /// The taker's ready tasks: those that need no model, and those that do.
     ready: [BTreeSet<Rank>; 2],
@@ -51,7 +51,7 @@ impl View {
             board: board.clone(),
             watcher: Watcher::new(&[&[board.folder()], others].concat()),
             taker,
-            cards: HashMap::new(),
+            open: HashMap::new(),
             dependants: HashMap::new(),
             ready: Default::default(),
             running: HashSet::new(),
@@ -74,7 +74,7 @@ impl View {
     pub fn set_taker(&mut self, taker: Taker) {
         self.taker = taker;
         self.ready = Default::default();
-        for id in self.cards.keys().cloned().collect::<Vec<_>>() {
+        for id in self.open.keys().cloned().collect::<Vec<_>>() {
             self.file_as_ready(&id);
         }
     }
@@ -108,17 +108,17 @@ impl View {
     pub fn rescan(&mut self) -> Result<()> {
         self.is_adding = self.board.folder().join(add::ADDING).exists();
         let listing = self.board.list()?;
-        let mut doubtful: HashSet<TaskId> = self.cards.keys().chain(self.unreadable.keys()).cloned().collect();
-        let mut open = Vec::new();
+        let mut doubtful: HashSet<TaskId> = self.open.keys().chain(self.unreadable.keys()).cloned().collect();
+        let mut changed = Vec::new();
         for (state, id) in listing.tasks.into_iter().filter(|(state, _)| *state != State::Done) {
-            let known = self.cards.get(&id).map(|(card, stamp)| (card.state, Some(*stamp)));
+            let known = self.open.get(&id).map(|(task, stamp)| (task.state, Some(*stamp)));
             doubtful.remove(&id);
             if known.is_none_or(|known| known != (state, Stamp::of(&self.board.path(state, &id)))) {
-                open.push(id);
+                changed.push(id);
             }
         }
-        doubtful.extend(self.dependants.keys().filter(|id| !self.cards.contains_key(id)).cloned());
-        open.into_iter().chain(doubtful).for_each(|id| self.refresh(id));
+        doubtful.extend(self.dependants.keys().filter(|id| !self.open.contains_key(id)).cloned());
+        changed.into_iter().chain(doubtful).for_each(|id| self.refresh(id));
         self.untidy.extend(listing.doubles.into_iter().map(|(_, id)| id));
         listing.problems.into_iter().for_each(|problem| self.note_misnamed(Some(problem)));
         Ok(())
@@ -145,14 +145,14 @@ impl View {
             let loaded = match (states.first(), old) {
                 (None | Some(State::Done), _) => Ok(None),
                 // Nothing about a running task matters but that it runs, so its file is not read again.
-                (Some(State::InProgress), Some(card)) => {
-                    Ok(Some((Card { state: State::InProgress, ..card }, Stamp::default())))
+                (Some(State::InProgress), Some(task)) => {
+                    Ok(Some((OpenTask { state: State::InProgress, ..task }, Stamp::default())))
                 }
                 (Some(state), _) => self.read(*state, &id),
             };
             match loaded {
-                Ok(Some((card, _))) if card.state == State::Done => is_done = true,
-                Ok(Some((card, stamp))) => unread.extend(self.remember(card, stamp)),
+                Ok(Some((task, _))) if task.state == State::Done => is_done = true,
+                Ok(Some((task, stamp))) => unread.extend(self.remember(task, stamp)),
                 Ok(None) => {}
                 Err(error) => self.note_unreadable(&id, &error, old_problem),
             }
@@ -160,12 +160,12 @@ impl View {
         }
     }
 
-    fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(Card, Stamp)>> {
+    fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(OpenTask, Stamp)>> {
         let stored = self.board.load_from(state, id)?;
         if stored.as_ref().is_some_and(|stored| stored.task.progress.state != state) {
             self.untidy.insert(id.clone());
         }
-        Ok(stored.map(|stored| (Card::from(&stored.task), stored.stamp)))
+        Ok(stored.map(|stored| (OpenTask::from(&stored.task), stored.stamp)))
     }
 
     fn note_unreadable(&mut self, id: &TaskId, error: &task_core::Error, before: Option<Problem>) {
@@ -179,43 +179,43 @@ impl View {
         self.unreadable.insert(id.clone(), problem);
     }
 
-    fn forget(&mut self, id: &TaskId) -> Option<Card> {
+    fn forget(&mut self, id: &TaskId) -> Option<OpenTask> {
         self.running.remove(id);
-        let (card, _) = self.cards.remove(id)?;
-        self.ready[usize::from(card.needs_agent)].remove(&rank(&card));
-        for dependency in &card.blocked_by {
+        let (task, _) = self.open.remove(id)?;
+        self.ready[usize::from(task.needs_agent)].remove(&rank(&task));
+        for dependency in &task.blocked_by {
             if self.dependants.get_mut(dependency).is_some_and(|others| others.remove(id) && others.is_empty()) {
                 self.dependants.remove(dependency);
             }
         }
-        Some(card)
+        Some(task)
     }
 
     /// Returns the dependencies that nothing is known about.
-    fn remember(&mut self, mut card: Card, stamp: Stamp) -> Vec<TaskId> {
-        let is_known = |id: &TaskId| self.cards.contains_key(id) || self.unreadable.contains_key(id);
-        card.waits_for.clone_from(&card.blocked_by);
-        card.waits_for.retain(|id| is_known(id) || !self.board.is_done(id));
-        let unknown = card.waits_for.iter().filter(|id| **id != card.id && !is_known(id)).cloned().collect();
-        for dependency in &card.blocked_by {
-            self.dependants.entry(dependency.clone()).or_default().insert(card.id.clone());
+    fn remember(&mut self, mut task: OpenTask, stamp: Stamp) -> Vec<TaskId> {
+        let is_known = |id: &TaskId| self.open.contains_key(id) || self.unreadable.contains_key(id);
+        task.waits_for.clone_from(&task.blocked_by);
+        task.waits_for.retain(|id| is_known(id) || !self.board.is_done(id));
+        let unknown = task.waits_for.iter().filter(|id| **id != task.id && !is_known(id)).cloned().collect();
+        for dependency in &task.blocked_by {
+            self.dependants.entry(dependency.clone()).or_default().insert(task.id.clone());
         }
-        if card.state == State::InProgress {
-            self.running.insert(card.id.clone());
+        if task.state == State::InProgress {
+            self.running.insert(task.id.clone());
         }
-        let id = card.id.clone();
-        self.cards.insert(id.clone(), (card, stamp));
-        self.peak = self.peak.max(self.cards.len());
+        let id = task.id.clone();
+        self.open.insert(id.clone(), (task, stamp));
+        self.peak = self.peak.max(self.open.len());
         self.file_as_ready(&id);
         unknown
     }
 
     fn tell_dependants(&mut self, id: &TaskId, is_done: bool) {
         for dependant in self.dependants.get(id).cloned().unwrap_or_default() {
-            let Some((card, _)) = self.cards.get_mut(&dependant) else { continue };
-            match (card.waits_for.iter().position(|other| other == id), is_done) {
-                (Some(at), true) => drop(card.waits_for.swap_remove(at)),
-                (None, false) => card.waits_for.push(id.clone()),
+            let Some((task, _)) = self.open.get_mut(&dependant) else { continue };
+            match (task.waits_for.iter().position(|other| other == id), is_done) {
+                (Some(at), true) => drop(task.waits_for.swap_remove(at)),
+                (None, false) => task.waits_for.push(id.clone()),
                 _ => continue,
             }
             self.file_as_ready(&dependant);
@@ -223,27 +223,27 @@ impl View {
     }
 
     fn file_as_ready(&mut self, id: &TaskId) {
-        let Some((card, _)) = self.cards.get(id) else { return };
-        let is_ready = card.state == State::Pending && card.waits_for.is_empty() && self.wants(card);
-        let queue = &mut self.ready[usize::from(card.needs_agent)];
+        let Some((task, _)) = self.open.get(id) else { return };
+        let is_ready = task.state == State::Pending && task.waits_for.is_empty() && self.wants(task);
+        let queue = &mut self.ready[usize::from(task.needs_agent)];
         if is_ready {
-            queue.insert(rank(card))
+            queue.insert(rank(task))
         } else {
-            queue.remove(&rank(card))
+            queue.remove(&rank(task))
         };
     }
 
     /// Whether the task is one for this view's taker, whatever its state.
-    pub fn wants(&self, card: &Card) -> bool {
+    pub fn wants(&self, task: &OpenTask) -> bool {
         match &self.taker {
             Taker::Nobody => false,
-            Taker::Anybody => !card.pool.is_user(),
-            Taker::Member(member) => member.fits(card) && member.decline_of(card).is_none(),
+            Taker::Anybody => !task.pool.is_user(),
+            Taker::Member(member) => member.fits(task) && member.decline_of(task).is_none(),
         }
     }
 
     /// The taker's tasks whose dependencies are done, best first. Some may still be backing off.
-    pub fn ready(&self, with_agent: bool) -> impl Iterator<Item = &Card> {
+    pub fn ready(&self, with_agent: bool) -> impl Iterator<Item = &OpenTask> {
         let mut commands = self.ready[0].iter().peekable();
         let mut agents = self.ready[1].iter().take(if with_agent { usize::MAX } else { 0 }).peekable();
         let merged = std::iter::from_fn(move || match (commands.peek(), agents.peek()) {
@@ -262,12 +262,12 @@ impl View {
         !self.ready[1].is_empty()
     }
 
-    pub fn card(&self, id: &TaskId) -> Option<&Card> {
-        self.cards.get(id).map(|(card, _)| card)
+    pub fn card(&self, id: &TaskId) -> Option<&OpenTask> {
+        self.open.get(id).map(|(task, _)| task)
     }
 
-    pub fn cards(&self) -> impl ExactSizeIterator<Item = &Card> {
-        self.cards.values().map(|(card, _)| card)
+    pub fn cards(&self) -> impl ExactSizeIterator<Item = &OpenTask> {
+        self.open.values().map(|(task, _)| task)
     }
 
     /// Whether a batch is only partly on the board.
@@ -333,15 +333,15 @@ impl View {
 
     /// Gives back the memory of a burst of tasks, once they are done.
     pub fn shrink(&mut self) {
-        if self.peak > 2 * self.cards.len() + 100 {
-            self.peak = self.cards.len();
-            self.cards.shrink_to_fit();
+        if self.peak > 2 * self.open.len() + 100 {
+            self.peak = self.open.len();
+            self.open.shrink_to_fit();
             self.dependants.shrink_to_fit();
         }
         os::trim_memory();
     }
 }
 
-fn rank(card: &Card) -> Rank {
-    (Reverse(card.priority), card.order, card.id.clone())
+fn rank(task: &OpenTask) -> Rank {
+    (Reverse(task.priority), task.order, task.id.clone())
 }

@@ -17,7 +17,7 @@ pub struct App {
 
 #[derive(Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Which {
+pub struct BoardChoice {
     /// Use a fan-out's tasks in place of the board's: the run's id, or `last`
     #[arg(long, value_name = "ID", global = true)]
     pub fanout: Option<String>,
@@ -47,8 +47,8 @@ impl App {
         Ok(ids)
     }
 
-    pub fn board(&self, which: &Which) -> Result<Board> {
-        let Some(wanted) = &which.fanout else { return Board::open(&self.project) };
+    pub fn board(&self, choice: &BoardChoice) -> Result<Board> {
+        let Some(wanted) = &choice.fanout else { return Board::open(&self.project) };
         let id = self.fanout_ids()?.into_iter().find(|id| id == wanted || wanted == "last");
         let id =
             id.ok_or_else(|| invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout"))?;
@@ -66,7 +66,7 @@ impl App {
     }
 }
 
-impl Which {
+impl BoardChoice {
     /// The flag, to repeat in a suggested command.
     pub fn flag(&self) -> String {
         self.fanout.as_ref().map(|id| format!(" --fanout {id}")).unwrap_or_default()

@@ -46,7 +46,7 @@ enum Command {
     Wait(wait::Args),
     /// Show the board live, with keys to answer, retry and cancel
     #[command(after_help = "Example:\n  orchestrator watch")]
-    Watch(crate::app::Which),
+    Watch(crate::app::BoardChoice),
     Check(check::Args),
     Verify(verify::Args),
     Table(table::Args),
@@ -82,7 +82,7 @@ impl Cli {
             Some(Command::Inbox(args)) => args.run(&app),
             Some(Command::Status(args)) => args.run(&app),
             Some(Command::Wait(args)) => args.run(&app),
-            Some(Command::Watch(which)) => crate::watch::run(&app, &which),
+            Some(Command::Watch(choice)) => crate::watch::run(&app, &choice),
             Some(Command::Check(args)) => args.run(&app),
             Some(Command::Verify(args)) => args.run(&app),
             Some(Command::Table(args)) => args.run(&app),

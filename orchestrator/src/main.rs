@@ -9,11 +9,11 @@ mod overview;
 mod progress;
 mod provenance;
 mod report;
-mod rest;
 mod roster;
 mod screen;
 mod tables;
 mod team_control;
+mod wait;
 mod watch;
 
 use std::process::ExitCode;

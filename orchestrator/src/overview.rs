@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use board_core::{Analysis, Board, Card, Problem, Scan, Team};
+use board_core::{Analysis, Board, OpenTask, Problem, Scan, Team};
 use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
 use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
 
-use crate::app::Which;
+use crate::app::BoardChoice;
 use crate::roster::Teammate;
 use crate::screen;
 
@@ -34,7 +34,7 @@ impl std::fmt::Display for Counts {
 }
 
 pub struct Overview {
-    pub which: Which,
+    pub choice: BoardChoice,
     pub tasks: Vec<Task>,
     pub problems: Vec<Problem>,
     pub counts: Counts,
@@ -48,8 +48,9 @@ pub struct Overview {
 }
 
 /// The unfinished tasks, each with what it still waits for.
-pub fn open_cards(tasks: &[Task]) -> Vec<Card> {
-    let mut cards: Vec<Card> = tasks.iter().filter(|task| task.progress.state != State::Done).map(Card::from).collect();
+pub fn open_tasks(tasks: &[Task]) -> Vec<OpenTask> {
+    let mut cards: Vec<OpenTask> =
+        tasks.iter().filter(|task| task.progress.state != State::Done).map(OpenTask::from).collect();
     if cards.iter().any(|card| !card.waits_for.is_empty()) {
         let done: HashSet<&TaskId> =
             tasks.iter().filter(|task| task.progress.state == State::Done).map(|task| &task.id).collect();
@@ -59,10 +60,10 @@ pub fn open_cards(tasks: &[Task]) -> Vec<Card> {
 }
 
 impl Overview {
-    pub fn take(board: &Board, which: &Which) -> Result<Self> {
+    pub fn take(board: &Board, choice: &BoardChoice) -> Result<Self> {
         let (project, Scan { mut tasks, problems }) = (board.project(), board.scan()?);
         board.fetch_dependencies(&mut tasks);
-        let is_team = which.fanout.is_none();
+        let is_team = choice.fanout.is_none();
         let members = if is_team { Team::of(project).members()? } else { Vec::new() };
         let (mut counts, mut running, mut orphaned) = (Counts::default(), Vec::new(), Vec::new());
         for task in &tasks {
@@ -81,7 +82,7 @@ impl Overview {
                 _ => {}
             }
         }
-        let mut cards = open_cards(&tasks);
+        let mut cards = open_tasks(&tasks);
         cards.iter_mut().filter(|card| orphaned.contains(&card.id)).for_each(|card| card.state = State::Pending);
         let analysis = Analysis::of(cards.iter().collect(), &problems, is_team.then_some(&members));
 
@@ -99,7 +100,7 @@ impl Overview {
         let teammates = members.iter().map(|member| Teammate::of(member, &running, &spending)).collect();
         let stale = board_core::stale(project, &tasks, false).into_iter().collect();
         Ok(Self {
-            which: which.clone(),
+            choice: choice.clone(),
             tasks,
             problems,
             counts,
@@ -118,7 +119,7 @@ impl Overview {
 
     /// The command that moves a blocked task on.
     pub fn remedy(&self, task: &Task) -> String {
-        let (flag, id) = (self.which.flag(), screen::shell_word(task.id.as_str()));
+        let (flag, id) = (self.choice.flag(), screen::shell_word(task.id.as_str()));
         match task.progress.blocked_kind {
             Some(BlockedKind::Decision | BlockedKind::Question) => {
                 format!("orchestrator task answer{flag} {id} \"...\"")
@@ -151,7 +152,7 @@ impl Overview {
 
     pub fn stuck_lines(&self) -> Vec<String> {
         let line = |group: &Vec<&board_core::Stuck>| {
-            format!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail)
+            format!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail)
         };
         self.analysis.groups().iter().map(line).collect()
     }

@@ -89,7 +89,7 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// The first few items, and how many more there are.
-pub fn some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown = text::join(items.by_ref().take(most), ", ");
     match items.count() {

@@ -160,9 +160,9 @@ impl<'a> Agent<'a> {
                     return Err(Stop::Limit(what));
                 }
                 // The real size is unknown, so each try keeps half as much as the last.
-                let room =
+                let max_bytes =
                     self.model.room().min(compact::estimate_tokens(&conversation.messages) as usize) >> self.setbacks;
-                let notes = compact::digest(&conversation.messages, room.max(600));
+                let notes = compact::digest(&conversation.messages, max_bytes.max(600));
                 self.restart(conversation, &notes)
             }
             Fault::Rejected(_) if self.doublings.is_some_and(|times| times > 0) => {
@@ -197,7 +197,7 @@ impl<'a> Agent<'a> {
     }
 
     async fn compact(&mut self, conversation: &mut Conversation) -> Result<(), Stop> {
-        let (room, observer) = (self.model.room(), std::mem::replace(&mut self.observer, &|_| {}));
+        let (max_bytes, observer) = (self.model.room(), std::mem::replace(&mut self.observer, &|_| {}));
         // The request stays out of the transcript, so that a pause here resumes the work and not the notes.
         conversation.messages.push(Message::User { text: compact::ASK_FOR_NOTES.to_owned(), pinned: false });
         let reply = self.ask(conversation).await;
@@ -205,10 +205,10 @@ impl<'a> Agent<'a> {
         self.observer = observer;
         let notes = match reply {
             Ok(reply) if reply.calls.is_empty() && !reply.text.trim().is_empty() => {
-                text::ends(&reply.text, room).into_owned()
+                text::ends(&reply.text, max_bytes).into_owned()
             }
             Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
-            _ => compact::digest(&conversation.messages, room),
+            _ => compact::digest(&conversation.messages, max_bytes),
         };
         self.restart(conversation, &notes)
     }
@@ -223,13 +223,13 @@ impl<'a> Agent<'a> {
     async fn run_calls(&mut self, conversation: &mut Conversation, mut calls: Vec<Call>) -> Result<(), Stop> {
         let is_finish = |call: &Call| call.name == FINISH && self.tools.offers_finish();
         let finish = calls.iter().rposition(is_finish).map(|at| calls.remove(at));
-        let (tools, observer, room) = (self.tools, self.observer, self.model.room_for(calls.len()));
+        let (tools, observer, max_bytes) = (self.tools, self.observer, self.model.max_bytes_for(calls.len()));
         // A fair lock: the calls that take it get it in the order in which they are first polled.
         let one_at_a_time = tokio::sync::Mutex::new(());
         let run = async |call: Call| {
             let _turn = if tools.is_concurrent(&call.name) { None } else { Some(one_at_a_time.lock().await) };
             observer(Event::Call(&describe(&call)));
-            let result = tools.call(&call, room).await;
+            let result = tools.call(&call, max_bytes).await;
             (call, result)
         };
         let mut running: FuturesUnordered<_> = calls.into_iter().map(run).collect();

@@ -105,8 +105,8 @@ impl Conversation {
         open.iter().try_for_each(|call| self.answer(call, Err(why.to_owned())))
     }
 
-    /// Starts again from the first pinned message, the latest others that fit in `room`, and `notes`.
-    pub(crate) fn restart(&mut self, notes: &str, room: usize) -> Result<()> {
+    /// Starts again from the first pinned message, the latest others that fit in `max_bytes`, and `notes`.
+    pub(crate) fn restart(&mut self, notes: &str, max_bytes: usize) -> Result<()> {
         let (mut pinned, mut has_answered) = (Vec::<String>::new(), false);
         for message in &self.messages {
             if let Message::User { text, pinned: true } = message {
@@ -122,7 +122,7 @@ impl Conversation {
         let mut later = Vec::new();
         for text in pinned.rev() {
             used += text.len();
-            if used > room && !later.is_empty() {
+            if used > max_bytes && !later.is_empty() {
                 break;
             }
             later.push(text);

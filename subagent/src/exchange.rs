@@ -108,7 +108,7 @@ impl Delegation<'_> {
         };
 
         let (mut printed, mut last_words) = (Vec::new(), String::new());
-        let talk = async {
+        let converse = async {
             // Tokio would put off even a write that fits until the whole of a wide pool has been started.
             let request = request.to_string();
             let sent = nix::unistd::write(&stdin, request.as_bytes()).unwrap_or(0);
@@ -133,7 +133,7 @@ impl Delegation<'_> {
             tokio::time::sleep(grace).await;
         };
         tokio::select! {
-            () = talk => {}
+            () = converse => {}
             () = give_up => return Ok(Ok(match cancel.is_cancelled() {
                 true => Outcome::not_done(Status::Cancelled, "cancelled"),
                 false => Outcome::not_done(Status::Timeout, format!("timed out after {}; the subagent hung, and was killed", Span(limit))),
@@ -167,7 +167,7 @@ impl Drop for Leftovers<'_> {
         if let Some(tag) = self.tag {
             while !tag.purge() {}
             Scratch::of(&self.runtime.project, tag).remove();
-            crate::sandbox::Placeholders::clear(&self.runtime.project);
+            crate::sandbox::MountStubs::clear(&self.runtime.project);
         }
     }
 }

@@ -10,13 +10,13 @@ use crate::keys::Keys;
 use crate::live_settings::LiveSettings;
 use crate::model::{Config, Meter, Model, ModelFlags, PRESETS};
 use crate::process::{AGENT_VARIABLE, Supervisor};
-use crate::sandbox::{Placeholders, Rights};
+use crate::sandbox::{MountStubs, Rights};
 use crate::{mcp, process, sandbox};
 
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or as a
 /// sandbox's first process, it never returns.
 pub fn start() -> Keys {
-    process::guard_if_asked(Placeholders::clear);
+    process::guard_if_asked(MountStubs::clear);
     sandbox::init_if_asked();
     Keys::take_from_environment(PRESETS.iter().flat_map(|preset| preset.keys).copied())
 }

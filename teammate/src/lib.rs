@@ -2,21 +2,23 @@
 //!
 //! The parts that anything working a board needs (watching it, writing its tables, the team's tools) are public.
 
+mod board_watcher;
 mod cli;
-mod lookout;
+mod compat;
 mod mail;
 mod memory;
 mod notify;
 mod pause;
 mod record;
 mod review;
-mod tables;
+mod table_writer;
 pub mod tools;
 mod work;
 mod worker;
 
+pub use board_watcher::{BoardWatcher, ClaimResult, GRACE_TO_APPEAR};
 pub use cli::Cli;
-pub use lookout::{GRACE_TO_APPEAR, Lookout, Next};
+pub use compat::*;
 pub use notify::Notifier;
-pub use tables::Tables;
+pub use table_writer::TableWriter;
 pub use worker::{brief, run};

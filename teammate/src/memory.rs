@@ -37,12 +37,12 @@ enum Entry {
 
 /// The latest lines of one kind, each with its place in the conversation.
 #[derive(Default)]
-struct Shelf {
+struct RecentLines {
     lines: VecDeque<(u64, String)>,
     bytes: usize,
 }
 
-impl Shelf {
+impl RecentLines {
     fn push(&mut self, place: u64, line: String) {
         self.bytes += line.len();
         self.lines.push_back((place, line));
@@ -51,10 +51,10 @@ impl Shelf {
         }
     }
 
-    /// The newest line, and those before it until `room` is used up.
-    fn latest(&self, room: usize) -> impl Iterator<Item = &(u64, String)> {
+    /// The newest line, and those before it until `max_bytes` is used up.
+    fn latest(&self, max_bytes: usize) -> impl Iterator<Item = &(u64, String)> {
         self.lines.iter().rev().scan(0, move |used, entry| {
-            let has_room = *used < room;
+            let has_room = *used < max_bytes;
             *used += entry.1.len();
             has_room.then_some(entry)
         })
@@ -67,10 +67,10 @@ pub(crate) struct Memory {
     mailbox: Mailbox,
     offset: u64,
     entries: u64,
-    tasks: Shelf,
-    from_people: Shelf,
+    tasks: RecentLines,
+    from_people: RecentLines,
     /// Teammates' mail, and this one's replies.
-    talk: Shelf,
+    talk: RecentLines,
     /// Saved, and not yet answered.
     pub unanswered: Vec<Mail>,
     /// Replies to teammates since a person last wrote or gave this teammate a task.
@@ -112,8 +112,8 @@ impl Memory {
                 self.exchanges += u32::from(by_model && !self.unanswered.iter().any(is_from_person));
                 for mail in std::mem::take(&mut self.unanswered) {
                     self.entries += 1;
-                    let shelf = if is_from_person(&mail) { &mut self.from_people } else { &mut self.talk };
-                    shelf.push(self.entries, quote(&[mail]));
+                    let lines = if is_from_person(&mail) { &mut self.from_people } else { &mut self.talk };
+                    lines.push(self.entries, quote(&[mail]));
                 }
                 reply.into_iter().for_each(|reply| {
                     self.talk.push(self.entries + 1, format!("You replied: {}", text::clip(&reply, 1000)))
@@ -159,11 +159,11 @@ impl Memory {
         self.save(Entry::Answered { reply, by_model })
     }
 
-    /// Earlier mail and replies, oldest first, and with `tasks` their summaries too, in about `room` bytes.
-    pub fn recall(&self, room: usize, tasks: bool) -> String {
-        let tasks = self.tasks.latest(room / 2).filter(|_| tasks);
+    /// Earlier mail and replies, oldest first, and with `tasks` their summaries too, in about `max_bytes`.
+    pub fn recall(&self, max_bytes: usize, tasks: bool) -> String {
+        let tasks = self.tasks.latest(max_bytes / 2).filter(|_| tasks);
         let mut lines: Vec<_> =
-            tasks.chain(self.from_people.latest(room / 2)).chain(self.talk.latest(room / 6)).collect();
+            tasks.chain(self.from_people.latest(max_bytes / 2)).chain(self.talk.latest(max_bytes / 6)).collect();
         lines.sort();
         text::join(lines.iter().map(|(_, line)| line), "\n")
     }

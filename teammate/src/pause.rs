@@ -10,7 +10,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(60);
 const BUDGET_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Gate {
+pub(crate) struct PauseState {
     /// It stays set through a trial call, until the model has answered.
     pub pause: Option<Pause>,
     /// When to find out whether the pause has passed; `None` if nothing but a person can end it.
@@ -20,7 +20,7 @@ pub(crate) struct Gate {
     settings: Option<Arc<Settings>>,
 }
 
-impl Gate {
+impl PauseState {
     /// Only a resident teammate tries again; one that is draining gives up.
     pub fn close(&mut self, pause: Pause, runtime: &Runtime, is_resident: bool) {
         let settings = runtime.settings();

@@ -9,7 +9,7 @@ use board_core::Claim;
 use task_core::{Error, Outcome, Result, State, Status, Task, text};
 use tokio::sync::Mutex;
 
-use crate::mail::Post;
+use crate::mail::TeammateInbox;
 use crate::worker::{AFTER_FAULT, Worker};
 
 /// Beside a longer task a sync is not worth hiding.
@@ -47,7 +47,7 @@ impl Syncing {
 
 impl Worker {
     pub async fn record(&mut self, mut claim: Claim, outcome: Outcome, took: Duration) -> Result<()> {
-        let view = &self.lookout.view;
+        let view = &self.watcher.view;
         // The choice of the next task must not depend on this outcome.
         let can_go_on = outcome.status == Status::Done && !view.is_awaited(&claim.task().id);
         if took < QUICK && can_go_on && view.ready(false).next().is_some() && claim.begin_finish(&outcome).is_ok() {
@@ -106,6 +106,6 @@ impl Worker {
             return Ok(());
         }
         self.say(&format!("{} {}: {why}", task.id, task.progress.word()));
-        Post(self.memory.clone()).memory().note_task(task)
+        TeammateInbox(self.memory.clone()).memory().note_task(task)
     }
 }

@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use board_core::{Analysis, Card, Cause};
+use board_core::{Analysis, Cause, OpenTask};
 use serde_json::json;
 use task_core::{BlockedKind, Result, State, exit, text};
 
-use crate::lookout::GRACE_TO_APPEAR;
+use crate::board_watcher::GRACE_TO_APPEAR;
 use crate::worker::Worker;
 
 pub(crate) const FINISHED: &str = "finished";
@@ -44,20 +44,20 @@ impl Worker {
         let start = Instant::now();
         // An idle teammate's review comes after its try at claiming, so one at work leaves it that chance.
         let lateness = if is_idle { Duration::ZERO } else { Duration::from_secs(1) };
-        let is_over = is_idle && !self.is_resident && self.lookout.view.cards().len() == 0;
+        let is_over = is_idle && !self.is_resident && self.watcher.view.cards().len() == 0;
         if !is_over && self.review.due.is_none_or(|due| start < due + lateness) {
             return Ok(None);
         }
         let mut team = self.team.members()?;
         // A draining teammate gives up on any pause, even one that would pass.
-        let gives_up = !self.is_resident && self.gate.pause.is_some();
+        let gives_up = !self.is_resident && self.pause.pause.is_some();
         let own = team.iter_mut().find(|member| member.name == self.name).and_then(|member| member.presence.as_mut());
         own.into_iter().for_each(|presence| presence.has_model &= !gives_up);
-        let analysis = self.lookout.view.analyse(Some(&team));
+        let analysis = self.watcher.view.analyse(Some(&team));
         self.review.earliest = start + (start.elapsed() * GAP_FACTOR).max(SHORTEST_GAP);
 
         let is_settled =
-            self.name_deadlocks(&analysis) && !self.lookout.view.is_being_written() && !self.lookout.view.is_adding();
+            self.name_deadlocks(&analysis) && !self.watcher.view.is_being_written() && !self.watcher.view.is_adding();
         self.call_for_people();
         if is_settled && analysis.moving.is_empty() {
             self.note_rest(&analysis)?;
@@ -102,14 +102,14 @@ impl Worker {
         if !self.notifier.is_on() {
             return;
         }
-        let needs_person = |card: &&Card| {
+        let needs_person = |card: &&OpenTask| {
             card.blocked_kind.is_some_and(|kind| kind != BlockedKind::Cancelled) && card.waits_for.is_empty()
         };
-        for card in self.lookout.view.cards().filter(needs_person) {
+        for card in self.watcher.view.cards().filter(needs_person) {
             // A decision dropped in by hand is stored anew at first sight, which is no second event.
             let moment = if card.blocked_kind == Some(BlockedKind::Decision) { 0 } else { card.revision };
             self.notifier.once(&format!("{} {} {moment}", card.id, card.order), "needs_person", || {
-                let task = self.lookout.board.get(&card.id).ok().flatten();
+                let task = self.watcher.board.get(&card.id).ok().flatten();
                 let (title, reason) =
                     task.map(|task| (task.label(), task.progress.reason.unwrap_or_default())).unwrap_or_default();
                 let (title, reason) = (text::clip(&title, 500), text::clip(&reason, 2000));
@@ -125,13 +125,13 @@ impl Worker {
         if !std::mem::take(&mut self.review.has_worked) {
             return Ok(());
         }
-        self.lookout.view.shrink();
+        self.watcher.view.shrink();
         let is_open = |stuck: &board_core::Stuck| stuck.code != exit::OK && stuck.cause != Cause::BlockedDependency;
         if self.notifier.is_on() && !analysis.stuck.iter().any(is_open) {
             if let Err(error) = self.tables.write() {
                 self.report(&error);
             }
-            let states = self.lookout.board.scan_as(|task| Some(task.progress.state))?.tasks;
+            let states = self.watcher.board.scan_as(|task| Some(task.progress.state))?.tasks;
             let [pending, _, blocked, done] =
                 State::ALL.map(|state| states.iter().filter(|other| **other == state).count());
             let counts = json!({"pending": pending, "in_progress": 0, "done": done, "blocked": blocked});
@@ -142,11 +142,11 @@ impl Worker {
     }
 
     fn drained(&mut self, analysis: &Analysis) -> Option<u8> {
-        let view = &self.lookout.view;
-        let can_think = self.no_model.is_none() && self.gate.pause.is_none();
-        let is_coming = |card: &Card| {
+        let view = &self.watcher.view;
+        let can_think = self.no_model.is_none() && self.pause.pause.is_none();
+        let is_coming = |card: &OpenTask| {
             // A claim that nobody holds is about to be recovered.
-            let is_free = card.state == State::Pending || !self.lookout.board.is_held(&card.id);
+            let is_free = card.state == State::Pending || !self.watcher.board.is_held(&card.id);
             analysis.moving.contains(&card.id) && view.wants(card) && (can_think || !card.needs_agent) && is_free
         };
         let waits_for_another = |stuck: &board_core::Stuck| {
@@ -164,7 +164,8 @@ impl Worker {
         }
         let member = self.team.member(self.name.clone());
         let is_mine = |id: &_| view.card(id).is_some_and(|card| member.fits(card));
-        for group in analysis.groups().iter().filter(|group| group[0].code == exit::FAILED && self.gate.pause.is_none())
+        for group in
+            analysis.groups().iter().filter(|group| group[0].code == exit::FAILED && self.pause.pause.is_none())
         {
             let mine: Vec<_> = group.iter().filter(|stuck| is_mine(&stuck.id)).collect();
             mine.first().into_iter().for_each(|stuck| {

@@ -17,11 +17,11 @@ const MESSAGES: usize = 20;
 const GENERATIONS: u32 = 2;
 
 /// Who is using the tools, and what they have done with them in this task or reply.
-pub struct Hand {
+pub struct TeamTools {
     runtime: Arc<Runtime>,
     board: Board,
     who: Address,
-    /// That of the tasks which this hand adds.
+    /// That of the tasks which it adds.
     generation: u32,
     /// The tools that the task at hand allows, which its follow-ups inherit.
     inherited: Option<Vec<String>>,
@@ -31,7 +31,7 @@ pub struct Hand {
     written_to: Mutex<Vec<Address>>,
 }
 
-impl Hand {
+impl TeamTools {
     pub fn of_orchestrator(runtime: &Arc<Runtime>, board: &Board) -> Arc<Self> {
         Self::new(runtime, board, Address::Orchestrator, &Identity::default(), None)
     }
@@ -124,7 +124,7 @@ impl Hand {
     }
 }
 
-struct SendMessage(Arc<Hand>);
+struct SendMessage(Arc<TeamTools>);
 
 impl Tool for SendMessage {
     fn spec(&self) -> ToolSpec {
@@ -147,7 +147,7 @@ impl Tool for SendMessage {
     }
 }
 
-struct AddTasks(Arc<Hand>);
+struct AddTasks(Arc<TeamTools>);
 
 impl Tool for AddTasks {
     fn spec(&self) -> ToolSpec {
@@ -189,15 +189,15 @@ impl Tool for AddTasks {
     }
 }
 
-struct ListTasks(Arc<Hand>);
+struct ListTasks(Arc<TeamTools>);
 
-/// A task in one line, with as much of its outcome as `room` allows.
-fn task_line(task: &Task, room: usize) -> String {
+/// A task in one line, with as much of its outcome as `max_bytes` allows.
+fn task_line(task: &Task, max_bytes: usize) -> String {
     let progress = &task.progress;
     let result = progress.result.as_ref().map(files::to_json);
     let said = progress.reason.as_ref().or(progress.summary.as_ref()).filter(|said| Some(*said) != result.as_ref());
     let parts = [Some(&task.label()), result.as_ref(), said].into_iter().flatten().cloned().collect::<Vec<_>>();
-    format!("{} [{}] {}", task.id, progress.word(), text::clip(&text::line(&parts.join(" | ")), room))
+    format!("{} [{}] {}", task.id, progress.word(), text::clip(&text::line(&parts.join(" | ")), max_bytes))
 }
 
 impl Tool for ListTasks {
@@ -206,7 +206,7 @@ impl Tool for ListTasks {
         ToolSpec::new("list_tasks", "List the board's tasks with their results, or show one in full.", properties, &[])
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         #[derive(Deserialize)]
         struct Arguments {
             id: Option<String>,
@@ -221,10 +221,13 @@ impl Tool for ListTasks {
             }
             let tasks =
                 board.scan_as(|task| state.is_none_or(|state| task.progress.state == state).then_some(task))?.tasks;
-            let share = (room / tasks.len().max(1)).clamp(120, 600);
-            let lines = text::join(tasks.iter().take(room / share).map(|task| task_line(task, share - 30)), "\n");
-            let more = if tasks.len() > room / share { "; ask by state or id for those not shown" } else { "" };
+            let share = (max_bytes / tasks.len().max(1)).clamp(120, 600);
+            let lines = text::join(tasks.iter().take(max_bytes / share).map(|task| task_line(task, share - 30)), "\n");
+            let more = if tasks.len() > max_bytes / share { "; ask by state or id for those not shown" } else { "" };
             Ok(format!("{}{more}\n{lines}", text::count(tasks.len(), "task")))
         })
     }
 }
+
+#[deprecated(note = "renamed to `TeamTools`")]
+pub type Hand = TeamTools;

@@ -8,10 +8,10 @@ use subagent::{Attempt, Event};
 use task_core::{Result, Slots, Status, note, text};
 use tokio_util::sync::CancellationToken;
 
-use crate::mail::Post;
-use crate::pause::Gate;
+use crate::mail::TeammateInbox;
+use crate::pause::PauseState;
 use crate::review::FINISHED;
-use crate::tools::Hand;
+use crate::tools::TeamTools;
 use crate::worker::Worker;
 
 /// How often a teammate at work looks up: for a cancel, a stop, or another's death.
@@ -19,11 +19,11 @@ const TICK: Duration = Duration::from_millis(200);
 
 /// Hears an agent's events for its teammate.
 #[derive(Default)]
-pub(crate) struct Ear {
+pub(crate) struct ReplyObserver {
     has_replied: AtomicBool,
 }
 
-impl Ear {
+impl ReplyObserver {
     pub fn hear(&self, event: Event) {
         match event {
             Event::Replied => self.has_replied.store(true, Ordering::Relaxed),
@@ -38,15 +38,15 @@ impl Worker {
     pub async fn attend<T>(
         &mut self,
         work: impl Future<Output = T>,
-        ear: &Ear,
+        observer_state: &ReplyObserver,
         cancel: &CancellationToken,
         is_unwanted: impl Fn() -> bool,
     ) -> T {
         let mut work = std::pin::pin!(work);
         loop {
             let ended = tokio::time::timeout(TICK, &mut work).await;
-            if ear.has_replied.swap(false, Ordering::Relaxed) {
-                self.gate = Gate::default();
+            if observer_state.has_replied.swap(false, Ordering::Relaxed) {
+                self.pause = PauseState::default();
             }
             if let Ok(output) = ended {
                 return output;
@@ -66,18 +66,25 @@ impl Worker {
         self.say(&format!("claimed {}", task.id));
         let start = Instant::now();
         self.tables.note_change(task);
-        let (ear, cancel, post) = (Ear::default(), self.stop.child_token(), Post(self.memory.clone()));
-        let observer = |event: Event| ear.hear(event);
+        let (observer_state, cancel, inbox) =
+            (ReplyObserver::default(), self.stop.child_token(), TeammateInbox(self.memory.clone()));
+        let observer = |event: Event| observer_state.hear(event);
         let mut attempt = Attempt::new(task, crate::brief(&self.name, &identity), &observer);
-        attempt.brief.dependencies = self.lookout.board.dependencies(task);
+        attempt.brief.dependencies = self.watcher.board.dependencies(task);
         if task.spec.run.is_none() || task.spec.agent_on_failure {
-            let hand =
-                Hand::new(&runtime, &self.lookout.board, Address::Teammate(self.name.clone()), &identity, Some(task));
-            attempt.brief.mail = Some(post.memory().recall(self.room(&identity), false));
-            (attempt.team_tools, attempt.program) = (Some(hand.tools()), identity.command.as_deref());
-            attempt.inbox = Some(&post);
+            let team_tools = TeamTools::new(
+                &runtime,
+                &self.watcher.board,
+                Address::Teammate(self.name.clone()),
+                &identity,
+                Some(task),
+            );
+            attempt.brief.mail = Some(inbox.memory().recall(self.room(&identity), false));
+            (attempt.team_tools, attempt.program) = (Some(team_tools.tools()), identity.command.as_deref());
+            attempt.inbox = Some(&inbox);
         }
-        let outcome = self.attend(attempt.run(&runtime, &cancel), &ear, &cancel, || claim.cancel_requested()).await;
+        let outcome =
+            self.attend(attempt.run(&runtime, &cancel), &observer_state, &cancel, || claim.cancel_requested()).await;
         drop(slots);
 
         if outcome.status == Status::Declined {

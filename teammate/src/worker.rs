@@ -3,20 +3,20 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use board_core::{Board, Identity, Member, Presence, Seat, Taker, Team};
+use board_core::{Board, Identity, Member, Presence, Taker, Team, TeammateLock};
 use subagent::{Brief, Keys, Runtime, Signals, exchange};
 use task_core::files::Stamp;
 use task_core::{Error, Name, Pause, Project, Result, TaskId, exit, invalid, note, text};
 use tokio_util::sync::CancellationToken;
 
+use crate::board_watcher::{BoardWatcher, ClaimResult};
 use crate::cli::Cli;
-use crate::lookout::{Lookout, Next};
 use crate::memory::Memory;
 use crate::notify::Notifier;
-use crate::pause::Gate;
+use crate::pause::PauseState;
 use crate::record::Syncs;
 use crate::review::Review;
-use crate::tables::Tables;
+use crate::table_writer::TableWriter;
 
 /// How long a resident teammate rests after a fault of the disk, before trying again.
 pub(crate) const AFTER_FAULT: Duration = Duration::from_secs(1);
@@ -27,12 +27,12 @@ pub(crate) struct Worker {
     pub is_resident: bool,
     pub runtime: Arc<Runtime>,
     pub team: Team,
-    pub lookout: Lookout,
-    pub tables: Tables,
+    pub watcher: BoardWatcher,
+    pub tables: TableWriter,
     pub notifier: Notifier,
     pub review: Review,
     pub memory: Arc<Mutex<Memory>>,
-    pub gate: Gate,
+    pub pause: PauseState,
     pub stop: CancellationToken,
     /// `None` while identity.md cannot be used.
     pub identity: Option<Arc<Identity>>,
@@ -45,7 +45,7 @@ pub(crate) struct Worker {
     /// The identity's and the settings' files as last read.
     read: Option<[Option<Stamp>; 2]>,
     last_fault: Option<String>,
-    seat: Seat,
+    lock: TeammateLock,
 }
 
 /// Runs a teammate until it is stopped or, with `--drain`, has nothing more to do. Returns the exit status.
@@ -88,16 +88,16 @@ pub fn brief(name: &Name, identity: &Identity) -> Brief {
 
 impl Worker {
     fn new(cli: Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
-        let (stop, seat) = (Signals::token(), team.sit(&cli.name)?);
+        let (stop, lock) = (Signals::token(), team.sit(&cli.name)?);
         board.create()?;
         board.disk_warning().iter().for_each(|warning| note!("{}: {warning}", cli.name));
         Ok(Self {
-            lookout: Lookout::open(board, Taker::Nobody, &[&team.folder(&cli.name)], cli.poll.0)?,
+            watcher: BoardWatcher::open(board, Taker::Nobody, &[&team.folder(&cli.name)], cli.poll.0)?,
             memory: Arc::new(Mutex::new(Memory::open(&team, &cli.name)?)),
-            tables: Tables::new(board),
+            tables: TableWriter::new(board),
             notifier: Notifier::new(&runtime),
             review: Review::new(),
-            gate: Gate::default(),
+            pause: PauseState::default(),
             presence: Presence { pid: None, has_model: false, pause: None },
             is_resident: !cli.drain,
             name: cli.name,
@@ -110,7 +110,7 @@ impl Worker {
             runtime,
             team,
             stop,
-            seat,
+            lock,
         })
     }
 
@@ -141,7 +141,7 @@ impl Worker {
                 Ok(Some(code)) => return Ok(code),
                 Ok(None) => {}
                 // A full disk may be mended before morning, so a resident teammate stays.
-                Err(error) if self.is_resident && self.lookout.board.folder().exists() => {
+                Err(error) if self.is_resident && self.watcher.board.folder().exists() => {
                     self.report(&error);
                     self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
                     self.heed_stop();
@@ -161,12 +161,12 @@ impl Worker {
         if self.stop.is_cancelled() || self.answer_mail().await? {
             return Ok(None);
         }
-        let wants_model = self.gate.pause.is_some() || self.lookout.view.has_ready_for_agent();
+        let wants_model = self.pause.pause.is_some() || self.watcher.view.has_ready_for_agent();
         let with_agent = wants_model && self.can_think()?;
         let (owner, tag) = (self.name.as_str(), self.runtime.tag());
-        let retry = match self.lookout.claim(&self.runtime, owner, tag, with_agent, self.paused_on.as_ref())? {
-            Next::Claimed(claim, slots) => return self.work(claim, slots).await.map(|()| None),
-            Next::Nothing(retry) => retry,
+        let retry = match self.watcher.claim(&self.runtime, owner, tag, with_agent, self.paused_on.as_ref())? {
+            ClaimResult::Claimed(claim, slots) => return self.work(claim, slots).await.map(|()| None),
+            ClaimResult::Nothing(retry) => retry,
         };
         if !self.syncs.is_empty() {
             return self.await_syncs(0).await.map(|()| None);
@@ -174,30 +174,30 @@ impl Worker {
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));
         }
-        let problems = self.lookout.view.has_new_problems().then(|| Instant::now() + Duration::from_millis(300));
+        let problems = self.watcher.view.has_new_problems().then(|| Instant::now() + Duration::from_millis(300));
         let until =
-            [retry, problems, self.review.due, self.tables.due(), self.gate.next_trial()].into_iter().flatten().min();
-        self.stop.run_until_cancelled(self.lookout.wait(until)).await;
+            [retry, problems, self.review.due, self.tables.due(), self.pause.next_trial()].into_iter().flatten().min();
+        self.stop.run_until_cancelled(self.watcher.wait(until)).await;
         Ok(None)
     }
 
     pub fn heed_stop(&self) {
-        if self.seat.is_asked_to_stop() {
+        if self.lock.is_asked_to_stop() {
             self.stop.cancel();
         }
     }
 
     /// What every teammate does for the board, whether idle or at work.
     pub fn keep_watch(&mut self) -> Result<()> {
-        if self.lookout.look()? {
+        if self.watcher.look()? {
             self.review.note_change();
         }
-        for task in self.lookout.repair()? {
+        for task in self.watcher.repair()? {
             self.say(&format!("recovered {}, now {}", task.id, task.progress.word()));
             self.tables.note_change(&task);
         }
-        if self.lookout.view.has_new_problems() {
-            self.lookout
+        if self.watcher.view.has_new_problems() {
+            self.watcher
                 .view
                 .new_problems()
                 .iter()
@@ -223,7 +223,7 @@ impl Worker {
                 self.say(&format!("taking no task until this is mended: {why}"));
             }
             self.identity = identity.clone().ok().map(Arc::new);
-            self.lookout.view.set_taker(Taker::Member(Box::new(Member::new(self.name.clone(), identity, None))));
+            self.watcher.view.set_taker(Taker::Member(Box::new(Member::new(self.name.clone(), identity, None))));
             self.review.note_change();
         }
         let identity = self.identity.clone().unwrap_or_default();
@@ -238,12 +238,12 @@ impl Worker {
 
     pub fn can_think(&mut self) -> Result<bool> {
         let Some(identity) = self.identity.as_ref().filter(|_| self.no_model.is_none()) else { return Ok(false) };
-        let is_open = identity.command.is_some() || self.gate.is_open(&self.runtime, self.is_resident);
+        let is_open = identity.command.is_some() || self.pause.is_open(&self.runtime, self.is_resident);
         self.announce().map(|()| is_open)
     }
 
     pub fn pause(&mut self, pause: Pause) -> Result<()> {
-        self.gate.close(pause, &self.runtime, self.is_resident);
+        self.pause.close(pause, &self.runtime, self.is_resident);
         self.announce()
     }
 
@@ -252,7 +252,7 @@ impl Worker {
         let now = Presence {
             pid: Some(std::process::id()),
             has_model: self.no_model.is_none(),
-            pause: self.gate.pause.clone(),
+            pause: self.pause.pause.clone(),
         };
         let kind =
             |presence: &Presence| (presence.pid, presence.has_model, presence.pause.as_ref().map(|pause| pause.kind));
@@ -272,7 +272,7 @@ impl Worker {
             None => {}
         }
         self.review.note_change();
-        self.seat.announce(&now)?;
+        self.lock.announce(&now)?;
         self.presence = now;
         Ok(())
     }

@@ -50,7 +50,7 @@ impl Args {
         let read =
             |name: &str| input::Options::default().read(&project.path(name), project.root()).map(input::List::tasks);
         Board::open(project)?.add(&[read("tasks.csv")?, read("decision.json")?].concat(), Adding::default())?;
-        note!("Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
+        note!("ClaimResult, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
         Ok(exit::OK)
     }
 }

@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use subagent::{Inbox, Signals, Tool, ToolSpec};
 use task_core::{Result, exit, invalid, text};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::lead;
 use crate::lead::Options;
 use crate::overview::Overview;
 use crate::report::{Language, Report};
 
-const ROOM: usize = 30_000;
+const MAX_ANSWER_BYTES: usize = 30_000;
 const INSTRUCTIONS: &str = "\
 Dawnboard does batches of tasks. Use spawn_subagent for work that is needed now. For work that should go on after you \
 exit, use spawn_agent and add_tasks. Make each task stand alone, and list in `report` the fields that you need back. \
@@ -37,15 +37,15 @@ impl Tool for Reading {
         ToolSpec::new(self.name, self.about, json!({}), &[])
     }
 
-    fn call<'a>(&'a self, _: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
-        Box::pin(async move { (self.read)(&self.board).map(|answer| text::ends(&answer, room).into_owned()) })
+    fn call<'a>(&'a self, _: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move { (self.read)(&self.board).map(|answer| text::ends(&answer, max_bytes).into_owned()) })
     }
 }
 
 fn inbox(board: &Board) -> Result<String> {
     let mut mail = "No new mail.".to_owned();
-    let post = lead::Post(board_core::Team::of(board.project()).mailbox(&Address::Orchestrator));
-    post.deliver(&mut |new| {
+    let inbox = lead::LeadInbox(board_core::Team::of(board.project()).mailbox(&Address::Orchestrator));
+    inbox.deliver(&mut |new| {
         new.clone_into(&mut mail);
         Ok(())
     })?;
@@ -81,7 +81,7 @@ impl ServerHandler for Server {
         let tool = self.0.iter().find(|tool| tool.spec().name == request.name);
         let tool = tool.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", request.name), None))?;
         let input = Value::Object(request.arguments.unwrap_or_default());
-        let answer = context.ct.run_until_cancelled(tool.call(&input, ROOM)).await;
+        let answer = context.ct.run_until_cancelled(tool.call(&input, MAX_ANSWER_BYTES)).await;
         Ok(match answer.unwrap_or_else(|| Err(invalid!("cancelled"))) {
             Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
@@ -91,14 +91,14 @@ impl ServerHandler for Server {
 }
 
 pub fn run(app: &App) -> Result<u8> {
-    let (runtime, board) = (app.runtime()?, app.board(&Which::default())?);
+    let (runtime, board) = (app.runtime()?, app.board(&BoardChoice::default())?);
     let mut tools = lead::tools(&runtime, Options { resume: false, jobs: None, timeout: None })?;
     let mut add = |name, about, read| tools.push(Box::new(Reading { name, about, board: board.clone(), read }));
     add("status", "The tasks by state, the teammates, and why anything is stuck.", |board| {
-        Ok(Overview::take(board, &Which::default())?.text())
+        Ok(Overview::take(board, &BoardChoice::default())?.text())
     });
     add("report", "The morning report: decisions, failures, tables, time and cost.", |board| {
-        Ok(Report::new(Overview::take(board, &Which::default())?, Language::En).text())
+        Ok(Report::new(Overview::take(board, &BoardChoice::default())?, Language::En).text())
     });
     add("inbox", "New mail from teammates, such as replies to send_message.", inbox);
     subagent::block_on(async {

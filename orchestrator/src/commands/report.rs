@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use task_core::{Result, exit, files, note, say};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::overview::Overview;
 use crate::report::{self, Language, Report};
 use crate::screen;
@@ -21,12 +21,12 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    which: Which,
+    choice: BoardChoice,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let overview = Overview::take(&app.board(&self.which)?, &self.which)?;
+        let overview = Overview::take(&app.board(&self.choice)?, &self.choice)?;
         if overview.tasks.is_empty() && !app.fanout_ids()?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }

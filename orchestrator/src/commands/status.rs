@@ -1,6 +1,6 @@
 use task_core::{Result, exit, say};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::overview::Overview;
 use crate::screen;
 
@@ -12,12 +12,12 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    which: Which,
+    choice: BoardChoice,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let overview = Overview::take(&app.board(&self.which)?, &self.which)?;
+        let overview = Overview::take(&app.board(&self.choice)?, &self.choice)?;
         if self.json {
             screen::print_json(&overview.json())
         } else {

@@ -5,9 +5,9 @@ use board_core::Table;
 use clap::ValueEnum;
 use serde_json::json;
 use task_core::{Context, Result, State, Task, exit, files, invalid, note, text};
-use teammate::Tables;
+use teammate::TableWriter;
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::tables::{self, Layout, Style, docx, markup, xlsx};
 use crate::{input, screen};
 
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["format", "output"])]
     json: bool,
     #[command(flatten)]
-    which: Which,
+    choice: BoardChoice,
 }
 
 impl Args {
@@ -77,7 +77,7 @@ impl Args {
                 let known = if all.is_empty() {
                     "none".to_owned()
                 } else {
-                    screen::some(all.iter().map(|table| &table.path), 10)
+                    screen::list_first(all.iter().map(|table| &table.path), 10)
                 };
                 Err(invalid!(
                     "no task has the table {key} (tables here: {known}); for a fan-out's table, add --fanout last"
@@ -90,18 +90,18 @@ impl Args {
         if self.stars.iter().any(|level| !(0.0..=1.0).contains(level)) {
             return Err(invalid!("--stars takes p-values between 0 and 1, such as 0.05,0.01,0.001"));
         }
-        let board = app.board(&self.which)?;
+        let board = app.board(&self.choice)?;
         let board_core::Scan { mut tasks, problems } = board.scan()?;
         tasks.extend(board.last_known(&problems));
         let table = self.find(app, Table::all(&tasks))?;
         if let Some(field) = self.fields.iter().find(|field| !table.fields().contains(&field.as_str())) {
             return Err(invalid!("the table has no field {field}; choose from {}", table.fields().join(", ")));
         }
-        Tables::new(&board).write()?;
+        TableWriter::new(&board).write()?;
         let (columns, stale) = (|| table.columns.iter().flatten(), board_core::stale(&app.project, &tasks, false));
         let unfinished =
-            screen::some(columns().filter(|column| column.state != State::Done).map(|column| &column.id), 10);
-        let stale = screen::some(columns().map(|column| &column.id).filter(|id| stale.contains_key(id)), 10);
+            screen::list_first(columns().filter(|column| column.state != State::Done).map(|column| &column.id), 10);
+        let stale = screen::list_first(columns().map(|column| &column.id).filter(|id| stale.contains_key(id)), 10);
         [("not done", unfinished), ("stale", stale)]
             .iter()
             .filter(|(_, ids)| !ids.is_empty())

@@ -6,7 +6,7 @@ use subagent::{Runtime, Signals};
 use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
 use tokio_util::sync::CancellationToken;
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::screen;
 
 /// Check each result against its recorded evidence and its inputs' hashes
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    which: Which,
+    choice: BoardChoice,
 }
 
 #[derive(Serialize)]
@@ -64,7 +64,7 @@ async fn rerun(
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let board = app.board(&self.which)?;
+        let board = app.board(&self.choice)?;
         let all = board.scan()?.tasks;
         let tasks: Vec<Task> = match self.ids.is_empty() {
             true => {

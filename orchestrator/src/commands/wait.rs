@@ -2,10 +2,10 @@ use std::time::{Duration, Instant};
 
 use task_core::{Result, Span, exit, note, say};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::overview::Overview;
 use crate::progress::Progress;
-use crate::{rest, screen};
+use crate::{screen, wait};
 
 /// Without a bar, how often a changed count is worth a line.
 const LINE_EVERY: Duration = Duration::from_secs(5);
@@ -29,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let (board, progress) = (app.board(&Which::default())?, Progress::new());
+        let (board, progress) = (app.board(&BoardChoice::default())?, Progress::new());
         let (mut ended, mut before, mut said) = (0, 0, None::<(Instant, usize)>);
         let on_progress = |left: usize, running: usize| {
             ended += usize::saturating_sub(std::mem::replace(&mut before, left), left);
@@ -41,12 +41,12 @@ impl Args {
                 progress.passing(&format!("{left} to go, {running} running"));
             }
         };
-        let code = subagent::block_on(rest::until_rest(&board, self.timeout.map(|timeout| timeout.0), on_progress))??;
+        let code = subagent::block_on(wait::until_rest(&board, self.timeout.map(|timeout| timeout.0), on_progress))??;
         drop(progress);
         if code == exit::TIMEOUT {
             note!("orchestrator: gave up waiting; the teammates go on");
         }
-        let overview = Overview::take(&board, &Which::default())?;
+        let overview = Overview::take(&board, &BoardChoice::default())?;
         if self.json {
             screen::print_json(&overview.json())
         } else {

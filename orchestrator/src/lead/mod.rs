@@ -11,9 +11,9 @@ use board_core::{Address, Board, Mailbox};
 pub use options::Options;
 pub use pool::pool_width;
 pub use prompt::prompt;
-use subagent::{Agent, Conversation, Desk, Inbox, Model, Observer, Runtime, Stop, Tool, Toolbox};
+use subagent::{Agent, Conversation, Inbox, Model, Observer, Runtime, Session, Stop, Tool, Toolbox};
 use task_core::{Lock, Result, Usage, files, invalid, note, text};
-use teammate::tools::Hand;
+use teammate::tools::TeamTools;
 
 use crate::app::App;
 
@@ -37,14 +37,14 @@ pub fn tools(runtime: &Arc<Runtime>, options: Options) -> Result<Vec<Box<dyn Too
     let board = Board::open(&runtime.project)?;
     let mut tools: Vec<Box<dyn Tool>> =
         vec![Box::new(pool::SpawnSubagent::new(runtime, options)), Box::new(team_tools::SpawnAgent(runtime.clone()))];
-    tools.extend(Hand::of_orchestrator(runtime, &board).tools());
+    tools.extend(TeamTools::of_orchestrator(runtime, &board).tools());
     tools.push(Box::new(team_tools::WaitForTasks(board)));
     Ok(tools)
 }
 
-pub struct Post(pub Mailbox);
+pub struct LeadInbox(pub Mailbox);
 
-impl Inbox for Post {
+impl Inbox for LeadInbox {
     fn deliver(&self, save: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
         let mail = self.0.read_from(self.0.acknowledged(), 20)?;
         let Some((_, end)) = mail.last() else { return Ok(()) };
@@ -59,7 +59,7 @@ pub struct Lead {
     model: Model,
     tools: Toolbox,
     conversation: Conversation,
-    post: Post,
+    inbox: LeadInbox,
     /// Spent by this conversation since the program started, without its subagents.
     usage: Usage,
     _only_writer: Lock,
@@ -82,23 +82,23 @@ impl Lead {
         let in_use = || invalid!("that conversation is open elsewhere; close it there, or leave out --resume");
         let only_writer = Lock::try_take(&folder.join("lock"))?.ok_or_else(in_use)?;
 
-        let desk = Arc::new(Desk::new(&runtime, folder.clone(), "main")?);
-        desk.resume()?;
+        let session = Arc::new(Session::new(&runtime, folder.clone(), "main")?);
+        session.resume()?;
         let rules = Some(app.project.rules()?).filter(|rules| !rules.is_empty());
         let system =
             SYSTEM.to_owned() + &rules.map(|rules| format!("\n\n# The project's rules\n{rules}")).unwrap_or_default();
-        let tools = Toolbox::open(&desk, tools(&runtime, options)?).await;
+        let tools = Toolbox::open(&session, tools(&runtime, options)?).await;
         tools.warnings.iter().for_each(|warning| note!("warning: {warning}"));
         let conversation = Conversation::open(&folder, &model, system, tools.specs())?;
-        let post = Post(app.team().mailbox(&Address::Orchestrator));
-        Ok(Self { runtime, model, tools, conversation, post, usage: Usage::default(), _only_writer: only_writer })
+        let inbox = LeadInbox(app.team().mailbox(&Address::Orchestrator));
+        Ok(Self { runtime, model, tools, conversation, inbox, usage: Usage::default(), _only_writer: only_writer })
     }
 
     /// The final answer to one request, or why there is none. If this is dropped, the caller must sweep.
     pub async fn ask(&mut self, request: &str, observer: Observer<'_>) -> Result<String, String> {
         self.conversation.say(request).map_err(|error| error.to_string())?;
         let mut agent = Agent::new(&self.model, &self.tools, "orchestrator", None, observer);
-        agent.inbox = Some(&self.post);
+        agent.inbox = Some(&self.inbox);
         let stop = agent.run(&mut self.conversation).await;
         self.usage += agent.usage;
         match stop {

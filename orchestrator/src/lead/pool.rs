@@ -35,7 +35,7 @@ pub fn pool_width(jobs: u16) -> usize {
 pub(super) struct SpawnSubagent {
     runtime: Arc<Runtime>,
     definitions: Vec<Definition>,
-    seats: Semaphore,
+    permits: Semaphore,
     timeout: Option<Span>,
     spawned: AtomicU32,
 }
@@ -54,8 +54,8 @@ impl SpawnSubagent {
     pub fn new(runtime: &Arc<Runtime>, options: Options) -> Self {
         let (definitions, problems) = Definition::all(&runtime.project);
         problems.iter().for_each(|problem| note!("warning: {problem}"));
-        let seats = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
-        Self { runtime: runtime.clone(), definitions, seats, timeout: options.timeout, spawned: AtomicU32::new(0) }
+        let permits = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
+        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned: AtomicU32::new(0) }
     }
 
     fn brief(&self, agent: Option<&str>) -> Result<Brief> {
@@ -72,7 +72,7 @@ impl SpawnSubagent {
         Ok(brief)
     }
 
-    async fn spawn(&self, given: Arguments, room: usize) -> Result<String> {
+    async fn spawn(&self, given: Arguments, max_bytes: usize) -> Result<String> {
         if given.description.trim().is_empty() {
             return Err(invalid!("the description is empty"));
         }
@@ -89,7 +89,7 @@ impl SpawnSubagent {
         (task.spec.report, task.spec.timeout, task.progress.meta.folder) =
             (given.report, self.timeout, Some(folder.clone()));
 
-        let _seat = self.seats.acquire().await;
+        let _permit = self.permits.acquire().await;
         note!("[{name}] started: {}", screen::fit(&given.description, 80));
         let (start, on_line) = (Instant::now(), |line: &str, _: bool| note!("[{name}] {}", text::line(line)));
         let delegation = Delegation {
@@ -109,13 +109,13 @@ impl SpawnSubagent {
             .then(|| format!("Not done ({}). {}", outcome.status, failure.map_or("", String::as_str)));
         let result = outcome.result.as_ref().map(|result| format!("Result: {}", files::to_json(result)));
         let mut answer = text::join([status, result, Some(outcome.summary)].into_iter().flatten(), "\n");
-        let room = room.min(SUMMARY_BYTES);
-        if answer.len() > room {
+        let max_bytes = max_bytes.min(SUMMARY_BYTES);
+        if answer.len() > max_bytes {
             let path = format!("{folder}/summary.txt");
             files::write(&runtime.project.path(&path), answer.as_bytes())?;
             answer = format!(
                 "{}\n[cut; the whole is in {path}]",
-                text::clip(&answer, room.saturating_sub(path.len() + 30).max(40))
+                text::clip(&answer, max_bytes.saturating_sub(path.len() + 30).max(40))
             );
         }
         if outcome.status == Status::Done { Ok(answer) } else { Err(task_core::Error::Invalid(answer)) }
@@ -149,7 +149,7 @@ impl Tool for SpawnSubagent {
         true
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
-        Box::pin(async move { self.spawn(arguments(input)?, room).await })
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move { self.spawn(arguments(input)?, max_bytes).await })
     }
 }

@@ -9,7 +9,7 @@ use subagent::{Event, Signals, Spending};
 use task_core::{Result, invalid, note, say, text};
 
 use super::Lead;
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::overview::{Overview, list_lines};
 use crate::roster::Teammate;
 use crate::team_control;
@@ -98,11 +98,11 @@ async fn turn(lead: &mut Lead, request: &str) -> bool {
 }
 
 fn command(app: &App, lead: &Lead, name: &str) -> Result<String> {
-    let board = app.board(&Which::default())?;
+    let board = app.board(&BoardChoice::default())?;
     let or = |lines: Vec<String>, none: &str| if lines.is_empty() { none.to_owned() } else { lines.join("\n") };
     Ok(match name {
         "help" => HELP.to_owned(),
-        "status" => Overview::take(&board, &Which::default())?.text(),
+        "status" => Overview::take(&board, &BoardChoice::default())?.text(),
         "tasks" => {
             let tasks = board.scan()?.tasks;
             or(list_lines(&tasks, &board_core::stale(&app.project, &tasks, false)), "No tasks.")

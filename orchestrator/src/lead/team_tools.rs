@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec, arguments};
 use task_core::{Name, Result, Span, exit, invalid, text};
 
-use crate::app::Which;
+use crate::app::BoardChoice;
 use crate::overview::Overview;
-use crate::{rest, team_control};
+use crate::{team_control, wait};
 
 /// Far more than a request needs; it stops a model that has fallen into a loop.
 const MAX_TEAM: usize = 32;
@@ -72,15 +72,15 @@ impl Tool for WaitForTasks {
         )
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let timeout = Some(&input["timeout"]).filter(|timeout| !timeout.is_null() && timeout.as_f64() != Some(0.0));
             let timeout = timeout.map(|timeout| text::of_value(timeout).parse::<Span>()).transpose()?;
-            let code = rest::until_rest(&self.0, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
+            let code = wait::until_rest(&self.0, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
             let opening =
                 if code == exit::TIMEOUT { "The wait timed out; the work goes on." } else { "Nothing more can move." };
-            let status = Overview::take(&self.0, &Which::default())?.text();
-            Ok(format!("{opening} list_tasks gives the results.\n{}", text::clip(&status, room)))
+            let status = Overview::take(&self.0, &BoardChoice::default())?.text();
+            Ok(format!("{opening} list_tasks gives the results.\n{}", text::clip(&status, max_bytes)))
         })
     }
 }

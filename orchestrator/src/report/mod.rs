@@ -133,11 +133,11 @@ impl Report {
         };
         let plain = |lines: Vec<String>| lines.into_iter().map(|line| (line, None)).collect();
         let listed = |ids: Vec<&TaskId>, command: Option<String>| {
-            Vec::from_iter((!ids.is_empty()).then(|| (screen::some(ids, 12), command)))
+            Vec::from_iter((!ids.is_empty()).then(|| (screen::list_first(ids, 12), command)))
         };
         let troubles =
             overview.problems.iter().map(|problem| problem.detail.clone()).chain(overview.warnings.iter().cloned());
-        let retry_stale = format!("orchestrator task retry{} --stale", overview.which.flag());
+        let retry_stale = format!("orchestrator task retry{} --stale", overview.choice.flag());
         let sections = [
             (("Waiting for you", "等你决定"), blocked(&[BlockedKind::Decision, BlockedKind::Question])),
             (("Failed", "失败"), blocked(&[BlockedKind::Failed])),
@@ -187,8 +187,9 @@ impl Report {
             .skip(MOST_TABLES)
             .map(|(table, flags)| format!("{}{}", table.path, if flags.is_empty() { "" } else { " (!)" }));
         lines.extend(
-            (self.tables.len() > MOST_TABLES)
-                .then(|| format!("\n{} {}", language.pick("Other tables:", "其他表格："), screen::some(others, 6))),
+            (self.tables.len() > MOST_TABLES).then(|| {
+                format!("\n{} {}", language.pick("Other tables:", "其他表格："), screen::list_first(others, 6))
+            }),
         );
         lines.join("\n")
     }

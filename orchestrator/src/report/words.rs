@@ -58,7 +58,7 @@ impl Language {
     }
 
     pub(super) fn flag(self, flag: &Flag) -> String {
-        let (ids, first) = (screen::some(&flag.columns, 6), &flag.first);
+        let (ids, first) = (screen::list_first(&flag.columns, 6), &flag.first);
         let verb = if flag.columns.len() == 1 { "has" } else { "have" };
         match flag.observations.map(|more| (more.unsigned_abs(), more < 0)) {
             None => self

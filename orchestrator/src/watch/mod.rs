@@ -11,9 +11,9 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, Ke
 use subagent::Spending;
 use task_core::os::Watcher;
 use task_core::{BlockedKind, Context, Result, State, Task, TaskId, exit, invalid};
-use teammate::Tables;
+use teammate::TableWriter;
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::overview::Overview;
 use crate::roster::Teammate;
 
@@ -38,14 +38,14 @@ struct Screen {
     message: String,
 }
 
-pub fn run(app: &App, which: &Which) -> Result<u8> {
+pub fn run(app: &App, choice: &BoardChoice) -> Result<u8> {
     if !std::io::stdout().is_terminal() {
         return Err(invalid!("watch needs a terminal; in a script, use `orchestrator status` or `wait`"));
     }
-    let board = app.board(which)?;
+    let board = app.board(choice)?;
     // Opened before the first read, so that no change falls between the two.
     let watcher = Watcher::new(&[board.folder()]);
-    let overview = Overview::take(&board, which)?;
+    let overview = Overview::take(&board, choice)?;
     let mut screen =
         Screen { board, overview, order: Vec::new(), selected: 0, mode: Mode::Browsing, message: String::new() };
     screen.arrange(None);
@@ -88,7 +88,7 @@ impl Screen {
             .map(|at| &overview.tasks[*at])
             .take_while(|task| task.progress.state == State::InProgress)
             .collect();
-        let members = if overview.which.fanout.is_none() { app.team().members()? } else { Vec::new() };
+        let members = if overview.choice.fanout.is_none() { app.team().members()? } else { Vec::new() };
         overview.teammates = members.iter().map(|member| Teammate::of(member, &running, &overview.spending)).collect();
         Ok(before != Teammate::lines(&overview.teammates))
     }
@@ -111,7 +111,7 @@ impl Screen {
             }
             if is_stale && Instant::now() >= next_read {
                 let (start, chosen) = (Instant::now(), self.task().map(|task| task.id.clone()));
-                self.overview = Overview::take(&self.board, &self.overview.which)?;
+                self.overview = Overview::take(&self.board, &self.overview.choice)?;
                 self.arrange(chosen.filter(|_| self.selected > 0));
                 (next_read, is_stale, needs_drawing) = (start + start.elapsed() * 5, false, true);
             }
@@ -186,7 +186,7 @@ impl Screen {
     fn change(&mut self, app: &App, verb: &str, change: impl FnOnce(&Board) -> Result<Task>) {
         let changed = app.require_person("change a task").and_then(|()| change(&self.board)).and_then(|task| {
             if task.spec.table.is_some() {
-                Tables::new(&self.board).write()?;
+                TableWriter::new(&self.board).write()?;
             }
             Ok(format!("{verb} {}", task.id))
         });

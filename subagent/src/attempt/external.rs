@@ -2,17 +2,17 @@
 
 use task_core::{Outcome, Result, Status, invalid, text};
 
-use super::gates::{Handed, Producer};
+use super::gates::{Producer, Submission};
 use super::think::SEND_BACKS;
 use super::{Work, prompt};
-use crate::desk::{Author, Desk, Shell};
-use crate::log::Product;
+use crate::log::StepOutput;
+use crate::session::{Author, Session, Shell};
 
 /// Runs the program once, and returns its stdout.
-pub(super) async fn ask_program(desk: &Desk, program: &str, prompt: &str) -> Result<String> {
-    desk.remark(&format!("$ {program}"))?;
-    let ran = Shell { stdin: Some(prompt), keep_stdout: true, ..desk.shell(program, Author::PersonForAgent) }
-        .run(desk)
+pub(super) async fn ask_program(session: &Session, program: &str, prompt: &str) -> Result<String> {
+    session.remark(&format!("$ {program}"))?;
+    let ran = Shell { stdin: Some(prompt), keep_stdout: true, ..session.shell(program, Author::PersonForAgent) }
+        .run(session)
         .await?;
     if !ran.succeeded() {
         return Err(invalid!("the teammate's command {}\n{}", ran.exit, ran.output.ending()));
@@ -24,13 +24,13 @@ impl Work<'_> {
     pub(super) async fn delegate(&self, program: &str, failure: Option<&str>) -> Result<Outcome> {
         let task = format!(
             "{}\n\n# The task\n{}\n",
-            prompt::system(self.desk, self.brief, prompt::EXTERNAL)?,
+            prompt::system(self.session, self.brief, prompt::EXTERNAL)?,
             self.first_message(failure, &[])
         );
         let (mut prompt, mut fault) = (task.clone(), String::new());
         for _ in 0..=SEND_BACKS {
-            let summary = ask_program(self.desk, program, &prompt).await?;
-            fault = match self.gates.pass(Handed { by: Producer::External, summary, reported: None }).await? {
+            let summary = ask_program(self.session, program, &prompt).await?;
+            fault = match self.gates.pass(Submission { by: Producer::External, summary, reported: None }).await? {
                 Ok(outcome) => return Ok(outcome),
                 Err(fault) => fault,
             };

@@ -6,9 +6,9 @@ use serde_json::Value;
 use task_core::files::{self, Stamp};
 use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, locked, text};
 
-use crate::desk::{Author, Desk, Shell};
 use crate::evidence::Evidence;
-use crate::log::{LOG_FILE, Product};
+use crate::log::{LOG_FILE, StepOutput};
+use crate::session::{Author, Session, Shell};
 
 const MAX_RESULT_BYTES: u64 = 512 << 10;
 const PAUSED_FILE: &str = "paused.json";
@@ -22,7 +22,7 @@ pub(super) enum Producer {
 }
 
 /// What is handed in at the end of the work.
-pub(super) struct Handed {
+pub(super) struct Submission {
     pub by: Producer,
     pub summary: String,
     /// From `finish`, or the last line of a command's stdout. The result file beats it.
@@ -30,7 +30,7 @@ pub(super) struct Handed {
 }
 
 pub(super) struct Gates<'a> {
-    desk: &'a Desk,
+    session: &'a Session,
     task: &'a Task,
     spec: &'a Spec,
     /// Each output as it was before the attempt.
@@ -48,30 +48,30 @@ struct Paused {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(desk: &'a Desk, task: &'a Task, spec: &'a Spec, is_resumed: bool) -> Result<Self> {
-        let now = |name: &String| (name.clone(), Stamp::of_tree(&desk.runtime.project.path(name)));
+    pub fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, is_resumed: bool) -> Result<Self> {
+        let now = |name: &String| (name.clone(), Stamp::of_tree(&session.runtime.project.path(name)));
         let mut before: BTreeMap<_, _> = spec.outputs.iter().map(now).collect();
-        let paused: Option<Paused> = is_resumed.then(|| files::read_json(&desk.folder.join(PAUSED_FILE))).flatten();
+        let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
         let text_has_changed = paused.as_ref().is_some_and(|paused| paused.text != task.spec.text_digest());
         if let Some(paused) = paused.filter(|_| !text_has_changed) {
             before.extend(paused.before);
             if let Some(result) = paused.result {
-                files::write(&desk.result_path, files::to_json(&result).as_bytes())?;
+                files::write(&session.result_path, files::to_json(&result).as_bytes())?;
             }
         }
-        Ok(Self { desk, task, spec, before, text_has_changed })
+        Ok(Self { session, task, spec, before, text_has_changed })
     }
 
     pub fn save(&self) -> Result<()> {
-        let result = read_result(self.desk).unwrap_or_default();
+        let result = read_result(self.session).unwrap_or_default();
         let paused = Paused { text: self.task.spec.text_digest(), before: self.before.clone(), result };
-        files::replace(&self.desk.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
+        files::replace(&self.session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
     }
 
     /// The outcome if every gate is passed, or else what is wrong, in words for whoever can mend it.
-    pub async fn pass(&self, handed: Handed) -> Result<Result<Outcome, String>> {
-        let Handed { by, summary, reported } = handed;
-        let written = match read_result(self.desk) {
+    pub async fn pass(&self, submission: Submission) -> Result<Result<Outcome, String>> {
+        let Submission { by, summary, reported } = submission;
+        let written = match read_result(self.session) {
             Ok(written) => written,
             Err(fault) => return Ok(Err(fault)),
         };
@@ -114,7 +114,7 @@ impl<'a> Gates<'a> {
     }
 
     pub fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
-        let (log, steps) = (self.desk.folder.join(LOG_FILE), locked(&self.desk.steps));
+        let (log, steps) = (self.session.folder.join(LOG_FILE), locked(&self.session.steps));
         examine(&Evidence { log: &log, steps: &steps, typed_earlier: &self.task.progress.meta.record.echoed })
     }
 
@@ -125,7 +125,7 @@ impl<'a> Gates<'a> {
         sources: &mut BTreeMap<String, Source>,
     ) -> Result<Option<String>> {
         let findings = self.with_evidence(|evidence| evidence.examine(self.spec, result, written))?;
-        locked(&self.desk.log).sync()?;
+        locked(&self.session.log).sync()?;
         *sources = findings.sources;
         Ok((!findings.unsupported.is_empty()).then(|| {
             format!(
@@ -137,7 +137,7 @@ impl<'a> Gates<'a> {
     }
 
     fn output_fault(&self, name: &str) -> Option<String> {
-        match Stamp::of_tree(&self.desk.runtime.project.path(name)) {
+        match Stamp::of_tree(&self.session.runtime.project.path(name)) {
             None => Some(format!("the output {name} does not exist")),
             now if self.before.get(name) == Some(&now) => {
                 Some(format!("the output {name} is left over from before this attempt"))
@@ -149,18 +149,19 @@ impl<'a> Gates<'a> {
     /// The check reads a copy of the result, so that a model's numbers never come to stand in a program's file.
     async fn run_check(&self, result: Option<&Fields>) -> Result<Option<String>> {
         let Some(check) = &self.spec.check else { return Ok(None) };
-        let (desk, copy) = (self.desk, self.desk.scratch_file("checked"));
+        let (session, copy) = (self.session, self.session.scratch_file("checked"));
         files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes())?;
-        desk.remark(&format!("[check] {check}"))?;
-        let ran = Shell { result: &copy, ..desk.shell(check, Author::of(self.task)) }.run(desk).await?;
+        session.remark(&format!("[check] {check}"))?;
+        let ran = Shell { result: &copy, ..session.shell(check, Author::of(self.task)) }.run(session).await?;
         let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
         Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
     }
 }
 
 /// The object in `$DAWNBOARD_RESULT`, if anything was written there.
-pub(super) fn read_result(desk: &Desk) -> Result<Option<Fields>, String> {
-    let bytes = files::optional(files::read(&desk.result_path, MAX_RESULT_BYTES)).map_err(|error| error.to_string())?;
+pub(super) fn read_result(session: &Session) -> Result<Option<Fields>, String> {
+    let bytes =
+        files::optional(files::read(&session.result_path, MAX_RESULT_BYTES)).map_err(|error| error.to_string())?;
     let Some(bytes) = bytes.filter(|bytes| !bytes.trim_ascii().is_empty()) else { return Ok(None) };
     match serde_json::from_str(&text::decode(&bytes).unwrap_or_default()) {
         Ok(Value::Object(result)) => Ok(Some(result)),

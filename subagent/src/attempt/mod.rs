@@ -3,24 +3,24 @@
 
 mod external;
 mod gates;
+mod mail_reply;
 mod prompt;
 mod rerun;
 mod run;
-mod talk;
 mod think;
 
 use std::sync::Arc;
 
 use gates::Gates;
+pub use mail_reply::MailReply;
 pub use rerun::rerun;
 use serde::{Deserialize, Serialize};
-pub use talk::Talk;
 use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
 
-use crate::desk::Desk;
 use crate::events::{Inbox, Observer};
 use crate::runtime::Runtime;
+use crate::session::Session;
 use crate::tools::Tool;
 
 /// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
@@ -56,7 +56,7 @@ struct Work<'a> {
     /// With its placeholders filled in.
     spec: &'a Spec,
     brief: &'a Brief,
-    desk: &'a Arc<Desk>,
+    session: &'a Arc<Session>,
     gates: Gates<'a>,
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
@@ -85,17 +85,17 @@ impl<'a> Attempt<'a> {
         let (spec, meta) = (task.resolve()?, &task.progress.meta);
         let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));
         let is_resumed = meta.paused_in.as_ref() == Some(&folder);
-        let desk = Arc::new(desk_for(runtime, task, &folder, &brief.dependencies)?);
+        let session = Arc::new(session_for(runtime, task, &folder, &brief.dependencies)?);
         if is_resumed {
-            desk.resume()?;
+            session.resume()?;
         }
         let basis = Basis::take(&runtime.project, task, &spec, &brief.dependencies)?;
         let work = Work {
             task,
             spec: &spec,
             brief: &brief,
-            desk: &desk,
-            gates: Gates::new(&desk, task, &spec, is_resumed)?,
+            session: &session,
+            gates: Gates::new(&session, task, &spec, is_resumed)?,
             observer,
             cancel,
             deadline: tokio::time::Instant::now() + spec.time_limit(),
@@ -108,7 +108,7 @@ impl<'a> Attempt<'a> {
         let mut outcome = match ran {
             Some(outcome) if outcome.status != Status::Failed || !spec.agent_on_failure => outcome,
             failed => {
-                let _ = std::fs::remove_file(&desk.result_path);
+                let _ = std::fs::remove_file(&session.result_path);
                 let failure = failed.as_ref().map(Outcome::why);
                 let mut outcome = match program {
                     Some(program) => work.within_limits(work.delegate(program, failure)).await.unwrap_or_else(Ok),
@@ -150,8 +150,8 @@ impl Work<'_> {
 }
 
 /// A command has no prompt, so what an agent would be told reaches it through the environment.
-fn desk_for(runtime: &Arc<Runtime>, task: &Task, folder: &str, dependencies: &[Dependency]) -> Result<Desk> {
-    let mut desk = Desk::new(runtime, runtime.project.path(folder), task.id.as_str())?;
+fn session_for(runtime: &Arc<Runtime>, task: &Task, folder: &str, dependencies: &[Dependency]) -> Result<Session> {
+    let mut session = Session::new(runtime, runtime.project.path(folder), task.id.as_str())?;
     let meta = &task.progress.meta;
     let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);
     let answers = text::join(decided.chain(meta.answers.last().map(|answer| &answer.answer)), "\n");
@@ -159,11 +159,12 @@ fn desk_for(runtime: &Arc<Runtime>, task: &Task, folder: &str, dependencies: &[D
     variables.extend(Some(("DAWNBOARD_ANSWER", answers)).filter(|(_, answers)| !answers.is_empty()));
     variables.extend(meta.last_failure.clone().map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)));
     if !dependencies.is_empty() {
-        let path = desk.scratch_file("dependencies");
+        let path = session.scratch_file("dependencies");
         files::write(&path, files::to_json(&dependencies).as_bytes())?;
         variables.push(("DAWNBOARD_DEPENDENCIES", path.to_string_lossy().into_owned()));
     }
-    desk.variables
+    session
+        .variables
         .extend(variables.into_iter().map(|(name, value)| (name, text::clip(&value, 32 << 10).replace('\0', ""))));
-    Ok(desk)
+    Ok(session)
 }

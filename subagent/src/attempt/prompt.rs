@@ -5,8 +5,8 @@ use serde_json::json;
 use task_core::{Result, files, text};
 
 use super::{Brief, Work};
-use crate::desk::Desk;
 use crate::message::ToolSpec;
+use crate::session::Session;
 use crate::tools::FINISH;
 
 pub(super) const WORKER: &str = "\
@@ -31,7 +31,7 @@ You are a resident teammate, between tasks, and mail has come. Your final words 
 - Put any real work on the board with add_tasks. Leave choices that are not yours to the user.";
 
 /// The bytes that all of a task's dependencies may take; the whole is in `$DAWNBOARD_DEPENDENCIES`.
-const DEPENDENCIES_ROOM: usize = 24_000;
+const DEPENDENCIES_BYTES: usize = 24_000;
 
 pub(super) fn finish_spec(may_decline: bool) -> ToolSpec {
     let statuses = &["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }];
@@ -43,8 +43,8 @@ pub(super) fn finish_spec(may_decline: bool) -> ToolSpec {
     ToolSpec::new(FINISH, "End the task.", properties, &["summary"])
 }
 
-pub(super) fn system(desk: &Desk, brief: &Brief, opening: &str) -> Result<String> {
-    let rules = desk.runtime.project.rules()?;
+pub(super) fn system(session: &Session, brief: &Brief, opening: &str) -> Result<String> {
+    let rules = session.runtime.project.rules()?;
     let parts = [("Your role", brief.role.as_deref().unwrap_or_default()), ("The project's rules", &rules)];
     let parts =
         parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| format!("\n\n# {title}\n{text}"));
@@ -65,7 +65,7 @@ impl Work<'_> {
             text::join(spec.extra.iter().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
         );
         if let Some(command) = &spec.run {
-            let (log, failure) = (self.desk.log_name(), failure.unwrap_or("It failed."));
+            let (log, failure) = (self.session.log_name(), failure.unwrap_or("It failed."));
             add(
                 "",
                 format!(
@@ -95,8 +95,8 @@ impl Work<'_> {
 
     fn dependencies(&self) -> String {
         let all = &self.brief.dependencies;
-        let share = (DEPENDENCIES_ROOM / all.len().max(1)).max(200);
-        let lines = all.iter().take(DEPENDENCIES_ROOM / share).map(|done| {
+        let share = (DEPENDENCIES_BYTES / all.len().max(1)).max(200);
+        let lines = all.iter().take(DEPENDENCIES_BYTES / share).map(|done| {
             let result =
                 done.result.as_ref().map(|result| format!(" Result: {}.", files::to_json(result))).unwrap_or_default();
             let said = if done.decision { "The user decided" } else { "Summary" };

@@ -9,12 +9,12 @@ use task_core::{Context, Dependency, Fields, Result, Source, Task, files, invali
 use tokio_util::sync::CancellationToken;
 
 use super::gates::read_result;
-use super::{desk_for, run};
-use crate::desk::{Author, Desk, Shell};
+use super::{run, session_for};
 use crate::evidence::Evidence;
-use crate::log::{LOG_FILE, Product, STEPS_FILE, Step};
+use crate::log::{LOG_FILE, STEPS_FILE, Step, StepOutput};
 use crate::message::{Call, describe};
 use crate::runtime::Runtime;
+use crate::session::{Author, Session, Shell};
 use crate::tools::{Subsets, Toolbox};
 
 /// Returns the differences, or `None` if the task has nothing that can be run again.
@@ -32,22 +32,23 @@ pub async fn rerun(
     if by_command.is_none() && steps.is_empty() {
         return Ok(None);
     }
-    let desk = Arc::new(desk_for(runtime, task, &format!(".runs/verify/{}", files::unique_name()), dependencies)?);
+    let session =
+        Arc::new(session_for(runtime, task, &format!(".runs/verify/{}", files::unique_name()), dependencies)?);
     let written = steps.iter().filter(|step| step.tool == "write_file" || step.tool == "edit_file");
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
-    let (rights, author) = (desk.rights()?, Author::of(task));
+    let (rights, author) = (session.rights()?, Author::of(task));
     let may_touch = |path: &&str| author == Author::Person || rights.allow_write(path.as_ref()).is_ok();
-    let mut kept = Kept::default();
+    let mut backup = OutputBackup::default();
     for path in spec.outputs.iter().map(String::as_str).chain(written).filter(may_touch) {
-        kept.add(project.path(path), project.root())?;
+        backup.add(project.path(path), project.root())?;
     }
 
     let stamps = || spec.outputs.iter().map(|output| files::Stamp::of_tree(&project.path(output))).collect::<Vec<_>>();
     let before = stamps();
     let again = async {
         match by_command {
-            Some(command) => run_again(&desk, task, command, author).await,
-            None => replay(&desk, task, &steps, spec.run.as_deref().map(|command| (command, author))).await,
+            Some(command) => run_again(&session, task, command, author).await,
+            None => replay(&session, task, &steps, spec.run.as_deref().map(|command| (command, author))).await,
         }
     };
     let differences = tokio::time::timeout(spec.time_limit(), cancel.run_until_cancelled(again)).await;
@@ -56,7 +57,7 @@ pub async fn rerun(
     let untouched =
         spec.outputs.iter().zip(before.into_iter().zip(stamps())).filter(|(_, (before, now))| before == now);
     let untouched: Vec<String> = untouched.map(|(output, _)| format!("the output {output} is not written")).collect();
-    kept.restore()?;
+    backup.restore()?;
     differences
         .ok()
         .flatten()
@@ -64,37 +65,42 @@ pub async fn rerun(
         .map(|differences| Some([differences, untouched].concat()))
 }
 
-async fn run_again(desk: &Desk, task: &Task, command: &str, author: Author) -> Result<Vec<String>> {
-    let ran = Shell { keep_stdout: true, ..desk.shell(command, author) }.run(desk).await?;
+async fn run_again(session: &Session, task: &Task, command: &str, author: Author) -> Result<Vec<String>> {
+    let ran = Shell { keep_stdout: true, ..session.shell(command, author) }.run(session).await?;
     if !ran.succeeded() {
-        return Ok(vec![format!("the command {}; see {}", ran.exit, desk.log_name())]);
+        return Ok(vec![format!("the command {}; see {}", ran.exit, session.log_name())]);
     }
     let mut now = run::last_line(&ran).1.unwrap_or_default();
-    now.extend(read_result(desk).map_err(task_core::Error::Invalid)?.unwrap_or_default());
+    now.extend(read_result(session).map_err(task_core::Error::Invalid)?.unwrap_or_default());
     Ok(compare(task.progress.result.iter().flatten(), &now, &task.spec.unverified))
 }
 
 /// An edit whose new text is still in the file must not be made twice.
-fn is_applied(desk: &Desk, step: &Step) -> bool {
+fn is_applied(session: &Session, step: &Step) -> bool {
     let (path, new) =
         (step.input["path"].as_str().unwrap_or_default(), step.input["new_text"].as_str().unwrap_or_default());
     let old = step.input["old_text"].as_str().unwrap_or_default();
     let has_it = |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
-    step.tool == "edit_file" && fs::read_to_string(desk.runtime.project.path(path)).is_ok_and(has_it)
+    step.tool == "edit_file" && fs::read_to_string(session.runtime.project.path(path)).is_ok_and(has_it)
 }
 
 /// Repeats the agent's calls in order.
-async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(&str, Author)>) -> Result<Vec<String>> {
+async fn replay(
+    session: &Arc<Session>,
+    task: &Task,
+    steps: &[Step],
+    command: Option<(&str, Author)>,
+) -> Result<Vec<String>> {
     let used = Subsets(vec![steps.iter().map(|step| step.tool.clone()).collect()]);
-    let tools = Toolbox::limited(desk, Vec::new(), &used, None).await;
+    let tools = Toolbox::limited(session, Vec::new(), &used, None).await;
     let mut differences = Vec::new();
     for step in steps {
         if let Some((command, author)) = command.filter(|_| step.tool == "run") {
-            desk.recording("run", &step.input, desk.shell(command, author).run(desk)).await?;
-        } else if !is_applied(desk, step) {
+            session.recording("run", &step.input, session.shell(command, author).run(session)).await?;
+        } else if !is_applied(session, step) {
             let call = Call { id: String::new(), name: step.tool.clone(), input: step.input.clone() };
             if tools.call(&call, 30_000).await.is_err() && step.succeeded && step.tool != "edit_file" {
-                differences.push(format!("`{}` now fails; see {}", describe(&call), desk.log_name()));
+                differences.push(format!("`{}` now fails; see {}", describe(&call), session.log_name()));
             }
         }
     }
@@ -102,7 +108,7 @@ async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(
 
     let record = &task.progress.meta.record;
     let result = || task.progress.result.iter().flatten();
-    let now = read_result(desk).unwrap_or_default().unwrap_or_default();
+    let now = read_result(session).unwrap_or_default().unwrap_or_default();
     differences.extend(compare(
         result().filter(|(field, _)| record.sources_of(field).next().is_none()),
         &now,
@@ -111,9 +117,9 @@ async fn replay(desk: &Arc<Desk>, task: &Task, steps: &[Step], command: Option<(
     let reported =
         result().filter(|(field, _)| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. })));
     let reported: Fields = reported.map(|(field, value)| (field.clone(), value.clone())).collect();
-    let evidence = Evidence { log: &desk.folder.join(LOG_FILE), steps: &locked(&desk.steps), typed_earlier: &[] };
+    let evidence = Evidence { log: &session.folder.join(LOG_FILE), steps: &locked(&session.steps), typed_earlier: &[] };
     let lost = evidence.examine(&task.spec, &reported, &Fields::new())?.unsupported;
-    differences.extend(lost.iter().map(|claim| format!("{claim} is no longer printed; see {}", desk.log_name())));
+    differences.extend(lost.iter().map(|claim| format!("{claim} is no longer printed; see {}", session.log_name())));
     Ok(differences)
 }
 
@@ -145,7 +151,7 @@ fn compare<'a>(then: impl Iterator<Item = (&'a String, &'a Value)>, now: &Fields
 /// Files moved out of harm's way, with a copy in their place. Moving keeps their times; and if this process is
 /// killed, the next rerun finds them beside their names and puts them back first.
 #[derive(Default)]
-struct Kept(Vec<(PathBuf, Option<PathBuf>)>);
+struct OutputBackup(Vec<(PathBuf, Option<PathBuf>)>);
 
 fn remove(path: &Path) -> Result<()> {
     let removed = if path.is_dir() && !path.is_symlink() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
@@ -157,7 +163,7 @@ fn put_back(path: &Path, aside: &Path) -> Result<()> {
     fs::rename(aside, path).at("restore", path)
 }
 
-impl Kept {
+impl OutputBackup {
     fn add(&mut self, path: PathBuf, root: &Path) -> Result<()> {
         let path = path.canonicalize().unwrap_or(path);
         if root.starts_with(&path) {
@@ -196,7 +202,7 @@ impl Kept {
     }
 }
 
-impl Drop for Kept {
+impl Drop for OutputBackup {
     fn drop(&mut self) {
         let _ = self.restore();
     }

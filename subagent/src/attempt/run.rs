@@ -4,9 +4,9 @@ use serde_json::json;
 use task_core::{Fields, Outcome, Result, Status, files, text};
 
 use super::Work;
-use super::gates::{Handed, Producer};
-use crate::desk::{Author, Ran, Shell};
-use crate::log::Product;
+use super::gates::{Producer, Submission};
+use crate::log::StepOutput;
+use crate::session::{Author, Ran, Shell};
 
 /// The last line of stdout, and the object that it holds if it is one.
 pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
@@ -17,13 +17,13 @@ pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
 
 impl Work<'_> {
     pub(super) async fn run(&self, command: &str) -> Result<Outcome> {
-        let (desk, author) = (self.desk, Author::of(self.task));
-        let shell = Shell { keep_stdout: true, ..desk.shell(command, author) };
+        let (session, author) = (self.session, Author::of(self.task));
+        let shell = Shell { keep_stdout: true, ..session.shell(command, author) };
         // What a person's command prints is evidence if an agent takes over; what a model's prints may be its own typing.
         let ran = match (author, self.spec.agent_on_failure) {
-            (Author::Model, _) => desk.recording("bash", &json!({"command": command}), shell.run(desk)).await?,
-            (_, true) => desk.recording("run", &json!({}), shell.run(desk)).await?,
-            _ => shell.run(desk).await?,
+            (Author::Model, _) => session.recording("bash", &json!({"command": command}), shell.run(session)).await?,
+            (_, true) => session.recording("run", &json!({}), shell.run(session)).await?,
+            _ => shell.run(session).await?,
         };
         let (line, reported) = last_line(&ran);
         let failed = |why: String| {
@@ -34,8 +34,8 @@ impl Work<'_> {
             return Ok(failed(format!("the command {}", ran.exit)));
         }
         let by = if author == Author::Model { Producer::Model } else { Producer::Program };
-        let handed = Handed { by, summary: text::clip(&line, 1000).into_owned(), reported };
-        Ok(match self.gates.pass(handed).await? {
+        let submission = Submission { by, summary: text::clip(&line, 1000).into_owned(), reported };
+        Ok(match self.gates.pass(submission).await? {
             Ok(mut outcome) => {
                 if let Some(result) = outcome.result.as_ref().filter(|_| outcome.summary.is_empty()) {
                     outcome.summary = text::clip(&files::to_json(result), 1000).into_owned();

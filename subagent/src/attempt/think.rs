@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use task_core::{Outcome, Result, Status, invalid};
 
-use super::gates::{Handed, Producer};
+use super::gates::{Producer, Submission};
 use super::{Work, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
@@ -16,7 +16,7 @@ use crate::tools::{Subsets, Tool, Toolbox, arguments, check_tool_names};
 pub(super) const SEND_BACKS: u32 = 3;
 
 enum Ended {
-    Done(Handed),
+    Done(Submission),
     /// Blocked or declined, which no gate applies to.
     Left(Status, String),
 }
@@ -36,12 +36,12 @@ fn read_finish(input: &Value, may_decline: bool) -> Result<Ended> {
     let result =
         result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
     match (status.as_deref().unwrap_or("done"), result) {
-        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Handed {
+        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Submission {
             by: Producer::Model,
             summary,
             reported: Some(result).filter(|result| !result.is_empty()),
         })),
-        ("done", None) => Ok(Ended::Done(Handed { by: Producer::Model, summary, reported: None })),
+        ("done", None) => Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })),
         ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
         ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
         ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),
@@ -56,17 +56,17 @@ impl Work<'_> {
         team_tools: Option<Vec<Box<dyn Tool>>>,
         inbox: Option<&dyn Inbox>,
     ) -> Result<Outcome> {
-        let (runtime, may_decline) = (&self.desk.runtime, team_tools.is_some());
+        let (runtime, may_decline) = (&self.session.runtime, team_tools.is_some());
         let model = runtime.model(self.brief.model.as_deref())?;
         let subsets = Subsets(self.spec.tools.iter().chain(&self.brief.tools).cloned().collect());
         subsets.0.iter().try_for_each(|names| check_tool_names(names))?;
         let system = prompt::system(
-            self.desk,
+            self.session,
             self.brief,
             &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
         )?;
         let open = Toolbox::limited(
-            self.desk,
+            self.session,
             team_tools.unwrap_or_default(),
             &subsets,
             Some(prompt::finish_spec(may_decline)),
@@ -77,7 +77,7 @@ impl Work<'_> {
         };
         tools.warnings.iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
 
-        let mut conversation = Conversation::open(&self.desk.folder, &model, system, tools.specs())?;
+        let mut conversation = Conversation::open(&self.session.folder, &model, system, tools.specs())?;
         let opening = self.first_message(failure, &tools.warnings);
         // After a pause the task may read differently, and the agent must then hear it again.
         if conversation.is_empty() || self.gates.text_has_changed {
@@ -107,7 +107,9 @@ impl Work<'_> {
         let mut fault = String::new();
         for _ in 0..=SEND_BACKS {
             let (call, ended) = match agent.run(conversation).await {
-                Stop::Said(summary) => (None, Ok(Ended::Done(Handed { by: Producer::Model, summary, reported: None }))),
+                Stop::Said(summary) => {
+                    (None, Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })))
+                }
                 Stop::Finish(call) => (Some(call.clone()), read_finish(&call.input, may_decline)),
                 Stop::Limit(why) => return Ok(Outcome::not_done(Status::Limit, why)),
                 Stop::Failed(why) => return Ok(Outcome::not_done(Status::Failed, why)),
@@ -119,7 +121,7 @@ impl Work<'_> {
                 }
             };
             let verdict = match ended {
-                Ok(Ended::Done(handed)) => self.gates.pass(handed).await?,
+                Ok(Ended::Done(submission)) => self.gates.pass(submission).await?,
                 Ok(Ended::Left(status, words)) => {
                     Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) })
                 }

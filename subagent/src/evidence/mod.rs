@@ -222,7 +222,7 @@ struct Match {
     printed: Number,
     /// Whether it is the claim exactly, and whether its line names the field.
     rank: (bool, bool),
-    /// A different number fits as well. Tables show the printed number, so guessing could publish the wrong one.
+    /// A different number fits as well. TableWriter show the printed number, so guessing could publish the wrong one.
     is_contested: bool,
 }
 

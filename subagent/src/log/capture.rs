@@ -47,17 +47,18 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// At most about `room` bytes, from both ends. If anything is cut, it says where the rest is.
-    pub fn shown(&self, room: usize, log: &str) -> String {
+    /// At most about `max_bytes`, from both ends. If anything is cut, it says where the rest is.
+    pub fn shown(&self, max_bytes: usize, log: &str) -> String {
         let bytes = [self.head.as_slice(), &self.tail].concat();
-        let room = room.min(SHOWN);
-        if self.total <= room {
+        let max_bytes = max_bytes.min(SHOWN);
+        if self.total <= max_bytes {
             return text::lossy(&bytes).into_owned();
         }
-        let (start, end) = (text::lossy(&bytes[..room / 3]), text::lossy(&bytes[bytes.len() - (room - room / 3)..]));
+        let (start, end) =
+            (text::lossy(&bytes[..max_bytes / 3]), text::lossy(&bytes[bytes.len() - (max_bytes - max_bytes / 3)..]));
         let (start, end) = (start.trim_end_matches('\u{fffd}'), end.trim_start_matches('\u{fffd}'));
         let kept = if self.total <= DISK_HEAD + DISK_TAIL { "the whole output is" } else { "its start and end are" };
-        let (cut, first, last) = (self.total - room, self.lines.start, self.lines.end - 1);
+        let (cut, first, last) = (self.total - max_bytes, self.lines.start, self.lines.end - 1);
         format!("{start}\n[… {cut} bytes cut; {kept} in {log} (lines {first}-{last}) …]\n{end}")
     }
 

@@ -19,11 +19,11 @@ pub(crate) struct Step {
 }
 
 /// What a step gives back, as far as the record of steps cares.
-pub(crate) trait Product {
+pub(crate) trait StepOutput {
     fn succeeded(&self) -> bool {
         true
     }
 }
 
-impl Product for () {}
-impl Product for Output {}
+impl StepOutput for () {}
+impl StepOutput for Output {}

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use super::config::Entry;
 use crate::http::Http;
 use crate::keys::Keys;
-use crate::process::{AGENT_VARIABLE, Notice, Supervisor};
+use crate::process::{AGENT_VARIABLE, StopMethod, Supervisor};
 
 const MAX_LOG_BYTES: usize = 16 << 20;
 
@@ -154,11 +154,11 @@ impl Server {
 
 /// Copies a server's stderr to its log, with keys masked, up to a limit. It reads on after that, or the server would block.
 async fn keep_log(mut stderr: ChildStderr, mut log: std::fs::File, keys: Keys) {
-    let (mut waiting, mut room) = (Vec::with_capacity(8192), MAX_LOG_BYTES);
+    let (mut waiting, mut max_bytes) = (Vec::with_capacity(8192), MAX_LOG_BYTES);
     while let Ok(1..) = stderr.read_buf(&mut waiting).await {
         let safe = keys.mask_stream(&mut waiting);
-        let _ = log.write_all(&waiting[..safe.min(room)]);
-        room = room.saturating_sub(safe);
+        let _ = log.write_all(&waiting[..safe.min(max_bytes)]);
+        max_bytes = max_bytes.saturating_sub(safe);
         waiting.drain(..safe);
     }
 }
@@ -169,7 +169,7 @@ impl Live {
         let _ = self.service.close_with_timeout(Duration::from_millis(500)).await;
         if let Some(child) = &mut self.child {
             let _ = timeout(Duration::from_millis(500), child.wait()).await;
-            Supervisor::end(child, Notice::Group).await;
+            Supervisor::end(child, StopMethod::Group).await;
         }
     }
 }

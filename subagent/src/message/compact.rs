@@ -7,10 +7,10 @@ use super::{Message, describe};
 pub(crate) const ASK_FOR_NOTES: &str = "Your context is nearly full, so this conversation will be replaced by your notes. \
     Call no tool. Write what is done, what you found (exact numbers and paths), and what remains.";
 
-/// Notes made without a model: the latest steps that fit in `room`. They serve when the model cannot be asked,
+/// Notes made without a model: the latest steps that fit in `max_bytes`. They serve when the model cannot be asked,
 /// because the context has overflowed or a limit is reached.
-pub(crate) fn digest(messages: &[Message], room: usize) -> String {
-    let (share, mut lines, mut used) = ((room / 6).max(200), Vec::new(), 0);
+pub(crate) fn digest(messages: &[Message], max_bytes: usize) -> String {
+    let (share, mut lines, mut used) = ((max_bytes / 6).max(200), Vec::new(), 0);
     for message in messages.iter().rev() {
         let line = match message {
             Message::Start(_) | Message::User { pinned: true, .. } => continue,
@@ -23,7 +23,7 @@ pub(crate) fn digest(messages: &[Message], room: usize) -> String {
             }
         };
         used += line.len();
-        if used > room {
+        if used > max_bytes {
             lines.push("(Earlier steps are left out.)".to_owned());
             break;
         }

@@ -124,7 +124,7 @@ impl Model {
     }
 
     /// The same where a turn has several calls, so that together they cannot overflow the context.
-    pub(crate) fn room_for(&self, calls: usize) -> usize {
+    pub(crate) fn max_bytes_for(&self, calls: usize) -> usize {
         (2 * self.room() / calls.max(1)).clamp(120, self.room())
     }
 

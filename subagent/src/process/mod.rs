@@ -14,7 +14,7 @@ pub(crate) use guard::guard_if_asked;
 pub(crate) use pipe::Pipe;
 pub(crate) use scratch::Scratch;
 pub use signals::Signals;
-pub(crate) use supervisor::{Notice, Supervisor};
+pub(crate) use supervisor::{StopMethod, Supervisor};
 use task_core::{Result, invalid};
 
 /// Set for every command that a model wrote.

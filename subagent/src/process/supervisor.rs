@@ -18,11 +18,11 @@ const LAUNCHER_GRACE: Duration = Duration::from_secs(10);
 
 /// How a child is asked to end, before it is killed.
 #[derive(Clone, Copy)]
-pub(crate) enum Notice {
+pub(crate) enum StopMethod {
     Group,
     Launcher,
     /// Only what is inside, since bubblewrap's death would kill that at once.
-    Cell,
+    Sandbox,
 }
 
 #[derive(Default)]
@@ -31,10 +31,10 @@ struct Children {
     /// The first process started since the last sweep, and when.
     first: Option<(u32, Instant)>,
     /// Children whose waiters were dropped, each with its descendants at that moment.
-    ending: Vec<(Child, Notice, os::Family)>,
-    /// Cells not seen to exit when told. Nothing outlives one that does, so that needs no search.
-    cells: usize,
-    /// Idle cells that were told to exit.
+    ending: Vec<(Child, StopMethod, os::Family)>,
+    /// Sandboxes not seen to exit when told. Nothing outlives one that does, so that needs no search.
+    sandboxes: usize,
+    /// Idle sandboxes that were told to exit.
     retired: Vec<Child>,
 }
 
@@ -86,19 +86,19 @@ impl Supervisor {
         Ok(child)
     }
 
-    pub fn spawn_cell(&self, command: Command) -> Result<Child> {
-        self.start(command, None).inspect(|_| locked(&self.children).cells += 1)
+    pub fn spawn_sandbox(&self, command: Command) -> Result<Child> {
+        self.start(command, None).inspect(|_| locked(&self.children).sandboxes += 1)
     }
 
-    pub fn retire(&self, cell: Child) {
-        let Children { retired, cells, .. } = &mut *locked(&self.children);
+    pub fn retire(&self, sandbox: Child) {
+        let Children { retired, sandboxes, .. } = &mut *locked(&self.children);
         // The main conversation is swept only at its end.
         retired.retain_mut(|earlier| {
             let status = earlier.try_wait().ok().flatten();
-            *cells = cells.saturating_sub(status.is_some_and(|status| status.success()).into());
+            *sandboxes = sandboxes.saturating_sub(status.is_some_and(|status| status.success()).into());
             status.is_none()
         });
-        retired.push(cell);
+        retired.push(sandbox);
     }
 
     fn start(&self, mut command: Command, also: Option<Tag>) -> Result<Child> {
@@ -120,20 +120,20 @@ impl Supervisor {
     }
 
     /// For a child whose waiter was dropped: the next sweep ends it.
-    pub fn abandon(&self, child: Child, notice: Notice) {
+    pub fn abandon(&self, child: Child, method: StopMethod) {
         let Some(family) = child.id().map(os::Family::of) else { return };
-        locked(&self.children).ending.push((child, notice, family));
+        locked(&self.children).ending.push((child, method, family));
     }
 
     /// Ends one child, with all that it started, and leaves the worker's other processes alone.
-    pub async fn end(child: &mut Child, notice: Notice) {
+    pub async fn end(child: &mut Child, method: StopMethod) {
         let Some(pid) = child.id() else { return };
         let family = os::Family::of(pid);
-        match notice {
-            Notice::Cell => family.ask_to_end(pid),
-            Notice::Group | Notice::Launcher => Self::ask_to_end(child),
+        match method {
+            StopMethod::Sandbox => family.ask_to_end(pid),
+            StopMethod::Group | StopMethod::Launcher => Self::ask_to_end(child),
         }
-        let grace = if matches!(notice, Notice::Launcher) { LAUNCHER_GRACE } else { GRACE };
+        let grace = if matches!(method, StopMethod::Launcher) { LAUNCHER_GRACE } else { GRACE };
         let _ = tokio::time::timeout(grace, child.wait()).await;
         if child.id().is_some() {
             os::Family::of(pid).kill();
@@ -144,16 +144,16 @@ impl Supervisor {
 
     pub async fn end_abandoned(&self) {
         let ending = std::mem::take(&mut locked(&self.children).ending);
-        for (mut child, notice, family) in ending {
-            Self::end(&mut child, notice).await;
+        for (mut child, method, family) in ending {
+            Self::end(&mut child, method).await;
             family.kill();
         }
     }
 
     pub async fn sweep(&self, spared: &[u32]) {
         self.end_abandoned().await;
-        let (has_cells, first) = (self.has_cells_left().await, locked(&self.children).first.take());
-        if (has_cells || first.is_some_and(|first| self.may_have_leftovers(first)) || !spared.is_empty())
+        let (has_sandboxes, first) = (self.has_sandboxes_left().await, locked(&self.children).first.take());
+        if (has_sandboxes || first.is_some_and(|first| self.may_have_leftovers(first)) || !spared.is_empty())
             && !self.tag.purge_except(spared)
         {
             note!("a process that a task started does not die, and may be stuck on a disk; waiting for it");
@@ -161,13 +161,13 @@ impl Supervisor {
         }
     }
 
-    async fn has_cells_left(&self) -> bool {
+    async fn has_sandboxes_left(&self) -> bool {
         let (retired, mut exited) = (std::mem::take(&mut locked(&self.children).retired), 0);
-        for mut cell in retired {
-            let status = tokio::time::timeout(GRACE, cell.wait()).await;
+        for mut sandbox in retired {
+            let status = tokio::time::timeout(GRACE, sandbox.wait()).await;
             exited += usize::from(matches!(status, Ok(Ok(status)) if status.success()));
         }
-        std::mem::take(&mut locked(&self.children).cells) > exited
+        std::mem::take(&mut locked(&self.children).sandboxes) > exited
     }
 
     /// After a quick task only the few ids given out since can be its processes, so `/proc` need not be listed.

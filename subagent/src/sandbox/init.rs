@@ -1,4 +1,4 @@
-//! The first process of a cell: it starts each command that its worker orders, and afterwards kills
+//! The first process of a sandbox: it starts each command that its worker asks for, and afterwards kills
 //! all that the command left. Being first in its namespace, it is out of reach of the commands' signals.
 
 use std::ffi::OsString;
@@ -31,13 +31,13 @@ pub(crate) type Answer = Result<Exit, String>;
 
 /// One command. On the socket it is a byte that carries the streams, then this as a line; an [`Answer`] comes back.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct CommandRequest {
     pub shell: OsString,
     pub script: String,
     pub variables: Vec<(String, OsString)>,
 }
 
-impl Order {
+impl CommandRequest {
     /// `before` are the words of any programs that start the shell, such as a launcher.
     pub fn command(&self, before: &[OsString], [stdin, stdout, stderr]: Streams) -> Command {
         let mut words = before.iter().chain([&self.shell]);
@@ -90,8 +90,8 @@ fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn run(order: &Order, streams: Streams) -> io::Result<Exit> {
-    let shell = order.command(&[], streams).spawn()?.id();
+fn run(request: &CommandRequest, streams: Streams) -> io::Result<Exit> {
+    let shell = request.command(&[], streams).spawn()?.id();
     // Orphans become this process's children, and are reaped on the way.
     loop {
         if let Some((pid, status)) = retry_on_intr(|| wait(WaitOptions::empty()))?

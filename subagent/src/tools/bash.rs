@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use task_core::{Result, Span, invalid};
 
 use super::{Tool, arguments};
-use crate::desk::{Author, Desk, Shell};
-use crate::log::Product;
+use crate::log::StepOutput;
 use crate::message::ToolSpec;
+use crate::session::{Author, Session, Shell};
 
-pub(super) struct Bash(pub Arc<Desk>);
+pub(super) struct Bash(pub Arc<Session>);
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -30,22 +30,22 @@ impl Tool for Bash {
         )
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let (desk, Arguments { command, timeout }) = (&self.0, arguments(input)?);
+            let (session, Arguments { command, timeout }) = (&self.0, arguments(input)?);
             let timeout = match timeout.is_null() || timeout.as_f64() == Some(0.0) {
                 true => None,
                 false => Some(task_core::text::of_value(&timeout).parse::<Span>()?.0),
             };
-            desk.remark(&format!("$ {command}"))?;
-            let ran = desk
-                .recording("bash", input, Shell { timeout, ..desk.shell(&command, Author::Model) }.run(desk))
+            session.remark(&format!("$ {command}"))?;
+            let ran = session
+                .recording("bash", input, Shell { timeout, ..session.shell(&command, Author::Model) }.run(session))
                 .await?;
-            let shown = ran.output.shown(room, &desk.log_name());
+            let shown = ran.output.shown(max_bytes, &session.log_name());
             if ran.succeeded() {
                 return Ok(shown);
             }
-            desk.remark(&format!("[the command {}]", ran.exit))?;
+            session.remark(&format!("[the command {}]", ran.exit))?;
             Err(invalid!("{}", format!("{}\n[the command {}]", shown.trim_end(), ran.exit).trim_start()))
         })
     }

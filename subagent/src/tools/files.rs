@@ -11,20 +11,20 @@ use task_core::files::{self, Stamp};
 use task_core::{Context, Result, invalid, locked, text};
 
 use super::{Tool, arguments};
-use crate::desk::Desk;
 use crate::message::ToolSpec;
+use crate::session::Session;
 
 const MAX_EDIT_BYTES: u64 = 16 << 20;
 
-pub(super) struct ReadFile(pub Arc<Desk>);
-pub(super) struct WriteFile(pub Arc<Desk>);
-pub(super) struct EditFile(pub Arc<Desk>);
+pub(super) struct ReadFile(pub Arc<Session>);
+pub(super) struct WriteFile(pub Arc<Session>);
+pub(super) struct EditFile(pub Arc<Session>);
 
 /// No shell expands a tool's path, but models write these two as if one did.
-fn expand(desk: &Desk, path: &str) -> Result<PathBuf> {
-    let scratch = &desk.runtime.supervisor.scratch;
+fn expand(session: &Session, path: &str) -> Result<PathBuf> {
+    let scratch = &session.runtime.supervisor.scratch;
     Ok(match path.replace(['{', '}'], "").as_str() {
-        "$DAWNBOARD_RESULT" => desk.result_path.clone(),
+        "$DAWNBOARD_RESULT" => session.result_path.clone(),
         plain if plain.starts_with("$TMPDIR/") => {
             scratch.make_temporary().map(|()| scratch.temporary.join(&plain[8..]))?
         }
@@ -39,7 +39,7 @@ impl Tool for ReadFile {
         ToolSpec::new("read_file", "Read a text file, or `limit` lines from line `offset`.", properties, &["path"])
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         #[derive(Deserialize)]
         struct Arguments {
             path: String,
@@ -47,8 +47,8 @@ impl Tool for ReadFile {
             limit: Option<usize>,
         }
         Box::pin(async move {
-            let (desk, Arguments { path, offset, limit }) = (&self.0, arguments(input)?);
-            let full = desk.runtime.project.path(expand(desk, &path)?);
+            let (session, Arguments { path, offset, limit }) = (&self.0, arguments(input)?);
+            let full = session.runtime.project.path(expand(session, &path)?);
             let real = full.canonicalize().at("read", path.as_ref())?;
             // Other processes' environments may hold a key, and the sandbox hides them from commands too.
             if real.starts_with("/proc") || !(real.is_file() || real.is_dir()) {
@@ -60,27 +60,29 @@ impl Tool for ReadFile {
                     text::join(files::list(&real)?.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(),
                     None,
                 ),
-                false => read_lines(&real, first, limit.filter(|limit| *limit > 0), room).at("read", path.as_ref())?,
+                false => {
+                    read_lines(&real, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
+                }
             };
             let decoded = bytes.contains(&0).then(|| text::decode(&bytes).filter(|text| !text.contains('\0')));
             let content = decoded
                 .unwrap_or(Some(text::lossy(&bytes)))
                 .ok_or_else(|| invalid!("{path} is not text; use a command"))?;
-            locked(&desk.seen).extend(stamp.map(|stamp| (real, stamp)));
-            desk.remark(&format!("$ read_file {path}"))?;
-            let output = desk.recording("read_file", input, async { desk.capture(content.as_bytes()) }).await?;
+            locked(&session.seen).extend(stamp.map(|stamp| (real, stamp)));
+            session.remark(&format!("$ read_file {path}"))?;
+            let output = session.recording("read_file", input, async { session.capture(content.as_bytes()) }).await?;
             let more = next.map(|line| format!("\n[… {path} goes on; read from offset {line} …]")).unwrap_or_default();
-            Ok(output.shown(room + 100, &desk.log_name()) + &more)
+            Ok(output.shown(max_bytes + 100, &session.log_name()) + &more)
         })
     }
 }
 
-/// Whole lines within `room`, and the number of the next if there is one. A line longer than that is cut.
+/// Whole lines within `max_bytes`, and the number of the next if there is one. A line longer than that is cut.
 fn read_lines(
     path: &Path,
     first: usize,
     limit: Option<usize>,
-    room: usize,
+    max_bytes: usize,
 ) -> std::io::Result<(Vec<u8>, Option<usize>)> {
     let (mut reader, mut bytes) = (BufReader::new(std::fs::File::open(path)?), Vec::new());
     for _ in 1..first {
@@ -90,14 +92,14 @@ fn read_lines(
     }
     for number in first.. {
         let before = bytes.len();
-        if (&mut reader).take(room as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if (&mut reader).take(max_bytes as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
-        if number > first && (bytes.len() >= room || limit == Some(number - first)) {
+        if number > first && (bytes.len() >= max_bytes || limit == Some(number - first)) {
             bytes.truncate(before);
             return Ok((bytes, Some(number)));
         }
-        if bytes.len() >= room {
+        if bytes.len() >= max_bytes {
             bytes.extend("[… the line is cut here …]".as_bytes());
             return Ok((bytes, Some(number + 1)));
         }
@@ -107,14 +109,14 @@ fn read_lines(
 
 /// Changes a file, if it may be written and is as the agent last saw it.
 async fn change(
-    desk: &Desk,
+    session: &Session,
     tool: &str,
     input: &Value,
     path: &str,
     content: impl FnOnce(&Path) -> Result<String>,
 ) -> Result<String> {
-    let real = desk.rights()?.allow_write(&expand(desk, path)?)?;
-    let (seen, now) = (locked(&desk.seen).get(&real).copied(), Stamp::of(&real));
+    let real = session.rights()?.allow_write(&expand(session, path)?)?;
+    let (seen, now) = (locked(&session.seen).get(&real).copied(), Stamp::of(&real));
     if seen.is_some() && now.is_some() && seen != now {
         return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
     }
@@ -122,9 +124,9 @@ async fn change(
         return Err(invalid!("{path} is not a regular file"));
     }
     let content = content(&real)?;
-    desk.remark(&format!("$ {tool} {path}"))?;
-    desk.recording(tool, input, async { files::replace(&real, content.as_bytes()) }).await?;
-    locked(&desk.seen).extend(Stamp::of(&real).map(|stamp| (real, stamp)));
+    session.remark(&format!("$ {tool} {path}"))?;
+    session.recording(tool, input, async { files::replace(&real, content.as_bytes()) }).await?;
+    locked(&session.seen).extend(Stamp::of(&real).map(|stamp| (real, stamp)));
     Ok(format!("Wrote {path}."))
 }
 

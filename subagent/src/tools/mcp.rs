@@ -8,23 +8,23 @@ use serde_json::{Value, json};
 use task_core::{Result, files, invalid};
 
 use super::{Subsets, Tool};
-use crate::desk::Desk;
 use crate::mcp;
 use crate::mcp::{Entry, Host, PREFIX, Server, safe_name};
 use crate::message::ToolSpec;
+use crate::session::Session;
 
 /// OpenAI's limit, the lowest among the vendors.
 const MAX_NAME: usize = 64;
 
-fn host(desk: &Desk) -> Host<'_> {
-    let runtime = &desk.runtime;
+fn host(session: &Session) -> Host<'_> {
+    let runtime = &session.runtime;
     Host {
         project: &runtime.project,
         supervisor: &runtime.supervisor,
         http: &runtime.http,
         keys: &runtime.keys,
-        settings: &desk.settings.mcp,
-        log_folder: &desk.folder,
+        settings: &session.settings.mcp,
+        log_folder: &session.folder,
     }
 }
 
@@ -36,16 +36,17 @@ pub(crate) struct Started {
 }
 
 /// Starts, all at once, the servers whose tools may be used. One that fails costs only its own tools.
-pub(crate) async fn start(desk: &Arc<Desk>, subsets: &Subsets) -> Started {
+pub(crate) async fn start(session: &Arc<Session>, subsets: &Subsets) -> Started {
     let mut started = Started::default();
-    let entries = mcp::read_entries(&desk.runtime.project).unwrap_or_else(|error| {
+    let entries = mcp::read_entries(&session.runtime.project).unwrap_or_else(|error| {
         started.warnings.push(error.to_string());
         Vec::new()
     });
     let open = async |(name, entry): (String, Result<Entry>)| {
         let listed = async {
-            let server = desk.runtime.warm.server(name.clone(), entry?, desk.settings.mcp.keep_warm.contains(&name));
-            server.list(&host(desk)).await.map(|tools| (server, tools))
+            let server =
+                session.runtime.warm.server(name.clone(), entry?, session.settings.mcp.keep_warm.contains(&name));
+            server.list(&host(session)).await.map(|tools| (server, tools))
         };
         listed.await.map_err(|error| format!("the MCP server {name} is not available: {error}"))
     };
@@ -64,7 +65,7 @@ pub(crate) async fn start(desk: &Arc<Desk>, subsets: &Subsets) -> Started {
             let description = tool.description.as_deref().unwrap_or(&tool.name).trim().to_owned();
             let spec = ToolSpec { name, description, schema: plain_schema((*tool.input_schema).clone()) };
             started.tools.push(Box::new(Served {
-                desk: desk.clone(),
+                session: session.clone(),
                 server: server.clone(),
                 tool: tool.name.into(),
                 spec,
@@ -88,7 +89,7 @@ fn plain_schema(mut schema: task_core::Fields) -> Value {
 }
 
 struct Served {
-    desk: Arc<Desk>,
+    session: Arc<Session>,
     server: Arc<Server>,
     /// The server's own name for it.
     tool: String,
@@ -100,7 +101,7 @@ struct Answer {
     failed: bool,
 }
 
-impl crate::log::Product for Answer {
+impl crate::log::StepOutput for Answer {
     fn succeeded(&self) -> bool {
         !self.failed
     }
@@ -126,21 +127,23 @@ impl Tool for Served {
         self.spec.clone()
     }
 
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>> {
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let desk = &self.desk;
-            desk.remark(&format!("$ {} {input}", self.spec.name))?;
+            let session = &self.session;
+            session.remark(&format!("$ {} {input}", self.spec.name))?;
             let call = async {
-                let result =
-                    self.server.call(&host(desk), &self.tool, input.as_object().cloned().unwrap_or_default()).await?;
+                let result = self
+                    .server
+                    .call(&host(session), &self.tool, input.as_object().cloned().unwrap_or_default())
+                    .await?;
                 let text = text_of(&result);
                 // Some servers, Stata's among them, report a failure as a successful answer that holds only an error.
                 let only_error = |answer: task_core::Fields| answer.get("error").is_some_and(Value::is_string);
                 let failed = result.is_error == Some(true) || serde_json::from_str(&text).is_ok_and(only_error);
-                Ok(Answer { output: desk.capture(text.as_bytes())?, failed })
+                Ok(Answer { output: session.capture(text.as_bytes())?, failed })
             };
-            let Answer { output, failed } = desk.recording(&self.spec.name, input, call).await?;
-            let shown = output.shown(room, &desk.log_name());
+            let Answer { output, failed } = session.recording(&self.spec.name, input, call).await?;
+            let shown = output.shown(max_bytes, &session.log_name());
             if failed { Err(invalid!("{shown}")) } else { Ok(shown) }
         })
     }

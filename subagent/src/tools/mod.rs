@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use task_core::{Result, invalid, text};
 
-use crate::desk::Desk;
 use crate::mcp::{PREFIX, Server};
 use crate::message::{Call, ToolSpec};
+use crate::session::Session;
 
 pub(crate) const FINISH: &str = "finish";
 const BUILT_IN: [&str; 8] =
@@ -27,8 +27,8 @@ pub trait Tool: Send + Sync {
         false
     }
 
-    /// The answer should take at most about `room` bytes. An error goes back to the model, to mend.
-    fn call<'a>(&'a self, input: &'a Value, room: usize) -> BoxFuture<'a, Result<String>>;
+    /// The answer should take at most about `max_bytes`. An error goes back to the model, to mend.
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>>;
 }
 
 /// A call's arguments as a type. Null counts as absent, since models often fill in every optional field.
@@ -79,23 +79,23 @@ pub struct Toolbox {
 
 impl Toolbox {
     /// Every agent's tools, the project's MCP servers' and `extra`.
-    pub async fn open(desk: &Arc<Desk>, extra: Vec<Box<dyn Tool>>) -> Self {
-        Self::limited(desk, extra, &Subsets::default(), None).await
+    pub async fn open(session: &Arc<Session>, extra: Vec<Box<dyn Tool>>) -> Self {
+        Self::limited(session, extra, &Subsets::default(), None).await
     }
 
     pub(crate) async fn limited(
-        desk: &Arc<Desk>,
+        session: &Arc<Session>,
         extra: Vec<Box<dyn Tool>>,
         subsets: &Subsets,
         finish: Option<ToolSpec>,
     ) -> Self {
         let mut tools: Vec<Box<dyn Tool>> = vec![
-            Box::new(bash::Bash(desk.clone())),
-            Box::new(files::ReadFile(desk.clone())),
-            Box::new(files::WriteFile(desk.clone())),
-            Box::new(files::EditFile(desk.clone())),
+            Box::new(bash::Bash(session.clone())),
+            Box::new(files::ReadFile(session.clone())),
+            Box::new(files::WriteFile(session.clone())),
+            Box::new(files::EditFile(session.clone())),
         ];
-        let mcp::Started { servers, tools: served, warnings } = mcp::start(desk, subsets).await;
+        let mcp::Started { servers, tools: served, warnings } = mcp::start(session, subsets).await;
         tools.extend(served.into_iter().chain(extra));
         let tools =
             tools.into_iter().map(|tool| (tool.spec(), tool)).filter(|(spec, _)| subsets.admits(&spec.name)).collect();
@@ -119,7 +119,7 @@ impl Toolbox {
     }
 
     /// A tool that is not in the box is refused, whatever the model has heard of it.
-    pub(crate) async fn call(&self, call: &Call, room: usize) -> Result<String, String> {
+    pub(crate) async fn call(&self, call: &Call, max_bytes: usize) -> Result<String, String> {
         let Some(tool) = self.find(&call.name) else {
             let names = text::join(self.specs().into_iter().map(|spec| spec.name), ", ");
             return Err(format!("Refused: {} is not available here. You may call: {names}.", call.name));
@@ -128,8 +128,8 @@ impl Toolbox {
             return Err("The arguments were not a JSON object, so nothing was run. Call it again.".to_owned());
         }
         // Tools bound their own output and say where the rest is; this is the net under them.
-        let bound = |answer: &str| text::ends(answer, room + 1000).into_owned();
-        tool.call(&call.input, room).await.map(|answer| bound(&answer)).map_err(|error| bound(&error.to_string()))
+        let bound = |answer: &str| text::ends(answer, max_bytes + 1000).into_owned();
+        tool.call(&call.input, max_bytes).await.map(|answer| bound(&answer)).map_err(|error| bound(&error.to_string()))
     }
 
     /// Stops the MCP servers that are not kept warm.

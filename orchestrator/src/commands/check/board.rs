@@ -6,7 +6,7 @@ use board_core::{Analysis, Board, Member, Presence, Scan};
 use task_core::{BlockedKind, Settings, State, Task, TaskId, exit, text};
 
 use super::{Findings, Level};
-use crate::overview::open_cards;
+use crate::overview::open_tasks;
 use crate::screen;
 
 pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, findings: &mut Findings) {
@@ -29,7 +29,7 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
         .filter_map(|member| member.identity.as_ref().err())
         .for_each(|why| findings.add(Level::Problem, "team", why));
     let stopped =
-        screen::some(members.iter().filter(|member| member.presence.is_none()).map(|member| &member.name), 10);
+        screen::list_first(members.iter().filter(|member| member.presence.is_none()).map(|member| &member.name), 10);
     if !stopped.is_empty() {
         findings.add(Level::Warning, "team", format!("not running: {stopped}; `orchestrator team start` starts them"));
     }
@@ -37,13 +37,13 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
     for member in &mut members {
         member.presence.get_or_insert(Presence { pid: None, has_model: true, pause: None });
     }
-    let cards = open_cards(tasks);
+    let cards = open_tasks(tasks);
     for group in Analysis::of(cards.iter().collect(), &scan.problems, Some(&members)).groups() {
         let level = if group[0].code == exit::OK { Level::Warning } else { Level::Problem };
         findings.add(
             level,
             "stuck",
-            format!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail),
+            format!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail),
         );
     }
     examine_paths(board, tasks, findings);
@@ -82,11 +82,11 @@ fn examine_paths(board: &Board, tasks: &[Task], findings: &mut Findings) {
         findings.add(
             Level::Problem,
             "inputs",
-            format!("{path} does not exist, and {} would read it", screen::some(ids, 5)),
+            format!("{path} does not exist, and {} would read it", screen::list_first(ids, 5)),
         );
     }
     for (what, ids) in shared.into_iter().filter(|(_, ids)| ids.len() > 1) {
-        findings.add(Level::Problem, "clash", format!("{} all {what}; give each its own", screen::some(ids, 5)));
+        findings.add(Level::Problem, "clash", format!("{} all {what}; give each its own", screen::list_first(ids, 5)));
     }
     let sized = Settings::load(board.project()).unwrap_or_default().slots;
     let is_unsized = |name: &&String| !sized.keys().any(|known| known.to_lowercase() == name.to_lowercase());

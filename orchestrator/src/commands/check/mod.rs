@@ -6,10 +6,10 @@ use std::sync::Arc;
 use board_core::Member;
 use serde::Serialize;
 use serde_json::json;
-use subagent::{Definition, Desk, Runtime, Toolbox};
+use subagent::{Definition, Runtime, Session, Toolbox};
 use task_core::{Result, State, Task, exit, files, say, text};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 use crate::screen;
 
 /// Before bed: find what would waste the night. It calls no model, unless you add --trial
@@ -56,7 +56,7 @@ impl Findings {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let (board, runtime, mut findings) = (app.board(&Which::default())?, app.runtime()?, Findings::default());
+        let (board, runtime, mut findings) = (app.board(&BoardChoice::default())?, app.runtime()?, Findings::default());
         let (scan, members) = (board.scan()?, app.team().members()?);
         board::examine(&board, &scan, app.team().members()?, &mut findings);
         let trial = subagent::block_on(async {
@@ -89,7 +89,7 @@ impl Args {
 /// a task needs an agent.
 async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member], findings: &mut Findings) {
     let is_for_model = |task: &&Task| {
-        let card = board_core::Card::from(*task);
+        let card = board_core::OpenTask::from(*task);
         let has_command = |member: &Member| {
             member.fits(&card) && member.identity.as_ref().is_ok_and(|identity| identity.command.is_some())
         };
@@ -128,10 +128,10 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
         ),
         Err(error) => findings.add(Level::Problem, "sandbox", error),
     }
-    if let Ok(desk) =
-        Desk::new(runtime, runtime.project.runs().join(format!("check/{}", files::unique_name())), "check")
+    if let Ok(session) =
+        Session::new(runtime, runtime.project.runs().join(format!("check/{}", files::unique_name())), "check")
     {
-        let tools = Toolbox::open(&Arc::new(desk), Vec::new()).await;
+        let tools = Toolbox::open(&Arc::new(session), Vec::new()).await;
         tools.warnings.iter().for_each(|warning| findings.add(Level::Problem, "mcp", warning));
         let served = tools.specs().iter().filter(|spec| spec.name.starts_with("mcp__")).count();
         if served > 0 {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use board_core::{Board, Card, Member};
+use board_core::{Board, Member, OpenTask};
 use serde::Serialize;
 use subagent::{Attempt, Runtime, Signals};
 use task_core::{Result, Slots, State, Status, Task, TaskId, Usage, note};
-use teammate::Tables;
+use teammate::TableWriter;
 
 use super::{Findings, Level};
-use crate::overview::open_cards;
+use crate::overview::open_tasks;
 use crate::screen;
 
 #[derive(Serialize)]
@@ -35,7 +35,8 @@ pub(super) async fn run(
         findings.add(Level::Warning, "trial", "not run; mend the problems first");
         return Ok(None);
     }
-    let mut pending: Vec<Card> = open_cards(tasks).into_iter().filter(|card| card.state == State::Pending).collect();
+    let mut pending: Vec<OpenTask> =
+        open_tasks(tasks).into_iter().filter(|card| card.state == State::Pending).collect();
     // An agent's task says the most about the cost.
     pending.sort_by_key(|card| !card.needs_agent);
     for card in pending.iter().filter(|card| card.waits_for.is_empty()) {
@@ -56,25 +57,25 @@ pub(super) async fn run(
         (attempt.brief.dependencies, attempt.program) = (board.dependencies(claim.task()), identity.command.as_deref());
         let outcome = attempt.run(runtime, &Signals::token()).await;
         claim.finish(&outcome)?;
-        Tables::new(board).write()?;
+        TableWriter::new(board).write()?;
         if outcome.status != Status::Done {
             findings.add(Level::Problem, "trial", format!("{} ended {}: {}", card.id, outcome.status, outcome.why()));
             return Ok(None);
         }
 
-        let alike: Vec<&Card> =
+        let alike: Vec<&OpenTask> =
             pending.iter().filter(|other| other.id != card.id && other.needs_agent == card.needs_agent).collect();
-        let hands = members.iter().filter(|member| alike.iter().any(|other| member.fits(other))).count();
-        let hands =
-            card.uses.iter().map(|slot| runtime.settings().slot_size(slot) as usize).fold(hands, usize::min).max(1);
+        let workers = members.iter().filter(|member| alike.iter().any(|other| member.fits(other))).count();
+        let workers =
+            card.uses.iter().map(|slot| runtime.settings().slot_size(slot) as usize).fold(workers, usize::min).max(1);
         let (seconds, usage, remaining) = (claim.task().progress.seconds().unwrap_or(0.0), outcome.usage, alike.len());
         let (projected_seconds, projected_tokens) =
-            (seconds * remaining.div_ceil(hands) as f64, usage.tokens().saturating_mul(remaining as u64));
+            (seconds * remaining.div_ceil(workers) as f64, usage.tokens().saturating_mul(remaining as u64));
         let projected_cost = usage.cost.map(|cost| cost * remaining as f64);
         let cost = projected_cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
         let (took, rest) = (screen::duration(seconds), screen::duration(projected_seconds));
         let words = format!(
-            "{} is done, in {took} and {usage}. If the other {remaining} are like it, {hands} at a time: {rest} and {projected_tokens} tokens{cost}",
+            "{} is done, in {took} and {usage}. If the other {remaining} are like it, {workers} at a time: {rest} and {projected_tokens} tokens{cost}",
             card.id
         );
         findings.add(Level::Ok, "trial", words);

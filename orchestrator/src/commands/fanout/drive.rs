@@ -8,7 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use subagent::exchange::Delegation;
 use subagent::{Brief, Runtime, Signals};
 use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, note, text};
-use teammate::{Lookout, Next, Tables};
+use teammate::{BoardWatcher, ClaimResult, TableWriter};
 use tokio_util::sync::CancellationToken;
 
 use crate::progress::Progress;
@@ -54,24 +54,24 @@ async fn delegate(
 /// Keeps the pool full until nothing more can run. Returns the exit status.
 pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: usize) -> Result<u8> {
     let (stop, progress) = (Signals::token(), Progress::new());
-    let (mut lookout, mut tables) =
-        (Lookout::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, Tables::new(board));
+    let (mut watcher, mut tables) =
+        (BoardWatcher::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, TableWriter::new(board));
     let (mut running, mut tag) = (FuturesUnordered::new(), Delegation::new_tag(runtime));
     let (mut pause, mut fault) = (None, None);
     loop {
         let mut retry = None;
         let mut fill = || {
-            lookout.look()?;
-            lookout.repair()?;
+            watcher.look()?;
+            watcher.repair()?;
             if running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
-                match lookout.claim(runtime, OWNER, tag, pause.is_none(), None)? {
-                    Next::Claimed(claim, slots) => {
+                match watcher.claim(runtime, OWNER, tag, pause.is_none(), None)? {
+                    ClaimResult::Claimed(claim, slots) => {
                         let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
                         running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
                         // One claim a turn, so that each subagent is at work while the next is being started.
                         retry = Some(Instant::now());
                     }
-                    Next::Nothing(when) => retry = when,
+                    ClaimResult::Nothing(when) => retry = when,
                 }
             }
             Result::<()>::Ok(())
@@ -84,20 +84,20 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
         tables.write_if_due().unwrap_or_else(|error| progress.line(&error.to_string()));
         progress.set(
             total.saturating_sub(
-                lookout.view.cards().filter(|_| progress.has_bar()).filter(|card| card.state != State::Blocked).count(),
+                watcher.view.cards().filter(|_| progress.has_bar()).filter(|card| card.state != State::Blocked).count(),
             ),
             total,
         );
         let ended = tokio::select! {
             biased;
             Some(ended) = running.next() => ended,
-            () = lookout.wait(retry.into_iter().chain(tables.due()).min()) => continue,
+            () = watcher.wait(retry.into_iter().chain(tables.due()).min()) => continue,
             () = stop.cancelled(), if running.is_empty() => continue,
         };
         match ended {
             Ok((task, outcome)) => {
                 tables.note_change(&task);
-                lookout.view.refresh(task.id.clone());
+                watcher.view.refresh(task.id.clone());
                 if outcome.pause.is_none() {
                     let word = if task.progress.state == State::Pending {
                         "is pending again".to_owned()
@@ -115,9 +115,9 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
     drop(progress);
     fault.map_or(Ok(()), Err)?;
 
-    let analysis = lookout.view.analyse(None);
+    let analysis = watcher.view.analyse(None);
     for group in analysis.groups() {
-        note!("{}: {}", screen::some(group.iter().map(|stuck| &stuck.id), 5), group[0].detail);
+        note!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail);
     }
     if analysis.moving.is_empty() {
         return Ok(analysis.exit_code(|_| true));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use board_core::{Adding, Board};
 use drive::drive;
 use task_core::{BlockedKind, Lock, Result, State, Task, TaskId, files, invalid, note, say, text};
-use teammate::Tables;
+use teammate::TableWriter;
 
 use crate::app::App;
 use crate::lead::pool_width;
@@ -83,7 +83,7 @@ impl Args {
             runtime.close().await;
             code
         })?;
-        let written = Tables::new(&board).write();
+        let written = TableWriter::new(&board).write();
         self.print(&board, &tasks, &id)?;
         written.and(code)
     }
@@ -105,7 +105,7 @@ impl Args {
         if !stale.is_empty() {
             note!(
                 "stale: {}; `orchestrator task retry --stale --fanout {run}`, then resume",
-                screen::some(stale.keys(), 10)
+                screen::list_first(stale.keys(), 10)
             );
         }
         Ok(())

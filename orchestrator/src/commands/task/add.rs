@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
 
-use super::memo::Memo;
+use super::row_ids::RowIds;
 use crate::{input, screen};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
@@ -118,8 +118,8 @@ impl Flags {
 impl Args {
     pub fn run(mut self, board: &Board) -> Result<u8> {
         self.input.set.extend(self.flags.pairs());
-        let (mut tasks, memo) = match &self.file {
-            Some(file) => Memo::recognise(board, self.input.read(file, board.project().root())?, &self.input.set),
+        let (mut tasks, row_ids) = match &self.file {
+            Some(file) => RowIds::recognise(board, self.input.read(file, board.project().root())?, &self.input.set),
             None if self.input.set.is_empty() => {
                 return Err(invalid!("the task is empty; give a file, or --title or --run"));
             }
@@ -138,8 +138,8 @@ impl Args {
             tasks.iter_mut().for_each(|task| task.progress.meta.added_by = Some("an agent".to_owned()));
         }
         let added = board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false })?;
-        if let Some(memo) = memo.filter(|_| !self.dry_run) {
-            memo.save()?;
+        if let Some(row_ids) = row_ids.filter(|_| !self.dry_run) {
+            row_ids.save()?;
         }
 
         if self.json {
@@ -161,7 +161,7 @@ impl Args {
         if !missing.is_empty() {
             note!(
                 "warning: `blocked_by` names {}, not on the board; what waits for that is deadlocked until you add it",
-                screen::some(missing, 10)
+                screen::list_first(missing, 10)
             );
         }
         board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use board_core::Board;
 use task_core::{BlockedKind, Result, Task, TaskId, exit, note, say};
-use teammate::Tables;
+use teammate::TableWriter;
 
 /// Run tasks again, with a fresh set of attempts; old results stay in the history
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub fn answer(board: &Board, id: &TaskId, text: &str) -> Result<u8> {
 /// Changes the tasks and prints their ids. A misspelt id stops it before anything has changed.
 fn each(board: &Board, ids: &[TaskId], change: impl Fn(&TaskId) -> Result<Task>) -> Result<u8> {
     ids.iter().try_for_each(|id| board.require(id).map(drop))?;
-    let mut tables = Tables::new(board);
+    let mut tables = TableWriter::new(board);
     let changed = ids.iter().try_for_each(|id| {
         let task = change(id)?;
         tables.note_change(&task);

@@ -1,12 +1,12 @@
 mod add;
 mod change;
 mod logs;
-mod memo;
+mod row_ids;
 mod show;
 
 use task_core::{Result, TaskId};
 
-use crate::app::{App, Which};
+use crate::app::{App, BoardChoice};
 
 /// Add, inspect, answer, retry and cancel tasks
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    which: Which,
+    choice: BoardChoice,
 }
 
 #[derive(clap::Subcommand)]
@@ -48,7 +48,7 @@ enum Action {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let board = app.board(&self.which)?;
+        let board = app.board(&self.choice)?;
         match self.action {
             Action::Add(args) => args.run(&board),
             Action::List(args) => args.run(&board),

@@ -3,7 +3,7 @@ use task_core::{BlockedKind, Decline, Pool, State, Task, TaskId};
 
 /// As much of an unfinished task as scheduling needs. A worker keeps one for each, so it is small.
 #[derive(Clone, Debug)]
-pub struct Card {
+pub struct OpenTask {
     pub id: TaskId,
     pub state: State,
     pub blocked_kind: Option<BlockedKind>,
@@ -23,7 +23,7 @@ pub struct Card {
     pub(crate) declined: Vec<Decline>,
 }
 
-impl From<&Task> for Card {
+impl From<&Task> for OpenTask {
     fn from(task: &Task) -> Self {
         let (spec, meta) = (&task.spec, &task.progress.meta);
         Self {

@@ -9,7 +9,7 @@ use crate::input::List;
 
 /// What a file without ids held when it was last added. An edit changes a derived id, so without this a changed row
 /// would pass for a new task.
-pub(super) struct Memo {
+pub(super) struct RowIds {
     path: PathBuf,
     rows: Vec<Remembered>,
 }
@@ -21,7 +21,7 @@ struct Remembered {
     label: String,
 }
 
-impl Memo {
+impl RowIds {
     pub fn save(&self) -> Result<()> {
         files::replace(&self.path, files::to_json(&self.rows).as_bytes())
     }

@@ -9,15 +9,15 @@ use super::external::ask_program;
 use super::{Brief, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
-use crate::desk::Desk;
 use crate::events::Observer;
 use crate::runtime::Runtime;
+use crate::session::Session;
 use crate::tools::{Subsets, Tool, Toolbox};
 
 const MAX_TURNS: u32 = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
-pub struct Talk<'a> {
+pub struct MailReply<'a> {
     pub brief: Brief,
     pub message: String,
     pub observer: Observer<'a>,
@@ -26,7 +26,7 @@ pub struct Talk<'a> {
     pub program: Option<&'a str>,
 }
 
-impl Talk<'_> {
+impl MailReply<'_> {
     /// The reply, which may only say why there is none. If this is dropped, the caller must sweep.
     pub async fn run(self, runtime: &Arc<Runtime>) -> Result<String, Pause> {
         let reply = tokio::time::timeout(TIME_LIMIT, self.reply(runtime)).await;
@@ -45,16 +45,16 @@ impl Talk<'_> {
     async fn reply(self, runtime: &Arc<Runtime>) -> Result<Stop> {
         let Self { brief, message, observer, team_tools, program } = self;
         let folder = runtime.project.runs().join(format!("replies/{}/{}", brief.who, files::unique_name()));
-        let desk = Arc::new(Desk::new(runtime, folder, "mail")?);
+        let session = Arc::new(Session::new(runtime, folder, "mail")?);
         if let Some(program) = program {
             let system =
-                prompt::system(&desk, &brief, "You are a resident teammate, and mail has come. Print your reply.")?;
-            return ask_program(&desk, program, &format!("{system}\n\n{message}\n")).await.map(Stop::Said);
+                prompt::system(&session, &brief, "You are a resident teammate, and mail has come. Print your reply.")?;
+            return ask_program(&session, program, &format!("{system}\n\n{message}\n")).await.map(Stop::Said);
         }
-        let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&desk, &brief, prompt::TALK)?);
+        let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&session, &brief, prompt::TALK)?);
         let subsets = Subsets(brief.tools.iter().cloned().collect());
-        let tools = Toolbox::limited(&desk, team_tools, &subsets, Some(prompt::finish_spec(false))).await;
-        let mut conversation = Conversation::open(&desk.folder, &model, system, tools.specs())?;
+        let tools = Toolbox::limited(&session, team_tools, &subsets, Some(prompt::finish_spec(false))).await;
+        let mut conversation = Conversation::open(&session.folder, &model, system, tools.specs())?;
         conversation.say(&message)?;
         let mut agent = Agent::new(&model, &tools, &brief.who, None, observer);
         agent.max_turns = MAX_TURNS;

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant, SystemTime};
 use task_core::os::{self, Hold};
 use task_core::{Context, Project, Result, files, invalid};
 
-/// A placeholder is an empty file with this time, which no editor would give it.
-const PLACEHOLDER_TIME: Duration = Duration::from_secs(1);
+/// A stub is an empty file with this time, which no editor would give it.
+const STUB_TIME: Duration = Duration::from_secs(1);
 
-pub(crate) struct Placeholders(Project, Option<File>);
+pub(crate) struct MountStubs(Project, Option<File>);
 
-impl Placeholders {
+impl MountStubs {
     fn lock_path(project: &Project) -> PathBuf {
         project.runs().join("sandbox.lock")
     }
@@ -33,7 +33,7 @@ impl Placeholders {
     /// Called before each command, since a person may have deleted a file meanwhile.
     pub fn fill(&self) -> Result<()> {
         let missing = |name: &'static str| Some(self.0.path(name)).filter(|path| path.symlink_metadata().is_err());
-        let old = SystemTime::UNIX_EPOCH + PLACEHOLDER_TIME;
+        let old = SystemTime::UNIX_EPOCH + STUB_TIME;
         let folders =
             Project::PROTECTED_FOLDERS.into_iter().filter_map(missing).map(|path| (fs::create_dir(&path), path));
         let plain = Project::PROTECTED_FILES
@@ -58,7 +58,7 @@ impl Placeholders {
             Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).map(|name| project.path(name))
         {
             if let Ok(about) = path.symlink_metadata()
-                && about.modified().is_ok_and(|time| time == SystemTime::UNIX_EPOCH + PLACEHOLDER_TIME)
+                && about.modified().is_ok_and(|time| time == SystemTime::UNIX_EPOCH + STUB_TIME)
                 && (about.is_dir() || about.len() == 0)
             {
                 let _ = if about.is_dir() { fs::remove_dir(&path) } else { fs::remove_file(&path) };
@@ -68,7 +68,7 @@ impl Placeholders {
     }
 }
 
-impl Drop for Placeholders {
+impl Drop for MountStubs {
     fn drop(&mut self) {
         if let Some(file) = self.1.take() {
             let _ = os::lock(&file, 0, Hold::None);

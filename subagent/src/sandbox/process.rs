@@ -11,59 +11,59 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
 use super::init;
-use super::init::{Answer, Order, Streams};
+use super::init::{Answer, CommandRequest, Streams};
 use super::layout::Layout;
-use super::placeholders::Placeholders;
+use super::mount_stubs::MountStubs;
 use super::rights::Rights;
 use crate::process::Supervisor;
 
-/// What a desk keeps between its confined commands.
+/// What a session keeps between its confined commands.
 #[derive(Default)]
 pub(crate) struct Confinement {
-    placeholders: Option<Placeholders>,
-    pub(crate) idle: Option<Cell>,
+    mount_stubs: Option<MountStubs>,
+    pub(crate) idle: Option<SandboxProcess>,
 }
 
 impl Confinement {
     /// First fills in the protected paths that are missing.
     pub(crate) fn layout(&mut self, project: &Project, rights: &Rights) -> Result<Layout> {
-        match &mut self.placeholders {
+        match &mut self.mount_stubs {
             Some(held) => held.fill()?,
-            none => none.insert(Placeholders::hold(project)?).fill()?,
+            none => none.insert(MountStubs::hold(project)?).fill()?,
         }
         Ok(Layout::new(rights))
     }
 
-    /// The idle cell if it is as good as a new one, else a new one.
-    pub(crate) fn cell(&mut self, layout: Layout, supervisor: &Supervisor) -> Result<Cell> {
-        if let Some(cell) = self.idle.take_if(|cell| cell.is_as_new(&layout)) {
-            return Ok(cell);
+    /// The idle sandbox if it is as good as a new one, else a new one.
+    pub(crate) fn sandbox(&mut self, layout: Layout, supervisor: &Supervisor) -> Result<SandboxProcess> {
+        if let Some(sandbox) = self.idle.take_if(|sandbox| sandbox.is_as_new(&layout)) {
+            return Ok(sandbox);
         }
         self.close(supervisor);
-        Cell::start(supervisor, layout)
+        SandboxProcess::start(supervisor, layout)
     }
 
     pub fn close(&mut self, supervisor: &Supervisor) {
-        if let Some(cell) = self.idle.take() {
-            supervisor.retire(cell.child);
+        if let Some(sandbox) = self.idle.take() {
+            supervisor.retire(sandbox.child);
         }
     }
 }
 
-pub(crate) struct Cell {
+pub(crate) struct SandboxProcess {
     /// Bubblewrap. Whatever ends it ends everything inside.
     pub child: Child,
-    pub line: Line,
+    pub socket: SandboxSocket,
 }
 
-/// The worker's end of the socket to a cell's first process. Dropping it makes an idle cell exit.
-pub(crate) struct Line {
-    socket: BufReader<UnixStream>,
+/// The worker's end of the socket to a sandbox's first process. Dropping it makes an idle sandbox exit.
+pub(crate) struct SandboxSocket {
+    stream: BufReader<UnixStream>,
     layout: Layout,
     has_greeted: bool,
 }
 
-impl Cell {
+impl SandboxProcess {
     fn start(supervisor: &Supervisor, layout: Layout) -> Result<Self> {
         let pair = || {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
@@ -76,36 +76,36 @@ impl Cell {
         // This program goes in as an open file, because an upgrade may have replaced the one at its path.
         command.args(&words[1..]).args(["/proc/self/fd/1", init::FLAG]);
         command.stdin(theirs).stdout(program).stderr(Stdio::null());
-        let child = supervisor.spawn_cell(command)?;
-        Ok(Self { child, line: Line { socket: BufReader::new(ours), layout, has_greeted: false } })
+        let child = supervisor.spawn_sandbox(command)?;
+        Ok(Self { child, socket: SandboxSocket { stream: BufReader::new(ours), layout, has_greeted: false } })
     }
 
     /// Whether a sandbox made now would be the same as this one.
     fn is_as_new(&mut self, now: &Layout) -> bool {
-        self.line.layout == *now && matches!(self.child.try_wait(), Ok(None))
+        self.socket.layout == *now && matches!(self.child.try_wait(), Ok(None))
     }
 }
 
-impl Line {
-    async fn hear(&mut self) -> io::Result<String> {
+impl SandboxSocket {
+    async fn read_line(&mut self) -> io::Result<String> {
         let mut line = String::new();
-        match self.socket.read_line(&mut line).await? {
+        match self.stream.read_line(&mut line).await? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             _ => Ok(line),
         }
     }
 
     /// After an error the command has not started, and never will.
-    pub async fn order(&mut self, order: &Order, streams: &Streams) -> io::Result<()> {
+    pub async fn request(&mut self, request: &CommandRequest, streams: &Streams) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_greeted, true) {
-            self.hear().await?;
+            self.read_line().await?;
         }
-        init::send_streams(self.socket.get_ref(), streams)?;
-        self.socket.write_all((files::to_json(order) + "\n").as_bytes()).await
+        init::send_streams(self.stream.get_ref(), streams)?;
+        self.stream.write_all((files::to_json(request) + "\n").as_bytes()).await
     }
 
-    /// Comes once the command and all that it started are gone. `None` if the cell died.
+    /// Comes once the command and all that it started are gone. `None` if the sandbox died.
     pub async fn answer(&mut self) -> Option<Answer> {
-        serde_json::from_str(&self.hear().await.ok()?).ok()
+        serde_json::from_str(&self.read_line().await.ok()?).ok()
     }
 }

@@ -11,11 +11,11 @@ pub(crate) use shell::{Author, Ran, Shell};
 use task_core::files::{self, Stamp};
 use task_core::{Result, Settings, locked};
 
-use crate::log::{Capture, LOG_FILE, Log, Output, Product, STEPS_FILE, Step};
+use crate::log::{Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
 use crate::runtime::Runtime;
 use crate::sandbox::{Confinement, Rights};
 
-pub struct Desk {
+pub struct Session {
     pub(crate) runtime: Arc<Runtime>,
     /// As they were when the work began.
     pub(crate) settings: Arc<Settings>,
@@ -30,7 +30,7 @@ pub struct Desk {
     scratch_files: Mutex<Vec<PathBuf>>,
 }
 
-impl Desk {
+impl Session {
     /// `folder` is made when there is first something to keep in it. `id` is what commands see as the task's.
     pub fn new(runtime: &Arc<Runtime>, folder: PathBuf, id: &str) -> Result<Self> {
         let shared = &runtime.supervisor.scratch.shared;
@@ -38,7 +38,7 @@ impl Desk {
             files::make_folder(shared)?;
         }
         let (steps, seen, confinement, scratch_files) = Default::default();
-        let mut desk = Self {
+        let mut session = Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
             result_path: PathBuf::new(),
@@ -50,8 +50,8 @@ impl Desk {
             confinement,
             scratch_files,
         };
-        desk.result_path = desk.scratch_file("result");
-        Ok(desk)
+        session.result_path = session.scratch_file("result");
+        Ok(session)
     }
 
     /// Takes up the log and the steps that are already in the folder.
@@ -60,7 +60,7 @@ impl Desk {
         locked(&self.log).reopen()
     }
 
-    /// A path that nothing has used before, which commands may write. It is removed with the desk.
+    /// A path that nothing has used before, which commands may write. It is removed with the session.
     pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
         let supervisor = &self.runtime.supervisor;
         let path = supervisor.scratch.shared.join(format!("{name}-{}.json", supervisor.serial()));
@@ -92,19 +92,19 @@ impl Desk {
     }
 
     /// Does `work` as one step. The step is kept even if the work fails or is dropped: what was typed stays typed.
-    pub(crate) async fn recording<T: Product>(
+    pub(crate) async fn recording<T: StepOutput>(
         &self,
         tool: &str,
         input: &Value,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        struct Open<'a>(&'a Desk, Option<Step>);
+        struct Open<'a>(&'a Session, Option<Step>);
         impl Open<'_> {
             fn close(&mut self) -> Result<()> {
-                let (desk, Some(mut step)) = (self.0, self.1.take()) else { return Ok(()) };
-                step.lines.end = locked(&desk.log).next_line();
-                let (path, masked) = (desk.folder.join(STEPS_FILE), desk.runtime.keys.masked_json(&step));
-                locked(&desk.steps).push(step);
+                let (session, Some(mut step)) = (self.0, self.1.take()) else { return Ok(()) };
+                step.lines.end = locked(&session.log).next_line();
+                let (path, masked) = (session.folder.join(STEPS_FILE), session.runtime.keys.masked_json(&step));
+                locked(&session.steps).push(step);
                 files::append(&files::open_to_append(&path)?, &path, &masked)
             }
         }
@@ -124,7 +124,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for Session {
     fn drop(&mut self) {
         locked(&self.confinement).close(&self.runtime.supervisor);
         locked(&self.scratch_files).iter().for_each(|path| drop(std::fs::remove_file(path)));

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use board_core::{Analysis, Board, Cause, Taker, Team};
 use task_core::{Result, State, exit};
-use teammate::{GRACE_TO_APPEAR, Lookout, Tables};
+use teammate::{BoardWatcher, GRACE_TO_APPEAR, TableWriter};
 
 /// Teammates come, go and pause with no event on the board.
 const LOOK_AT_TEAM: Duration = Duration::from_millis(250);
@@ -19,18 +19,18 @@ pub async fn until_rest(
     mut on_progress: impl FnMut(usize, usize) + Send,
 ) -> Result<u8> {
     let (team, deadline) = (Team::of(board.project()), timeout.map(|timeout| Instant::now() + timeout));
-    let mut lookout = Lookout::open(board, Taker::Nobody, &[], Duration::from_secs(30))?;
+    let mut watcher = BoardWatcher::open(board, Taker::Nobody, &[], Duration::from_secs(30))?;
     let mut still_since = None;
     let code = loop {
-        lookout.look()?;
-        lookout.repair()?;
+        watcher.look()?;
+        watcher.repair()?;
         let start = Instant::now();
-        let (view, analysis) = (&lookout.view, lookout.view.analyse(Some(&team.members()?)));
+        let (view, analysis) = (&watcher.view, watcher.view.analyse(Some(&team.members()?)));
         on_progress(analysis.moving.len(), view.cards().filter(|card| card.state == State::InProgress).count());
         let is_still = analysis.moving.is_empty() && !view.needs_repair() && !view.is_being_written();
         still_since = is_still.then(|| still_since.unwrap_or(start));
         // The view was read task by task, so it counts only if nothing has changed meanwhile.
-        if still_since.is_some_and(|since| since.elapsed() >= patience(&analysis)) && !lookout.view.update()? {
+        if still_since.is_some_and(|since| since.elapsed() >= patience(&analysis)) && !watcher.view.update()? {
             break analysis.exit_code(|_| true);
         }
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -40,9 +40,9 @@ pub async fn until_rest(
         let earliest = start + (start.elapsed() * 30).max(Duration::from_millis(10));
         let soonest = |time: Instant| deadline.map_or(time, |deadline| time.min(deadline));
         tokio::time::sleep_until(soonest(earliest).into()).await;
-        lookout.wait(Some(soonest(start + LOOK_AT_TEAM))).await;
+        watcher.wait(Some(soonest(start + LOOK_AT_TEAM))).await;
     };
-    Tables::new(board).write()?;
+    TableWriter::new(board).write()?;
     Ok(code)
 }
 

@@ -11,10 +11,10 @@ use std::time::Duration;
 use task_core::{Context, Result, Task, invalid, locked};
 use tokio::process::Child;
 
-use super::Desk;
-use crate::log::{Capture, Output, Product, Tail};
-use crate::process::{AGENT_VARIABLE, Exit, Notice, Pipe, Supervisor, on_path};
-use crate::sandbox::{Cell, Order, Streams};
+use super::Session;
+use crate::log::{Capture, Output, StepOutput, Tail};
+use crate::process::{AGENT_VARIABLE, Exit, Pipe, StopMethod, Supervisor, on_path};
+use crate::sandbox::{CommandRequest, SandboxProcess, Streams};
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
 /// Enough for a last line that holds a whole result.
@@ -54,19 +54,19 @@ pub(crate) struct Ran {
     pub stdout: Vec<u8>,
 }
 
-impl Product for Ran {
+impl StepOutput for Ran {
     fn succeeded(&self) -> bool {
         self.exit == Exit::Code(0)
     }
 }
 
 /// Hands the child to the supervisor if the wait for it is dropped, as on a cancel.
-struct Running<'a>(Option<(Child, Notice)>, &'a Supervisor);
+struct Running<'a>(Option<(Child, StopMethod)>, &'a Supervisor);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let Some((child, notice)) = self.0.take() {
-            self.1.abandon(child, notice);
+        if let Some((child, method)) = self.0.take() {
+            self.1.abandon(child, method);
         }
     }
 }
@@ -76,50 +76,52 @@ async fn exit_of(child: &mut Child) -> Result<Exit> {
 }
 
 impl Shell<'_> {
-    fn order(&self, desk: &Desk, is_confined: bool) -> Result<Order> {
+    fn request(&self, session: &Session, is_confined: bool) -> Result<CommandRequest> {
         let mut variables: Vec<(&str, OsString)> = vec![("DAWNBOARD_RESULT", self.result.into())];
-        variables.extend(desk.variables.iter().map(|(name, value)| (*name, value.into())));
+        variables.extend(session.variables.iter().map(|(name, value)| (*name, value.into())));
         if self.author != Author::Person {
             variables.push((AGENT_VARIABLE, "1".into()));
         }
         if is_confined || self.author == Author::Model {
-            let scratch = &desk.runtime.supervisor.scratch;
+            let scratch = &session.runtime.supervisor.scratch;
             scratch.make_temporary()?;
             variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
         }
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(Order { shell: BASH.clone().into(), script: self.script.to_owned(), variables })
+        Ok(CommandRequest { shell: BASH.clone().into(), script: self.script.to_owned(), variables })
     }
 
     /// Starts the command and waits for its end. Meanwhile `running` holds the process whose death would end it.
-    async fn execute(&self, desk: &Desk, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
-        let wants_sandbox = self.author == Author::Model || desk.settings.sandbox.confine_run;
-        let is_confined = wants_sandbox && desk.runtime.confines()?;
-        let order = self.order(desk, is_confined)?;
-        let mut before: Vec<OsString> = desk.settings.launcher.iter().map(Into::into).collect();
+    async fn execute(&self, session: &Session, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
+        let wants_sandbox = self.author == Author::Model || session.settings.sandbox.confine_run;
+        let is_confined = wants_sandbox && session.runtime.confines()?;
+        let request = self.request(session, is_confined)?;
+        let mut before: Vec<OsString> = session.settings.launcher.iter().map(Into::into).collect();
         // A launcher may go to another machine, which no socket reaches.
-        let layout = || locked(&desk.confinement).layout(&desk.runtime.project, &desk.rights()?);
-        let cell = || layout().and_then(|layout| locked(&desk.confinement).cell(layout, &desk.runtime.supervisor)).ok();
-        let cell = (is_confined && before.is_empty()).then(cell).flatten();
-        if let Some(Cell { child, mut line }) = cell {
-            let (child, _) = running.0.insert((child, Notice::Cell));
-            if line.order(&order, &streams).await.is_ok() {
+        let layout = || locked(&session.confinement).layout(&session.runtime.project, &session.rights()?);
+        let sandbox = || {
+            layout().and_then(|layout| locked(&session.confinement).sandbox(layout, &session.runtime.supervisor)).ok()
+        };
+        let sandbox = (is_confined && before.is_empty()).then(sandbox).flatten();
+        if let Some(SandboxProcess { child, mut socket }) = sandbox {
+            let (child, _) = running.0.insert((child, StopMethod::Sandbox));
+            if socket.request(&request, &streams).await.is_ok() {
                 drop(streams);
-                let Some(answer) = line.answer().await else { return exit_of(child).await };
-                locked(&desk.confinement).idle = running.0.take().map(|(child, _)| Cell { child, line });
+                let Some(answer) = socket.answer().await else { return exit_of(child).await };
+                locked(&session.confinement).idle = running.0.take().map(|(child, _)| SandboxProcess { child, socket });
                 return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
             }
         }
-        let notice = if before.is_empty() { Notice::Group } else { Notice::Launcher };
-        // Where a cell did not come up, bubblewrap by itself either works, or says why not in the command's output.
+        let method = if before.is_empty() { StopMethod::Group } else { StopMethod::Launcher };
+        // Where a sandbox did not come up, bubblewrap by itself either works, or says why not in the command's output.
         if is_confined {
             before.extend(layout()?.words(&[]));
         }
-        let child = desk.runtime.supervisor.spawn(order.command(&before, streams).into(), None)?;
-        exit_of(&mut running.0.insert((child, notice)).0).await
+        let child = session.runtime.supervisor.spawn(request.command(&before, streams).into(), None)?;
+        exit_of(&mut running.0.insert((child, method)).0).await
     }
 
-    pub async fn run(&self, desk: &Desk) -> Result<Ran> {
+    pub async fn run(&self, session: &Session) -> Result<Ran> {
         let shell = BASH.as_path();
         let (mut stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
         let (mut stderr, stderr_end) = match self.keep_stdout {
@@ -129,8 +131,8 @@ impl Shell<'_> {
         .at("make a pipe for", shell)?;
         let streams = [self.input().at("write the input of", shell)?.into(), stdout_end.into(), stderr_end.into()];
 
-        let mut running = Running(None, &desk.runtime.supervisor);
-        let (mut capture, mut kept) = (Capture::new(&desk.log, &desk.runtime.keys), Tail::new(STDOUT_BYTES));
+        let mut running = Running(None, &session.runtime.supervisor);
+        let (mut capture, mut kept) = (Capture::new(&session.log, &session.runtime.keys), Tail::new(STDOUT_BYTES));
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
                 kept.push(bytes);
@@ -138,7 +140,7 @@ impl Shell<'_> {
             capture.push(usize::from(is_stdout), bytes);
         };
         let work = async {
-            let mut ended = std::pin::pin!(self.execute(desk, streams, &mut running));
+            let mut ended = std::pin::pin!(self.execute(session, streams, &mut running));
             loop {
                 tokio::select! {
                     exit = &mut ended => return exit,
@@ -153,8 +155,8 @@ impl Shell<'_> {
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
             None => work.await?,
         };
-        if let (Exit::TimedOut(_), Some((child, notice))) = (exit, &mut running.0) {
-            Supervisor::end(child, *notice).await;
+        if let (Exit::TimedOut(_), Some((child, method))) = (exit, &mut running.0) {
+            Supervisor::end(child, *method).await;
         }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));

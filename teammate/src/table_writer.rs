@@ -10,13 +10,13 @@ const SHORTEST_GAP: Duration = Duration::from_millis(500);
 const GAP_FACTOR: u32 = 40;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Tables {
+pub struct TableWriter {
     board: Board,
     gap: Duration,
     due: Option<Instant>,
 }
 
-impl Tables {
+impl TableWriter {
     pub fn new(board: &Board) -> Self {
         Self { board: board.clone(), gap: SHORTEST_GAP, due: None }
     }

@@ -1,6 +1,6 @@
 //! A task under its lock. Only the holder writes or renames the task's file, and every change goes through `commit`.
 //!
-//! Taking the lock also repairs whatever the last holder left half done, so a `Held` always starts out consistent.
+//! Taking the lock also repairs whatever the last holder left half done, so a `LockedTask` always starts out consistent.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -15,7 +15,7 @@ use crate::{attempts, board, fault, history};
 
 pub(crate) const SET_ASIDE: &str = ".set-aside";
 
-pub(crate) struct Held {
+pub(crate) struct LockedTask {
     pub board: Board,
     pub task: Task,
     lock: Lock,
@@ -30,7 +30,7 @@ pub(crate) struct Held {
 
 #[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
 pub(crate) enum Hold {
-    Held(Held),
+    Taken(LockedTask),
     Busy,
     Missing,
 }
@@ -63,7 +63,8 @@ impl Board {
             (Err(error), _) => return Err(error),
         };
         let is_recorded = recorded.as_ref().is_some_and(|recorded| recorded.spec == task.spec);
-        let mut held = Held { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64 };
+        let mut held =
+            LockedTask { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64 };
         let was_behind = recorded.is_some_and(|recorded| held.catch_up(recorded));
 
         if held.task.progress.state == State::InProgress {
@@ -81,7 +82,7 @@ impl Board {
                 held.commit(history::REPAIRED, None, Durability::Recorded)?;
             }
         }
-        Ok(Hold::Held(held))
+        Ok(Hold::Taken(held))
     }
 
     /// Finds the task's one true file, and sets any other aside: an editor's late save, or a second task of the id.
@@ -117,11 +118,11 @@ impl Board {
 
     /// Repairs one task if nobody holds it: a dead owner's claim, a duplicate file, a decision named `pending`.
     pub fn mend(&self, id: &TaskId) -> Result<Option<Task>> {
-        Ok(if let Hold::Held(held) = self.hold(id)? { Some(held.task) } else { None })
+        Ok(if let Hold::Taken(held) = self.hold(id)? { Some(held.task) } else { None })
     }
 }
 
-impl Held {
+impl LockedTask {
     /// Takes the progress from the history if the file is behind it: a crash fell between the two, or an editor saved
     /// an old copy. The wording stays the file's, so an edit is never undone.
     fn catch_up(&mut self, recorded: Task) -> bool {

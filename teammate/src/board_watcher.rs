@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use board_core::{Board, Card, Claim, Taker, View};
+use board_core::{Board, Claim, OpenTask, Taker, View};
 use jiff::Timestamp;
 use subagent::Runtime;
 use task_core::{Result, Slots, Tag, Task, TaskId};
@@ -20,13 +20,13 @@ const RETRY_EVERY: Duration = Duration::from_millis(50);
 const BLIND_POLL: Duration = Duration::from_millis(500);
 
 #[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
-pub enum Next {
+pub enum ClaimResult {
     Claimed(Claim, Slots),
     /// Nothing now. If something may come with no event, this is when to try again.
     Nothing(Option<Instant>),
 }
 
-pub struct Lookout {
+pub struct BoardWatcher {
     pub board: Board,
     pub view: View,
     poll: Duration,
@@ -34,7 +34,7 @@ pub struct Lookout {
     repaired: Option<Instant>,
 }
 
-impl Lookout {
+impl BoardWatcher {
     pub fn open(board: &Board, taker: Taker, others: &[&Path], poll: Duration) -> Result<Self> {
         let view = View::open(board, taker, others)?;
         let poll = if view.events().is_some() { poll } else { poll.min(BLIND_POLL) };
@@ -86,24 +86,24 @@ impl Lookout {
         tag: Tag,
         with_agent: bool,
         last: Option<&TaskId>,
-    ) -> Result<Next> {
+    ) -> Result<ClaimResult> {
         let (mut passed, mut full, mut retry) =
             (HashSet::<TaskId>::new(), HashSet::<Vec<String>>::new(), None::<Instant>);
         loop {
             let mut retry_in = |wait: Duration| retry = retry.into_iter().chain([Instant::now() + wait]).min();
-            let mut is_open = |card: &&Card| {
+            let mut is_open = |task: &&OpenTask| {
                 let backing_off =
-                    card.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
-                backing_off.map(&mut retry_in).is_none() && !passed.contains(&card.id) && !full.contains(&card.uses)
+                    task.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
+                backing_off.map(&mut retry_in).is_none() && !passed.contains(&task.id) && !full.contains(&task.uses)
             };
             let mut open = self.view.ready(with_agent).filter(&mut is_open);
-            let card = match open.next() {
-                Some(card) if Some(&card.id) == last => open.next().unwrap_or(card),
-                Some(card) => card,
-                None => return Ok(Next::Nothing(retry)),
+            let task = match open.next() {
+                Some(task) if Some(&task.id) == last => open.next().unwrap_or(task),
+                Some(task) => task,
+                None => return Ok(ClaimResult::Nothing(retry)),
             };
             drop(open);
-            let (id, uses) = (card.id.clone(), card.uses.clone());
+            let (id, uses) = (task.id.clone(), task.uses.clone());
             let slots = match uses.is_empty() {
                 true => Some(Slots::default()),
                 false => Slots::try_take(&runtime.project, &runtime.settings(), &uses, tag)?,
@@ -113,11 +113,12 @@ impl Lookout {
                 retry_in(RETRY_EVERY);
                 continue;
             };
-            let is_wanted = |now: &Card| self.view.wants(now) && now.uses == uses && (with_agent || !now.needs_agent);
+            let is_wanted =
+                |now: &OpenTask| self.view.wants(now) && now.uses == uses && (with_agent || !now.needs_agent);
             let claimed = self.board.claim(&id, owner, tag, is_wanted);
             self.view.refresh(id.clone());
             match claimed {
-                Ok(Some(claim)) => return Ok(Next::Claimed(claim, slots)),
+                Ok(Some(claim)) => return Ok(ClaimResult::Claimed(claim, slots)),
                 Err(error) if self.view.card(&id).is_some() => return Err(error),
                 // Lost to another, or spoilt by hand, which the view reports.
                 Ok(None) | Err(_) => retry_in(RETRY_EVERY),
