@@ -10,7 +10,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use crate::attempt::Brief;
-use crate::process::{Scratch, Supervisor, sibling};
+use crate::process;
+use crate::process::{Scratch, sibling};
 use crate::runtime::Runtime;
 
 /// Rises when the three programs can no longer work with an older one of themselves.
@@ -84,7 +85,7 @@ pub struct Delegation<'a> {
 
 impl Delegation<'_> {
     pub fn new_tag(runtime: &Runtime) -> Tag {
-        runtime.supervisor.child_tag()
+        runtime.scopes.child_tag()
     }
 
     /// The inner error says how the process died. Either way, nothing that it started is left.
@@ -100,7 +101,7 @@ impl Delegation<'_> {
         runtime.keys.pass_to(command.as_std_mut());
         // If this future is dropped, or the subagent dies, the purge ends whatever is left of it.
         let mut leftovers = Leftovers { runtime, tag: Some(tag) };
-        let mut child = runtime.supervisor.spawn(command, Some(tag))?;
+        let mut child = runtime.scopes.supervisor.spawn(command, tag)?;
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -127,7 +128,7 @@ impl Delegation<'_> {
         let grace = if runtime.settings().launcher.is_empty() { GRACE } else { 5 * GRACE };
         let give_up = async {
             tokio::select! {
-                () = cancel.cancelled() => Supervisor::ask_to_end(&child),
+                () = cancel.cancelled() => process::ask_to_end(&child),
                 () = tokio::time::sleep(limit) => {}
             }
             tokio::time::sleep(grace).await;

@@ -9,7 +9,7 @@ use crate::http::Http;
 use crate::keys::Keys;
 use crate::live_settings::LiveSettings;
 use crate::model::{Config, Meter, Model, ModelFlags, PRESETS};
-use crate::process::{AGENT_VARIABLE, Supervisor};
+use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
 use crate::sandbox::{MountStubs, Rights};
 use crate::{mcp, process, sandbox};
 
@@ -41,7 +41,7 @@ pub struct Runtime {
     pub keys: Keys,
     pub flags: ModelFlags,
     settings: Arc<LiveSettings>,
-    pub(crate) supervisor: Supervisor,
+    pub(crate) scopes: Scopes,
     /// Whether bubblewrap works here, or why not. Tried once, when first needed.
     pub(crate) sandbox: OnceLock<Result<(), String>>,
     pub(crate) http: Arc<Http>,
@@ -57,7 +57,7 @@ impl Runtime {
         }
         let settings = Arc::new(LiveSettings::load(&project)?);
         Ok(Arc::new(Self {
-            supervisor: Supervisor::new(&project, given),
+            scopes: Scopes::new(&project, given),
             meter: Arc::new(Meter::new(&project, &settings)),
             sandbox: OnceLock::new(),
             http: Arc::default(),
@@ -75,7 +75,7 @@ impl Runtime {
     }
 
     pub fn tag(&self) -> Tag {
-        self.supervisor.tag
+        self.scopes.supervisor.tag
     }
 
     /// The configured model, or another of its provider's. The inner error says that none is set up, which only
@@ -127,7 +127,9 @@ impl Runtime {
 
     /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
     pub fn allow_write(&self, path: &str) -> Result<()> {
-        Rights::new(&self.project, &self.settings(), &self.supervisor.scratch)?.allow_write(path.as_ref()).map(drop)
+        Rights::new(&self.project, &self.settings(), &Scratch::of(&self.project, self.tag()))?
+            .allow_write(path.as_ref())
+            .map(drop)
     }
 
     /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.
@@ -137,18 +139,17 @@ impl Runtime {
 
     /// Ends whatever this worker's commands have left running, except MCP servers that are kept warm.
     pub async fn sweep(&self) {
-        self.supervisor.sweep(&self.warm.pids()).await;
+        self.scopes.sweep().await;
     }
 
     /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as MCP servers.
     pub async fn end_abandoned(&self) {
-        self.supervisor.end_abandoned().await;
+        self.scopes.end_abandoned().await;
     }
 
     /// Ends everything that this worker started. Call it before exiting; after a crash the guard does the same.
     pub async fn close(&self) {
         self.warm.close().await;
-        self.sweep().await;
-        self.supervisor.close();
+        self.scopes.close_all().await;
     }
 }

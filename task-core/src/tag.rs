@@ -14,7 +14,7 @@ use crate::{invalid, os};
 
 /// The top byte of every tag, so that no ordinary limit is mistaken for one.
 const SIGNATURE: u64 = 0x5d;
-/// The low bits number a worker's subagents.
+/// The low bits number a worker's attempts and subagents.
 const CHILD_BITS: u64 = (1 << 16) - 1;
 /// A process in uninterruptible I/O outlasts SIGKILL; its task then waits for a later purge.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ impl Tag {
         Self(SIGNATURE << 56 | (random >> 8 & !CHILD_BITS))
     }
 
-    /// The tag of this worker's nth subagent. Purging the worker's tag reaches it too.
+    /// The tag of this worker's nth attempt or subagent. Purging the worker's tag reaches it too.
     pub fn child(self, nth: u16) -> Self {
         Self(self.0 | u64::from(nth.max(1)))
     }
@@ -52,7 +52,7 @@ impl Tag {
         std::env::var_os(Self::VARIABLE).is_some() || os::mark(std::process::id()).and_then(Self::from_number).is_some()
     }
 
-    /// Whether `other` is this tag, or that of one of its subagents.
+    /// Whether `other` is this tag, or a child of it.
     pub fn covers(self, other: Self) -> bool {
         other == self || other.0 & !CHILD_BITS == self.0
     }

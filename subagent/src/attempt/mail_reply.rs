@@ -10,6 +10,7 @@ use super::{Brief, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
 use crate::events::Observer;
+use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::Session;
 use crate::tools::{Subsets, Tool, Toolbox};
@@ -29,8 +30,9 @@ pub struct MailReply<'a> {
 impl MailReply<'_> {
     /// The reply, which may only say why there is none. If this is dropped, the caller must sweep.
     pub async fn run(self, runtime: &Arc<Runtime>) -> Result<String, Pause> {
-        let reply = tokio::time::timeout(TIME_LIMIT, self.reply(runtime)).await;
-        runtime.sweep().await;
+        let scope = runtime.scopes.open();
+        let reply = tokio::time::timeout(TIME_LIMIT, self.reply(runtime, &scope)).await;
+        runtime.scopes.close(&scope).await;
         let reply = match reply {
             Ok(Ok(Stop::Said(reply))) => reply,
             Ok(Ok(Stop::Finish(call))) => task_core::text::of_value(&call.input["summary"]).into_owned(),
@@ -42,10 +44,10 @@ impl MailReply<'_> {
         Ok(runtime.keys.mask(&reply).into_owned())
     }
 
-    async fn reply(self, runtime: &Arc<Runtime>) -> Result<Stop> {
+    async fn reply(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>) -> Result<Stop> {
         let Self { brief, message, observer, team_tools, program } = self;
         let folder = runtime.project.runs().join(format!("replies/{}/{}", brief.who, files::unique_name()));
-        let session = Arc::new(Session::new(runtime, folder, "mail")?);
+        let session = Arc::new(Session::in_scope(runtime, scope, folder, "mail")?);
         if let Some(program) = program {
             let system =
                 prompt::system(&session, &brief, "You are a resident teammate, and mail has come. Print your reply.")?;

@@ -19,6 +19,7 @@ use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, fi
 use tokio_util::sync::CancellationToken;
 
 use crate::events::{Inbox, Observer};
+use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::Session;
 use crate::tools::Tool;
@@ -69,8 +70,9 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Outcome {
-        let outcome = self.try_run(runtime, cancel).await;
-        runtime.sweep().await;
+        let scope = runtime.scopes.open();
+        let outcome = self.try_run(runtime, &scope, cancel).await;
+        runtime.scopes.close(&scope).await;
         let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
         for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
             *words = runtime.keys.mask(words).into_owned();
@@ -80,12 +82,12 @@ impl<'a> Attempt<'a> {
         outcome
     }
 
-    async fn try_run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Result<Outcome> {
+    async fn try_run(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>, cancel: &CancellationToken) -> Result<Outcome> {
         let Self { task, brief, observer, team_tools, inbox, program } = self;
         let (spec, meta) = (task.resolve()?, &task.progress.meta);
         let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));
         let is_resumed = meta.paused_in.as_ref() == Some(&folder);
-        let session = Arc::new(session_for(runtime, task, &folder, &brief.dependencies)?);
+        let session = Arc::new(session_for(runtime, scope, task, &folder, &brief.dependencies)?);
         if is_resumed {
             session.resume()?;
         }
@@ -150,8 +152,14 @@ impl Work<'_> {
 }
 
 /// A command has no prompt, so what an agent would be told reaches it through the environment.
-fn session_for(runtime: &Arc<Runtime>, task: &Task, folder: &str, dependencies: &[Dependency]) -> Result<Session> {
-    let mut session = Session::new(runtime, runtime.project.path(folder), task.id.as_str())?;
+fn session_for(
+    runtime: &Arc<Runtime>,
+    scope: &Arc<Scope>,
+    task: &Task,
+    folder: &str,
+    dependencies: &[Dependency],
+) -> Result<Session> {
+    let mut session = Session::in_scope(runtime, scope, runtime.project.path(folder), task.id.as_str())?;
     let meta = &task.progress.meta;
     let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);
     let answers = text::join(decided.chain(meta.answers.last().map(|answer| &answer.answer)), "\n");

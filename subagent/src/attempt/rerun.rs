@@ -32,8 +32,9 @@ pub async fn rerun(
     if by_command.is_none() && steps.is_empty() {
         return Ok(None);
     }
+    let scope = runtime.scopes.open();
     let session =
-        Arc::new(session_for(runtime, task, &format!(".runs/verify/{}", files::unique_name()), dependencies)?);
+        Arc::new(session_for(runtime, &scope, task, &format!(".runs/verify/{}", files::unique_name()), dependencies)?);
     let written = steps.iter().filter(|step| step.tool == "write_file" || step.tool == "edit_file");
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
     let (rights, author) = (session.rights()?, Author::of(task));
@@ -53,7 +54,7 @@ pub async fn rerun(
     };
     let differences = tokio::time::timeout(spec.time_limit(), cancel.run_until_cancelled(again)).await;
     // The commands must be gone before the outputs are put back.
-    runtime.sweep().await;
+    runtime.scopes.close(&scope).await;
     let untouched =
         spec.outputs.iter().zip(before.into_iter().zip(stamps())).filter(|(_, (before, now))| before == now);
     let untouched: Vec<String> = untouched.map(|(output, _)| format!("the output {output} is not written")).collect();

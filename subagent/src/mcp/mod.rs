@@ -6,7 +6,6 @@
 mod config;
 mod server;
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use config::{Entry, read as read_entries};
@@ -21,10 +20,6 @@ pub(crate) const PREFIX: &str = "mcp__";
 pub(crate) struct Warm(Mutex<Vec<Arc<Server>>>);
 
 impl Warm {
-    pub fn pids(&self) -> Vec<u32> {
-        locked(&self.0).iter().map(|server| server.pid.load(Ordering::Relaxed)).filter(|pid| *pid != 0).collect()
-    }
-
     pub async fn close(&self) {
         let servers = std::mem::take(&mut *locked(&self.0));
         join_all(servers.iter().map(|server| server.close())).await;

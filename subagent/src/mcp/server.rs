@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, CallToolResult, ProtocolVersion};
@@ -20,14 +20,16 @@ use tokio::time::timeout;
 use super::config::Entry;
 use crate::http::Http;
 use crate::keys::Keys;
-use crate::process::{AGENT_VARIABLE, StopMethod, Supervisor};
+use crate::process;
+use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod};
 
 const MAX_LOG_BYTES: usize = 16 << 20;
 
 /// What starting and calling a server takes from the work that uses it.
 pub(crate) struct Host<'a> {
     pub project: &'a Project,
-    pub supervisor: &'a Supervisor,
+    pub scope: &'a Scope,
+    pub scopes: &'a Scopes,
     pub http: &'a Http,
     pub keys: &'a Keys,
     pub settings: &'a settings::Mcp,
@@ -37,20 +39,20 @@ pub(crate) struct Host<'a> {
 struct Live {
     service: RunningService<RoleClient, ()>,
     child: Option<Child>,
+    /// Where a warm server runs. Once this is dropped, the end of the next attempt sweeps it.
+    _lasting: Option<Arc<Scope>>,
 }
 
 pub(crate) struct Server {
     pub name: String,
     pub(super) entry: Entry,
     pub(super) is_warm: bool,
-    /// Zero while no process is running.
-    pub(super) pid: AtomicU32,
     live: Mutex<Option<Live>>,
 }
 
 impl Server {
     pub(super) fn new(name: String, entry: Entry, is_warm: bool) -> Self {
-        Self { name, entry, is_warm, pid: AtomicU32::new(0), live: Mutex::new(None) }
+        Self { name, entry, is_warm, live: Mutex::new(None) }
     }
 
     pub async fn list(&self, host: &Host<'_>) -> Result<Vec<rmcp::model::Tool>> {
@@ -58,7 +60,7 @@ impl Server {
         let live = self.take_or_start(&mut slot, host).await?;
         let tools = timeout(patience.0, live.service.list_all_tools()).await;
         let tools = tools.map_err(|_| invalid!("it did not list its tools within {patience}"))?;
-        self.put_back(&mut slot, live);
+        *slot = Some(live);
         tools.map_err(|error| invalid!("it did not list its tools: {error}"))
     }
 
@@ -69,7 +71,7 @@ impl Server {
         let call = live.service.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let lost = match timeout(patience.0, call).await {
             Ok(answer @ (Ok(_) | Err(ServiceError::McpError(_)))) => {
-                self.put_back(&mut slot, live);
+                *slot = Some(live);
                 return answer.map_err(|error| invalid!("{error}"));
             }
             Ok(Err(error)) => format!("failed ({error})"),
@@ -85,7 +87,6 @@ impl Server {
     /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a server that may
     /// still be busy is not kept, and no longer spared by the sweep.
     async fn take_or_start(&self, slot: &mut Option<Live>, host: &Host<'_>) -> Result<Live> {
-        self.pid.store(0, Ordering::Relaxed);
         if let Some(live) = slot.take().filter(|live| !live.service.is_transport_closed()) {
             return Ok(live);
         }
@@ -100,11 +101,6 @@ impl Server {
         let connected = timeout(patience.0, connect).await;
         connected
             .unwrap_or_else(|_| Err(invalid!("it did not answer within {patience}; raise start_timeout under [mcp]")))
-    }
-
-    fn put_back(&self, slot: &mut Option<Live>, live: Live) {
-        self.pid.store(live.child.as_ref().and_then(Child::id).unwrap_or(0), Ordering::Relaxed);
-        *slot = Some(live);
     }
 
     fn log_path(&self, host: &Host<'_>) -> PathBuf {
@@ -123,23 +119,24 @@ impl Server {
             return Ok(Live {
                 service: service.map_err(|error| invalid!("{}", text::line(&error.to_string())))?,
                 child: None,
+                _lasting: None,
             });
         };
         let (log, mut command) = (self.log_path(host), Command::new(program));
         command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = host.supervisor.spawn(command, None)?;
+        let lasting = self.is_warm.then(|| host.scopes.open_lasting()).flatten();
+        let mut child = lasting.as_deref().unwrap_or(host.scope).spawn(command)?;
         if let Some(stderr) = child.stderr.take() {
             tokio::spawn(keep_log(stderr, files::open_to_append(&log)?, host.keys.clone()));
         }
         let pipes = child.stdout.take().zip(child.stdin.take()).ok_or_else(|| invalid!("it has no pipes"))?;
         let service = ().serve_with_lifecycle(pipes, handshake).await;
         let service = service.map_err(|error| invalid!("{error}; see {}", host.project.relative(&log)))?;
-        Ok(Live { service, child: Some(child) })
+        Ok(Live { service, child: Some(child), _lasting: lasting })
     }
 
     pub(super) async fn close(&self) {
-        self.pid.store(0, Ordering::Relaxed);
         if let Some(live) = self.live.lock().await.take() {
             live.close().await;
         }
@@ -169,7 +166,7 @@ impl Live {
         let _ = self.service.close_with_timeout(Duration::from_millis(500)).await;
         if let Some(child) = &mut self.child {
             let _ = timeout(Duration::from_millis(500), child.wait()).await;
-            Supervisor::end(child, StopMethod::Group).await;
+            process::end(child, StopMethod::Group).await;
         }
     }
 }

@@ -3,8 +3,10 @@
 mod exit;
 mod guard;
 mod pipe;
+mod scope;
 mod scratch;
 mod signals;
+mod stop;
 mod supervisor;
 
 use std::path::PathBuf;
@@ -12,9 +14,10 @@ use std::path::PathBuf;
 pub(crate) use exit::Exit;
 pub(crate) use guard::guard_if_asked;
 pub(crate) use pipe::Pipe;
+pub(crate) use scope::{Scope, Scopes};
 pub(crate) use scratch::Scratch;
 pub use signals::Signals;
-pub(crate) use supervisor::{StopMethod, Supervisor};
+pub(crate) use stop::{StopMethod, ask_to_end, end};
 use task_core::{Result, invalid};
 
 /// Set for every command that a model wrote.

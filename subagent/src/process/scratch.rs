@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use task_core::{Context, Project, Result, Tag, files};
 
-/// A worker's own folders, which its confined commands may write.
+/// An attempt's own folders, which its confined commands may write.
 pub(crate) struct Scratch {
     /// For result files. It is in the project, so that a launcher's other machine sees it too.
     pub shared: PathBuf,
@@ -27,7 +27,7 @@ impl Scratch {
         let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
     }
 
-    /// Removes the folders of a dead worker and of its subagents.
+    /// Removes the folders of a dead worker's attempts and subagents.
     pub fn remove_family(project: &Project, tag: Tag) {
         let tags =
             files::list(&project.runs().join("scratch")).into_iter().flatten().filter_map(|name| name.parse().ok());

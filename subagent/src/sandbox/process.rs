@@ -15,7 +15,7 @@ use super::init::{Answer, CommandRequest, Streams};
 use super::layout::Layout;
 use super::mount_stubs::MountStubs;
 use super::rights::Rights;
-use crate::process::Supervisor;
+use crate::process::Scope;
 
 /// What a session keeps between its confined commands.
 #[derive(Default)]
@@ -35,17 +35,17 @@ impl Confinement {
     }
 
     /// The idle sandbox if it is as good as a new one, else a new one.
-    pub(crate) fn sandbox(&mut self, layout: Layout, supervisor: &Supervisor) -> Result<SandboxProcess> {
+    pub(crate) fn sandbox(&mut self, layout: Layout, scope: &Scope) -> Result<SandboxProcess> {
         if let Some(sandbox) = self.idle.take_if(|sandbox| sandbox.is_as_new(&layout)) {
             return Ok(sandbox);
         }
-        self.close(supervisor);
-        SandboxProcess::start(supervisor, layout)
+        self.close(scope);
+        SandboxProcess::start(scope, layout)
     }
 
-    pub fn close(&mut self, supervisor: &Supervisor) {
+    pub fn close(&mut self, scope: &Scope) {
         if let Some(sandbox) = self.idle.take() {
-            supervisor.retire(sandbox.child);
+            scope.retire(sandbox.child);
         }
     }
 }
@@ -64,7 +64,7 @@ pub(crate) struct SandboxSocket {
 }
 
 impl SandboxProcess {
-    fn start(supervisor: &Supervisor, layout: Layout) -> Result<Self> {
+    fn start(scope: &Scope, layout: Layout) -> Result<Self> {
         let pair = || {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             ours.set_nonblocking(true)?;
@@ -76,7 +76,7 @@ impl SandboxProcess {
         // This program goes in as an open file, because an upgrade may have replaced the one at its path.
         command.args(&words[1..]).args(["/proc/self/fd/1", init::FLAG]);
         command.stdin(theirs).stdout(program).stderr(Stdio::null());
-        let child = supervisor.spawn_sandbox(command)?;
+        let child = scope.spawn_sandbox(command)?;
         Ok(Self { child, socket: SandboxSocket { stream: BufReader::new(ours), layout, has_greeted: false } })
     }
 

@@ -12,6 +12,7 @@ use task_core::files::{self, Stamp};
 use task_core::{Result, Settings, locked};
 
 use crate::log::{Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
+use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::sandbox::{Confinement, Rights};
 
@@ -19,6 +20,7 @@ pub struct Session {
     pub(crate) runtime: Arc<Runtime>,
     /// As they were when the work began.
     pub(crate) settings: Arc<Settings>,
+    pub(crate) scope: Arc<Scope>,
     pub(crate) folder: PathBuf,
     pub(crate) result_path: PathBuf,
     pub(crate) variables: Vec<(&'static str, String)>,
@@ -27,31 +29,28 @@ pub struct Session {
     /// Files as the agent last read or wrote them.
     pub(crate) seen: Mutex<HashMap<PathBuf, Stamp>>,
     pub(crate) confinement: Mutex<Confinement>,
-    scratch_files: Mutex<Vec<PathBuf>>,
 }
 
 impl Session {
     /// `folder` is made when there is first something to keep in it. `id` is what commands see as the task's.
     pub fn new(runtime: &Arc<Runtime>, folder: PathBuf, id: &str) -> Result<Self> {
-        let shared = &runtime.supervisor.scratch.shared;
-        if !shared.is_dir() {
-            files::make_folder(shared)?;
-        }
-        let (steps, seen, confinement, scratch_files) = Default::default();
-        let mut session = Self {
+        Self::in_scope(runtime, &runtime.scopes.open(), folder, id)
+    }
+
+    pub(crate) fn in_scope(runtime: &Arc<Runtime>, scope: &Arc<Scope>, folder: PathBuf, id: &str) -> Result<Self> {
+        files::make_folder(&scope.scratch.shared)?;
+        Ok(Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
-            result_path: PathBuf::new(),
+            scope: scope.clone(),
+            result_path: scope.scratch.shared.join("result.json"),
             variables: vec![("DAWNBOARD_TASK_ID", id.to_owned())],
             log: Mutex::new(Log::new(folder.join(LOG_FILE))),
             folder,
-            steps,
-            seen,
-            confinement,
-            scratch_files,
-        };
-        session.result_path = session.scratch_file("result");
-        Ok(session)
+            steps: Mutex::default(),
+            seen: Mutex::default(),
+            confinement: Mutex::default(),
+        })
     }
 
     /// Takes up the log and the steps that are already in the folder.
@@ -60,16 +59,13 @@ impl Session {
         locked(&self.log).reopen()
     }
 
-    /// A path that nothing has used before, which commands may write. It is removed with the session.
+    /// A path that nothing has used before, which commands may write. It is removed with the scope.
     pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
-        let supervisor = &self.runtime.supervisor;
-        let path = supervisor.scratch.shared.join(format!("{name}-{}.json", supervisor.serial()));
-        locked(&self.scratch_files).push(path.clone());
-        path
+        self.scope.scratch.shared.join(format!("{name}-{:x}.json", fastrand::u64(..)))
     }
 
     pub(crate) fn rights(&self) -> Result<Rights> {
-        Rights::new(&self.runtime.project, &self.settings, &self.runtime.supervisor.scratch)
+        Rights::new(&self.runtime.project, &self.settings, &self.scope.scratch)
     }
 
     pub(crate) fn shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
@@ -126,7 +122,6 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        locked(&self.confinement).close(&self.runtime.supervisor);
-        locked(&self.scratch_files).iter().for_each(|path| drop(std::fs::remove_file(path)));
+        locked(&self.confinement).close(&self.scope);
     }
 }

@@ -13,7 +13,8 @@ use tokio::process::Child;
 
 use super::Session;
 use crate::log::{Capture, Output, StepOutput, Tail};
-use crate::process::{AGENT_VARIABLE, Exit, Pipe, StopMethod, Supervisor, on_path};
+use crate::process;
+use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
 use crate::sandbox::{CommandRequest, SandboxProcess, Streams};
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
@@ -60,8 +61,8 @@ impl StepOutput for Ran {
     }
 }
 
-/// Hands the child to the supervisor if the wait for it is dropped, as on a cancel.
-struct Running<'a>(Option<(Child, StopMethod)>, &'a Supervisor);
+/// Hands the child to its scope if the wait for it is dropped, as on a cancel.
+struct Running<'a>(Option<(Child, StopMethod)>, &'a Scope);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
@@ -82,8 +83,9 @@ impl Shell<'_> {
         if self.author != Author::Person {
             variables.push((AGENT_VARIABLE, "1".into()));
         }
-        if is_confined || self.author == Author::Model {
-            let scratch = &session.runtime.supervisor.scratch;
+        // A launcher's other machine lacks the folder, so a person's command keeps the one that it has there.
+        if is_confined || self.author == Author::Model || session.settings.launcher.is_empty() {
+            let scratch = &session.scope.scratch;
             scratch.make_temporary()?;
             variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
         }
@@ -99,9 +101,7 @@ impl Shell<'_> {
         let mut before: Vec<OsString> = session.settings.launcher.iter().map(Into::into).collect();
         // A launcher may go to another machine, which no socket reaches.
         let layout = || locked(&session.confinement).layout(&session.runtime.project, &session.rights()?);
-        let sandbox = || {
-            layout().and_then(|layout| locked(&session.confinement).sandbox(layout, &session.runtime.supervisor)).ok()
-        };
+        let sandbox = || layout().and_then(|layout| locked(&session.confinement).sandbox(layout, &session.scope)).ok();
         let sandbox = (is_confined && before.is_empty()).then(sandbox).flatten();
         if let Some(SandboxProcess { child, mut socket }) = sandbox {
             let (child, _) = running.0.insert((child, StopMethod::Sandbox));
@@ -117,7 +117,7 @@ impl Shell<'_> {
         if is_confined {
             before.extend(layout()?.words(&[]));
         }
-        let child = session.runtime.supervisor.spawn(request.command(&before, streams).into(), None)?;
+        let child = session.scope.spawn(request.command(&before, streams).into())?;
         exit_of(&mut running.0.insert((child, method)).0).await
     }
 
@@ -131,7 +131,7 @@ impl Shell<'_> {
         .at("make a pipe for", shell)?;
         let streams = [self.input().at("write the input of", shell)?.into(), stdout_end.into(), stderr_end.into()];
 
-        let mut running = Running(None, &session.runtime.supervisor);
+        let mut running = Running(None, &session.scope);
         let (mut capture, mut kept) = (Capture::new(&session.log, &session.runtime.keys), Tail::new(STDOUT_BYTES));
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
@@ -156,7 +156,7 @@ impl Shell<'_> {
             None => work.await?,
         };
         if let (Exit::TimedOut(_), Some((child, method))) = (exit, &mut running.0) {
-            Supervisor::end(child, *method).await;
+            process::end(child, *method).await;
         }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));

@@ -22,7 +22,7 @@ pub(super) struct EditFile(pub Arc<Session>);
 
 /// No shell expands a tool's path, but models write these two as if one did.
 fn expand(session: &Session, path: &str) -> Result<PathBuf> {
-    let scratch = &session.runtime.supervisor.scratch;
+    let scratch = &session.scope.scratch;
     Ok(match path.replace(['{', '}'], "").as_str() {
         "$DAWNBOARD_RESULT" => session.result_path.clone(),
         plain if plain.starts_with("$TMPDIR/") => {

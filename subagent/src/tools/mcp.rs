@@ -20,7 +20,8 @@ fn host(session: &Session) -> Host<'_> {
     let runtime = &session.runtime;
     Host {
         project: &runtime.project,
-        supervisor: &runtime.supervisor,
+        scope: &session.scope,
+        scopes: &runtime.scopes,
         http: &runtime.http,
         keys: &runtime.keys,
         settings: &session.settings.mcp,

@@ -179,3 +179,18 @@ fn an_overflow_error_compacts_and_a_task_that_never_fits_stops() {
     assert!(fake.last().turn == 0 && fake.last().said[0] == "the task" && fake.last().mentions("found-42"));
     assert!(text(&project.subagent(json!({"title": "huge"}))["reason"]).contains("does not fit"));
 }
+
+#[test]
+fn each_attempt_has_its_own_temporary_folder_and_tag() {
+    const LOOK: &str =
+        r#"ls "$TMPDIR" >> found; touch "$TMPDIR/fit.log"; echo "$TMPDIR" >> folders; echo "$DAWNBOARD_TAG" >> tags"#;
+    let fake = Fake::scripted([bash(LOOK), say("done")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.add(json!([{"title": "one"}, {"title": "two"}, {"id": "a", "run": LOOK}, {"id": "b", "run": LOOK}]));
+    let _teammate = project.teammate("w");
+    project.ok("orchestrator wait");
+    assert_eq!(project.read("found"), "");
+    assert_eq!(project.ok("sort -u tags | wc -l").stdout.trim(), "4");
+    let folders = project.read("folders");
+    assert_eq!(Vec::from_iter(folders.lines().map(|folder| std::path::Path::new(folder).exists())), [false; 4]);
+}
