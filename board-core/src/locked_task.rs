@@ -154,9 +154,7 @@ impl LockedTask {
     pub fn cancel_requested(&self) -> bool {
         let mut unseen = [0; 4096];
         let length = self.lock.file().read_at(&mut unseen, self.seen).unwrap_or(0);
-        unseen[..length]
-            .windows(history::CANCEL_REQUESTED.len())
-            .any(|text| text == history::CANCEL_REQUESTED.as_bytes())
+        history::wants_cancel(&unseen[..length])
     }
 
     /// Stores `self.task`. The history's entry is the commit point; a crash after it is rolled forward by `hold`.

@@ -4,6 +4,7 @@ mod app;
 mod cli;
 mod commands;
 mod input;
+mod language;
 mod lead;
 mod overview;
 mod progress;

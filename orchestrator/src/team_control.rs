@@ -1,6 +1,7 @@
 //! Starting, listing and stopping teammates, for the command line and the main conversation alike.
 
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use board_core::{Board, Team};
@@ -21,12 +22,12 @@ pub fn list(board: &Board) -> Result<Vec<Teammate>> {
 
 pub struct Started {
     pub state: String,
-    /// What it said while starting, which nobody would otherwise read before morning.
+    /// What limits it. Its own log says so too, but nobody reads that before morning.
     pub warnings: Vec<String>,
 }
 
 /// Returns once the teammate is up.
-pub fn start(runtime: &Runtime, name: &Name) -> Result<Started> {
+pub fn start(runtime: &Arc<Runtime>, name: &Name) -> Result<Started> {
     let team = Team::of(&runtime.project);
     if team.is_alive(name) {
         return Ok(Started { state: "is already running".to_owned(), warnings: Vec::new() });
@@ -55,12 +56,15 @@ pub fn start(runtime: &Runtime, name: &Name) -> Result<Started> {
     let state = format!("started (pid {})", child.id());
     // A long-lived orchestrator must not leave a zombie when the teammate stops.
     let _ = std::thread::Builder::new().spawn(move || child.wait());
-    let is_warning = |line: &String| line.contains("leaves agents' tasks alone") || line.contains("file system");
-    let warnings = said()
-        .into_iter()
-        .filter(is_warning)
-        .map(|line| line.split_once(' ').map_or(line.clone(), |(_, rest)| rest.to_owned()));
-    Ok(Started { state, warnings: warnings.collect() })
+    Ok(Started { state, warnings: warnings(runtime, &team, name)? })
+}
+
+/// The teammate has this process's keys and flags, so it finds what is found here.
+fn warnings(runtime: &Arc<Runtime>, team: &Team, name: &Name) -> Result<Vec<String>> {
+    let no_model = team.identity(name).ok().and_then(|identity| teammate::missing_model(runtime, &identity));
+    let no_model = no_model.map(|why| format!("takes only `run` tasks, and leaves agents' tasks alone, because {why}"));
+    let disk = Board::open(&runtime.project)?.disk_warning();
+    Ok(disk.into_iter().chain(no_model).map(|warning| text::line(&format!("{name}: {warning}"))).collect())
 }
 
 pub fn stop(team: &Team, mut names: Vec<Name>) -> Result<u8> {

@@ -42,6 +42,8 @@ pub struct Agent<'a> {
     pub max_turns: u32,
     pub token_limit: Option<u64>,
     pub usage: Usage,
+    /// Tools whose calls raise no event, since they report their own progress.
+    pub unannounced: &'a [&'a str],
     turns: u32,
     setbacks: u32,
     /// How many times the reply's room has been doubled; `None` once the provider has refused that.
@@ -60,22 +62,21 @@ impl<'a> Agent<'a> {
         task: Option<&'a str>,
         observer: Observer<'a>,
     ) -> Self {
-        let (inbox, token_limit, usage, turns, setbacks, measured, failures) = Default::default();
-        let (payer, max_turns, doublings) = (Payer { who, task }, 100, Some(0));
         Self {
             model,
             tools,
-            payer,
+            payer: Payer { who, task },
             observer,
-            inbox,
-            max_turns,
-            token_limit,
-            usage,
-            turns,
-            setbacks,
-            doublings,
-            measured,
-            failures,
+            inbox: None,
+            max_turns: 100,
+            token_limit: None,
+            usage: Usage::default(),
+            unannounced: &[],
+            turns: 0,
+            setbacks: 0,
+            doublings: Some(0),
+            measured: (0, 0),
+            failures: HashMap::new(),
         }
     }
 
@@ -224,11 +225,14 @@ impl<'a> Agent<'a> {
         let is_finish = |call: &Call| call.name == FINISH && self.tools.offers_finish();
         let finish = calls.iter().rposition(is_finish).map(|at| calls.remove(at));
         let (tools, observer, max_bytes) = (self.tools, self.observer, self.model.max_bytes_for(calls.len()));
+        let unannounced = self.unannounced;
         // A fair lock: the calls that take it get it in the order in which they are first polled.
         let one_at_a_time = tokio::sync::Mutex::new(());
         let run = async |call: Call| {
             let _turn = if tools.is_concurrent(&call.name) { None } else { Some(one_at_a_time.lock().await) };
-            observer(Event::Call(&describe(&call)));
+            if !unannounced.contains(&call.name.as_str()) {
+                observer(Event::Call(&describe(&call)));
+            }
             let result = tools.call(&call, max_bytes).await;
             (call, result)
         };

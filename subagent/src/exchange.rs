@@ -1,5 +1,6 @@
 //! Both ends of `subagent --json`: one task object in, one line out.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -56,7 +57,9 @@ pub fn read_request(input: &str) -> Result<(Task, Option<Assignment>)> {
 
 impl Assignment {
     pub fn apply(&self, runtime: &Runtime) {
-        self.sandbox.clone().map(|found| runtime.sandbox.set(found));
+        if let Some(found) = &self.sandbox {
+            runtime.sandbox.get_or_init(|| found.clone());
+        }
     }
 }
 
@@ -135,12 +138,16 @@ impl Delegation<'_> {
         };
         tokio::select! {
             () = converse => {}
-            () = give_up => return Ok(Ok(match cancel.is_cancelled() {
-                true => Outcome::not_done(Status::Cancelled, "cancelled"),
-                false => Outcome::not_done(Status::Timeout, format!("timed out after {}; the subagent hung, and was killed", Span(limit))),
+            () = give_up => return Ok(Ok(if cancel.is_cancelled() {
+                Outcome::not_done(Status::Cancelled, "cancelled")
+            } else {
+                let why = format!("timed out after {}; the subagent hung, and was killed", Span(limit));
+                Outcome::not_done(Status::Timeout, why)
             })),
         }
-        let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let ended = child.wait().await;
+        let was_killed = ended.as_ref().is_ok_and(|status| status.signal().is_some());
+        let status = ended.map_or_else(|error| error.to_string(), |status| status.to_string());
         match serde_json::from_slice::<Line>(&printed) {
             Ok(line) if line.protocol != PROTOCOL => Err(invalid!("{}", mismatch("subagent"))),
             // A signal from elsewhere is the subagent's death, not the user's wish.
@@ -152,7 +159,7 @@ impl Delegation<'_> {
                 Ok(Ok(line.outcome))
             }
             Err(_) if cancel.is_cancelled() => Ok(Ok(Outcome::not_done(Status::Cancelled, "cancelled"))),
-            Err(_) if status.starts_with("signal") => Ok(Err(format!("the subagent was killed ({status})"))),
+            Err(_) if was_killed => Ok(Err(format!("the subagent was killed ({status})"))),
             Err(_) => Ok(Err(format!("the subagent died ({status}){last_words}"))),
         }
     }

@@ -48,7 +48,9 @@ fn run(cli: &Cli, keys: Keys) -> Result<u8> {
     let (task, assignment) = read_task(cli)?;
     let project = Project::find(cli.project.as_deref())?;
     let runtime = Runtime::new(project, keys, cli.model.clone(), assignment.as_ref().map(|assignment| assignment.tag))?;
-    assignment.iter().for_each(|assignment| assignment.apply(&runtime));
+    if let Some(assignment) = &assignment {
+        assignment.apply(&runtime);
+    }
     let is_assigned = assignment.is_some();
     let alone = || Brief { who: "subagent".to_owned(), tools: cli.tools.clone(), ..Brief::default() };
     let brief = assignment.map_or_else(alone, |assignment| assignment.brief);

@@ -21,4 +21,4 @@ pub use cli::Cli;
 pub use compat::*;
 pub use notify::Notifier;
 pub use table_writer::TableWriter;
-pub use worker::{brief, run};
+pub use worker::{brief, missing_model, run};

@@ -86,6 +86,11 @@ pub fn brief(name: &Name, identity: &Identity) -> Brief {
     Brief { who: name.to_string(), role, tools, model, ..Brief::default() }
 }
 
+/// Why a teammate of this identity can take no agent's task, if it cannot.
+pub fn missing_model(runtime: &Arc<Runtime>, identity: &Identity) -> Option<String> {
+    runtime.model(identity.model.as_deref()).err().filter(|_| identity.command.is_none()).map(|why| why.to_string())
+}
+
 impl Worker {
     fn new(cli: Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
         let (stop, lock) = (Signals::token(), team.sit(&cli.name)?);
@@ -227,8 +232,7 @@ impl Worker {
             self.review.note_change();
         }
         let identity = self.identity.clone().unwrap_or_default();
-        let no_model = self.runtime.model(identity.model.as_deref()).err().filter(|_| identity.command.is_none());
-        let no_model = no_model.map(|why| why.to_string());
+        let no_model = missing_model(&self.runtime, &identity);
         if let Some(why) = no_model.as_ref().filter(|_| no_model != self.no_model) {
             self.say(&format!("takes only `run` tasks, and leaves agents' tasks alone, because {why}"));
         }

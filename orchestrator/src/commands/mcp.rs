@@ -13,10 +13,11 @@ use subagent::{Inbox, Signals, Tool, ToolSpec};
 use task_core::{Result, exit, invalid, text};
 
 use crate::app::{App, BoardChoice};
+use crate::language::Language;
 use crate::lead;
 use crate::lead::Options;
 use crate::overview::Overview;
-use crate::report::{Language, Report};
+use crate::report::Report;
 
 const MAX_ANSWER_BYTES: usize = 30_000;
 const INSTRUCTIONS: &str = "\

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use task_core::{Result, exit, files, note, say};
 
 use crate::app::{App, BoardChoice};
+use crate::language::Language;
 use crate::overview::Overview;
-use crate::report::{self, Language, Report};
+use crate::report::{self, Report};
 use crate::screen;
 
 /// The morning on one screen: decisions, failures, tables, time and cost

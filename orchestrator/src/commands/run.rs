@@ -38,7 +38,7 @@ impl Args {
         let prompt = text::decode(&bytes).filter(|prompt| !prompt.trim().is_empty());
         let prompt = prompt.ok_or_else(|| invalid!("the prompt is empty; say what you want done"))?;
         let observer = |event: Event| match event {
-            Event::Call(what) if !what.starts_with("spawn_subagent") => note!("· {what}"),
+            Event::Call(what) => note!("· {what}"),
             Event::Warning(what) => note!("warning: {what}"),
             _ => {}
         };

@@ -130,7 +130,7 @@ impl Args {
             fields: self.fields,
             labels: self.label,
             transpose: self.transpose,
-            with_ids: false,
+            ..Style::default()
         };
         let layout = Layout::of(&table, &style);
         let bytes = match format {

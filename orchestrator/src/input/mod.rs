@@ -152,7 +152,9 @@ impl Options {
         if given.values().map(size).sum::<usize>() > MAX_TASK_BYTES {
             return Err(invalid!("the task is larger than {MAX_TASK_BYTES} bytes; put its data in a file"));
         }
-        let is_derived = !given.iter().any(|(key, value)| fields::known(key) == Some("id") && !fields::is_empty(value));
+        let has =
+            |field| given.iter().any(|(key, value)| fields::known(key) == Some(field) && !fields::is_empty(value));
+        let is_derived = !has("id");
         let stand_in: TaskId = "new".parse()?;
         let mut task = fields::new_task(given.clone(), Some(&stand_in)).map_err(|error| {
             // A slip is the likelier cause of an empty task than the emptiness itself.
@@ -161,7 +163,7 @@ impl Options {
                 .filter(|key| fields::known(key).is_none())
                 .find_map(|key| Some((key, fields::near_miss(key)?)))
             {
-                Some((key, field)) if error.to_string().contains("is empty") => {
+                Some((key, field)) if !has("title") && !has("description") && !has("run") => {
                     invalid!("{error}. Is `{key}` meant to be `{field}`?")
                 }
                 _ => error,

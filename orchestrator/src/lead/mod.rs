@@ -99,6 +99,7 @@ impl Lead {
         self.conversation.say(request).map_err(|error| error.to_string())?;
         let mut agent = Agent::new(&self.model, &self.tools, "orchestrator", None, observer);
         agent.inbox = Some(&self.inbox);
+        agent.unannounced = &[pool::NAME];
         let stop = agent.run(&mut self.conversation).await;
         self.usage += agent.usage;
         match stop {

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::options::Options;
 use crate::screen;
 
+pub(super) const NAME: &str = "spawn_subagent";
 /// The most of one summary that enters the main conversation.
 const SUMMARY_BYTES: usize = 4000;
 /// The files that this process holds open for each subagent, and for everything else.
@@ -142,7 +143,7 @@ impl Tool for SpawnSubagent {
         }
         let about =
             "Do one task in a fresh agent, and get back only its summary. The calls of one turn run in parallel.";
-        ToolSpec::new("spawn_subagent", about, properties, &["description"])
+        ToolSpec::new(NAME, about, properties, &["description"])
     }
 
     fn is_concurrent(&self) -> bool {

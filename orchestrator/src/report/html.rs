@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use board_core::Table;
 use task_core::{Project, Source, State, Task, TaskId, text};
 
-use super::{Language, Report, Section, plots};
+use super::{Report, Section, plots};
+use crate::language::Language;
 use crate::tables::markup::xml;
 use crate::tables::{Cell, Layout, Style};
 use crate::{provenance, screen, tables};
@@ -22,7 +23,7 @@ fn anchor(tasks: &[Task], at: usize, field: Option<&str>) -> String {
 
 fn table_html(table: &Table, language: Language, link: impl Fn(usize, Option<&str>) -> String) -> String {
     let transpose = table.columns.len() > if tables::is_regression(table) { 2 * MOST_COLUMNS } else { MOST_COLUMNS };
-    let layout = Layout::of(table, &Style { transpose, with_ids: true, ..Style::default() });
+    let layout = Layout::of(table, &Style { transpose, with_ids: true, language, ..Style::default() });
     let cell = |cell: &Cell, tag: &str| {
         let words = if cell.stars.is_empty() {
             xml(&cell.plain())
@@ -41,7 +42,7 @@ fn table_html(table: &Table, language: Language, link: impl Fn(usize, Option<&st
     };
     let (header, body) = layout.rows.split_at(layout.header_rows);
     let note = layout.note.as_deref().unwrap_or_default();
-    let note = xml(&language.pick(note.to_owned(), note.replace("Standard errors in brackets. ", "括号内为标准误。")));
+    let note = xml(note);
     let hint = language.pick("Click a value for its evidence.", "点击数值可查看出处。");
     format!(
         r#"<div class="wide"><table class="results"><thead>{}</thead><tbody>{}</tbody></table></div><p class="note">{hint} {note}</p>"#,

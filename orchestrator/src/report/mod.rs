@@ -2,7 +2,7 @@
 
 mod html;
 mod plots;
-mod words;
+mod sentences;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,8 @@ pub use html::page;
 use serde::Serialize;
 use serde_json::{Value, json};
 use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
-pub use words::Language;
 
+use crate::language::Language;
 use crate::overview::Overview;
 use crate::tables::{Layout, Style, markup};
 use crate::{screen, tables};

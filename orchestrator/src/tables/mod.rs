@@ -8,6 +8,8 @@ use board_core::{Column, Table, stars};
 use serde_json::Value;
 use task_core::{State, text};
 
+use crate::language::Language;
+
 /// The most that a regression gets unasked.
 const MOST_DIGITS: usize = 6;
 
@@ -22,6 +24,7 @@ pub struct Style {
     pub transpose: bool,
     /// Head a regression's columns with their ids, and not with (1), (2) and so on.
     pub with_ids: bool,
+    pub language: Language,
 }
 
 impl Default for Style {
@@ -33,6 +36,7 @@ impl Default for Style {
             labels: vec![],
             transpose: false,
             with_ids: false,
+            language: Language::En,
         }
     }
 }
@@ -149,7 +153,7 @@ impl Layout {
         if fields.is_empty() {
             rows.push(row("state", &|_, column| Cell::words(&column.word)));
         }
-        let note = is_regression.then(|| note(&style.star_levels, table.fields().contains(&"p")));
+        let note = is_regression.then(|| note(style, table.fields().contains(&"p")));
         if style.transpose {
             Self { rows: transposed(&rows), header_rows: 1, note }
         } else {
@@ -158,10 +162,11 @@ impl Layout {
     }
 }
 
-fn note(levels: &[f64], has_p: bool) -> String {
-    let mut levels = levels.to_vec();
+fn note(style: &Style, has_p: bool) -> String {
+    let mut levels = style.star_levels.clone();
     levels.sort_by(|a, b| b.total_cmp(a));
     let legend =
         levels.iter().enumerate().filter(|_| has_p).map(|(at, level)| format!("{} p < {level}", "*".repeat(at + 1)));
-    format!("Standard errors in brackets. {}", text::join(legend, ", ")).trim_end().to_owned()
+    let opening = style.language.pick("Standard errors in brackets. ", "括号内为标准误。");
+    format!("{opening}{}", text::join(legend, ", ")).trim_end().to_owned()
 }

@@ -4,6 +4,7 @@ use task_core::{Outcome, Result, Status, invalid, text};
 
 use super::gates::{Producer, Submission};
 use super::think::SEND_BACKS;
+use super::verdict::Verdict;
 use super::{Work, prompt};
 use crate::log::StepOutput;
 use crate::session::{Author, Session, Shell};
@@ -27,12 +28,13 @@ impl Work<'_> {
             prompt::system(self.session, self.brief, prompt::EXTERNAL)?,
             self.first_message(failure, &[])
         );
-        let (mut prompt, mut fault) = (task.clone(), String::new());
+        let mut prompt = task.clone();
+        let mut fault = String::new();
         for _ in 0..=SEND_BACKS {
             let summary = ask_program(self.session, program, &prompt).await?;
             fault = match self.gates.pass(Submission { by: Producer::External, summary, reported: None }).await? {
-                Ok(outcome) => return Ok(outcome),
-                Err(fault) => fault,
+                Verdict::Passed(outcome) => return Ok(outcome),
+                Verdict::Refused(refusal) => refusal.to_string(),
             };
             prompt = format!("{task}\nYou have tried this once, and it is not done yet: {fault}\n");
         }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use task_core::files::{self, Stamp};
 use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, locked, text};
 
+use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::evidence::Evidence;
 use crate::log::{LOG_FILE, StepOutput};
 use crate::session::{Author, Session, Shell};
@@ -68,12 +69,11 @@ impl<'a> Gates<'a> {
         files::replace(&self.session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
     }
 
-    /// The outcome if every gate is passed, or else what is wrong, in words for whoever can mend it.
-    pub async fn pass(&self, submission: Submission) -> Result<Result<Outcome, String>> {
+    pub async fn pass(&self, submission: Submission) -> Result<Verdict> {
         let Submission { by, summary, reported } = submission;
         let written = match read_result(self.session) {
             Ok(written) => written,
-            Err(fault) => return Ok(Err(fault)),
+            Err(why) => return Ok(Verdict::Refused(Refusal(vec![Shortfall::UnreadableResult(why)]))),
         };
         let result = match (written.clone(), reported) {
             (Some(mut result), Some(reported)) => {
@@ -90,7 +90,7 @@ impl<'a> Gates<'a> {
         let mut faults = Vec::from_iter(self.missing_fields(outcome.result.as_ref()));
         match (&outcome.result, by) {
             (Some(result), _) if files::to_json(result).len() as u64 > MAX_RESULT_BYTES => {
-                faults.push(format!("the result is larger than {MAX_RESULT_BYTES} bytes; put data in an output file"));
+                faults.push(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
             }
             (Some(result), Producer::External) => {
                 outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
@@ -104,13 +104,13 @@ impl<'a> Gates<'a> {
         if faults.is_empty() {
             faults.extend(self.run_check(outcome.result.as_ref()).await?);
         }
-        Ok(if faults.is_empty() { Ok(outcome) } else { Err(faults.join("; ")) })
+        Ok(if faults.is_empty() { Verdict::Passed(outcome) } else { Verdict::Refused(Refusal(faults)) })
     }
 
-    fn missing_fields(&self, result: Option<&Fields>) -> Option<String> {
+    fn missing_fields(&self, result: Option<&Fields>) -> Option<Shortfall> {
         let is_missing = |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(fields::is_empty);
-        let missing = text::join(self.spec.report.iter().filter(is_missing), ", ");
-        (!missing.is_empty()).then(|| format!("the result lacks {missing}"))
+        let missing: Vec<String> = self.spec.report.iter().filter(is_missing).cloned().collect();
+        (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
     }
 
     pub fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
@@ -123,38 +123,30 @@ impl<'a> Gates<'a> {
         result: &Fields,
         written: &Fields,
         sources: &mut BTreeMap<String, Source>,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Shortfall>> {
         let findings = self.with_evidence(|evidence| evidence.examine(self.spec, result, written))?;
         locked(&self.session.log).sync()?;
         *sources = findings.sources;
-        Ok((!findings.unsupported.is_empty()).then(|| {
-            format!(
-                "no evidence for {}: each number must be printed by a program, and one that was typed into a command \
-                 or file does not count",
-                text::clip(&findings.unsupported.join(", "), 500)
-            )
-        }))
+        Ok((!findings.unsupported.is_empty()).then_some(Shortfall::NoEvidence(findings.unsupported)))
     }
 
-    fn output_fault(&self, name: &str) -> Option<String> {
+    fn output_fault(&self, name: &str) -> Option<Shortfall> {
         match Stamp::of_tree(&self.session.runtime.project.path(name)) {
-            None => Some(format!("the output {name} does not exist")),
-            now if self.before.get(name) == Some(&now) => {
-                Some(format!("the output {name} is left over from before this attempt"))
-            }
+            None => Some(Shortfall::MissingOutput(name.to_owned())),
+            now if self.before.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
             _ => None,
         }
     }
 
     /// The check reads a copy of the result, so that a model's numbers never come to stand in a program's file.
-    async fn run_check(&self, result: Option<&Fields>) -> Result<Option<String>> {
+    async fn run_check(&self, result: Option<&Fields>) -> Result<Option<Shortfall>> {
         let Some(check) = &self.spec.check else { return Ok(None) };
         let (session, copy) = (self.session, self.session.scratch_file("checked"));
         files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes())?;
         session.remark(&format!("[check] {check}"))?;
         let ran = Shell { result: &copy, ..session.shell(check, Author::of(self.task)) }.run(session).await?;
         let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
-        Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
+        Ok((!ran.succeeded()).then(|| Shortfall::CheckFailed(failure.trim_end().to_owned())))
     }
 }
 

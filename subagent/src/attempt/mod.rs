@@ -8,6 +8,7 @@ mod prompt;
 mod rerun;
 mod run;
 mod think;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -51,6 +52,17 @@ pub struct Attempt<'a> {
     pub program: Option<&'a str>,
 }
 
+/// A way to do the work. Each hands a submission to the same gates.
+enum Method<'a> {
+    Command(&'a str),
+    Agent {
+        team_tools: Option<Vec<Box<dyn Tool>>>,
+        inbox: Option<&'a dyn Inbox>,
+    },
+    /// Another agent's command line.
+    External(&'a str),
+}
+
 /// What every phase of an attempt works with.
 struct Work<'a> {
     task: &'a Task,
@@ -84,7 +96,8 @@ impl<'a> Attempt<'a> {
 
     async fn try_run(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>, cancel: &CancellationToken) -> Result<Outcome> {
         let Self { task, brief, observer, team_tools, inbox, program } = self;
-        let (spec, meta) = (task.resolve()?, &task.progress.meta);
+        let spec = task.resolve()?;
+        let meta = &task.progress.meta;
         let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));
         let is_resumed = meta.paused_in.as_ref() == Some(&folder);
         let session = Arc::new(session_for(runtime, scope, task, &folder, &brief.dependencies)?);
@@ -104,7 +117,7 @@ impl<'a> Attempt<'a> {
         };
 
         let ran = match spec.run.as_deref().filter(|_| !task.needs_agent()) {
-            Some(command) => Some(work.within_limits(work.run(command)).await.unwrap_or_else(Ok)?),
+            Some(command) => Some(work.perform(Method::Command(command), None).await?),
             None => None,
         };
         let mut outcome = match ran {
@@ -112,11 +125,8 @@ impl<'a> Attempt<'a> {
             failed => {
                 let _ = std::fs::remove_file(&session.result_path);
                 let failure = failed.as_ref().map(Outcome::why);
-                let mut outcome = match program {
-                    Some(program) => work.within_limits(work.delegate(program, failure)).await.unwrap_or_else(Ok),
-                    None => Box::pin(work.think(failure, team_tools, inbox)).await,
-                }
-                .map_err(|error| match failure {
+                let method = program.map_or(Method::Agent { team_tools, inbox }, Method::External);
+                let mut outcome = work.perform(method, failure).await.map_err(|error| match failure {
                     Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
                     None => error,
                 })?;
@@ -138,6 +148,16 @@ impl<'a> Attempt<'a> {
 }
 
 impl Work<'_> {
+    /// `failure` says why the task's command failed, for an agent that steps in.
+    async fn perform(&self, method: Method<'_>, failure: Option<&str>) -> Result<Outcome> {
+        match method {
+            Method::Command(command) => self.within_limits(self.run(command)).await.unwrap_or_else(Ok),
+            Method::External(program) => self.within_limits(self.delegate(program, failure)).await.unwrap_or_else(Ok),
+            // It watches the limits itself, since what it has spent counts even if they cut it short.
+            Method::Agent { team_tools, inbox } => Box::pin(self.think(failure, team_tools, inbox)).await,
+        }
+    }
+
     /// Gives up `work` on a cancel or at the deadline, and then returns the outcome that says so.
     async fn within_limits<T>(&self, work: impl Future<Output = T>) -> Result<T, Outcome> {
         tokio::select! {

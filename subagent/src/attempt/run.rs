@@ -5,6 +5,7 @@ use task_core::{Fields, Outcome, Result, Status, files, text};
 
 use super::Work;
 use super::gates::{Producer, Submission};
+use super::verdict::Verdict;
 use crate::log::StepOutput;
 use crate::session::{Author, Ran, Shell};
 
@@ -36,16 +37,16 @@ impl Work<'_> {
         let by = if author == Author::Model { Producer::Model } else { Producer::Program };
         let submission = Submission { by, summary: text::clip(&line, 1000).into_owned(), reported };
         Ok(match self.gates.pass(submission).await? {
-            Ok(mut outcome) => {
+            Verdict::Passed(mut outcome) => {
                 if let Some(result) = outcome.result.as_ref().filter(|_| outcome.summary.is_empty()) {
                     outcome.summary = text::clip(&files::to_json(result), 1000).into_owned();
                 }
                 outcome
             }
-            Err(fault) if fault.starts_with("the result lacks") => {
-                failed(format!("{fault}; write a JSON object to $DAWNBOARD_RESULT, or print one as the last line"))
+            Verdict::Refused(refusal) if refusal.lacks_fields() => {
+                failed(format!("{refusal}; write a JSON object to $DAWNBOARD_RESULT, or print one as the last line"))
             }
-            Err(fault) => Outcome::not_done(Status::Failed, fault),
+            Verdict::Refused(refusal) => Outcome::not_done(Status::Failed, refusal.to_string()),
         })
     }
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use task_core::{Outcome, Result, Status, invalid};
 
 use super::gates::{Producer, Submission};
+use super::verdict::Verdict;
 use super::{Work, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
@@ -75,7 +76,9 @@ impl Work<'_> {
             Ok(tools) => tools,
             Err(stopped) => return Ok(stopped),
         };
-        tools.warnings.iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
+        for warning in &tools.warnings {
+            (self.observer)(Event::Warning(warning));
+        }
 
         let mut conversation = Conversation::open(&self.session.folder, &model, system, tools.specs())?;
         let opening = self.first_message(failure, &tools.warnings);
@@ -84,7 +87,8 @@ impl Work<'_> {
             conversation.say(&opening)?;
         }
         let mut agent = Agent::new(&model, &tools, &self.brief.who, Some(self.task.id.as_str()), self.observer);
-        (agent.inbox, agent.token_limit) = (inbox, self.spec.token_limit);
+        agent.inbox = inbox;
+        agent.token_limit = self.spec.token_limit;
         agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
 
         let ended =
@@ -93,7 +97,8 @@ impl Work<'_> {
         if outcome.summary.is_empty() && !agent.usage.is_zero() {
             outcome.summary = compact::partial_summary(&conversation.messages);
         }
-        (outcome.usage, outcome.transcript) = (agent.usage, Some(runtime.project.relative(conversation.path())));
+        outcome.usage = agent.usage;
+        outcome.transcript = Some(runtime.project.relative(conversation.path()));
         tools.close().await;
         Ok(outcome)
     }
@@ -120,16 +125,15 @@ impl Work<'_> {
                     });
                 }
             };
-            let verdict = match ended {
-                Ok(Ended::Done(submission)) => self.gates.pass(submission).await?,
+            fault = match ended {
+                Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
+                    Verdict::Passed(outcome) => return Ok(outcome),
+                    Verdict::Refused(refusal) => refusal.to_string(),
+                },
                 Ok(Ended::Left(status, words)) => {
-                    Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) })
+                    return Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) });
                 }
-                Err(error) => Err(error.to_string()),
-            };
-            fault = match verdict {
-                Ok(outcome) => return Ok(outcome),
-                Err(fault) => fault,
+                Err(error) => error.to_string(),
             };
             (self.observer)(Event::Notice(&format!("sent back: {fault}")));
             let words = format!("Not done yet: {fault}\nMend that, then call finish.");

@@ -23,9 +23,16 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
+/// An `io::Error` gives the source of the error that it wraps, and not that error, so it is opened by hand.
+fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    let wrapped = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented))
+        || wrapped.map(|inner| inner as _).or(error.source()).is_some_and(is_untrusted)
+}
+
 fn unsent(config: &Config, error: &reqwest::Error) -> Fault {
     let (url, cause) = (config.shown_url(), root_cause(error));
-    if cause.contains("certificate") {
+    if is_untrusted(error) {
         Fault::setup(format!("cannot trust {url}: {cause}; if it has its own authority, set SSL_CERT_FILE"))
     } else if error.is_connect() {
         Fault::transient(format!("cannot reach {url}: {cause}; check the base URL and the network"), Kind::Unreachable)
@@ -74,12 +81,12 @@ pub(super) async fn stream(
     let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     if !status.is_success() || kind.starts_with("application/json") || kind.starts_with("text/html") {
         let body = error_body(keys, response).await;
-        return Err(match status.is_success() {
-            false => Fault::sort(config, Some(status.as_u16()), &headers, &body),
-            true if kind.contains("json") && body.contains("\"error\"") => Fault::sort(config, None, &headers, &body),
-            true => Fault::setup(format!(
-                "{url} answered with {kind}, not a model's stream; check the base URL and provider"
-            )),
+        return Err(if !status.is_success() {
+            Fault::sort(config, Some(status.as_u16()), &headers, &body)
+        } else if kind.contains("json") && body.contains("\"error\"") {
+            Fault::sort(config, None, &headers, &body)
+        } else {
+            Fault::setup(format!("{url} answered with {kind}, not a model's stream; check the base URL and provider"))
         });
     }
 
@@ -95,8 +102,11 @@ pub(super) async fn stream(
     });
     let (mut events, mut done) = (Box::pin(sse_stream::SseStream::from_bytes_stream(chunks)), false);
     while let Some(event) = events.next().await {
-        let data =
-            event.map_err(|error| broke(&error.to_string().replace("body error: ", "")))?.data.unwrap_or_default();
+        let data = match event {
+            Ok(event) => event.data.unwrap_or_default(),
+            Err(sse_stream::Error::Body(cause)) => return Err(broke(&cause.to_string())),
+            Err(error) => return Err(broke(&error.to_string())),
+        };
         done = data.trim() == "[DONE]";
         if done || take(&data, parser, observer).map_err(|error| mid_stream(keys, config, &error))? {
             // Reading to the end lets the connection be used again, which saves a TLS handshake.

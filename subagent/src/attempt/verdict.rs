@@ -1,0 +1,61 @@
+//! What the gates decide. Callers branch on these types; the sentences are only for whoever can mend the fault.
+
+use std::fmt;
+
+use task_core::{Outcome, text};
+
+#[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
+pub(super) enum Verdict {
+    Passed(Outcome),
+    Refused(Refusal),
+}
+
+/// Every way in which a submission falls short.
+#[derive(Debug)]
+pub(super) struct Refusal(pub Vec<Shortfall>);
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Shortfall {
+    UnreadableResult(String),
+    MissingFields(Vec<String>),
+    ResultTooLarge {
+        limit: u64,
+    },
+    /// Each as `path = value`.
+    NoEvidence(Vec<String>),
+    MissingOutput(String),
+    OldOutput(String),
+    CheckFailed(String),
+}
+
+impl Refusal {
+    pub fn lacks_fields(&self) -> bool {
+        self.0.iter().any(|shortfall| matches!(shortfall, Shortfall::MissingFields(_)))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text::join(&self.0, "; "))
+    }
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnreadableResult(why) | Self::CheckFailed(why) => f.write_str(why),
+            Self::MissingFields(fields) => write!(f, "the result lacks {}", fields.join(", ")),
+            Self::ResultTooLarge { limit } => {
+                write!(f, "the result is larger than {limit} bytes; put data in an output file")
+            }
+            Self::NoEvidence(claims) => write!(
+                f,
+                "no evidence for {}: each number must be printed by a program, and one that was typed into a command \
+                 or file does not count",
+                text::clip(&claims.join(", "), 500)
+            ),
+            Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
+            Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
+        }
+    }
+}
