@@ -2,23 +2,30 @@
 //!
 //! The parts that anything working a board needs (watching it, writing its tables, the team's tools) are public.
 
+mod availability;
 mod board_watcher;
 mod cli;
 mod compat;
+mod console;
+mod inbox;
+mod job;
 mod mail;
 mod memory;
 mod notify;
 mod pause;
-mod record;
+mod profile;
+mod recorder;
+mod reply_observer;
 mod review;
+mod start;
 mod table_writer;
 pub mod tools;
-mod work;
 mod worker;
 
 pub use board_watcher::{BoardWatcher, ClaimResult, GRACE_TO_APPEAR};
 pub use cli::Cli;
 pub use compat::*;
 pub use notify::Notifier;
+pub use profile::{brief, missing_model};
+pub use start::run;
 pub use table_writer::TableWriter;
-pub use worker::{brief, missing_model, run};

@@ -1,111 +1,132 @@
-//! Mail: it wakes an idle teammate, and reaches a working one between turns.
+//! Answering mail between tasks.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use board_core::{Address, Mail};
-use subagent::{Event, Inbox, MailReply};
-use task_core::{Result, locked, text};
+use board_core::{Address, Board, Mail, Team};
+use subagent::{MailReply, Observer, Runtime};
+use task_core::{Pause, Result, text};
 
-use crate::memory::{Memory, is_from_person, quote};
+use crate::inbox::TeammateInbox;
+use crate::memory::{is_from_person, quote};
+use crate::profile::{Profile, brief};
 use crate::tools::TeamTools;
-use crate::work::ReplyObserver;
-use crate::worker::Worker;
 
 /// How many times in a row a teammate answers other teammates, with no word or task from a person between.
 const MAX_EXCHANGES: u32 = 10;
 
-pub(crate) struct TeammateInbox(pub Arc<Mutex<Memory>>);
+#[derive(Debug, PartialEq)]
+enum Response<'a> {
+    /// There is no model, for this reason.
+    CannotAnswer(&'a str),
+    /// Teammates have talked long enough. The user hears of that once.
+    Silence {
+        tells_user: bool,
+    },
+    Answer,
+}
 
-impl TeammateInbox {
-    pub fn memory(&self) -> MutexGuard<'_, Memory> {
-        locked(&self.0)
+fn choose<'a>(mail: &[Mail], exchanges: u32, no_model: Option<&'a str>) -> Response<'a> {
+    match no_model {
+        Some(why) => Response::CannotAnswer(why),
+        None if exchanges >= MAX_EXCHANGES && !mail.iter().any(is_from_person) => {
+            Response::Silence { tells_user: exchanges == MAX_EXCHANGES }
+        }
+        None => Response::Answer,
     }
 }
 
-impl Inbox for TeammateInbox {
-    fn deliver(&self, save: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let mut memory = self.memory();
-        if memory.collect()? {
-            save(&format!(
-                "Mail has come. Heed it, reply with send_message if it asks something, and go on.\n{}",
-                quote(&memory.unanswered)
-            ))?;
-            memory.note_answered(None, false)?;
-        }
-        Ok(())
-    }
+/// The mail that waits for one answer.
+pub(crate) struct Batch {
+    mail: Vec<Mail>,
+    inbox: TeammateInbox,
+    profile: Profile,
+    team: Team,
 }
 
-impl Worker {
-    /// Deals with one batch of mail. False if there was none, or if it must wait for a pause to end.
-    pub async fn answer_mail(&mut self) -> Result<bool> {
-        let inbox = TeammateInbox(self.memory.clone());
-        let Some(identity) = self.identity.clone() else { return Ok(false) };
-        if !inbox.memory().collect()? {
-            return Ok(false);
-        }
-        self.await_syncs(0).await?;
-        let (mail, exchanges) = {
-            let memory = inbox.memory();
-            (memory.unanswered.clone(), memory.exchanges)
-        };
-        if let Some(why) = &self.no_model {
-            let notice = format!("Your message is saved, but I cannot answer, because {why}");
-            self.reply(mail.iter().filter(|mail| is_from_person(mail)), &notice)?;
-            return inbox.memory().note_answered(None, false).map(|()| true);
-        }
-        if exchanges >= MAX_EXCHANGES && !mail.iter().any(is_from_person) {
-            if exchanges == MAX_EXCHANGES {
+impl Batch {
+    pub fn collect(inbox: &TeammateInbox, profile: &Profile, team: &Team) -> Result<Option<Self>> {
+        let mut memory = inbox.memory();
+        let has_mail = profile.identity().is_some() && memory.collect()?;
+        Ok(has_mail.then(|| Self {
+            mail: memory.unanswered.clone(),
+            inbox: inbox.clone(),
+            profile: profile.clone(),
+            team: team.clone(),
+        }))
+    }
+
+    /// Deals with mail that the model is not to answer. False if it is.
+    pub fn settle_without_model(&self) -> Result<bool> {
+        let exchanges = self.inbox.memory().exchanges;
+        let counts = match choose(&self.mail, exchanges, self.profile.no_model()) {
+            Response::Answer => return Ok(false),
+            Response::CannotAnswer(why) => {
+                self.reply(is_from_person, &format!("Your message is saved, but I cannot answer, because {why}"))?;
+                false
+            }
+            Response::Silence { tells_user: false } => false,
+            Response::Silence { tells_user: true } => {
                 let notice = format!(
                     "I have answered teammates {MAX_EXCHANGES} times in a row, and stop until you write to me."
                 );
-                self.team.send(&Mail::new(self.address(), Address::User, &notice))?;
+                self.team.send(&Mail::new(self.profile.address(), Address::User, &notice))?;
+                true
             }
-            return inbox.memory().note_answered(None, exchanges == MAX_EXCHANGES).map(|()| true);
-        }
-        if !self.can_think()? {
-            return Ok(false);
-        }
-
-        let (runtime, observer_state, stop) = (self.runtime.clone(), ReplyObserver::default(), self.stop.clone());
-        let (team_tools, observer) =
-            (TeamTools::new(&runtime, &self.watcher.board, self.address(), &identity, None), |event: Event| {
-                observer_state.hear(event)
-            });
-        let recalled = inbox.memory().recall(self.room(&identity), true);
-        let message = format!("Your memory, oldest first:\n{recalled}\n\nNew mail:\n{}", quote(&mail));
-        let (brief, program) = (crate::brief(&self.name, &identity), identity.command.as_deref());
-        let talk = MailReply { brief, message, observer: &observer, team_tools: team_tools.tools(), program };
-        let reply =
-            match self.attend(stop.run_until_cancelled(talk.run(&runtime)), &observer_state, &stop, || false).await {
-                None => return Ok(true),
-                Some(Err(pause)) => return self.pause(pause).map(|()| true),
-                Some(Ok(reply)) => reply,
-            };
-        self.reply(mail.iter().filter(|mail| !mail.is_reply && !team_tools.has_written_to(&mail.from)), &reply)?;
-        inbox.memory().note_answered(Some(reply), true).map(|()| true)
+        };
+        self.inbox.memory().note_answered(None, counts).and(Ok(true))
     }
 
-    fn address(&self) -> Address {
-        Address::Teammate(self.name.clone())
+    /// Has the model answer. If it meets a pause, that is returned, and the mail still waits.
+    pub async fn answer(&self, runtime: &Arc<Runtime>, board: &Board, observer: Observer<'_>) -> Result<Option<Pause>> {
+        let identity = self.profile.identity().cloned().unwrap_or_default();
+        let tools = TeamTools::new(runtime, board, self.profile.address(), &identity, None);
+        let recalled = self.inbox.memory().recall(self.profile.memory_bytes(runtime), true);
+        let reply = MailReply {
+            brief: brief(self.profile.name(), &identity),
+            message: format!("Your memory, oldest first:\n{recalled}\n\nNew mail:\n{}", quote(&self.mail)),
+            observer,
+            team_tools: tools.tools(),
+            program: identity.command.as_deref(),
+        };
+        let reply = match reply.run(runtime).await {
+            Ok(reply) => reply,
+            Err(pause) => return Ok(Some(pause)),
+        };
+        self.reply(|mail| !mail.is_reply && !tools.has_written_to(&mail.from), &reply)?;
+        self.inbox.memory().note_answered(Some(reply), true).and(Ok(None))
     }
 
-    /// Sends one reply to each of the senders.
-    fn reply<'a>(&self, mail: impl Iterator<Item = &'a Mail>, reply: &str) -> Result<()> {
+    /// Sends one reply to each sender of the chosen mail.
+    fn reply(&self, is_chosen: impl Fn(&Mail) -> bool, reply: &str) -> Result<()> {
         let mut senders = Vec::new();
-        for sender in mail.map(|mail| &mail.from).filter(|_| !reply.trim().is_empty()) {
-            if !senders.contains(&sender) {
-                senders.push(sender);
-                match self.team.send(&Mail {
-                    is_reply: true,
-                    ..Mail::new(self.address(), sender.clone(), &text::clip(reply, 16_000))
-                }) {
-                    // The sender has left the team.
-                    Err(task_core::Error::Invalid(_)) => {}
-                    sent => drop(sent?),
-                }
+        for Mail { from, .. } in self.mail.iter().filter(|mail| is_chosen(mail) && !reply.trim().is_empty()) {
+            if senders.contains(&from) {
+                continue;
+            }
+            senders.push(from);
+            let mail = Mail::new(self.profile.address(), from.clone(), &text::clip(reply, 16_000));
+            match self.team.send(&Mail { is_reply: true, ..mail }) {
+                // An invalid address means that the sender has left the team.
+                Ok(_) | Err(task_core::Error::Invalid(_)) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn teammates_cannot_talk_for_ever_but_a_person_is_always_answered() {
+        let from = |sender: &str| Mail::new(sender.parse().unwrap(), Address::All, "hello");
+        let peer = [from("peer")];
+        assert_eq!(choose(&peer, MAX_EXCHANGES - 1, None), Response::Answer);
+        assert_eq!(choose(&peer, MAX_EXCHANGES, None), Response::Silence { tells_user: true });
+        assert_eq!(choose(&peer, MAX_EXCHANGES + 1, None), Response::Silence { tells_user: false });
+        assert_eq!(choose(&[from("peer"), from("user")], MAX_EXCHANGES + 1, None), Response::Answer);
+        assert_eq!(choose(&[from("user")], 0, Some("no key")), Response::CannotAnswer("no key"));
     }
 }

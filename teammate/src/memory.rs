@@ -87,12 +87,22 @@ pub(crate) fn quote(mail: &[Mail]) -> String {
 
 impl Memory {
     pub fn open(team: &Team, name: &Name) -> Result<Self> {
-        let (path, mailbox) =
-            (team.folder(name).join("conversation.jsonl"), team.mailbox(&Address::Teammate(name.clone())));
-        let (file, (offset, entries, tasks, from_people, talk, unanswered, exchanges)) =
-            (files::open_to_append(&path)?, Default::default());
-        let mut memory = Self { path, file, mailbox, offset, entries, tasks, from_people, talk, unanswered, exchanges };
-        files::lines_from(&memory.path, 0)?.for_each(|(entry, _)| memory.apply(entry));
+        let path = team.folder(name).join("conversation.jsonl");
+        let mut memory = Self {
+            file: files::open_to_append(&path)?,
+            path,
+            mailbox: team.mailbox(&Address::Teammate(name.clone())),
+            offset: 0,
+            entries: 0,
+            tasks: RecentLines::default(),
+            from_people: RecentLines::default(),
+            talk: RecentLines::default(),
+            unanswered: Vec::new(),
+            exchanges: 0,
+        };
+        for (entry, _) in files::lines_from(&memory.path, 0)? {
+            memory.apply(entry);
+        }
         Ok(memory)
     }
 
@@ -115,9 +125,9 @@ impl Memory {
                     let lines = if is_from_person(&mail) { &mut self.from_people } else { &mut self.talk };
                     lines.push(self.entries, quote(&[mail]));
                 }
-                reply.into_iter().for_each(|reply| {
-                    self.talk.push(self.entries + 1, format!("You replied: {}", text::clip(&reply, 1000)))
-                });
+                if let Some(reply) = reply {
+                    self.talk.push(self.entries + 1, format!("You replied: {}", text::clip(&reply, 1000)));
+                }
             }
         }
     }
@@ -166,5 +176,23 @@ impl Memory {
             tasks.chain(self.from_people.latest(max_bytes / 2)).chain(self.talk.latest(max_bytes / 6)).collect();
         lines.sort();
         text::join(lines.iter().map(|(_, line)| line), "\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_lines_give_way_but_the_newest_always_stays() {
+        let mut lines = RecentLines::default();
+        for place in 0..10 {
+            lines.push(place, "x".repeat(KEPT_BYTES / 4));
+        }
+        let places = |lines: &RecentLines, bytes| Vec::from_iter(lines.latest(bytes).map(|(place, _)| *place));
+        assert_eq!(places(&lines, usize::MAX), [9, 8, 7, 6]);
+        assert_eq!(places(&lines, 1), [9]);
+        lines.push(10, "x".repeat(2 * KEPT_BYTES));
+        assert_eq!(places(&lines, usize::MAX), [10]);
     }
 }

@@ -11,14 +11,16 @@ use serde_json::{Value, json};
 use subagent::Runtime;
 use task_core::{files, note, os};
 
+pub(crate) const PAUSED: &str = "paused";
+pub(crate) const FINISHED: &str = "finished";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-type Job = (String, Value);
+type Notice = (String, Value);
 
 pub struct Notifier {
     runtime: Arc<Runtime>,
     /// Commands run in order on a thread of their own, so a slow one holds up no task.
-    thread: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
+    thread: Option<(mpsc::Sender<Notice>, JoinHandle<()>)>,
 }
 
 impl Notifier {
@@ -44,7 +46,7 @@ impl Notifier {
         let mut whole = json!({"event": event, "message": message, "project": root.to_string_lossy(), "at": jiff::Timestamp::now()});
         details.as_object().into_iter().flatten().for_each(|(key, value)| whole[key] = value.clone());
         if self.thread.is_none() {
-            let (sender, jobs) = mpsc::channel::<Job>();
+            let (sender, jobs) = mpsc::channel::<Notice>();
             let run_each = move || {
                 for failure in jobs.into_iter().filter_map(|(command, event)| run(&root, &command, &event).err()) {
                     note!("the notify command failed: {failure}; check `notify` in dawnboard.toml");

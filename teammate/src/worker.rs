@@ -1,144 +1,95 @@
 //! The teammate's loop: look, answer mail, claim and work, or sleep until something happens.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use board_core::{Board, Identity, Member, Presence, Taker, Team, TeammateLock};
-use subagent::{Brief, Keys, Runtime, Signals, exchange};
-use task_core::files::Stamp;
-use task_core::{Error, Name, Pause, Project, Result, TaskId, exit, invalid, note, text};
+use board_core::{Board, Claim, Member, Taker, Team};
+use subagent::{Event, Runtime, Signals};
+use task_core::{Error, Outcome, Pause, Result, State, Status, Task, TaskId, exit, note, text};
 use tokio_util::sync::CancellationToken;
 
+use crate::availability::Availability;
 use crate::board_watcher::{BoardWatcher, ClaimResult};
 use crate::cli::Cli;
+use crate::console::Console;
+use crate::inbox::TeammateInbox;
+use crate::job::Job;
+use crate::mail::Batch;
 use crate::memory::Memory;
-use crate::notify::Notifier;
-use crate::pause::PauseState;
-use crate::record::Syncs;
-use crate::review::Review;
+use crate::notify::{FINISHED, Notifier, PAUSED};
+use crate::profile::Profile;
+use crate::recorder::{Recorder, Synced};
+use crate::reply_observer::ReplyObserver;
+use crate::review::{Parts, Review};
 use crate::table_writer::TableWriter;
 
 /// How long a resident teammate rests after a fault of the disk, before trying again.
-pub(crate) const AFTER_FAULT: Duration = Duration::from_secs(1);
-pub(crate) const PAUSED: &str = "paused";
+const AFTER_FAULT: Duration = Duration::from_secs(1);
+/// How often a teammate at work looks up: for a cancel, a stop, or another's death.
+const TICK: Duration = Duration::from_millis(200);
+/// Beside a longer task a sync is not worth hiding.
+const QUICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Worker {
-    pub name: Name,
-    pub is_resident: bool,
-    pub runtime: Arc<Runtime>,
-    pub team: Team,
-    pub watcher: BoardWatcher,
-    pub tables: TableWriter,
-    pub notifier: Notifier,
-    pub review: Review,
-    pub memory: Arc<Mutex<Memory>>,
-    pub pause: PauseState,
-    pub stop: CancellationToken,
-    /// `None` while identity.md cannot be used.
-    pub identity: Option<Arc<Identity>>,
+    is_resident: bool,
+    runtime: Arc<Runtime>,
+    team: Team,
+    profile: Profile,
+    watcher: BoardWatcher,
+    tables: TableWriter,
+    notifier: Notifier,
+    review: Review,
+    inbox: TeammateInbox,
+    recorder: Recorder,
+    console: Console,
+    stop: CancellationToken,
     /// The task that last met a pause. Trying another first keeps one bad request from holding up the rest.
-    pub paused_on: Option<TaskId>,
-    pub syncs: Syncs,
-    pub presence: Presence,
-    /// Why agents' tasks are left alone, if they are.
-    pub no_model: Option<String>,
-    /// The identity's and the settings' files as last read.
-    read: Option<[Option<Stamp>; 2]>,
-    last_fault: Option<String>,
-    lock: TeammateLock,
-}
-
-/// Runs a teammate until it is stopped or, with `--drain`, has nothing more to do. Returns the exit status.
-pub fn run(cli: Cli, keys: Keys) -> Result<u8> {
-    if cli.protocol.is_some_and(|protocol| protocol != exchange::PROTOCOL) {
-        return Err(invalid!("{}", exchange::mismatch("orchestrator")));
-    }
-    let project = Project::find(cli.project.as_deref())?;
-    let (board, team) = (Board::open(&project)?, Team::of(&project));
-    let runtime = Runtime::new(project, keys, cli.model.clone(), None)?;
-    runtime.require_sandbox()?;
-    match &cli.identity {
-        Some(identity) => drop(team.create(&cli.name, identity)?),
-        None => team.require(&cli.name)?,
-    }
-    let identity = team.identity(&cli.name)?;
-    identity.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-    if identity.command.is_none() {
-        let _ = runtime.find_model(identity.model.as_deref())?;
-    }
-    subagent::block_on(async {
-        let mut worker = Worker::new(cli, runtime.clone(), &board, team)?;
-        let code = worker.work_until_stopped().await;
-        let synced = worker.await_syncs(0).await;
-        runtime.close().await;
-        let code = synced.and(code)?;
-        if !worker.is_resident || worker.tables.due().is_some() {
-            worker.tables.write()?;
-        }
-        Ok(code)
-    })?
-}
-
-/// What an agent is told, and allowed, as this teammate.
-pub fn brief(name: &Name, identity: &Identity) -> Brief {
-    let (role, tools, model) =
-        (Some(format!("Your name is {name}.\n{}", identity.prose)), identity.tools.clone(), identity.model.clone());
-    Brief { who: name.to_string(), role, tools, model, ..Brief::default() }
-}
-
-/// Why a teammate of this identity can take no agent's task, if it cannot.
-pub fn missing_model(runtime: &Arc<Runtime>, identity: &Identity) -> Option<String> {
-    runtime.model(identity.model.as_deref()).err().filter(|_| identity.command.is_none()).map(|why| why.to_string())
+    paused_on: Option<TaskId>,
+    /// Last, so that the teammate counts as alive until its notices are sent.
+    availability: Availability,
 }
 
 impl Worker {
-    fn new(cli: Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
-        let (stop, lock) = (Signals::token(), team.sit(&cli.name)?);
+    pub fn new(cli: &Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
+        let stop = Signals::token();
+        let availability = Availability::new(team.sit(&cli.name)?, !cli.drain);
         board.create()?;
-        board.disk_warning().iter().for_each(|warning| note!("{}: {warning}", cli.name));
+        if let Some(warning) = board.disk_warning() {
+            note!("{}: {warning}", cli.name);
+        }
         Ok(Self {
+            is_resident: !cli.drain,
+            profile: Profile::new(&cli.name),
             watcher: BoardWatcher::open(board, Taker::Nobody, &[&team.folder(&cli.name)], cli.poll.0)?,
-            memory: Arc::new(Mutex::new(Memory::open(&team, &cli.name)?)),
             tables: TableWriter::new(board),
             notifier: Notifier::new(&runtime),
-            review: Review::new(),
-            pause: PauseState::default(),
-            presence: Presence { pid: None, has_model: false, pause: None },
-            is_resident: !cli.drain,
-            name: cli.name,
-            identity: None,
+            review: Review::new(!cli.drain),
+            inbox: TeammateInbox::new(Memory::open(&team, &cli.name)?),
+            recorder: Recorder::default(),
+            console: Console::new(&cli.name),
             paused_on: None,
-            syncs: Syncs::new(),
-            no_model: None,
-            read: None,
-            last_fault: None,
+            availability,
             runtime,
             team,
             stop,
-            lock,
         })
     }
 
-    pub fn say(&self, what: &str) {
-        note!("{} {}: {}", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), self.name, text::line(what));
-    }
-
-    /// Says a fault once, however often it recurs.
-    pub fn report(&mut self, error: &Error) {
-        let fault = error.to_string();
-        if self.last_fault.as_ref() != Some(&fault) {
-            self.say(&fault);
-            self.last_fault = Some(fault);
+    /// Returns the exit status.
+    pub async fn run(mut self) -> Result<u8> {
+        let code = self.work_until_stopped().await;
+        let synced = self.await_syncs(0).await;
+        self.runtime.close().await;
+        let code = synced.and(code)?;
+        if !self.is_resident || self.tables.due().is_some() {
+            self.tables.write()?;
         }
+        Ok(code)
     }
 
     async fn work_until_stopped(&mut self) -> Result<u8> {
-        if !self
-            .team
-            .members()?
-            .iter()
-            .any(|member| member.presence.as_ref().is_some_and(|there| there.pause.is_some()))
-        {
+        let is_paused = |member: &Member| member.presence.as_ref().is_some_and(|there| there.pause.is_some());
+        if !self.team.members()?.iter().any(is_paused) {
             self.notifier.rearm(PAUSED);
         }
         while !self.stop.is_cancelled() {
@@ -146,143 +97,214 @@ impl Worker {
                 Ok(Some(code)) => return Ok(code),
                 Ok(None) => {}
                 // A full disk may be mended before morning, so a resident teammate stays.
-                Err(error) if self.is_resident && self.watcher.board.folder().exists() => {
-                    self.report(&error);
-                    self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
-                    self.heed_stop();
-                }
+                Err(error) if self.is_resident && self.watcher.board.folder().exists() => self.sit_out(&error).await,
                 Err(error) => return Err(error),
             }
         }
-        self.say("stopped");
+        self.console.say("stopped");
         Ok(if self.is_resident { exit::OK } else { exit::FAILED })
+    }
+
+    async fn sit_out(&mut self, error: &Error) {
+        self.console.report(error);
+        self.stop.run_until_cancelled(tokio::time::sleep(AFTER_FAULT)).await;
+        self.heed_stop();
     }
 
     /// Does one thing, or sleeps. Returns the exit status once a draining teammate is through.
     async fn step(&mut self) -> Result<Option<u8>> {
         self.heed_stop();
-        self.reread()?;
+        if let Some(member) = self.profile.reread(&self.team, &self.runtime, &self.console) {
+            self.watcher.view.set_taker(Taker::Member(Box::new(member)));
+            self.review.note_change();
+        }
+        self.announce()?;
         self.keep_watch()?;
         if self.stop.is_cancelled() || self.answer_mail().await? {
             return Ok(None);
         }
-        let wants_model = self.pause.pause.is_some() || self.watcher.view.has_ready_for_agent();
+        let wants_model = self.availability.is_paused() || self.watcher.view.has_ready_for_agent();
         let with_agent = wants_model && self.can_think()?;
-        let (owner, tag) = (self.name.as_str(), self.runtime.tag());
-        let retry = match self.watcher.claim(&self.runtime, owner, tag, with_agent, self.paused_on.as_ref())? {
-            ClaimResult::Claimed(claim, slots) => return self.work(claim, slots).await.map(|()| None),
-            ClaimResult::Nothing(retry) => retry,
-        };
-        if !self.syncs.is_empty() {
-            return self.await_syncs(0).await.map(|()| None);
+        let owner = self.profile.name().as_str();
+        let retry =
+            match self.watcher.claim(&self.runtime, owner, self.runtime.tag(), with_agent, self.paused_on.as_ref())? {
+                ClaimResult::Claimed(claim, slots) => {
+                    return self.work(Job::new(claim, slots, &self.profile, &self.stop)).await.and(Ok(None));
+                }
+                ClaimResult::Nothing(retry) => retry,
+            };
+        if !self.recorder.is_idle() {
+            return self.await_syncs(0).await.and(Ok(None));
         }
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));
         }
         let problems = self.watcher.view.has_new_problems().then(|| Instant::now() + Duration::from_millis(300));
-        let until =
-            [retry, problems, self.review.due, self.tables.due(), self.pause.next_trial()].into_iter().flatten().min();
-        self.stop.run_until_cancelled(self.watcher.wait(until)).await;
+        let times = [retry, problems, self.review.due(), self.tables.due(), self.availability.next_trial()];
+        self.stop.run_until_cancelled(self.watcher.wait(times.into_iter().flatten().min())).await;
         Ok(None)
     }
 
-    pub fn heed_stop(&self) {
-        if self.lock.is_asked_to_stop() {
+    fn heed_stop(&self) {
+        if self.availability.is_asked_to_stop() {
             self.stop.cancel();
         }
     }
 
     /// What every teammate does for the board, whether idle or at work.
-    pub fn keep_watch(&mut self) -> Result<()> {
+    fn keep_watch(&mut self) -> Result<()> {
         if self.watcher.look()? {
             self.review.note_change();
         }
         for task in self.watcher.repair()? {
-            self.say(&format!("recovered {}, now {}", task.id, task.progress.word()));
+            self.console.say(&format!("recovered {}, now {}", task.id, task.progress.word()));
             self.tables.note_change(&task);
         }
         if self.watcher.view.has_new_problems() {
-            self.watcher
-                .view
-                .new_problems()
-                .iter()
-                .for_each(|problem| self.say(&format!("passing over {}", problem.detail)));
+            for problem in self.watcher.view.new_problems() {
+                self.console.say(&format!("passing over {}", problem.detail));
+            }
         }
         if let Err(error) = self.tables.write_if_due() {
-            self.report(&error);
+            self.console.report(&error);
         }
         self.review_if_due(false).map(drop)
     }
 
-    /// Takes in edits to the identity and the settings, so that they apply from the next task.
-    fn reread(&mut self) -> Result<()> {
-        let now = [self.team.identity_path(&self.name), self.runtime.project.path(Project::SETTINGS)]
-            .map(|path| Stamp::of(&path));
-        let before = self.read.replace(now);
-        if before == Some(now) {
-            return self.announce();
-        }
-        if before.is_none_or(|before| before[0] != now[0]) {
-            let identity = self.team.identity(&self.name).map_err(|error| error.to_string());
-            if let Err(why) = &identity {
-                self.say(&format!("taking no task until this is mended: {why}"));
-            }
-            self.identity = identity.clone().ok().map(Arc::new);
-            self.watcher.view.set_taker(Taker::Member(Box::new(Member::new(self.name.clone(), identity, None))));
+    fn review_if_due(&mut self, is_idle: bool) -> Result<Option<u8>> {
+        let Self { review, profile, team, watcher, tables, notifier, console, availability, .. } = self;
+        let is_paused = availability.is_paused();
+        review.run_if_due(Parts { profile, team, watcher, tables, notifier, console, is_paused }, is_idle)
+    }
+
+    fn can_think(&mut self) -> Result<bool> {
+        let can_think = self.availability.can_think(&self.profile, &self.runtime);
+        self.announce().and(Ok(can_think))
+    }
+
+    fn pause(&mut self, pause: Pause) -> Result<()> {
+        self.availability.pause(pause, &self.runtime);
+        self.announce()
+    }
+
+    fn announce(&mut self) -> Result<()> {
+        if self.availability.announce(&self.profile, &self.console, &mut self.notifier)? {
             self.review.note_change();
         }
-        let identity = self.identity.clone().unwrap_or_default();
-        let no_model = missing_model(&self.runtime, &identity);
-        if let Some(why) = no_model.as_ref().filter(|_| no_model != self.no_model) {
-            self.say(&format!("takes only `run` tasks, and leaves agents' tasks alone, because {why}"));
-        }
-        self.no_model = no_model;
-        self.announce()
-    }
-
-    pub fn can_think(&mut self) -> Result<bool> {
-        let Some(identity) = self.identity.as_ref().filter(|_| self.no_model.is_none()) else { return Ok(false) };
-        let is_open = identity.command.is_some() || self.pause.is_open(&self.runtime, self.is_resident);
-        self.announce().map(|()| is_open)
-    }
-
-    pub fn pause(&mut self, pause: Pause) -> Result<()> {
-        self.pause.close(pause, &self.runtime, self.is_resident);
-        self.announce()
-    }
-
-    /// Tells the others, and the user, of any change in what this teammate can do.
-    pub fn announce(&mut self) -> Result<()> {
-        let now = Presence {
-            pid: Some(std::process::id()),
-            has_model: self.no_model.is_none(),
-            pause: self.pause.pause.clone(),
-        };
-        let kind =
-            |presence: &Presence| (presence.pid, presence.has_model, presence.pause.as_ref().map(|pause| pause.kind));
-        if kind(&now) == kind(&self.presence) {
-            return Ok(());
-        }
-        match &now.pause {
-            Some(pause) => {
-                self.say(&format!("paused: {}", pause.detail));
-                let details = serde_json::json!({"kind": pause.kind, "teammate": self.name});
-                self.notifier.once(PAUSED, "paused", || (format!("The team is paused: {}", pause.detail), details));
-            }
-            None if self.presence.pause.is_some() => {
-                self.say("resumed");
-                self.notifier.rearm(PAUSED);
-            }
-            None => {}
-        }
-        self.review.note_change();
-        self.lock.announce(&now)?;
-        self.presence = now;
         Ok(())
     }
 
-    /// The bytes of memory that this teammate's model has room for.
-    pub fn room(&self, identity: &Identity) -> usize {
-        self.runtime.model(identity.model.as_deref()).map_or(30_000, |model| model.room())
+    /// Waits for `work` while keeping watch, and calls `on_tick` now and then.
+    async fn attend<T>(&mut self, work: impl Future<Output = T>, replies: &ReplyObserver, on_tick: impl Fn()) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let ended = tokio::time::timeout(TICK, &mut work).await;
+            if replies.take_reply() {
+                self.availability.resume();
+            }
+            if let Ok(output) = ended {
+                return output;
+            }
+            on_tick();
+            self.heed_stop();
+            if let Err(error) = self.note_syncs().and(self.announce()).and_then(|()| self.keep_watch()) {
+                self.console.report(&error);
+            }
+        }
+    }
+
+    /// Deals with one batch of mail. False if there was none, or if it must wait for a pause to end.
+    async fn answer_mail(&mut self) -> Result<bool> {
+        let Some(batch) = Batch::collect(&self.inbox, &self.profile, &self.team)? else { return Ok(false) };
+        self.await_syncs(0).await?;
+        if batch.settle_without_model()? {
+            return Ok(true);
+        }
+        if !self.can_think()? {
+            return Ok(false);
+        }
+        let runtime = self.runtime.clone();
+        let board = self.watcher.board.clone();
+        let replies = ReplyObserver::default();
+        let observer = |event: Event| replies.observe(event);
+        let answer = self.stop.clone().run_until_cancelled_owned(batch.answer(&runtime, &board, &observer));
+        if let Some(pause) = self.attend(answer, &replies, || {}).await.transpose()?.flatten() {
+            self.pause(pause)?;
+        }
+        Ok(true)
+    }
+
+    async fn work(&mut self, job: Job) -> Result<()> {
+        self.console.say(&format!("claimed {}", job.task().id));
+        self.tables.note_change(job.task());
+        let start = Instant::now();
+        let runtime = self.runtime.clone();
+        let board = self.watcher.board.clone();
+        let inbox = self.inbox.clone();
+        let replies = ReplyObserver::default();
+        let observer = |event: Event| replies.observe(event);
+        let outcome = self.attend(job.run(&runtime, &board, &inbox, &observer), &replies, || job.heed_cancel()).await;
+        let mut claim = job.end(&outcome);
+        self.notifier.rearm(FINISHED);
+
+        let view = &self.watcher.view;
+        // The choice of the next task must not depend on this outcome.
+        let can_go_on = outcome.status == Status::Done && !view.is_awaited(&claim.task().id);
+        let has_next = view.ready(false).next().is_some();
+        if start.elapsed() < QUICK && can_go_on && has_next && claim.begin_finish(&outcome).is_ok() {
+            let most = self.recorder.start(claim, outcome);
+            return self.await_syncs(most).await.and(self.note_syncs());
+        }
+        let task = self.finish(claim, &outcome).await?;
+        self.await_syncs(0).await.and(self.note_recorded(&task, outcome))
+    }
+
+    /// If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
+    async fn finish(&mut self, mut claim: Claim, outcome: &Outcome) -> Result<Task> {
+        while let Err(error) = claim.finish(outcome) {
+            if !matches!(error, Error::Io { .. }) || !self.is_resident || self.stop.is_cancelled() {
+                return Err(error);
+            }
+            self.sit_out(&error).await;
+        }
+        Ok(claim.task().clone())
+    }
+
+    /// Waits until no more than `most` are left, and itself finishes those that failed.
+    async fn await_syncs(&mut self, most: usize) -> Result<()> {
+        let mut all = Ok(());
+        while let Some(synced) = self.recorder.next(most).await {
+            all = all.and(match synced {
+                Synced::Through(task, outcome) => self.note_recorded(&task, outcome),
+                Synced::Failed(claim, outcome) => {
+                    self.finish(claim, &outcome).await.and_then(|task| self.note_recorded(&task, outcome))
+                }
+            });
+        }
+        all
+    }
+
+    /// Takes note of the syncs that are through, without waiting.
+    fn note_syncs(&mut self) -> Result<()> {
+        while let Some(Synced::Through(task, outcome)) = self.recorder.next_through() {
+            self.note_recorded(&task, outcome)?;
+        }
+        Ok(())
+    }
+
+    fn note_recorded(&mut self, task: &Task, outcome: Outcome) -> Result<()> {
+        self.tables.note_change(task);
+        self.review.note_work();
+        self.paused_on = outcome.pause.as_ref().map(|_| task.id.clone());
+        if let Some(pause) = outcome.pause {
+            return self.pause(pause);
+        }
+        let why = text::clip(outcome.why(), 200);
+        if task.progress.state == State::Pending {
+            self.console.say(&format!("{} is pending again ({}): {why}", task.id, outcome.status));
+            return Ok(());
+        }
+        self.console.say(&format!("{} {}: {why}", task.id, task.progress.word()));
+        self.inbox.memory().note_task(task)
     }
 }
