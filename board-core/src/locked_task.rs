@@ -137,12 +137,12 @@ impl LockedTask {
         is_behind
     }
 
-    pub fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.board.path(self.named, &self.task.id)
     }
 
     /// Takes in an edit made to the file while the task was held.
-    pub fn adopt_edit(&mut self) {
+    pub(crate) fn adopt_edit(&mut self) {
         if let Ok(bytes) = files::read(&self.path(), MAX_FILE_BYTES)
             && bytes != self.bytes
             && let Ok(edited) = board::parse(&bytes, &self.task.id)
@@ -151,20 +151,20 @@ impl LockedTask {
         }
     }
 
-    pub fn cancel_requested(&self) -> bool {
+    pub(crate) fn cancel_requested(&self) -> bool {
         let mut unseen = [0; 4096];
         let length = self.lock.file().read_at(&mut unseen, self.seen).unwrap_or(0);
         history::wants_cancel(&unseen[..length])
     }
 
     /// Stores `self.task`. The history's entry is the commit point; a crash after it is rolled forward by `hold`.
-    pub fn commit(&mut self, event: &str, tag: Option<Tag>, durability: Durability) -> Result<()> {
+    pub(crate) fn commit(&mut self, event: &str, tag: Option<Tag>, durability: Durability) -> Result<()> {
         let draft = self.begin(event, tag)?;
         self.complete(event, draft, durability)
     }
 
     /// The first half of a commit, which waits for no disk. Returns what the task's file is to hold.
-    pub fn begin(&mut self, event: &str, tag: Option<Tag>) -> Result<Vec<u8>> {
+    pub(crate) fn begin(&mut self, event: &str, tag: Option<Tag>) -> Result<Vec<u8>> {
         self.task.progress.meta.revision += 1;
         let bytes = render(&self.task)?;
         // Written first, so that a full disk fails here, where nothing has changed.
@@ -177,7 +177,7 @@ impl LockedTask {
         Ok(bytes)
     }
 
-    pub fn complete(&mut self, event: &str, bytes: Vec<u8>, durability: Durability) -> Result<()> {
+    pub(crate) fn complete(&mut self, event: &str, bytes: Vec<u8>, durability: Durability) -> Result<()> {
         if durability != Durability::Lazy || !self.is_recorded {
             self.sync().inspect_err(|_| drop(fs::remove_file(self.draft())))?;
         }
@@ -193,14 +193,14 @@ impl LockedTask {
         self.board.folder.join(format!(".tmp/{}", self.task.id.key()))
     }
 
-    pub fn record(&mut self, event: &str, tag: Option<Tag>) -> Result<()> {
+    pub(crate) fn record(&mut self, event: &str, tag: Option<Tag>) -> Result<()> {
         let by = self.task.progress.owner.as_deref();
         let entry = Entry { tag, ..Entry::now(event, by, Some(&self.task)) };
         self.seen = files::append_counted(self.lock.file(), &self.board.history_path(&self.task.id), &entry)?;
         Ok(())
     }
 
-    pub fn sync(&mut self) -> Result<()> {
+    pub(crate) fn sync(&mut self) -> Result<()> {
         let synced = fault::disk(&self.board.project).and_then(|()| self.lock.file().sync_data());
         synced.at("sync", &self.board.history_path(&self.task.id))?;
         if !std::mem::replace(&mut self.is_recorded, true) {

@@ -5,6 +5,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::panic::resume_unwind;
 
 use serde::Serialize;
 use task_core::{Result, State, Task, TaskId, files};
@@ -135,11 +136,8 @@ impl Board {
         let mut kept = Vec::new();
         std::thread::scope(|scope| {
             let own = shares.next().unwrap_or_default();
-            let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || read_all(share)).or(Err(share));
-            let joined = shares.map(start).collect::<Vec<_>>().into_iter().map(|helper| match helper {
-                Ok(helper) => helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(share) => read_all(share),
-            });
+            let helpers: Vec<_> = shares.map(|share| scope.spawn(move || read_all(share))).collect();
+            let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
             for (more, troubles) in [read_all(own)].into_iter().chain(joined) {
                 kept.extend(more);
                 problems.extend(troubles);

@@ -1,4 +1,5 @@
 //! `orchestrator`: the command line, the main conversation, the subagent pool, import and reports.
+#![allow(unreachable_pub, reason = "a program exports nothing")]
 
 mod app;
 mod cli;

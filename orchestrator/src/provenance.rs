@@ -6,6 +6,8 @@ use serde::Serialize;
 use subagent::LOG_FILE;
 use task_core::{Project, Source, Task, text};
 
+use crate::language::Language;
+
 #[derive(Serialize)]
 pub struct Origin {
     pub field: String,
@@ -21,13 +23,20 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn words(&self) -> String {
-        let log = self.log.as_deref().unwrap_or("a log that is gone");
+    pub fn words(&self, language: Language) -> String {
+        let log = self.log.as_deref().unwrap_or(language.pick("a log that is gone", "已删除的日志"));
         match &self.source {
-            Source::Program => "computed by a program".to_owned(),
-            Source::Log { line, text } => format!("reported by the model, and printed as {text} at {log}:{line}"),
-            Source::Model => "the model's own words or judgment, unverified".to_owned(),
-            Source::External => "written by the teammate's `command`, unverified".to_owned(),
+            Source::Program => language.pick("computed by a program", "由程序算出").to_owned(),
+            Source::Log { line, text } => language.pick(
+                format!("reported by the model, and printed as {text} at {log}:{line}"),
+                format!("由模型报告，程序输出为 {text}，见 {log}:{line}"),
+            ),
+            Source::Model => language
+                .pick("the model's own words or judgment, unverified", "模型自己的表述或判断，未经核对")
+                .to_owned(),
+            Source::External => language
+                .pick("written by the teammate's `command`, unverified", "由外部智能体写出，未经核对")
+                .to_owned(),
         }
     }
 }

@@ -35,21 +35,8 @@ pub fn fit(text: &str, columns: usize) -> String {
 
 /// Breaks text into lines of at most `columns`, between words where it can.
 pub fn wrap(text: &str, columns: usize) -> Vec<String> {
-    let mut lines = vec![String::new()];
-    for word in text::line(text).split(' ') {
-        match lines.last_mut().filter(|line| !line.is_empty()) {
-            Some(line) if line.width() + 1 + word.width() <= columns => line.push(' '),
-            Some(_) => lines.push(String::new()),
-            None => {}
-        }
-        for c in word.chars() {
-            match lines.last_mut().filter(|line| line.width() + c.width().unwrap_or(0) <= columns) {
-                Some(line) => line.push(c),
-                None => lines.push(c.to_string()),
-            }
-        }
-    }
-    lines
+    let options = textwrap::Options::new(columns).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text::line(text), options).into_iter().map(String::from).collect()
 }
 
 /// Rows with their columns aligned: the first `left` to the left, and the rest to the right.

@@ -19,7 +19,7 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Http(Mutex<Option<Client>>);
 
 impl Http {
-    pub fn client(&self) -> Result<Client, String> {
+    pub(crate) fn client(&self) -> Result<Client, String> {
         let mut cached = locked(&self.0);
         if let Some(client) = &*cached {
             return Ok(client.clone());

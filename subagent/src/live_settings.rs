@@ -11,13 +11,13 @@ pub(crate) struct LiveSettings {
 }
 
 impl LiveSettings {
-    pub fn load(project: &Project) -> Result<Self> {
+    pub(crate) fn load(project: &Project) -> Result<Self> {
         let stamp = Stamp::of(&project.path(Project::SETTINGS));
         Ok(Self { project: project.clone(), current: Mutex::new((Arc::new(Settings::load(project)?), stamp)) })
     }
 
     /// While an edit cannot be read, the last good ones hold.
-    pub fn get(&self) -> Arc<Settings> {
+    pub(crate) fn get(&self) -> Arc<Settings> {
         let mut current = locked(&self.current);
         let stamp = Stamp::of(&self.project.path(Project::SETTINGS));
         if stamp != current.1 {

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::{invalid, text};
 
 /// Settings, rules and identities: far above real use.
@@ -43,20 +44,20 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<File> {
 
 /// Replaces a file so that a reader, or a crash, sees the old bytes or the new.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let temporary = path.with_file_name(format!(".dawnboard-{:x}.tmp", fastrand::u64(..)));
-    let replaced = write(&temporary, bytes).and_then(|file| {
+    let folder = path.parent().unwrap_or(path);
+    make_folder(folder)?;
+    let write = || {
+        // Made as any new file is, so that the umask decides who may read it.
+        let create = |draft: &Path| File::create_new(draft);
+        let mut draft = tempfile::Builder::new().prefix(".dawnboard-").suffix(".tmp").make_in(folder, create)?;
+        draft.as_file_mut().write_all(bytes)?;
         if let Ok(old) = fs::metadata(path) {
-            file.set_permissions(old.permissions()).at("write", path)?;
+            draft.as_file().set_permissions(old.permissions())?;
         }
-        file.sync_data().and_then(|()| fs::rename(&temporary, path)).at("write", path)
-    });
-    replaced.map_err(|error| {
-        let _ = fs::remove_file(&temporary);
-        match error {
-            Error::Io { cause, .. } => Error::Io { action: "write", path: path.to_owned(), cause },
-            other => other,
-        }
-    })
+        draft.as_file().sync_data()?;
+        Ok(draft.persist(path).map(drop)?)
+    };
+    write().at("write", path)
 }
 
 pub fn sync(path: &Path) -> Result<()> {
@@ -185,17 +186,13 @@ pub fn sha256(path: &Path) -> Result<String> {
 
 /// The regular files at or under `path`, sorted. Links to folders inside it are not followed, as they may loop.
 pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
-    let about = fs::metadata(path).at("read", path)?;
-    if !about.is_dir() {
-        return Ok(if about.is_file() { vec![path.to_owned()] } else { Vec::new() });
-    }
     let mut found = Vec::new();
-    for entry in fs::read_dir(path).at("list", path)?.flatten().map(|entry| entry.path()) {
-        if entry.is_file() || !entry.is_symlink() {
-            found.extend(walk(&entry)?);
+    for entry in WalkDir::new(path).sort_by_file_name() {
+        let entry = entry.map_err(io::Error::from).at("read", path)?;
+        if entry.file_type().is_file() || (entry.path_is_symlink() && entry.path().is_file()) {
+            found.push(entry.into_path());
         }
     }
-    found.sort();
     Ok(found)
 }
 

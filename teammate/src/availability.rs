@@ -17,7 +17,7 @@ pub(crate) struct Availability {
 }
 
 impl Availability {
-    pub fn new(lock: TeammateLock, is_resident: bool) -> Self {
+    pub(crate) fn new(lock: TeammateLock, is_resident: bool) -> Self {
         Self {
             lock,
             state: PauseState::new(is_resident),
@@ -25,35 +25,35 @@ impl Availability {
         }
     }
 
-    pub fn is_asked_to_stop(&self) -> bool {
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
         self.lock.is_asked_to_stop()
     }
 
-    pub fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.state.pause().is_some()
     }
 
-    pub fn next_trial(&self) -> Option<std::time::Instant> {
+    pub(crate) fn next_trial(&self) -> Option<std::time::Instant> {
         self.state.next_trial()
     }
 
-    pub fn pause(&mut self, pause: Pause, runtime: &Runtime) {
+    pub(crate) fn pause(&mut self, pause: Pause, runtime: &Runtime) {
         self.state.begin(pause, runtime.settings());
     }
 
-    pub fn resume(&mut self) {
+    pub(crate) fn resume(&mut self) {
         self.state.end();
     }
 
     /// Call it only when there is something to ask the model: with no work, a spent budget pauses nothing.
-    pub fn can_think(&mut self, profile: &Profile, runtime: &Runtime) -> bool {
+    pub(crate) fn can_think(&mut self, profile: &Profile, runtime: &Runtime) -> bool {
         profile.identity().filter(|_| profile.no_model().is_none()).is_some_and(|identity| {
             identity.command.is_some() || self.state.allows_call(runtime.settings(), || runtime.budget_pause())
         })
     }
 
     /// Tells the others, and the user, of any change. True if there was one.
-    pub fn announce(&mut self, profile: &Profile, console: &Console, notifier: &mut Notifier) -> Result<bool> {
+    pub(crate) fn announce(&mut self, profile: &Profile, console: &Console, notifier: &mut Notifier) -> Result<bool> {
         let now = Presence {
             pid: Some(std::process::id()),
             has_model: profile.no_model().is_none(),

@@ -8,16 +8,16 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub fn new(name: &Name) -> Self {
+    pub(crate) fn new(name: &Name) -> Self {
         Self { name: name.clone(), last_fault: None }
     }
 
-    pub fn say(&self, what: &str) {
+    pub(crate) fn say(&self, what: &str) {
         note!("{} {}: {}", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), self.name, text::line(what));
     }
 
     /// Says a fault once, however often it recurs.
-    pub fn report(&mut self, error: &Error) {
+    pub(crate) fn report(&mut self, error: &Error) {
         let fault = error.to_string();
         if self.last_fault.as_ref() != Some(&fault) {
             self.say(&fault);

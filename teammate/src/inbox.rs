@@ -11,11 +11,11 @@ use crate::memory::{Memory, quote};
 pub(crate) struct TeammateInbox(Arc<Mutex<Memory>>);
 
 impl TeammateInbox {
-    pub fn new(memory: Memory) -> Self {
+    pub(crate) fn new(memory: Memory) -> Self {
         Self(Arc::new(Mutex::new(memory)))
     }
 
-    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
         locked(&self.0)
     }
 }

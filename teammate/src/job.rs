@@ -20,22 +20,22 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub fn new(claim: Claim, slots: Slots, profile: &Profile, stop: &CancellationToken) -> Self {
+    pub(crate) fn new(claim: Claim, slots: Slots, profile: &Profile, stop: &CancellationToken) -> Self {
         Self { claim, _slots: slots, profile: profile.clone(), cancel: stop.child_token() }
     }
 
-    pub fn task(&self) -> &Task {
+    pub(crate) fn task(&self) -> &Task {
         self.claim.task()
     }
 
     /// Stops the attempt if a person has asked for that.
-    pub fn heed_cancel(&self) {
+    pub(crate) fn heed_cancel(&self) {
         if self.claim.cancel_requested() {
             self.cancel.cancel();
         }
     }
 
-    pub async fn run(
+    pub(crate) async fn run(
         &self,
         runtime: &Arc<Runtime>,
         board: &Board,
@@ -57,7 +57,7 @@ impl Job {
     }
 
     /// Frees the slots, and hands back the claim for the outcome to be recorded.
-    pub fn end(mut self, outcome: &Outcome) -> Claim {
+    pub(crate) fn end(mut self, outcome: &Outcome) -> Claim {
         if let Some(identity) = self.profile.identity().filter(|_| outcome.status == Status::Declined) {
             self.claim.note_decline(self.profile.name(), &identity.digest, outcome.why());
         }

@@ -19,6 +19,7 @@ mod reply_observer;
 mod review;
 mod start;
 mod table_writer;
+mod task_schema;
 pub mod tools;
 mod worker;
 

@@ -44,7 +44,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub fn collect(inbox: &TeammateInbox, profile: &Profile, team: &Team) -> Result<Option<Self>> {
+    pub(crate) fn collect(inbox: &TeammateInbox, profile: &Profile, team: &Team) -> Result<Option<Self>> {
         let mut memory = inbox.memory();
         let has_mail = profile.identity().is_some() && memory.collect()?;
         Ok(has_mail.then(|| Self {
@@ -56,7 +56,7 @@ impl Batch {
     }
 
     /// Deals with mail that the model is not to answer. False if it is.
-    pub fn settle_without_model(&self) -> Result<bool> {
+    pub(crate) fn settle_without_model(&self) -> Result<bool> {
         let exchanges = self.inbox.memory().exchanges;
         let counts = match choose(&self.mail, exchanges, self.profile.no_model()) {
             Response::Answer => return Ok(false),
@@ -77,7 +77,12 @@ impl Batch {
     }
 
     /// Has the model answer. If it meets a pause, that is returned, and the mail still waits.
-    pub async fn answer(&self, runtime: &Arc<Runtime>, board: &Board, observer: Observer<'_>) -> Result<Option<Pause>> {
+    pub(crate) async fn answer(
+        &self,
+        runtime: &Arc<Runtime>,
+        board: &Board,
+        observer: Observer<'_>,
+    ) -> Result<Option<Pause>> {
         let identity = self.profile.identity().cloned().unwrap_or_default();
         let tools = TeamTools::new(runtime, board, self.profile.address(), &identity, None);
         let recalled = self.inbox.memory().recall(self.profile.memory_bytes(runtime), true);

@@ -86,7 +86,7 @@ pub(crate) fn quote(mail: &[Mail]) -> String {
 }
 
 impl Memory {
-    pub fn open(team: &Team, name: &Name) -> Result<Self> {
+    pub(crate) fn open(team: &Team, name: &Name) -> Result<Self> {
         let path = team.folder(name).join("conversation.jsonl");
         let mut memory = Self {
             file: files::open_to_append(&path)?,
@@ -138,7 +138,7 @@ impl Memory {
         Ok(())
     }
 
-    pub fn note_task(&mut self, task: &Task) -> Result<()> {
+    pub(crate) fn note_task(&mut self, task: &Task) -> Result<()> {
         let progress = &task.progress;
         let said = progress.reason.as_ref().or(progress.summary.as_ref()).map_or("", String::as_str);
         let result = progress.result.as_ref().map(files::to_json).filter(|result| result != said);
@@ -149,7 +149,7 @@ impl Memory {
     }
 
     /// Saves the next batch of mail, unless the last is still unanswered. True if any now waits for an answer.
-    pub fn collect(&mut self) -> Result<bool> {
+    pub(crate) fn collect(&mut self) -> Result<bool> {
         if self.unanswered.is_empty() {
             let mut bytes = 0;
             for (mail, end) in self.mailbox.read_from(self.offset, BATCH)? {
@@ -165,12 +165,12 @@ impl Memory {
         Ok(!self.unanswered.is_empty())
     }
 
-    pub fn note_answered(&mut self, reply: Option<String>, by_model: bool) -> Result<()> {
+    pub(crate) fn note_answered(&mut self, reply: Option<String>, by_model: bool) -> Result<()> {
         self.save(Entry::Answered { reply, by_model })
     }
 
     /// Earlier mail and replies, oldest first, and with `tasks` their summaries too, in about `max_bytes`.
-    pub fn recall(&self, max_bytes: usize, tasks: bool) -> String {
+    pub(crate) fn recall(&self, max_bytes: usize, tasks: bool) -> String {
         let tasks = self.tasks.latest(max_bytes / 2).filter(|_| tasks);
         let mut lines: Vec<_> =
             tasks.chain(self.from_people.latest(max_bytes / 2)).chain(self.talk.latest(max_bytes / 6)).collect();

@@ -44,22 +44,19 @@ impl Notifier {
         }
         let (root, (message, details)) = (self.runtime.project.root().to_owned(), describe());
         let mut whole = json!({"event": event, "message": message, "project": root.to_string_lossy(), "at": jiff::Timestamp::now()});
-        details.as_object().into_iter().flatten().for_each(|(key, value)| whole[key] = value.clone());
-        if self.thread.is_none() {
-            let (sender, jobs) = mpsc::channel::<Notice>();
+        for (key, value) in details.as_object().into_iter().flatten() {
+            whole[key] = value.clone();
+        }
+        let (notices, _) = self.thread.get_or_insert_with(|| {
+            let (sender, notices) = mpsc::channel::<Notice>();
             let run_each = move || {
-                for failure in jobs.into_iter().filter_map(|(command, event)| run(&root, &command, &event).err()) {
+                for failure in notices.into_iter().filter_map(|(command, event)| run(&root, &command, &event).err()) {
                     note!("the notify command failed: {failure}; check `notify` in dawnboard.toml");
                 }
             };
-            match std::thread::Builder::new().spawn(run_each) {
-                Ok(thread) => self.thread = Some((sender, thread)),
-                Err(error) => note!("the notify command cannot start: {error}"),
-            }
-        }
-        if let Some((jobs, _)) = &self.thread {
-            let _ = jobs.send((command, whole));
-        }
+            (sender, std::thread::spawn(run_each))
+        });
+        let _ = notices.send((command, whole));
     }
 
     /// The state behind `key` has passed, so it is news if it comes again.
@@ -72,8 +69,8 @@ impl Notifier {
 
 impl Drop for Notifier {
     fn drop(&mut self) {
-        if let Some((jobs, thread)) = self.thread.take() {
-            drop(jobs);
+        if let Some((notices, thread)) = self.thread.take() {
+            drop(notices);
             let _ = thread.join();
         }
     }

@@ -29,15 +29,15 @@ fn gap(kind: PauseKind, retry_delay: Duration, failed_trials: u32) -> Option<Dur
 }
 
 impl PauseState {
-    pub fn new(is_resident: bool) -> Self {
+    pub(crate) fn new(is_resident: bool) -> Self {
         Self { is_resident, pause: None, next_trial: None, failed_trials: 0, settings: None }
     }
 
-    pub fn pause(&self) -> Option<&Pause> {
+    pub(crate) fn pause(&self) -> Option<&Pause> {
         self.pause.as_ref()
     }
 
-    pub fn begin(&mut self, pause: Pause, settings: Arc<Settings>) {
+    pub(crate) fn begin(&mut self, pause: Pause, settings: Arc<Settings>) {
         let gap = gap(pause.kind, settings.model.retry_delay.0, self.failed_trials);
         self.failed_trials += 1;
         self.next_trial = gap.filter(|_| self.is_resident).map(|gap| Instant::now() + gap);
@@ -45,11 +45,15 @@ impl PauseState {
         self.pause = Some(pause);
     }
 
-    pub fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         *self = Self::new(self.is_resident);
     }
 
-    pub fn allows_call(&mut self, settings: Arc<Settings>, budget_pause: impl FnOnce() -> Option<Pause>) -> bool {
+    pub(crate) fn allows_call(
+        &mut self,
+        settings: Arc<Settings>,
+        budget_pause: impl FnOnce() -> Option<Pause>,
+    ) -> bool {
         let is_edited = self.settings.as_ref().is_some_and(|then| !Arc::ptr_eq(then, &settings));
         if self.pause.is_some() && !is_edited && self.next_trial.is_none_or(|trial| Instant::now() < trial) {
             return false;
@@ -62,7 +66,7 @@ impl PauseState {
         self.pause.is_none()
     }
 
-    pub fn next_trial(&self) -> Option<Instant> {
+    pub(crate) fn next_trial(&self) -> Option<Instant> {
         self.next_trial.filter(|trial| Instant::now() < *trial)
     }
 }

@@ -37,28 +37,28 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    pub fn new(name: &Name) -> Self {
+    pub(crate) fn new(name: &Name) -> Self {
         Self { name: name.clone(), identity: None, no_model: None, stamps: None }
     }
 
-    pub fn name(&self) -> &Name {
+    pub(crate) fn name(&self) -> &Name {
         &self.name
     }
 
-    pub fn address(&self) -> Address {
+    pub(crate) fn address(&self) -> Address {
         Address::Teammate(self.name.clone())
     }
 
-    pub fn identity(&self) -> Option<&Arc<Identity>> {
+    pub(crate) fn identity(&self) -> Option<&Arc<Identity>> {
         self.identity.as_ref()
     }
 
-    pub fn no_model(&self) -> Option<&str> {
+    pub(crate) fn no_model(&self) -> Option<&str> {
         self.no_model.as_deref()
     }
 
     /// Takes in any edits. Returns the teammate as the board should now see it, if its identity has changed.
-    pub fn reread(&mut self, team: &Team, runtime: &Arc<Runtime>, console: &Console) -> Option<Member> {
+    pub(crate) fn reread(&mut self, team: &Team, runtime: &Arc<Runtime>, console: &Console) -> Option<Member> {
         let now =
             [team.identity_path(&self.name), runtime.project.path(Project::SETTINGS)].map(|path| Stamp::of(&path));
         let before = self.stamps.replace(now);
@@ -83,7 +83,7 @@ impl Profile {
     }
 
     /// The bytes of memory that this teammate's model has room for.
-    pub fn memory_bytes(&self, runtime: &Arc<Runtime>) -> usize {
+    pub(crate) fn memory_bytes(&self, runtime: &Arc<Runtime>) -> usize {
         let model = self.identity.as_ref().and_then(|identity| identity.model.as_deref());
         runtime.model(model).map_or(30_000, |model| model.room())
     }

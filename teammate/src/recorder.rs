@@ -38,7 +38,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     /// Finishes a claim in the background. Returns how many syncs may be left when the next task starts.
-    pub fn start(&mut self, mut claim: Claim, outcome: Outcome) -> usize {
+    pub(crate) fn start(&mut self, mut claim: Claim, outcome: Outcome) -> usize {
         self.syncs.push_back(maybe_done(tokio::task::spawn_blocking(move || match claim.finish(&outcome) {
             Ok(()) => Synced::Through(claim.task().clone(), outcome),
             Err(_) => Synced::Failed(claim, outcome),
@@ -47,12 +47,12 @@ impl Recorder {
         if has_failed { 0 } else { MOST_SYNCS - 1 }
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.syncs.is_empty()
     }
 
     /// Waits for the oldest sync, unless no more than `most` are left.
-    pub async fn next(&mut self, most: usize) -> Option<Synced> {
+    pub(crate) async fn next(&mut self, most: usize) -> Option<Synced> {
         if self.syncs.len() <= most {
             return None;
         }
@@ -61,7 +61,7 @@ impl Recorder {
     }
 
     /// The oldest sync, if it is through.
-    pub fn next_through(&mut self) -> Option<Synced> {
+    pub(crate) fn next_through(&mut self) -> Option<Synced> {
         take(self.syncs.pop_front_if(|sync| matches!(peek(sync), Some(Synced::Through(..))))?)
     }
 }

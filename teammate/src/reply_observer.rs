@@ -10,7 +10,7 @@ pub(crate) struct ReplyObserver {
 }
 
 impl ReplyObserver {
-    pub fn observe(&self, event: Event) {
+    pub(crate) fn observe(&self, event: Event) {
         match event {
             Event::Replied => self.has_replied.store(true, Ordering::Relaxed),
             Event::Warning(what) => note!("{}", text::line(what)),
@@ -19,7 +19,7 @@ impl ReplyObserver {
     }
 
     /// Whether the model has answered since this was last asked.
-    pub fn take_reply(&self) -> bool {
+    pub(crate) fn take_reply(&self) -> bool {
         self.has_replied.swap(false, Ordering::Relaxed)
     }
 }

@@ -47,7 +47,7 @@ pub(crate) struct Review {
 }
 
 impl Review {
-    pub fn new(is_resident: bool) -> Self {
+    pub(crate) fn new(is_resident: bool) -> Self {
         let now = Instant::now();
         Self {
             is_resident,
@@ -59,20 +59,20 @@ impl Review {
         }
     }
 
-    pub fn due(&self) -> Option<Instant> {
+    pub(crate) fn due(&self) -> Option<Instant> {
         self.due
     }
 
-    pub fn note_change(&mut self) {
+    pub(crate) fn note_change(&mut self) {
         self.due = Some(self.earliest);
     }
 
-    pub fn note_work(&mut self) {
+    pub(crate) fn note_work(&mut self) {
         self.has_worked = true;
     }
 
     /// Returns the exit status, if this teammate is draining, idle and through.
-    pub fn run_if_due(&mut self, mut parts: Parts, is_idle: bool) -> Result<Option<u8>> {
+    pub(crate) fn run_if_due(&mut self, mut parts: Parts, is_idle: bool) -> Result<Option<u8>> {
         let start = Instant::now();
         // An idle teammate's review comes after its try at claiming, so one at work leaves it that chance.
         let lateness = if is_idle { Duration::ZERO } else { Duration::from_secs(1) };

@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use board_core::{Added, Adding, Address, Board, Identity, Mail, Team};
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec, arguments};
 use task_core::{Fields, Result, State, Task, TaskId, fields, files, invalid, locked, text};
+
+use crate::task_schema::{FollowUp, NewTask};
 
 /// A teammate may add this many tasks, and send this many messages, during one task or one reply.
 const FOLLOW_UPS: usize = 10;
@@ -126,66 +129,44 @@ impl TeamTools {
 
 struct SendMessage(Arc<TeamTools>);
 
+#[derive(Deserialize, JsonSchema)]
+struct MessageArguments {
+    to: String,
+    text: String,
+}
+
 impl Tool for SendMessage {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"to": {"type": "string"}, "text": {"type": "string"}});
-        ToolSpec::new(
+        ToolSpec::of::<MessageArguments>(
             "send_message",
             "Mail a teammate by name, or user, orchestrator or all. It does not wait.",
-            properties,
-            &["to", "text"],
         )
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            to: String,
-            text: String,
-        }
-        Box::pin(async move { arguments(input).and_then(|Arguments { to, text }| self.0.send(&to, &text)) })
+        Box::pin(async move { arguments(input).and_then(|MessageArguments { to, text }| self.0.send(&to, &text)) })
     }
 }
 
 struct AddTasks(Arc<TeamTools>);
 
+#[derive(Deserialize, JsonSchema)]
+struct AddArguments<T> {
+    tasks: Vec<T>,
+}
+
 impl Tool for AddTasks {
     fn spec(&self) -> ToolSpec {
-        let (text, list) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
-        let about = |kind: &Value, description: &str| {
-            let mut schema = kind.clone();
-            schema["description"] = description.into();
-            schema
+        let describe = if self.0.is_teammate() {
+            ToolSpec::of::<AddArguments<FollowUp>>
+        } else {
+            ToolSpec::of::<AddArguments<NewTask>>
         };
-        let mut fields = json!({
-            "id": text,
-            "title": text,
-            "description": about(&text, "the whole instruction; its reader knows nothing else"),
-            "owner_pool": about(&text, "glob over teammates' names, or user for a person's decision"),
-            "blocked_by": list,
-        });
-        if !self.0.is_teammate() {
-            fields["run"] = about(&text, "a shell command, in place of an agent");
-            fields["report"] = about(&list, "fields that the result must have");
-            fields["unverified"] = about(&list, "those of them that are judgments");
-            fields["check"] = about(&text, "a command that must exit 0");
-            fields["table"] = about(&text, "a CSV path; each task becomes a column");
-            for (name, kind) in
-                [("inputs", &list), ("outputs", &list), ("needs", &list), ("priority", &json!({"type": "integer"}))]
-            {
-                fields[name] = kind.clone();
-            }
-        }
-        let properties = json!({"tasks": {"type": "array", "items": {"type": "object", "properties": fields}}});
-        ToolSpec::new("add_tasks", "Put tasks on the board, for teammates to claim.", properties, &["tasks"])
+        describe("add_tasks", "Put tasks on the board, for teammates to claim.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            tasks: Vec<Fields>,
-        }
-        Box::pin(async move { arguments(input).and_then(|Arguments { tasks }| self.0.add(tasks)) })
+        Box::pin(async move { arguments(input).and_then(|AddArguments { tasks }| self.0.add(tasks)) })
     }
 }
 
@@ -200,20 +181,21 @@ fn task_line(task: &Task, max_bytes: usize) -> String {
     format!("{} [{}] {}", task.id, progress.word(), text::clip(&text::line(&parts.join(" | ")), max_bytes))
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct ListArguments {
+    id: Option<String>,
+    #[schemars(with = "Option<String>", extend("enum" = State::ALL))]
+    state: Option<State>,
+}
+
 impl Tool for ListTasks {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"id": {"type": "string"}, "state": {"type": "string", "enum": State::ALL}});
-        ToolSpec::new("list_tasks", "List the board's tasks with their results, or show one in full.", properties, &[])
+        ToolSpec::of::<ListArguments>("list_tasks", "List the board's tasks with their results, or show one in full.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            id: Option<String>,
-            state: Option<State>,
-        }
         Box::pin(async move {
-            let (board, Arguments { id, state }) = (&self.0.board, arguments(input)?);
+            let (board, ListArguments { id, state }) = (&self.0.board, arguments(input)?);
             if let Some(id) = id.filter(|id| !id.is_empty()) {
                 let mut task = json!(board.require(&id.parse()?)?.shown());
                 task.as_object_mut().map(|fields| fields.shift_remove("dawnboard"));

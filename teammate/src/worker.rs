@@ -50,7 +50,7 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn new(cli: &Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
+    pub(crate) fn new(cli: &Cli, runtime: Arc<Runtime>, board: &Board, team: Team) -> Result<Self> {
         let stop = Signals::token();
         let availability = Availability::new(team.sit(&cli.name)?, !cli.drain);
         board.create()?;
@@ -76,7 +76,7 @@ impl Worker {
     }
 
     /// Returns the exit status.
-    pub async fn run(mut self) -> Result<u8> {
+    pub(crate) async fn run(mut self) -> Result<u8> {
         let code = self.work_until_stopped().await;
         let synced = self.await_syncs(0).await;
         self.runtime.close().await;

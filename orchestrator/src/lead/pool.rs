@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use subagent::exchange::Delegation;
 use subagent::{Brief, Definition, Runtime, Tool, ToolSpec, arguments};
 use task_core::{Outcome, Result, Span, Status, Task, files, invalid, note, os, text};
@@ -41,13 +42,17 @@ pub(super) struct SpawnSubagent {
     spawned: AtomicU32,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
+    /// the whole task; the subagent knows nothing else
     description: String,
-    tools: Option<Vec<String>>,
-    token_limit: Option<u64>,
+    /// fields that its result must have; their numbers are checked against its tools' output
     #[serde(default)]
     report: Vec<String>,
+    /// a subset of bash, read_file, write_file, edit_file and MCP tools; default all
+    tools: Option<Vec<String>>,
+    token_limit: Option<u64>,
+    /// a named definition; there is none
     agent: Option<String>,
 }
 
@@ -81,14 +86,13 @@ impl SpawnSubagent {
         let (runtime, brief) = (&self.runtime, self.brief(given.agent.as_deref())?);
         runtime.confines()?;
         let name = format!("subagent-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
-        let (mut task, folder) = (
-            Task::from_text(name.parse()?, &given.description),
-            format!(".runs/subagents/{}-{name}", files::unique_name()),
-        );
-        (task.spec.tools, task.spec.token_limit) =
-            (given.tools.filter(|tools| !tools.is_empty()), given.token_limit.filter(|limit| *limit > 0));
-        (task.spec.report, task.spec.timeout, task.progress.meta.folder) =
-            (given.report, self.timeout, Some(folder.clone()));
+        let folder = format!(".runs/subagents/{}-{name}", files::unique_name());
+        let mut task = Task::from_text(name.parse()?, &given.description);
+        task.spec.tools = given.tools.filter(|tools| !tools.is_empty());
+        task.spec.token_limit = given.token_limit.filter(|limit| *limit > 0);
+        task.spec.report = given.report;
+        task.spec.timeout = self.timeout;
+        task.progress.meta.folder = Some(folder.clone());
 
         let _permit = self.permits.acquire().await;
         note!("[{name}] started: {}", screen::fit(&given.description, 80));
@@ -125,25 +129,16 @@ impl SpawnSubagent {
 
 impl Tool for SpawnSubagent {
     fn spec(&self) -> ToolSpec {
-        let list = |about: &str| json!({"type": "array", "items": {"type": "string"}, "description": about});
-        let mut properties = json!({
-            "description": {"type": "string", "description": "the whole task; the subagent knows nothing else"},
-            "report": list("fields that its result must have; their numbers are checked against its tools' output"),
-            "tools": list("a subset of bash, read_file, write_file, edit_file and MCP tools; default all"),
-            "token_limit": {"type": "integer"},
-            "agent": {"type": "string", "description": "a named definition; there is none"},
-        });
-        if !self.definitions.is_empty() {
-            let each = self
-                .definitions
-                .iter()
-                .map(|definition| format!("{}: {}", definition.name, text::clip(&definition.description, 400)));
-            properties["agent"]["description"] =
-                format!("a named definition, optional. {}", text::join(each, "; ")).into();
-        }
         let about =
             "Do one task in a fresh agent, and get back only its summary. The calls of one turn run in parallel.";
-        ToolSpec::new(NAME, about, properties, &["description"])
+        let mut spec = ToolSpec::of::<Arguments>(NAME, about);
+        if !self.definitions.is_empty() {
+            let line =
+                |definition: &Definition| format!("{}: {}", definition.name, text::clip(&definition.description, 400));
+            let each = text::join(self.definitions.iter().map(line), "; ");
+            spec.schema["properties"]["agent"]["description"] = format!("a named definition, optional. {each}").into();
+        }
+        spec
     }
 
     fn is_concurrent(&self) -> bool {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use board_core::{Board, Identity, Team};
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use subagent::{Runtime, Tool, ToolSpec, arguments};
 use task_core::{Name, Result, Span, exit, invalid, text};
 
@@ -41,41 +42,48 @@ impl SpawnAgent {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct SpawnArguments {
+    #[schemars(with = "String")]
+    name: Name,
+    /// what it does and must leave to others; may open with YAML front matter giving `skills`
+    identity: String,
+}
+
 impl Tool for SpawnAgent {
     fn spec(&self) -> ToolSpec {
-        let identity = "what it does and must leave to others; may open with YAML front matter giving `skills`";
-        let properties = json!({"name": {"type": "string"}, "identity": {"type": "string", "description": identity}});
         let about = "Start a resident teammate, which claims tasks from the board and outlives this conversation.";
-        ToolSpec::new("spawn_agent", about, properties, &["name", "identity"])
+        ToolSpec::of::<SpawnArguments>("spawn_agent", about)
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            name: Name,
-            identity: String,
-        }
-        Box::pin(async move { arguments(input).and_then(|Arguments { name, identity }| self.spawn(&name, &identity)) })
+        Box::pin(
+            async move { arguments(input).and_then(|SpawnArguments { name, identity }| self.spawn(&name, &identity)) },
+        )
     }
 }
 
 pub(super) struct WaitForTasks(pub Board);
 
+#[derive(Deserialize, JsonSchema)]
+struct WaitArguments {
+    /// seconds; default none
+    #[schemars(with = "Option<f64>")]
+    timeout: Option<Value>,
+}
+
 impl Tool for WaitForTasks {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"timeout": {"type": "number", "description": "seconds; default none"}});
-        ToolSpec::new(
+        ToolSpec::of::<WaitArguments>(
             "wait_for_tasks",
             "Block until the board can make no more progress, then give its status.",
-            properties,
-            &[],
         )
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let timeout = Some(&input["timeout"]).filter(|timeout| !timeout.is_null() && timeout.as_f64() != Some(0.0));
-            let timeout = timeout.map(|timeout| text::of_value(timeout).parse::<Span>()).transpose()?;
+            let timeout = arguments::<WaitArguments>(input)?.timeout.filter(|timeout| timeout.as_f64() != Some(0.0));
+            let timeout = timeout.map(|timeout| text::of_value(&timeout).parse::<Span>()).transpose()?;
             let code = wait::until_rest(&self.0, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
             let opening =
                 if code == exit::TIMEOUT { "The wait timed out; the work goes on." } else { "Nothing more can move." };

@@ -49,7 +49,7 @@ struct Paused {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, is_resumed: bool) -> Result<Self> {
+    pub(crate) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, is_resumed: bool) -> Result<Self> {
         let now = |name: &String| (name.clone(), Stamp::of_tree(&session.runtime.project.path(name)));
         let mut before: BTreeMap<_, _> = spec.outputs.iter().map(now).collect();
         let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
@@ -63,13 +63,13 @@ impl<'a> Gates<'a> {
         Ok(Self { session, task, spec, before, text_has_changed })
     }
 
-    pub fn save(&self) -> Result<()> {
+    pub(crate) fn save(&self) -> Result<()> {
         let result = read_result(self.session).unwrap_or_default();
         let paused = Paused { text: self.task.spec.text_digest(), before: self.before.clone(), result };
         files::replace(&self.session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
     }
 
-    pub async fn pass(&self, submission: Submission) -> Result<Verdict> {
+    pub(crate) async fn pass(&self, submission: Submission) -> Result<Verdict> {
         let Submission { by, summary, reported } = submission;
         let written = match read_result(self.session) {
             Ok(written) => written,
@@ -113,7 +113,7 @@ impl<'a> Gates<'a> {
         (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
     }
 
-    pub fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
+    pub(crate) fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
         let (log, steps) = (self.session.folder.join(LOG_FILE), locked(&self.session.steps));
         examine(&Evidence { log: &log, steps: &steps, typed_earlier: &self.task.progress.meta.record.echoed })
     }

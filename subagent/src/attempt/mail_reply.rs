@@ -6,7 +6,7 @@ use std::time::Duration;
 use task_core::{Pause, Result, Span, files};
 
 use super::external::ask_program;
-use super::{Brief, prompt};
+use super::{Brief, finish, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
 use crate::events::Observer;
@@ -55,7 +55,7 @@ impl MailReply<'_> {
         }
         let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&session, &brief, prompt::TALK)?);
         let subsets = Subsets(brief.tools.iter().cloned().collect());
-        let tools = Toolbox::limited(&session, team_tools, &subsets, Some(prompt::finish_spec(false))).await;
+        let tools = Toolbox::limited(&session, team_tools, &subsets, Some(finish::spec(false))).await;
         let mut conversation = Conversation::open(&session.folder, &model, system, tools.specs())?;
         conversation.say(&message)?;
         let mut agent = Agent::new(&model, &tools, &brief.who, None, observer);

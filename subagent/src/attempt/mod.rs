@@ -2,6 +2,7 @@
 //! nothing that it started is left running.
 
 mod external;
+mod finish;
 mod gates;
 mod mail_reply;
 mod prompt;

@@ -1,13 +1,10 @@
 //! What an agent is told. The system prompt is short and the same for every task, so providers can cache it;
 //! whatever belongs to one task goes in the first message.
 
-use serde_json::json;
 use task_core::{Result, files, text};
 
 use super::{Brief, Work};
-use crate::message::ToolSpec;
 use crate::session::Session;
-use crate::tools::FINISH;
 
 pub(super) const WORKER: &str = "\
 You do one task, unattended, in the current folder. Use the tools, then call finish.
@@ -32,16 +29,6 @@ You are a resident teammate, between tasks, and mail has come. Your final words 
 
 /// The bytes that all of a task's dependencies may take; the whole is in `$DAWNBOARD_DEPENDENCIES`.
 const DEPENDENCIES_BYTES: usize = 24_000;
-
-pub(super) fn finish_spec(may_decline: bool) -> ToolSpec {
-    let statuses = &["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }];
-    let properties = json!({
-        "summary": {"type": "string"},
-        "status": {"type": "string", "enum": statuses},
-        "result": {"type": "object", "description": "the fields asked for"},
-    });
-    ToolSpec::new(FINISH, "End the task.", properties, &["summary"])
-}
 
 pub(super) fn system(session: &Session, brief: &Brief, opening: &str) -> Result<String> {
     let rules = session.runtime.project.rules()?;

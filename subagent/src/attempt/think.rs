@@ -1,54 +1,19 @@
 //! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
 
-use serde::Deserialize;
-use serde_json::Value;
-use task_core::{Outcome, Result, Status, invalid};
+use task_core::{Outcome, Result, Status};
 
+use super::finish::Ended;
 use super::gates::{Producer, Submission};
 use super::verdict::Verdict;
-use super::{Work, prompt};
+use super::{Work, finish, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
 use crate::events::{Event, Inbox};
 use crate::message::compact;
-use crate::tools::{Subsets, Tool, Toolbox, arguments, check_tool_names};
+use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
 
 /// How often an agent is sent back before the attempt fails.
 pub(super) const SEND_BACKS: u32 = 3;
-
-enum Ended {
-    Done(Submission),
-    /// Blocked or declined, which no gate applies to.
-    Left(Status, String),
-}
-
-fn read_finish(input: &Value, may_decline: bool) -> Result<Ended> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        summary: String,
-        status: Option<String>,
-        result: Option<Value>,
-    }
-    let Arguments { summary, status, result } = arguments(input)?;
-    if summary.trim().is_empty() {
-        return Err(invalid!("the summary is empty"));
-    }
-    // Smaller models send the object as a string.
-    let result =
-        result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
-    match (status.as_deref().unwrap_or("done"), result) {
-        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Submission {
-            by: Producer::Model,
-            summary,
-            reported: Some(result).filter(|result| !result.is_empty()),
-        })),
-        ("done", None) => Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })),
-        ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
-        ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
-        ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),
-        (other, _) => Err(invalid!("{other:?} is not a status that you can give")),
-    }
-}
 
 impl Work<'_> {
     pub(super) async fn think(
@@ -66,12 +31,8 @@ impl Work<'_> {
             self.brief,
             &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
         )?;
-        let open = Toolbox::limited(
-            self.session,
-            team_tools.unwrap_or_default(),
-            &subsets,
-            Some(prompt::finish_spec(may_decline)),
-        );
+        let open =
+            Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish::spec(may_decline)));
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
             Err(stopped) => return Ok(stopped),
@@ -115,7 +76,7 @@ impl Work<'_> {
                 Stop::Said(summary) => {
                     (None, Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })))
                 }
-                Stop::Finish(call) => (Some(call.clone()), read_finish(&call.input, may_decline)),
+                Stop::Finish(call) => (Some(call.clone()), finish::read(&call.input, may_decline)),
                 Stop::Limit(why) => return Ok(Outcome::not_done(Status::Limit, why)),
                 Stop::Failed(why) => return Ok(Outcome::not_done(Status::Failed, why)),
                 Stop::Paused(pause) => {

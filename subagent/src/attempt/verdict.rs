@@ -29,7 +29,7 @@ pub(super) enum Shortfall {
 }
 
 impl Refusal {
-    pub fn lacks_fields(&self) -> bool {
+    pub(crate) fn lacks_fields(&self) -> bool {
         self.0.iter().any(|shortfall| matches!(shortfall, Shortfall::MissingFields(_)))
     }
 }

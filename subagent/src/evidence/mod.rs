@@ -125,7 +125,7 @@ pub(crate) struct Evidence<'a> {
 
 impl Evidence<'_> {
     /// `written` is what came from the result file; the rest of `result` is the model's own report.
-    pub fn examine(&self, spec: &Spec, result: &Fields, written: &Fields) -> Result<Findings> {
+    pub(crate) fn examine(&self, spec: &Spec, result: &Fields, written: &Fields) -> Result<Findings> {
         let (typed, mut findings) = (typed_in(self.steps, self.typed_earlier), Findings::default());
         let mut open = claims(result);
         open.retain(|claim| {
@@ -171,7 +171,7 @@ impl Evidence<'_> {
     }
 
     /// The numbers that the model typed, where they may have been stored, before any program had printed them.
-    pub fn invented(&self) -> Result<Vec<String>> {
+    pub(crate) fn invented(&self) -> Result<Vec<String>> {
         let typed = typed_in(self.steps, self.typed_earlier);
         let sizes: BTreeSet<String> =
             typed.iter().filter(|typed| typed.lasts).map(|typed| typed.size.to_string()).collect();

@@ -13,7 +13,7 @@ pub(super) struct Number {
 
 impl Number {
     /// Whether `exact`, rounded to this number's digits, gives this number.
-    pub fn is_rounding_of(&self, exact: f64) -> bool {
+    pub(crate) fn is_rounding_of(&self, exact: f64) -> bool {
         // JSON drops trailing zeros, and 0.000 or 0.100 must not come to cover 0.04 or 0.14.
         let most = if self.value == 0.0 {
             0.0005

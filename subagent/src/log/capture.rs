@@ -22,16 +22,16 @@ pub(crate) struct Tail {
 }
 
 impl Tail {
-    pub fn new(most: usize) -> Self {
+    pub(crate) fn new(most: usize) -> Self {
         Self { bytes: VecDeque::new(), most }
     }
 
-    pub fn push(&mut self, more: &[u8]) {
+    pub(crate) fn push(&mut self, more: &[u8]) {
         self.bytes.extend(&more[more.len().saturating_sub(self.most)..]);
         self.bytes.drain(..self.bytes.len().saturating_sub(self.most));
     }
 
-    pub fn into_bytes(self) -> Vec<u8> {
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
         self.bytes.into()
     }
 }
@@ -48,7 +48,7 @@ pub(crate) struct Output {
 
 impl Output {
     /// At most about `max_bytes`, from both ends. If anything is cut, it says where the rest is.
-    pub fn shown(&self, max_bytes: usize, log: &str) -> String {
+    pub(crate) fn shown(&self, max_bytes: usize, log: &str) -> String {
         let bytes = [self.head.as_slice(), &self.tail].concat();
         let max_bytes = max_bytes.min(SHOWN);
         if self.total <= max_bytes {
@@ -63,7 +63,7 @@ impl Output {
     }
 
     /// The last few lines, which usually say why a command failed.
-    pub fn ending(&self) -> String {
+    pub(crate) fn ending(&self) -> String {
         let bytes = [self.head.as_slice(), &self.tail].concat();
         let end = text::lossy(&bytes[bytes.len().saturating_sub(1500)..]);
         let lines: Vec<&str> = end.trim().trim_start_matches('\u{fffd}').lines().collect();
@@ -86,7 +86,7 @@ pub(crate) struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(log: &'a Mutex<Log>, keys: &'a Keys) -> Self {
+    pub(crate) fn new(log: &'a Mutex<Log>, keys: &'a Keys) -> Self {
         Self {
             log,
             keys,
@@ -100,7 +100,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    pub fn push(&mut self, stream: usize, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, stream: usize, bytes: &[u8]) {
         let mut waiting = std::mem::take(&mut self.unmasked[stream]);
         waiting.extend(bytes);
         let safe = self.keys.mask_stream(&mut waiting);
@@ -131,7 +131,7 @@ impl<'a> Capture<'a> {
         log.end_line()
     }
 
-    pub fn finish(mut self) -> Result<Output> {
+    pub(crate) fn finish(mut self) -> Result<Output> {
         let lines = self.first_line..self.flush()?;
         std::mem::replace(&mut self.fault, Ok(()))?;
         let tail = std::mem::replace(&mut self.tail, Tail::new(0)).into_bytes();

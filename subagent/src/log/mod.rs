@@ -22,18 +22,18 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub fn new(path: PathBuf) -> Self {
+    pub(crate) fn new(path: PathBuf) -> Self {
         Self { path, file: None, line: 1, is_mid_line: false }
     }
 
     /// Counts the lines of an attempt that a pause cut short, so that evidence keeps its line numbers.
-    pub fn reopen(&mut self) -> Result<()> {
+    pub(crate) fn reopen(&mut self) -> Result<()> {
         let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
         self.count(&earlier);
         self.end_line().map(drop)
     }
 
-    pub fn next_line(&self) -> u64 {
+    pub(crate) fn next_line(&self) -> u64 {
         self.line
     }
 
@@ -64,13 +64,13 @@ impl Log {
     }
 
     /// A line of the product's own, such as the command that follows. It is never evidence.
-    pub fn remark(&mut self, line: &str) -> Result<()> {
+    pub(crate) fn remark(&mut self, line: &str) -> Result<()> {
         self.end_line()?;
         self.write(format!("{line}\n").as_bytes())
     }
 
     /// Evidence must outlast a power cut as surely as the result that rests on it.
-    pub fn sync(&self) -> Result<()> {
+    pub(crate) fn sync(&self) -> Result<()> {
         self.file.as_ref().map_or(Ok(()), |file| file.sync_data().at("sync", &self.path))
     }
 }

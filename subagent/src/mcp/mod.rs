@@ -20,13 +20,13 @@ pub(crate) const PREFIX: &str = "mcp__";
 pub(crate) struct Warm(Mutex<Vec<Arc<Server>>>);
 
 impl Warm {
-    pub async fn close(&self) {
+    pub(crate) async fn close(&self) {
         let servers = std::mem::take(&mut *locked(&self.0));
         join_all(servers.iter().map(|server| server.close())).await;
     }
 
     /// The running server of this name and entry if it is kept warm, else a new one.
-    pub fn server(&self, name: String, entry: Entry, is_warm: bool) -> Arc<Server> {
+    pub(crate) fn server(&self, name: String, entry: Entry, is_warm: bool) -> Arc<Server> {
         let mut servers = locked(&self.0);
         servers.retain(|server| server.name != name || (is_warm && server.entry == entry));
         let running = servers.iter().find(|server| server.name == name).cloned();

@@ -55,7 +55,7 @@ impl Server {
         Self { name, entry, is_warm, live: Mutex::new(None) }
     }
 
-    pub async fn list(&self, host: &Host<'_>) -> Result<Vec<rmcp::model::Tool>> {
+    pub(crate) async fn list(&self, host: &Host<'_>) -> Result<Vec<rmcp::model::Tool>> {
         let (mut slot, patience) = (self.live.lock().await, host.settings.start_timeout);
         let live = self.take_or_start(&mut slot, host).await?;
         let tools = timeout(patience.0, live.service.list_all_tools()).await;
@@ -64,7 +64,7 @@ impl Server {
         tools.map_err(|error| invalid!("it did not list its tools: {error}"))
     }
 
-    pub async fn call(&self, host: &Host<'_>, tool: &str, arguments: Fields) -> Result<CallToolResult> {
+    pub(crate) async fn call(&self, host: &Host<'_>, tool: &str, arguments: Fields) -> Result<CallToolResult> {
         let mut slot = self.live.lock().await;
         let live = self.take_or_start(&mut slot, host).await?;
         let patience = host.settings.call_timeout.unwrap_or(Span::seconds(365 * 86_400));

@@ -1,27 +1,12 @@
 //! What a conversation is made of, in terms that are the same for every vendor.
 
 pub(crate) mod compact;
+mod tool_spec;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use task_core::text;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub schema: Value,
-}
-
-impl ToolSpec {
-    pub fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
-        let mut schema = json!({"type": "object", "properties": properties});
-        if !required.is_empty() {
-            schema["required"] = json!(required);
-        }
-        Self { name: name.to_owned(), description: description.to_owned(), schema }
-    }
-}
+pub use tool_spec::ToolSpec;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {

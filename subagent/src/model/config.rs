@@ -56,7 +56,7 @@ fn variable(name: &str) -> Option<String> {
 
 impl Config {
     /// The inner error means that no model is set up; the outer, that the setup is wrong.
-    pub fn resolve(flags: &ModelFlags, all: &Settings, keys: &Keys, id: Option<&str>) -> Result<Result<Self>> {
+    pub(crate) fn resolve(flags: &ModelFlags, all: &Settings, keys: &Keys, id: Option<&str>) -> Result<Result<Self>> {
         let settings = all.model.clone();
         let pick = |flag: &Option<String>, name, setting: &Option<String>| {
             flag.clone().or_else(|| variable(name)).or(setting.clone())
@@ -110,7 +110,7 @@ impl Config {
     }
 
     /// The URL as it may be shown and stored.
-    pub fn shown_url(&self) -> String {
+    pub(crate) fn shown_url(&self) -> String {
         shown(&self.url)
     }
 }

@@ -78,12 +78,12 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(project: &Project, settings: &Arc<LiveSettings>) -> Self {
+    pub(crate) fn new(project: &Project, settings: &Arc<LiveSettings>) -> Self {
         Self { project: project.clone(), settings: settings.clone(), window: Mutex::default() }
     }
 
     /// Why no model may be called now, if the budget is spent.
-    pub fn pause(&self) -> Option<Pause> {
+    pub(crate) fn pause(&self) -> Option<Pause> {
         locked(&self.window).check(&self.project, &self.settings.get().budget)
     }
 }

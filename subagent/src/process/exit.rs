@@ -12,7 +12,7 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    pub fn of(code: Option<i32>, signal: Option<i32>) -> Self {
+    pub(crate) fn of(code: Option<i32>, signal: Option<i32>) -> Self {
         code.map_or(Self::Signal(signal.unwrap_or(0)), Self::Code)
     }
 }

@@ -26,10 +26,8 @@ pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
     // A relative entry would find a program that an agent wrote in the project.
-    std::env::split_paths(&path)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
+    let path = std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute())).ok()?;
+    which::which_in_global(program, Some(path)).ok()?.next()
 }
 
 /// Another of the product's programs: beside this one, else on PATH.

@@ -8,17 +8,17 @@ use tokio::net::unix::pipe;
 pub(crate) struct Pipe(Option<pipe::Receiver>);
 
 impl Pipe {
-    pub fn new() -> std::io::Result<(Self, std::io::PipeWriter)> {
+    pub(crate) fn new() -> std::io::Result<(Self, std::io::PipeWriter)> {
         let (reader, writer) = std::io::pipe()?;
         nix::fcntl::fcntl(&reader, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_NONBLOCK))?;
         Ok((Self(Some(pipe::Receiver::from_owned_fd_unchecked(reader.into())?)), writer))
     }
 
-    pub fn closed() -> Self {
+    pub(crate) fn closed() -> Self {
         Self(None)
     }
 
-    pub async fn readable(&self) {
+    pub(crate) async fn readable(&self) {
         match &self.0 {
             Some(pipe) => drop(pipe.readable().await),
             None => std::future::pending().await,
@@ -26,7 +26,7 @@ impl Pipe {
     }
 
     /// Reads what is waiting, up to the most that a pipe can hold.
-    pub fn drain(&mut self, mut take: impl FnMut(&[u8])) {
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(&[u8])) {
         let mut block = [MaybeUninit::uninit(); 1 << 15];
         for _ in 0..32 {
             let Some(pipe) = &self.0 else { return };

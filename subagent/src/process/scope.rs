@@ -35,17 +35,17 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    pub fn spawn(&self, command: Command) -> Result<Child> {
+    pub(crate) fn spawn(&self, command: Command) -> Result<Child> {
         let child = self.supervisor.spawn(command, self.tag)?;
         locked(&self.children).first.get_or_insert((child.id().unwrap_or(0), Instant::now()));
         Ok(child)
     }
 
-    pub fn spawn_sandbox(&self, command: Command) -> Result<Child> {
+    pub(crate) fn spawn_sandbox(&self, command: Command) -> Result<Child> {
         self.supervisor.spawn(command, self.tag).inspect(|_| locked(&self.children).sandboxes += 1)
     }
 
-    pub fn retire(&self, sandbox: Child) {
+    pub(crate) fn retire(&self, sandbox: Child) {
         let Children { retired, sandboxes, .. } = &mut *locked(&self.children);
         // The main conversation is swept only at its end.
         retired.retain_mut(|earlier| {
@@ -57,7 +57,7 @@ impl Scope {
     }
 
     /// For a child whose waiter was dropped: the next sweep ends it.
-    pub fn abandon(&self, child: Child, method: StopMethod) {
+    pub(crate) fn abandon(&self, child: Child, method: StopMethod) {
         let Some(family) = child.id().map(os::Family::of) else { return };
         locked(&self.children).ending.push((child, method, family));
     }
@@ -71,7 +71,7 @@ impl Scope {
     }
 
     /// Ends whatever is still running.
-    pub async fn sweep(&self) {
+    pub(crate) async fn sweep(&self) {
         self.end_abandoned().await;
         let has_sandboxes = self.has_sandboxes_left().await;
         let first = locked(&self.children).first.take();
@@ -121,13 +121,13 @@ pub(crate) struct Scopes {
 }
 
 impl Scopes {
-    pub fn new(project: &Project, given: Option<Tag>) -> Self {
+    pub(crate) fn new(project: &Project, given: Option<Tag>) -> Self {
         let supervisor = Arc::new(Supervisor::new(project, given));
         Self { supervisor, open: Mutex::default(), serial: AtomicU32::new(1) }
     }
 
     /// A tag for a scope or a subagent. Numbers come round again in a long run, so one still in use is passed over.
-    pub fn child_tag(&self) -> Tag {
+    pub(crate) fn child_tag(&self) -> Tag {
         loop {
             let serial = self.serial.fetch_add(1, Ordering::Relaxed);
             let tag = self.supervisor.tag.child(serial as u16);
@@ -141,13 +141,13 @@ impl Scopes {
         }
     }
 
-    pub fn open(&self) -> Arc<Scope> {
+    pub(crate) fn open(&self) -> Arc<Scope> {
         // A subagent makes one attempt, and the tag that it was given is already a child's.
         self.add(if self.supervisor.is_watched { self.supervisor.tag } else { self.child_tag() }, false)
     }
 
     /// A scope that outlives tasks. A subagent has none.
-    pub fn open_lasting(&self) -> Option<Arc<Scope>> {
+    pub(crate) fn open_lasting(&self) -> Option<Arc<Scope>> {
         (!self.supervisor.is_watched).then(|| self.add(self.child_tag(), true))
     }
 
@@ -160,11 +160,11 @@ impl Scopes {
     }
 
     /// Closes this scope, and any that has lost its owner.
-    pub async fn close(&self, scope: &Arc<Scope>) {
+    pub(crate) async fn close(&self, scope: &Arc<Scope>) {
         self.close_where(|other| Arc::ptr_eq(other, scope) || Arc::strong_count(other) == 1).await;
     }
 
-    pub async fn close_all(&self) {
+    pub(crate) async fn close_all(&self) {
         self.close_where(|_| true).await;
         self.supervisor.close();
     }
@@ -178,7 +178,7 @@ impl Scopes {
         }
     }
 
-    pub async fn sweep(&self) {
+    pub(crate) async fn sweep(&self) {
         self.close_where(|scope| Arc::strong_count(scope) == 1).await;
         let open = locked(&self.open).clone();
         for scope in open.iter().filter(|scope| !scope.is_lasting) {
@@ -186,7 +186,7 @@ impl Scopes {
         }
     }
 
-    pub async fn end_abandoned(&self) {
+    pub(crate) async fn end_abandoned(&self) {
         let open = locked(&self.open).clone();
         for scope in open {
             scope.end_abandoned().await;

@@ -11,7 +11,7 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    pub fn of(project: &Project, tag: Tag) -> Self {
+    pub(crate) fn of(project: &Project, tag: Tag) -> Self {
         let temporary = std::env::temp_dir().canonicalize().unwrap_or_else(|_| "/tmp".into());
         Self {
             shared: project.runs().join(format!("scratch/{tag}")),
@@ -19,16 +19,16 @@ impl Scratch {
         }
     }
 
-    pub fn make_temporary(&self) -> Result<()> {
+    pub(crate) fn make_temporary(&self) -> Result<()> {
         std::fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.temporary).at("create", &self.temporary)
     }
 
-    pub fn remove(&self) {
+    pub(crate) fn remove(&self) {
         let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
     }
 
     /// Removes the folders of a dead worker's attempts and subagents.
-    pub fn remove_family(project: &Project, tag: Tag) {
+    pub(crate) fn remove_family(project: &Project, tag: Tag) {
         let tags =
             files::list(&project.runs().join("scratch")).into_iter().flatten().filter_map(|name| name.parse().ok());
         tags.filter(|other| tag.covers(*other)).for_each(|tag| Self::of(project, tag).remove());

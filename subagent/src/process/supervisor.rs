@@ -19,7 +19,7 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(project: &Project, given: Option<Tag>) -> Self {
+    pub(crate) fn new(project: &Project, given: Option<Tag>) -> Self {
         let tag = given.unwrap_or_else(Tag::random);
         if given.is_some() {
             os::end_with_parent();
@@ -35,7 +35,7 @@ impl Supervisor {
     }
 
     /// Starts a command in the project, in its own process group. `tag` is the worker's, or a child of that.
-    pub fn spawn(&self, mut command: Command, tag: Tag) -> Result<Child> {
+    pub(crate) fn spawn(&self, mut command: Command, tag: Tag) -> Result<Child> {
         let mut guard = locked(&self.guard);
         if !self.is_watched && guard.as_mut().is_none_or(|guard| !matches!(guard.try_wait(), Ok(None))) {
             let started = guard::spawn(&self.project, self.tag);
@@ -50,7 +50,7 @@ impl Supervisor {
         child.at("start", command.as_std().get_program().as_ref())
     }
 
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         if let Some(mut guard) = locked(&self.guard).take() {
             self.tag.purge();
             let _ = guard.kill();

@@ -39,7 +39,7 @@ pub(crate) struct CommandRequest {
 
 impl CommandRequest {
     /// `before` are the words of any programs that start the shell, such as a launcher.
-    pub fn command(&self, before: &[OsString], [stdin, stdout, stderr]: Streams) -> Command {
+    pub(crate) fn command(&self, before: &[OsString], [stdin, stdout, stderr]: Streams) -> Command {
         let mut words = before.iter().chain([&self.shell]);
         let mut command = Command::new(words.next().unwrap_or(&self.shell));
         command.args(words).args(["-c", "--", &self.script]).envs(self.variables.iter().cloned());

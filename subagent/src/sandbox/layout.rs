@@ -61,7 +61,7 @@ impl Identity {
 
 impl Layout {
     /// Later mounts lie over earlier ones.
-    pub fn new(rights: &Rights) -> Self {
+    pub(crate) fn new(rights: &Rights) -> Self {
         let mut options: Vec<OsString> = BASE.split(' ').map(Into::into).collect();
         options.extend((!rights.network).then(|| "--unshare-net".into()));
         // A file moved onto `/dev/stdout` would swallow the output of later commands.
@@ -93,7 +93,7 @@ impl Layout {
     }
 
     /// The words to put before a command.
-    pub fn words(&self, more: &[&str]) -> Vec<OsString> {
+    pub(crate) fn words(&self, more: &[&str]) -> Vec<OsString> {
         let program = BWRAP.as_deref().unwrap_or("bwrap".as_ref()).into();
         [program].into_iter().chain(self.options.clone()).chain(more.iter().chain(&["--"]).map(Into::into)).collect()
     }

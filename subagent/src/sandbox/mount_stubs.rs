@@ -18,7 +18,7 @@ impl MountStubs {
         project.runs().join("sandbox.lock")
     }
 
-    pub fn hold(project: &Project) -> Result<Self> {
+    pub(crate) fn hold(project: &Project) -> Result<Self> {
         let (path, start) = (Self::lock_path(project), Instant::now());
         let file = files::open_to_append(&path)?;
         while !os::lock(&file, 0, Hold::Shared).at("lock", &path)? {
@@ -31,7 +31,7 @@ impl MountStubs {
     }
 
     /// Called before each command, since a person may have deleted a file meanwhile.
-    pub fn fill(&self) -> Result<()> {
+    pub(crate) fn fill(&self) -> Result<()> {
         let missing = |name: &'static str| Some(self.0.path(name)).filter(|path| path.symlink_metadata().is_err());
         let old = SystemTime::UNIX_EPOCH + STUB_TIME;
         let folders =
@@ -49,7 +49,7 @@ impl MountStubs {
         Ok(())
     }
 
-    pub fn clear(project: &Project) {
+    pub(crate) fn clear(project: &Project) {
         let Ok(file) = File::options().read(true).write(true).open(Self::lock_path(project)) else { return };
         if !os::lock(&file, 0, Hold::Exclusive).unwrap_or(false) {
             return;

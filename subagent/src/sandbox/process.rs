@@ -43,7 +43,7 @@ impl Confinement {
         SandboxProcess::start(scope, layout)
     }
 
-    pub fn close(&mut self, scope: &Scope) {
+    pub(crate) fn close(&mut self, scope: &Scope) {
         if let Some(sandbox) = self.idle.take() {
             scope.retire(sandbox.child);
         }
@@ -96,7 +96,7 @@ impl SandboxSocket {
     }
 
     /// After an error the command has not started, and never will.
-    pub async fn request(&mut self, request: &CommandRequest, streams: &Streams) -> io::Result<()> {
+    pub(crate) async fn request(&mut self, request: &CommandRequest, streams: &Streams) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_greeted, true) {
             self.read_line().await?;
         }
@@ -105,7 +105,7 @@ impl SandboxSocket {
     }
 
     /// Comes once the command and all that it started are gone. `None` if the sandbox died.
-    pub async fn answer(&mut self) -> Option<Answer> {
+    pub(crate) async fn answer(&mut self) -> Option<Answer> {
         serde_json::from_str(&self.read_line().await.ok()?).ok()
     }
 }

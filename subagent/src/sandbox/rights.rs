@@ -21,7 +21,7 @@ pub(crate) struct Rights {
 }
 
 impl Rights {
-    pub fn new(project: &Project, settings: &Settings, scratch: &Scratch) -> Result<Self> {
+    pub(crate) fn new(project: &Project, settings: &Settings, scratch: &Scratch) -> Result<Self> {
         let place = |path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => resolve(&home.join(rest)),
             _ => resolve(&project.path(path)),
@@ -42,7 +42,7 @@ impl Rights {
     }
 
     /// The real path behind `path`, if a model may write there.
-    pub fn allow_write(&self, path: &Path) -> Result<PathBuf> {
+    pub(crate) fn allow_write(&self, path: &Path) -> Result<PathBuf> {
         let real = resolve(&self.root.join(path))?;
         let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| real.starts_with(folder));
         if is_in(&self.scratch) || (is_in(&self.writable) && !is_in(&self.protected)) {

@@ -32,7 +32,7 @@ pub(crate) enum Author {
 
 impl Author {
     /// A task that an agent added has commands that a model wrote.
-    pub fn of(task: &Task) -> Self {
+    pub(crate) fn of(task: &Task) -> Self {
         if task.progress.meta.added_by.is_some() { Self::Model } else { Self::Person }
     }
 }
@@ -121,7 +121,7 @@ impl Shell<'_> {
         exit_of(&mut running.0.insert((child, method)).0).await
     }
 
-    pub async fn run(&self, session: &Session) -> Result<Ran> {
+    pub(crate) async fn run(&self, session: &Session) -> Result<Ran> {
         let shell = BASH.as_path();
         let (mut stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
         let (mut stderr, stderr_end) = match self.keep_stdout {

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use task_core::{Result, Span, invalid};
 
 use super::{Tool, arguments};
@@ -12,30 +13,30 @@ use crate::session::{Author, Session, Shell};
 
 pub(super) struct Bash(pub Arc<Session>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
+    /// seconds; default none
     #[serde(default)]
+    #[schemars(with = "f64")]
     timeout: Value,
 }
 
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"command": {"type": "string"}, "timeout": {"type": "number", "description": "seconds; default none"}});
-        ToolSpec::new(
+        ToolSpec::of::<Arguments>(
             "bash",
             "Run a command in a new shell. It waits however long that takes, so never poll.",
-            properties,
-            &["command"],
         )
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let (session, Arguments { command, timeout }) = (&self.0, arguments(input)?);
-            let timeout = match timeout.is_null() || timeout.as_f64() == Some(0.0) {
-                true => None,
-                false => Some(task_core::text::of_value(&timeout).parse::<Span>()?.0),
+            let timeout = if timeout.is_null() || timeout.as_f64() == Some(0.0) {
+                None
+            } else {
+                Some(task_core::text::of_value(&timeout).parse::<Span>()?.0)
             };
             session.remark(&format!("$ {command}"))?;
             let ran = session

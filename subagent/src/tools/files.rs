@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use task_core::files::{self, Stamp};
 use task_core::{Context, Result, invalid, locked, text};
 
@@ -32,22 +33,21 @@ fn expand(session: &Session, path: &str) -> Result<PathBuf> {
     })
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct ReadArguments {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"path": {"type": "string"}, "offset": {"type": "integer"}, "limit": {"type": "integer"}});
-        ToolSpec::new("read_file", "Read a text file, or `limit` lines from line `offset`.", properties, &["path"])
+        ToolSpec::of::<ReadArguments>("read_file", "Read a text file, or `limit` lines from line `offset`.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            path: String,
-            offset: Option<usize>,
-            limit: Option<usize>,
-        }
         Box::pin(async move {
-            let (session, Arguments { path, offset, limit }) = (&self.0, arguments(input)?);
+            let (session, ReadArguments { path, offset, limit }) = (&self.0, arguments(input)?);
             let full = session.runtime.project.path(expand(session, &path)?);
             let real = full.canonicalize().at("read", path.as_ref())?;
             // Other processes' environments may hold a key, and the sandbox hides them from commands too.
@@ -55,14 +55,10 @@ impl Tool for ReadFile {
                 return Err(invalid!("{path} is not a regular file"));
             }
             let (stamp, first) = (Stamp::of(&real), offset.unwrap_or(1).max(1));
-            let (bytes, next) = match real.is_dir() {
-                true => (
-                    text::join(files::list(&real)?.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(),
-                    None,
-                ),
-                false => {
-                    read_lines(&real, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
-                }
+            let (bytes, next) = if real.is_dir() {
+                (text::join(files::list(&real)?.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(), None)
+            } else {
+                read_lines(&real, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
             };
             let decoded = bytes.contains(&0).then(|| text::decode(&bytes).filter(|text| !text.contains('\0')));
             let content = decoded
@@ -130,46 +126,40 @@ async fn change(
     Ok(format!("Wrote {path}."))
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct WriteArguments {
+    path: String,
+    content: String,
+}
+
 impl Tool for WriteFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-        ToolSpec::new("write_file", "Create or replace a file.", properties, &["path", "content"])
+        ToolSpec::of::<WriteArguments>("write_file", "Create or replace a file.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            path: String,
-            content: String,
-        }
         Box::pin(async move {
-            let Arguments { path, content } = arguments(input)?;
+            let WriteArguments { path, content } = arguments(input)?;
             change(&self.0, "write_file", input, &path, |_| Ok(content)).await
         })
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct EditArguments {
+    path: String,
+    old_text: String,
+    new_text: String,
+}
+
 impl Tool for EditFile {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"path": {"type": "string"}, "old_text": {"type": "string"}, "new_text": {"type": "string"}});
-        ToolSpec::new(
-            "edit_file",
-            "Replace text that occurs exactly once.",
-            properties,
-            &["path", "old_text", "new_text"],
-        )
+        ToolSpec::of::<EditArguments>("edit_file", "Replace text that occurs exactly once.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            path: String,
-            old_text: String,
-            new_text: String,
-        }
         Box::pin(async move {
-            let Arguments { path, mut old_text, mut new_text } = arguments(input)?;
+            let EditArguments { path, mut old_text, mut new_text } = arguments(input)?;
             let edit = |real: &Path| {
                 let content = String::from_utf8(files::read(real, MAX_EDIT_BYTES)?);
                 let content = content.map_err(|_| invalid!("{path} is not UTF-8; change it with a command"))?;

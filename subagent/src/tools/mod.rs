@@ -54,7 +54,7 @@ pub(crate) struct Subsets(pub Vec<Vec<String>>);
 
 impl Subsets {
     /// `mcp__server` and `mcp__server__*` stand for all of a server's tools.
-    pub fn admits(&self, tool: &str) -> bool {
+    pub(crate) fn admits(&self, tool: &str) -> bool {
         let covers = |name: &String| {
             let server = name.strip_suffix("__*").unwrap_or(name);
             name == tool
@@ -64,7 +64,7 @@ impl Subsets {
     }
 
     /// Whether any tool under this prefix could be admitted, and so whether its server is worth starting.
-    pub fn reaches(&self, prefix: &str) -> bool {
+    pub(crate) fn reaches(&self, prefix: &str) -> bool {
         self.0.iter().all(|names| names.iter().any(|name| name.starts_with(prefix)))
     }
 }

@@ -1,39 +1,35 @@
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use nix::errno::Errno;
 use nix::libc;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::{NixPath, sys::signal::Signal};
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
 use super::{Change, Process};
 
 /// False where the file system lacks the flag.
-fn rename_with(from: &Path, to: &Path, flag: libc::c_uint) -> io::Result<bool> {
-    let here = libc::AT_FDCWD;
-    // SAFETY: both strings outlive the call. The bare system call also serves musl.
-    let call = |from: &std::ffi::CStr, to: &std::ffi::CStr| unsafe {
-        Errno::result(libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), flag))
-    };
-    match from.with_nix_path(|from| to.with_nix_path(|to| call(from, to)))?? {
-        Ok(_) => Ok(true),
-        Err(Errno::EINVAL | Errno::ENOSYS) => Ok(false),
+fn rename_with(from: &Path, to: &Path, flag: RenameFlags) -> io::Result<bool> {
+    match rustix::fs::renameat_with(CWD, from, CWD, to, flag) {
+        Ok(()) => Ok(true),
+        Err(Errno::INVAL | Errno::NOSYS) => Ok(false),
         Err(errno) => Err(errno.into()),
     }
 }
 
 /// Renames, and never replaces.
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    if rename_with(from, to, libc::RENAME_NOREPLACE)? { Ok(()) } else { super::rename_if_absent(from, to) }
+    if rename_with(from, to, RenameFlags::NOREPLACE)? { Ok(()) } else { super::rename_if_absent(from, to) }
 }
 
 /// Swaps two files atomically. False, with nothing done, where that is not possible.
 pub fn exchange(one: &Path, other: &Path) -> io::Result<bool> {
-    rename_with(one, other, libc::RENAME_EXCHANGE)
+    rename_with(one, other, RenameFlags::EXCHANGE)
 }
 
 /// Makes everything on the folder's file system durable: one wait instead of one for each file.
@@ -80,7 +76,7 @@ pub fn set_mark(mark: Option<u64>) -> bool {
 
 pub(crate) fn mark(pid: u32) -> Option<u64> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: with no new limit, `prlimit` only fills in the old one.
+    // SAFETY: with no new limit, `prlimit` only fills in the old one. Neither nix nor rustix can leave it out.
     let read = unsafe { libc::prlimit(pid as _, libc::RLIMIT_LOCKS, std::ptr::null(), &mut limit) };
     (read == 0).then_some(limit.rlim_cur)
 }
@@ -117,26 +113,16 @@ pub(crate) fn process(pid: u32) -> Option<Process> {
 
 /// Signals this very process, and not a later one that was given its id.
 pub(super) fn send(victim: &Process, signal: Signal) {
-    // SAFETY: a descriptor that `pidfd_open` returns is new and ours.
-    let handle = unsafe {
-        let descriptor = libc::syscall(libc::SYS_pidfd_open, victim.pid, 0);
-        (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as _))
-    };
-    if process(victim.pid).is_none_or(|now| now.started != victim.started) {
-        return;
-    }
-    // SAFETY: neither call takes a pointer other than null.
-    unsafe {
-        match handle {
-            Some(handle) => libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), signal as i32, 0usize, 0),
-            None => libc::kill(victim.pid as _, signal as i32).into(),
-        };
+    let Some(pid) = Pid::from_raw(victim.pid.cast_signed()) else { return };
+    let handle = pidfd_open(pid, PidfdFlags::empty());
+    if process(victim.pid).is_some_and(|now| now.started == victim.started) {
+        let _ = handle.map_or_else(|_| kill_process(pid, signal), |handle| pidfd_send_signal(handle, signal));
     }
 }
 
 /// Asks for SIGTERM when the thread that started this process ends.
 pub fn end_with_parent() {
-    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGTERM);
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::TERM));
 }
 
 /// Keeps the user's other processes from tracing this one, and from its memory and open files.

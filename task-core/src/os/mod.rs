@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
-use nix::sys::signal::Signal;
+use rustix::process::Signal;
 
 #[cfg_attr(all(target_os = "linux", not(dawnboard_portable)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), dawnboard_portable), path = "portable.rs")]
@@ -31,7 +32,7 @@ pub struct Process {
 }
 
 pub(crate) fn kill(victim: &Process) {
-    send(victim, Signal::SIGKILL);
+    send(victim, Signal::KILL);
 }
 
 /// `members` and all their descendants.
@@ -65,7 +66,7 @@ impl Family {
 
     /// Sends SIGTERM to all but one.
     pub fn ask_to_end(&self, spared: u32) {
-        self.0.iter().filter(|member| member.pid != spared).for_each(|member| send(member, Signal::SIGTERM));
+        self.0.iter().filter(|member| member.pid != spared).for_each(|member| send(member, Signal::TERM));
     }
 }
 
@@ -84,32 +85,26 @@ pub enum Hold {
 }
 
 fn byte_range(byte: u32, hold: Hold) -> libc::flock {
-    // SAFETY: `flock` is plain integers, and its padding and pid must be zero.
-    let mut range: libc::flock = unsafe { std::mem::zeroed() };
-    range.l_type = match hold {
+    let kind = match hold {
         Hold::Exclusive => libc::F_WRLCK,
         Hold::Shared => libc::F_RDLCK,
         Hold::None => libc::F_UNLCK,
-    } as _;
-    (range.l_start, range.l_len) = (byte.into(), 1);
-    range
+    };
+    libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: byte.into(), l_len: 1, l_pid: 0 }
 }
 
 /// Sets an open-file-description lock without waiting. False if another holds the byte.
 pub fn lock(file: &File, byte: u32, hold: Hold) -> io::Result<bool> {
-    // SAFETY: the descriptor is open and the range outlives the call.
-    if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &byte_range(byte, hold)) } == 0 {
-        return Ok(true);
+    match fcntl(file, FcntlArg::F_OFD_SETLK(&byte_range(byte, hold))) {
+        Ok(_) => Ok(true),
+        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+        Err(errno) => Err(errno.into()),
     }
-    let error = io::Error::last_os_error();
-    if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) { Ok(false) } else { Err(error) }
 }
 
 pub(crate) fn is_locked(file: &File) -> bool {
     let mut range = byte_range(0, Hold::Exclusive);
-    // SAFETY: as above.
-    let asked = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_GETLK, &mut range) };
-    asked == 0 && range.l_type != byte_range(0, Hold::None).l_type
+    fcntl(file, FcntlArg::F_OFD_GETLK(&mut range)).is_ok() && range.l_type != byte_range(0, Hold::None).l_type
 }
 
 /// For file systems without a no-replace rename; safe only while the caller holds the name's lock.

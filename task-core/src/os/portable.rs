@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use nix::sys::signal::{self, Signal};
-use nix::unistd::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Change, Process};
 use crate::mutex::locked;
@@ -44,7 +43,9 @@ pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
 }
 
 pub(super) fn send(victim: &Process, which: Signal) {
-    let _ = signal::kill(Pid::from_raw(victim.pid as _), which);
+    if let Some(pid) = Pid::from_raw(victim.pid.cast_signed()) {
+        let _ = kill_process(pid, which);
+    }
 }
 
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {

@@ -1,4 +1,5 @@
 //! Tests across processes: the real programs, against the strict fake model. One binary, so that it links once.
+#![allow(unreachable_pub, reason = "a test exports nothing")]
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod agents;

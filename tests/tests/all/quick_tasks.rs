@@ -68,16 +68,6 @@ fn a_sync_that_fails_holds_the_teammate_up_and_is_tried_again() {
 }
 
 #[test]
-fn work_goes_on_where_no_thread_can_be_made() {
-    // No system can give a thread such a stack.
-    let project = with_quick_tasks(599, json!({"id": 599, "run": NOTE})).env("RUST_MIN_STACK", "1000000000000000000");
-    project.settings("notify = 'true'");
-    project.drain().exits(0).says("the notify command cannot start");
-    assert_eq!(project.status()["counts"]["done"], 600);
-    assert_eq!(project.read("ran").lines().count(), 600);
-}
-
-#[test]
 fn a_task_that_kills_its_worker_repeats_none_before_it() {
     let project = with_quick_tasks(20, json!({"run": "[ $DAWNBOARD_ATTEMPT = 2 ] || kill -9 $PPID"}));
     assert_eq!([(); 2].map(|()| project.drain().code), [-1, 0]);

@@ -2,6 +2,7 @@ use board_core::{Board, Entry};
 use serde_json::{Value, json};
 use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
 
+use crate::language::Language;
 use crate::overview::list_lines;
 use crate::{provenance, screen};
 
@@ -117,8 +118,9 @@ impl Show {
             "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),
             "logs": meta.folder.as_ref().filter(|folder| project.path(folder).exists()), "summary": progress.summary,
         })));
-        let origins =
-            origins.iter().map(|origin| vec![text::line(&origin.path), screen::fit(&origin.value, 60), origin.words()]);
+        let origins = origins
+            .iter()
+            .map(|origin| vec![text::line(&origin.path), screen::fit(&origin.value, 60), origin.words(Language::En)]);
         let events = history.iter().map(|event| {
             let at = event["at"].as_str().and_then(|at| at.parse().ok()).map(screen::local_time).unwrap_or_default();
             let detail = [&event["reason"], &event["result"]]

@@ -20,7 +20,7 @@ fn with_sandbox(fake: &Fake, mode: &str) -> Project {
     project
 }
 
-pub fn wide() {
+pub(crate) fn wide() {
     let (reads, runs) =
         (three_turns(&call("read_file", json!({"path": "dawnboard.toml"}))), three_turns(&bash("true")));
     let rows = [
@@ -53,7 +53,7 @@ pub fn wide() {
 }
 
 /// One agent whose model answers at once, with all its commands in one turn.
-pub fn commands() {
+pub(crate) fn commands() {
     const COUNT: usize = 500;
     let all = Reply::Calls(vec![("bash".to_owned(), json!({"command": "true"})); COUNT]);
     let fake = Fake::scripted([all, say("done")]);
@@ -67,7 +67,7 @@ pub fn commands() {
     }
 }
 
-pub fn start() {
+pub(crate) fn start() {
     let fake = Fake::scripted([Reply::After(Duration::from_millis(60), Box::new(say("done")))]);
     let project = Project::with_model(&fake, Api::Chat);
     let (_front, tls) = project.serve_tls(fake.port, None);
@@ -92,7 +92,7 @@ pub fn start() {
     }
 }
 
-pub fn context() {
+pub(crate) fn context() {
     let task = |nth: usize| json!({"description": format!("Run regression A{nth} with estimate.py, and report beta, se and obs.")});
     let fake = Fake::start(move |request| match (request.is_main(), request.turn) {
         (true, 0) => Reply::Calls((1..=7).map(|nth| ("spawn_subagent".to_owned(), task(nth))).collect()),
@@ -109,7 +109,7 @@ pub fn context() {
     );
 }
 
-pub fn prompt() {
+pub(crate) fn prompt() {
     let Ok(port) = std::env::var("LOCAL_MODEL_PORT") else {
         return println!("skipped: start scripts/local-model.sh PORT, and set LOCAL_MODEL_PORT");
     };

@@ -28,7 +28,7 @@ fn drain(project: &Project, count: usize, shape: &str) -> (f64, f64) {
     (adding, working)
 }
 
-pub fn throughput() {
+pub(crate) fn throughput() {
     let peers = [
         ("xargs -P2", "seq 2000 | xargs -P2 -n1 bash -c true"),
         (
@@ -53,7 +53,7 @@ pub fn throughput() {
     }
 }
 
-pub fn scale() {
+pub(crate) fn scale() {
     let mut kept = Vec::new();
     for shape in ["flat", "chain", "table"] {
         let mut each = |count: usize| {
@@ -67,7 +67,7 @@ pub fn scale() {
     }
 }
 
-pub fn latency() {
+pub(crate) fn latency() {
     let project = Project::default();
     let _team = ["a", "b"].map(|name| project.teammate(name));
     let time = |path: &str| project.read(path).trim().parse::<f64>().unwrap();
@@ -94,7 +94,7 @@ pub fn latency() {
     }
 }
 
-pub fn idle() {
+pub(crate) fn idle() {
     let fake = Fake::scripted([say("never")]);
     let project = Project::with_model(&fake, Api::Messages);
     let teammate = project.teammate("a");
@@ -121,7 +121,7 @@ pub fn idle() {
     println!("after 10,000 more: {:.1} MB; after 20,000 more: {:.1} MB", work(10_000..20_000), work(20_000..30_000));
 }
 
-pub fn large() {
+pub(crate) fn large() {
     let (project, small) = (Project::default(), Project::default());
     let add_one = |project: &Project| {
         median(&[(); 15].map(|()| timed(project, "orchestrator task add --run true >/dev/null 2>&1"))) * 1000.0

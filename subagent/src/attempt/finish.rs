@@ -1,0 +1,54 @@
+//! The `finish` tool, by which an agent hands in its work, asks a question or declines.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use task_core::{Fields, Result, Status, invalid};
+
+use super::gates::{Producer, Submission};
+use crate::message::ToolSpec;
+use crate::tools::{FINISH, arguments};
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    summary: String,
+    status: Option<String>,
+    /// the fields asked for
+    #[schemars(with = "Option<Fields>")]
+    result: Option<Value>,
+}
+
+pub(super) fn spec(may_decline: bool) -> ToolSpec {
+    let mut spec = ToolSpec::of::<Arguments>(FINISH, "End the task.");
+    spec.schema["properties"]["status"]["enum"] =
+        json!(["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }]);
+    spec
+}
+
+pub(super) enum Ended {
+    Done(Submission),
+    /// Blocked or declined, which no gate applies to.
+    Left(Status, String),
+}
+
+pub(super) fn read(input: &Value, may_decline: bool) -> Result<Ended> {
+    let Arguments { summary, status, result } = arguments(input)?;
+    if summary.trim().is_empty() {
+        return Err(invalid!("the summary is empty"));
+    }
+    // Smaller models send the object as a string.
+    let result =
+        result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
+    match (status.as_deref().unwrap_or("done"), result) {
+        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Submission {
+            by: Producer::Model,
+            summary,
+            reported: Some(result).filter(|result| !result.is_empty()),
+        })),
+        ("done", None) => Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })),
+        ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
+        ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
+        ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),
+        (other, _) => Err(invalid!("{other:?} is not a status that you can give")),
+    }
+}
