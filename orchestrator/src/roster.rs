@@ -65,3 +65,30 @@ impl Teammate {
         screen::align(&team.iter().map(row).collect::<Vec<_>>(), 3)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use board_core::{Identity, Presence};
+    use serde_json::json;
+
+    use super::*;
+
+    fn shown(presence: Option<Presence>, running: &[&Task]) -> (&'static str, Option<String>) {
+        let member = Member::new("a".parse().unwrap(), Ok(Identity::default()), presence);
+        let teammate = Teammate::of(&member, running, &Spending::default());
+        (teammate.state, teammate.task.map(|id| id.to_string()))
+    }
+
+    #[test]
+    fn a_teammate_is_shown_at_its_present_task_while_earlier_ones_are_synced() {
+        let held = |id: &str, owner: &str, second: u8| -> Task {
+            let started_at = format!("2026-01-01T00:00:0{second}Z");
+            serde_json::from_value(json!({"id": id, "run": ":", "owner": owner, "started_at": started_at})).unwrap()
+        };
+        let running = [&held("quick", "a", 1), &held("long", "a", 3), &held("quicker", "a", 2), &held("other", "b", 4)];
+        let alive = Presence { pid: Some(1), has_model: true, pause: None };
+        assert_eq!(shown(Some(alive.clone()), &running), ("working", Some("long".to_owned())));
+        assert_eq!(shown(Some(alive), &running[3..]), ("idle", None));
+        assert_eq!(shown(None, &running), ("stopped", None));
+    }
+}

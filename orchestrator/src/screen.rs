@@ -84,3 +84,26 @@ pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) 
         more => format!("{shown} (+{more})"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chinese_takes_two_columns() {
+        assert_eq!(fit("基准回归结果", 7), "基准回…");
+        assert_eq!(wrap("基准回归结果 with two-way effects", 8), ["基准回归", "结果", "with", "two-way", "effects"]);
+        let rows = [vec!["系数".to_owned(), "1".to_owned()], vec!["n".to_owned(), "100".to_owned()]];
+        assert_eq!(align(&rows, 1), ["系数    1", "n     100"]);
+    }
+
+    #[test]
+    fn a_suggested_word_can_be_pasted() {
+        assert_eq!(["表1", "it's", "-a"].map(shell_word), ["表1", r"'it'\''s'", "-- -a"]);
+    }
+
+    #[test]
+    fn durations_use_two_units_at_most() {
+        assert_eq!([0.26, 59.6, 3725.0].map(duration), ["0.3s", "1m 0s", "1h 2m"]);
+    }
+}

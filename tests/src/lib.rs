@@ -26,7 +26,8 @@ pub fn repository() -> &'static Path {
 pub fn programs() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let own = std::env::current_exe().unwrap();
-        let folder = own.ancestors().find(|folder| folder.ends_with("debug") || folder.ends_with("release")).unwrap();
+        let is_profile = |folder: &&Path| ["debug", "release", "dist"].iter().any(|name| folder.ends_with(name));
+        let folder = own.ancestors().find(is_profile).unwrap();
         // The scripts that start the storm and the benchmarks have just built them.
         let Some(cargo) = std::env::var_os("CARGO") else { return folder.to_owned() };
         let mut cargo = Command::new(cargo);
@@ -36,14 +37,10 @@ pub fn programs() -> &'static Path {
         for name in std::env::vars().map(|(name, _)| name).filter(is_of_package) {
             cargo.env_remove(name);
         }
-        assert!(
-            cargo
-                .args(folder.ends_with("release").then_some("--release"))
-                .current_dir(repository())
-                .status()
-                .unwrap()
-                .success()
-        );
+        if !folder.ends_with("debug") {
+            cargo.arg("--profile").arg(folder.file_name().unwrap());
+        }
+        assert!(cargo.current_dir(repository()).status().unwrap().success());
         folder.to_owned()
     });
     &FOLDER
@@ -88,4 +85,11 @@ pub fn program_name(pid: u32) -> String {
 /// Only for processes that the test started, directly or through the product.
 pub fn signal(pid: u32, signal: nix::sys::signal::Signal) {
     let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), signal);
+}
+
+/// For a test of a time limit, which needs some work to be done before the limit passes. `scenario` gets the limit in
+/// seconds, and gives `None` if a slow machine had not got that far; it then runs again with twice as long.
+#[track_caller]
+pub fn with_enough_time<T>(scenario: impl FnMut(u64) -> Option<T>) -> T {
+    (0..7).map(|doublings| 1 << doublings).find_map(scenario).expect("no limit was long enough")
 }

@@ -181,3 +181,29 @@ impl Options {
         Ok(Row { task, is_derived })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn row(options: &Options, fields: Value) -> Result<Row> {
+        options.row(serde_json::from_value(fields).unwrap())
+    }
+
+    #[test]
+    fn a_default_fills_only_what_is_absent_or_empty() {
+        let set = [("run", "fit"), ("Title", "default"), ("y", "wage")].map(|(key, value)| (key.into(), value.into()));
+        let options = Options { set: set.into(), ..Options::default() };
+        let spec = row(&options, json!({"title": "own", "Y": " "})).unwrap().task.spec;
+        assert_eq!(json!([spec.run, spec.title, spec.extra]), json!(["fit", "own", {"Y": "wage"}]));
+    }
+
+    #[test]
+    fn an_empty_task_is_blamed_on_a_slip_but_another_fault_is_not() {
+        let fault = |fields| row(&Options::default(), fields).err().unwrap().to_string();
+        assert!(fault(json!({"titel": "t"})).ends_with("Is `titel` meant to be `title`?"));
+        assert!(!fault(json!({"titel": "t", "run": ":", "column": 1})).contains("titel"));
+    }
+}

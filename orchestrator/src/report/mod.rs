@@ -239,3 +239,24 @@ fn glance(table: &Table, width: usize, language: Language) -> Vec<String> {
         format!("{}{}", table.path, if hidden > 0 { format!(" ({})", language.more(hidden)) } else { String::new() });
     [vec![title], screen::align(&rows, 1)].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_are_flagged_against_the_first_that_is_done() {
+        let column = |(id, state, beta, obs): (&str, &str, f64, u32)| {
+            let task =
+                json!({"id": id, "run": ":", "table": "t", "state": state, "result": {"beta": beta, "obs": obs}});
+            serde_json::from_value(task).unwrap()
+        };
+        let columns =
+            [("a", "pending", -1.0, 1), ("b", "done", 1.0, 90), ("c", "done", 2.0, 80), ("d", "done", -1.0, 80)];
+        let expected = json!([
+            {"table": "t", "columns": ["c", "d"], "first": "b", "observations": -10},
+            {"table": "t", "columns": ["d"], "first": "b", "observations": null},
+        ]);
+        assert_eq!(json!(flags(&Table::all(&columns.map(column))[0])), expected);
+    }
+}

@@ -58,26 +58,34 @@ fn a_limit_is_never_success_and_still_yields_a_partial_summary() {
 }
 
 #[test]
-fn nothing_prompts_and_everything_has_a_deadline() {
-    let fake = Fake::scripted([
-        bash("read answer; echo \"stdin gave $?\"; read answer < /dev/tty"),
-        call(
-            "bash",
-            json!({"command": "exec 9>held; flock 9; echo begun; setsid sleep 500 & sleep 500", "timeout": 1}),
-        ),
-        bash("flock -n held echo free; sleep 500"),
-    ]);
+fn nothing_prompts() {
+    let fake = Fake::scripted([bash("read answer; echo \"stdin gave $?\"; read answer < /dev/tty"), say("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     project.settings("[sandbox]\nmode = 'off'");
-    let mut terminal = Terminal::open(&project, r#"echo '{"title": "t", "timeout": 6}' | subagent --json > line"#);
-    assert_eq!(terminal.exit_code(), Some(1));
-    assert!(project.read("line").contains(r#""status":"timeout""#));
-    let results = fake.last().results;
-    assert!(
-        results[0].contains("stdin gave 1") && results[1].contains("begun\n[the command timed out after 1s"),
-        "{results:?}"
-    );
-    project.ok("grep -qx free .runs/subagents/*/output.log");
+    assert_eq!(Terminal::open(&project, "echo t | subagent").exit_code(), Some(0));
+    assert!(fake.last().last_result().contains("stdin gave 1"), "{:?}", fake.last().results);
+}
+
+#[test]
+fn a_command_past_its_deadline_is_killed_with_all_that_it_started() {
+    let results = with_enough_time(|seconds| {
+        let command = "exec 9>held; flock 9; setsid sleep 500 & echo begun; sleep 500";
+        let hang = call("bash", json!({"command": command, "timeout": seconds}));
+        let fake = Fake::scripted([hang, bash("flock -n held echo free"), say("done")]);
+        let project = Project::with_model(&fake, Api::Chat);
+        project.settings("[sandbox]\nmode = 'off'");
+        project.ok("echo t | subagent");
+        Some(fake.last().results).filter(|results| results[0].contains("begun"))
+    });
+    assert!(results[0].starts_with("Error: begun\n[the command timed out after"), "{results:?}");
+    assert_eq!(results[1], "free\n");
+}
+
+#[test]
+fn an_agent_past_its_deadline_times_out() {
+    let fake = Fake::scripted([bash("sleep 500")]);
+    let line = Project::with_model(&fake, Api::Chat).subagent(json!({"title": "t", "timeout": 1}));
+    assert_eq!([&line["status"], &line["reason"]], ["timeout", "timed out after 1s"]);
 }
 
 #[test]

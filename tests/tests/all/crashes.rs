@@ -14,13 +14,18 @@ fn short_storm(purge: bool) -> Storm {
 #[test]
 fn a_short_storm_does_no_damage() {
     let verdict = short_storm(true).run();
-    assert!(verdict.damage == Damage::default() && verdict.recovered > 0 && verdict.blows[0] >= 80, "{verdict:?}");
+    assert_eq!(verdict.damage, Damage::default());
+    assert!(verdict.recovered > 0, "{verdict:?}");
+    assert!(verdict.blows[0] >= 80, "{verdict:?}");
 }
 
 #[test]
 fn the_storm_fails_without_the_purge() {
-    let verdict = short_storm(false).run();
-    assert!(verdict.damage.overlapping > 0, "{verdict:?}");
+    // Whether one storm's blows fall at the right moments is up to the scheduler.
+    let mut seeds = 1..;
+    wait_until("a storm shows an overlap", || {
+        Storm { seed: seeds.next().unwrap(), ..short_storm(false) }.run().damage.overlapping > 0
+    });
 }
 
 #[test]

@@ -58,21 +58,31 @@ fn a_server_is_reached_over_http() {
 }
 
 #[test]
-fn a_server_that_crashes_hangs_or_never_starts_costs_only_its_own_calls() {
+fn a_server_that_crashes_or_hangs_costs_only_that_call() {
     let ask = |what: &str| call("mcp__old__do_it", json!({"what": what}));
-    let fake = Fake::scripted([ask("count"), ask("crash"), ask("count"), ask("hang"), ask("count"), say("done")]);
-    let servers = json!({"old": stand_in("strict"), "silent": {"command": "sleep", "args": ["500"]}, "absent": {"command": "no-such-server"}});
-    let project = with_servers(&fake, servers);
-    project.settings("[mcp]\nstart_timeout = '5s'\ncall_timeout = '2s'");
-    project.ok("echo t | subagent").says("silent is not available").says("absent is not available");
-    let last = fake.last();
+    let (project, last) = with_enough_time(|seconds| {
+        let fake = Fake::scripted([ask("count"), ask("crash"), ask("count"), ask("hang"), ask("count"), say("done")]);
+        let project = with_servers(&fake, json!({"old": stand_in("strict")}));
+        project.settings(&format!("[mcp]\ncall_timeout = {seconds}"));
+        project.ok("echo t | subagent");
+        let timeouts = fake.last().results.iter().filter(|result| result.contains("timed out after")).count();
+        (timeouts <= 1).then(|| (project, fake.last()))
+    });
     assert_eq!([&last.results[0], &last.results[2], &last.results[4]], ["call 1"; 3]);
-    assert!(
-        last.results[1].contains("starts it anew")
-            && last.results[3].contains("timed out after 2s")
-            && last.mentions("absent is not available")
-    );
-    assert!(last.tools.iter().any(|name| name.len() == 64) && !project.is_locked("server-alive"));
+    assert!(last.results[1].contains("starts it anew"), "{}", last.results[1]);
+    assert!(last.results[3].contains("timed out after"), "{}", last.results[3]);
+    assert_eq!(last.tools.iter().map(String::len).max(), Some(64));
+    assert!(!project.is_locked("server-alive"), "the server outlived its task");
+}
+
+#[test]
+fn a_server_that_never_starts_is_named_and_the_work_goes_on() {
+    let fake = Fake::scripted([say("done")]);
+    let servers = json!({"silent": {"command": "sleep", "args": ["500"]}, "absent": {"command": "no-such-server"}});
+    let project = with_servers(&fake, servers);
+    project.settings("[mcp]\nstart_timeout = '1s'");
+    project.ok("echo t | subagent").says("silent is not available").says("absent is not available");
+    assert!(fake.last().mentions("absent is not available"), "{:?}", fake.last().said);
 }
 
 #[test]

@@ -87,7 +87,10 @@ fn an_outage_pauses_and_resumes_without_using_attempts_or_losing_progress() {
     *switch.lock().unwrap() = None;
     project.ok("orchestrator wait");
     assert_eq!((attempts(&project), project.read("ran").lines().count()), (json!(vec![1; 5]), 5));
-    assert_eq!(teammate.stderr().matches("paused:").count().min(1), 1);
+    let said = |word: &str| teammate.stderr().matches(word).count();
+    wait_until("each pause has been said to be over", || said("paused:") == said("resumed"));
+    // Only a task's first turn gets an answer during the outage, so more would be one pause said twice.
+    assert!((1..=5).contains(&said("paused:")), "{}", teammate.stderr());
 }
 
 #[test]

@@ -44,19 +44,31 @@ fn broken_and_truncated_replies_are_never_run() {
         let harm = || Box::new(bash("touch harm"));
         let fake = Fake::in_sequence([
             Reply::Cut(harm()),
-            Reply::Stall(harm()),
             Reply::ErrorInStream(harm()),
             Reply::Truncated(harm()),
             say("done"),
         ]);
         let project = Project::with_model(&fake, api);
-        project.settings("[model]\nstall_timeout = '1s'");
         assert_eq!(project.subagent(json!({"title": "t"}))["status"], "done");
-        assert!(!project.has("harm") && fake.last().turn == 0 && fake.last().mentions("cut off"));
+        assert!(!project.has("harm"), "a partial call was run");
+        assert_eq!(fake.last().turn, 0);
+        assert!(fake.last().mentions("cut off"), "{:?}", fake.last().said);
         let room = |request: &Request| {
             request.body.get("max_tokens").unwrap_or(&request.body["max_output_tokens"]).as_u64().unwrap()
         };
         assert_eq!(room(&fake.last()), 2 * room(&fake.requests()[0]));
+    }
+}
+
+#[test]
+fn a_stalled_reply_is_given_up_and_never_run() {
+    for api in Api::ALL {
+        // If a slow machine stalls the good reply too, it is only asked for again.
+        let fake = Fake::in_sequence([Reply::Stall(Box::new(bash("touch harm"))), say("done")]);
+        let project = Project::with_model(&fake, api);
+        project.settings("[model]\nstall_timeout = '1s'\nretries = 100");
+        assert_eq!(project.subagent(json!({"title": "t"}))["summary"], "done");
+        assert!(!project.has("harm"), "a partial call was run");
     }
 }
 

@@ -42,14 +42,6 @@ fn nothing_is_shown_before_it_is_synced() {
 }
 
 #[test]
-fn a_teammate_is_shown_at_its_present_task() {
-    let project = with_quick_tasks(3, json!({"id": "long", "run": HOLD}));
-    let _stalled = project.spawn("DAWNBOARD_FAULT=stalled-disk exec teammate a --identity x");
-    project.wait_for("started-long");
-    assert_eq!(project.status()["teammates"][0]["task"], "long");
-}
-
-#[test]
 fn a_sync_that_fails_holds_the_teammate_up_and_is_tried_again() {
     let project = with_quick_tasks(29, json!({"id": 29, "run": NOTE}));
     project.sh("DAWNBOARD_FAULT=full-disk teammate a --identity x --drain").exits(2).says("cannot sync");

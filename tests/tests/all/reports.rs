@@ -30,58 +30,43 @@ fn unzip(project: &Project, archive: &str, name: &str) -> String {
 fn a_regression_table_is_set_in_every_format_and_text_stays_text() {
     let project = results();
     let table = |flags: &str| project.ok(&format!("orchestrator table t.csv {flags}")).says("not done: c").stdout;
-    let markdown = "|  | (1) 基准回归 | (2) =1+1 \\| &lt;b&gt;&amp;\\_% \\\\input{x} | (3) no obs |\n| :-- | :-: | :-: | :-: |\n\
-        | beta | 0.080*** | -0.010* | failed |\n|  | (0.023) | (0.008) |  |\n| obs | 4360 | 3815 |  |\n";
-    assert!(table("--format md").starts_with(markdown), "{}", table("--format md"));
-    assert!(
-        table("--format md --digits 2 --stars 0.05,0.0001 --label beta=Union")
-            .contains("| Union | 0.08* | -0.01 | failed |")
-    );
-    let tex = table("--format tex");
-    assert!(
-        tex.contains(r"beta & 0.080$^{***}$ & $-$0.010$^{*}$ & failed \\")
-            && tex.contains(r"\&\_\% \textbackslash{}input\{x\}"),
-        "{tex}"
-    );
-    let shown = table("");
-    let width = |line: &str| line.chars().map(|c| if c > '\u{2e80}' { 2 } else { 1 }).sum::<usize>();
-    assert_eq!(width(shown.lines().nth(1).unwrap()), width(shown.lines().nth(2).unwrap()), "{shown}");
-    assert!(
-        table("--format csv --transpose").starts_with(
-            "\u{feff}title,id,state,obs,beta,se,p,stars\n基准回归,a,done,4360,0.08,0.0227,0.0005,***\n'=1+1"
-        )
-    );
+    for (name, flags) in [
+        ("text", ""),
+        ("markdown", "--format md"),
+        ("markdown-styled", "--format md --digits 2 --stars 0.05,0.0001 --label beta=Union"),
+        ("latex", "--format tex"),
+        ("csv-transposed", "--format csv --transpose"),
+    ] {
+        insta::assert_snapshot!(format!("table-{name}"), table(flags));
+    }
 
     table("-o t.xlsx");
     let sheet = unzip(&project, "t.xlsx", "xl/worksheets/sheet1.xml");
-    assert!(
-        sheet.contains("<v>-0.0104</v>")
-            && !sheet.contains("<f>")
-            && unzip(&project, "t.xlsx", "xl/sharedStrings.xml").contains("=1+1")
-    );
+    assert!(sheet.contains("<v>-0.0104</v>"), "{sheet}");
+    assert!(!sheet.contains("<f>"), "text became a formula: {sheet}");
+    assert!(unzip(&project, "t.xlsx", "xl/sharedStrings.xml").contains("=1+1"));
     table("-o t.docx");
-    let document = unzip(&project, "t.docx", "word/document.xml");
-    assert!(document.contains("&lt;b&gt;&amp;") && document.contains(">failed<") && !document.contains("insideH"));
+    insta::assert_snapshot!("table-word", unzip(&project, "t.docx", "word/document.xml").replace("<w:tc>", "\n<w:tc>"));
 }
 
 #[test]
 fn the_report_gives_decisions_failures_and_flags_in_both_languages() {
     let project = results();
-    let report = project
-        .ok("orchestrator report --html page.html")
-        .says("c: the result lacks obs")
-        .says("b has 545 fewer observations than a.");
-    let report = report.says("b has the opposite sign to a.").stdout;
-    assert!(report.lines().count() <= 24, "{report}");
-    project.ok("orchestrator report --lang zh").says("等你决定").says("b 的观测值比 a 少 545 个");
-
+    let report = project.ok("orchestrator report --html page.html").stdout;
     let page = project.read("page.html");
-    assert!(
-        !page.contains("<b>")
-            && !page.contains("<script")
-            && !page.contains("http://")
-            && page.matches("<svg").count() == 2
-    );
+    let clocks = vec![
+        (r"\b\d+(\.\d)?s\b", "[seconds]"),
+        (r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "[time]"),
+        (r"\d{8}-\d{6}-\d{3}-\w{4}", "[attempt]"),
+        (r#"<svg[^>]*"timeline".*</svg>"#, "[timeline]"),
+        (r"(?s)<style>.*</style>", "[style]"),
+    ];
+    insta::with_settings!({filters => clocks}, {
+        insta::assert_snapshot!("report", report);
+        insta::assert_snapshot!("report-chinese", project.ok("orchestrator report --lang zh").stdout);
+        insta::assert_snapshot!("report-page", page);
+    });
+
     let links: Vec<&str> = page.split("href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(
         links.len() >= 8 && links.iter().all(|link| page.matches(&format!("id=\"{link}\"")).count() == 1),

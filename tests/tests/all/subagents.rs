@@ -64,14 +64,18 @@ fn eight_run_at_once_and_the_rest_queue() {
 
 #[test]
 fn a_hung_subagent_is_killed_and_the_model_is_told() {
-    let fake = fan_out(1, format!("exec 9>held; flock 9; {HOLD}"));
-    let project = Project::with_model(&fake, Api::Responses);
-    let orchestrator = project.spawn("orchestrator run go --timeout 3s");
-    wait_until("it is at work", || started(&project) == 1);
-    signal(subagents_of(orchestrator.pid())[0], SIGSTOP);
-    orchestrator.finish().exits(0);
-    assert!(fake.last().last_result().contains("timed out after 3s"), "{:?}", fake.last().results);
-    assert!(!project.is_locked("held"));
+    let (project, told) = with_enough_time(|seconds| {
+        let fake = fan_out(1, format!("exec 9>held; flock 9; {HOLD}"));
+        let project = Project::with_model(&fake, Api::Responses);
+        let mut orchestrator = project.spawn(&format!("orchestrator run go --timeout {seconds}"));
+        wait_until("it is at work, or out of time", || started(&project) == 1 || orchestrator.has_ended());
+        signal(*subagents_of(orchestrator.pid()).first()?, SIGSTOP);
+        orchestrator.finish().exits(0);
+        let told = fake.last().last_result().to_owned();
+        told.contains("the subagent hung, and was killed").then_some((project, told))
+    });
+    assert!(told.starts_with("Error: Not done (timeout). timed out after"), "{told}");
+    assert!(!project.is_locked("held"), "its command outlived it");
 }
 
 #[test]

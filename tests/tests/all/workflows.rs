@@ -19,7 +19,8 @@ pub fn assert_example_tables(project: &Project, tables: &[(&str, &str)]) {
             }
         }
     }
-    assert!(compared >= 5 * 7);
+    let columns: usize = tables.iter().map(|(_, path)| project.table(path)[0].len() - 1).sum();
+    assert_eq!(compared, columns * (names.len() - 8), "every value of every column is compared");
 }
 
 pub const EXAMPLE_TABLES: [(&str, &str); 3] =
@@ -66,10 +67,32 @@ fn the_demo_with_agents_gives_the_work_in_words() {
 }
 
 #[test]
-fn the_other_scripts_show_what_they_say() {
-    script(&Project::default(), "overnight.sh .").says("trim    done");
-    script(&Project::default(), "deadlock.sh .").says("clean -> merge -> clean").says("3 done");
-    script(&Project::default(), "fanout.sh .").says("src/demo.sh");
+fn the_overnight_script_retries_a_failure_and_waits_for_the_decision() {
+    let project = Project::default();
+    script(&project, "overnight.sh .").says("cutoff: How many rows should be kept?");
+    assert_eq!(project.events("fetch"), ["added", "claimed", "failed", "claimed", "done"]);
+    assert_eq!(project.table("results.csv")[3], ["rows", "100"]);
+    assert_eq!(project.task("trim")["summary"], "40");
+}
+
+#[test]
+fn the_deadlock_script_names_the_cycle_and_goes_on_once_it_is_mended() {
+    let project = Project::default();
+    script(&project, "deadlock.sh .").says("clean -> merge -> clean").says("wait exited with 3");
+    let finished = |id: &str| text(&project.task(id)["finished_at"]).parse::<jiff::Timestamp>().unwrap();
+    assert!(["unrelated", "clean", "merge"].map(finished).is_sorted());
+}
+
+#[test]
+fn the_fanout_script_measures_every_file() {
+    let project = Project::default();
+    script(&project, "fanout.sh .");
+    let table = project.table("reviews.csv");
+    assert_eq!(table[0].len() - 1, std::fs::read_dir(project.path("src")).unwrap().count());
+    assert_eq!(table[3][0], "lines");
+    for (file, lines) in table[0].iter().zip(&table[3]).skip(1) {
+        assert_eq!(*lines, project.read(file).lines().count().to_string(), "{file}");
+    }
 }
 
 #[test]
