@@ -9,6 +9,6 @@ for peer in parallel tsp bwrap openssl; do
   command -v $peer >/dev/null || die "$peer is missing; on Debian: apt-get install parallel task-spooler bubblewrap openssl"
 done
 cd "$repo"
-cargo build --quiet --locked --release --workspace --bins
+cargo build --quiet --locked --profile dist --workspace --bins
 echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -n 1)"
-exec "$target/release/bench" "$@"
+exec "$target/dist/bench" "$@"

@@ -11,7 +11,7 @@ if [[ ${1:-} == --agents ]]; then
   shift
 fi
 [[ ${1:-} != -* ]] || die "usage: scripts/demo.sh [--agents] [FOLDER]"
-command -v python3 >/dev/null || die "the example's estimator needs Python 3.9 or later"
+need 'command -v python3:python3'
 use_programs
 enter_project "${1:-}"
 rm dawnboard.toml

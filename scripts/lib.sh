@@ -3,6 +3,7 @@
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$repo/target}
+profile=release
 # Tools that only tests and benchmarks need are kept here, outside the checkout.
 # shellcheck disable=SC2034 # The scripts that source this use it.
 tools=${DAWNBOARD_TOOLS:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/dawnboard}
@@ -16,12 +17,33 @@ step() {
   printf '\n== %s\n' "$*"
 }
 
+# Installs the system's packages whose tests fail, and says so. Each argument is TEST:PACKAGE, with Debian's name.
+need() {
+  local missing=() each as_root=(env DEBIAN_FRONTEND=noninteractive)
+  for each in "$@"; do
+    eval "${each%:*}" >/dev/null 2>&1 || missing+=("${each##*:}")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]}" >/dev/null; then
+    die "these are needed, and cannot be installed from here: ${missing[*]}; install them, then run this again"
+  fi
+  step "Installing with apt-get: ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+need_compilers() {
+  command -v cargo >/dev/null || die "Rust 1.95 or later is needed; see https://rustup.rs"
+  need 'command -v cc:build-essential'
+}
+
 # Builds the three programs and puts them on PATH, unless DAWNBOARD_BIN names a folder that has them.
 use_programs() {
   if [[ -z ${DAWNBOARD_BIN:-} ]]; then
-    command -v cargo >/dev/null || die "Rust 1.95 or later is needed; see https://rustup.rs"
-    (cd "$repo" && cargo build --release --locked)
-    DAWNBOARD_BIN=$target/release
+    need_compilers
+    (cd "$repo" && cargo build --profile "$profile" --locked)
+    DAWNBOARD_BIN=$target/$profile
   fi
   PATH=$(cd "$DAWNBOARD_BIN" && pwd):$PATH
 }

@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 out=${1:-$repo/dist}
+profile=dist
 use_programs
 name=dawnboard-$(orchestrator --version | cut -d' ' -f2)-$(uname -sm | tr 'A-Z ' 'a-z-')
 stage=$(mktemp -d)

@@ -6,7 +6,6 @@ set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-profile=release
 [[ " $* " != *" --no-purge "* ]] || profile=dev
 cd "$repo"
 cargo build --quiet --locked --profile $profile --workspace --bins
