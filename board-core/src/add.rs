@@ -158,13 +158,12 @@ impl Board {
     /// A file in `.places/` names the task that last took each table's column; it is a hint, checked before use.
     fn check_places<'a>(&self, batch: &[&'a Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
         let (mut places, moving) = (HashMap::new(), batch.iter().map(|task| &task.id).collect::<HashSet<_>>());
-        for task in batch {
-            let Some(table) = task.table() else { continue };
+        for (task, table) in batch.iter().flat_map(|task| task.tables().into_iter().map(move |table| (task, table))) {
             check_table_path(&self.project, &table).map_err(|error| invalid!("{}: {error}", task.id))?;
             let Some(column) = task.spec.column else { continue };
             let marker = self.folder.join(format!(".places/{}-{column}", files::digest(&table)));
             let earlier = fs::read_to_string(&marker).ok().and_then(|id| self.get(&id.parse().ok()?).ok()?);
-            let is_there = |other: &Task| other.spec.column == Some(column) && other.table().as_ref() == Some(&table);
+            let is_there = |other: &Task| other.spec.column == Some(column) && other.tables().contains(&table);
             let earlier = earlier.filter(|other| !moving.contains(&other.id) && is_there(other)).map(|other| other.id);
             if let Some(other) = places.insert(marker, &task.id).cloned().or(earlier) {
                 return Err(invalid!("{other} and {} both take column {column} of {table}; move one of them", task.id));

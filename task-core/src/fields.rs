@@ -10,7 +10,7 @@ use crate::key::{Fields, string};
 pub use crate::key::{canonical, is_empty, list};
 use crate::name::TaskId;
 use crate::task::{Pool, Progress, Spec, State, Task};
-use crate::{invalid, text};
+use crate::{files, invalid, text};
 
 #[rustfmt::skip]
 pub const WRITTEN_BY_PEOPLE: [&str; 22] = [
@@ -117,6 +117,7 @@ fn set(key: &str, value: Value, id: &mut Option<TaskId>, spec: &mut Spec, progre
         "check" => spec.check = Some(string(value)?.replace("\r\n", "\n")),
         "inputs" => spec.inputs = list(value)?,
         "outputs" => spec.outputs = list(value)?,
+        "table" if value.is_array() => spec.table = Some(files::to_json(&list(value)?)),
         "table" => spec.table = Some(string(value)?.trim().to_owned()),
         "column" => spec.column = Some(positive(&value)?),
         "tools" => spec.tools = Some(list(value)?),

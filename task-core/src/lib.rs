@@ -31,7 +31,7 @@ pub use mutex::locked;
 pub use name::{Name, TaskId};
 pub use outcome::{Outcome, Pause, PauseKind, Record, Source, Status, Usage};
 pub use project::Project;
-pub use settings::Settings;
+pub use settings::{ProjectSettings, Settings};
 pub use slots::Slots;
 pub use span::Span;
 pub use staleness::Dependency;

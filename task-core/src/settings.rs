@@ -133,10 +133,37 @@ impl Default for Mcp {
     }
 }
 
-impl Settings {
+/// All of `dawnboard.toml`. [`Settings`] can get no new field, so later keys stand beside it here.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ProjectSettings {
+    pub base: Settings,
+    /// Whether a command fails when any line or any part of a pipe does, unless its task says otherwise.
+    pub strict_shell: bool,
+    /// Files that are kept current, each with the arguments of the `orchestrator` command that writes it.
+    pub saved: BTreeMap<String, Vec<String>>,
+}
+
+/// The file's keys in one struct, since serde cannot refuse an unknown key through `flatten`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keys {
+    launcher: Vec<String>,
+    notify: Option<String>,
+    strict_shell: bool,
+    model: Model,
+    prices: BTreeMap<String, Price>,
+    budget: Budget,
+    slots: BTreeMap<String, NonZeroU32>,
+    sandbox: Sandbox,
+    mcp: Mcp,
+    saved: BTreeMap<String, Vec<String>>,
+}
+
+impl ProjectSettings {
     pub fn load(project: &Project) -> Result<Self> {
         let source = files::read_text(&project.path(Project::SETTINGS))?.unwrap_or_default();
-        let settings: Self = toml::from_str(&source).map_err(|error| {
+        let keys: Keys = toml::from_str(&source).map_err(|error| {
             let line = source[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
             let message = if error.message().contains("api_key") {
                 "keys are never stored; remove it and export DAWNBOARD_API_KEY".to_owned()
@@ -145,12 +172,22 @@ impl Settings {
             };
             invalid!("{}, line {line}: {message}", Project::SETTINGS)
         })?;
-        let prices =
-            settings.prices.values().flat_map(|p| [Some(p.input), Some(p.output), p.cache_read, p.cache_write]);
-        if prices.chain([settings.budget.cost]).flatten().any(|amount| !amount.is_finite() || amount < 0.0) {
+        let prices = keys.prices.values().flat_map(|p| [Some(p.input), Some(p.output), p.cache_read, p.cache_write]);
+        if prices.chain([keys.budget.cost]).flatten().any(|amount| !amount.is_finite() || amount < 0.0) {
             return Err(invalid!("{}: prices and the budget's cost must be zero or more", Project::SETTINGS));
         }
-        Ok(settings)
+        let Keys { launcher, notify, strict_shell, model, prices, budget, slots, sandbox, mcp, saved } = keys;
+        Ok(Self {
+            base: Settings { launcher, notify, model, prices, budget, slots, sandbox, mcp },
+            strict_shell,
+            saved,
+        })
+    }
+}
+
+impl Settings {
+    pub fn load(project: &Project) -> Result<Self> {
+        ProjectSettings::load(project).map(|all| all.base)
     }
 
     /// A slot with no size has one seat, which is the safe guess for a licence.

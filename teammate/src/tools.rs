@@ -99,7 +99,7 @@ impl TeamTools {
         if let Some(allowed) = &self.inherited {
             task.spec.tools.get_or_insert_with(|| allowed.clone()).retain(|tool| allowed.contains(tool));
         }
-        task.table().iter().try_for_each(|table| self.runtime.allow_write(table))?;
+        task.tables().iter().try_for_each(|table| self.runtime.allow_write(table))?;
         (task.progress.meta.added_by, task.progress.meta.generation) = (Some(self.who.to_string()), self.generation);
         Ok(task)
     }

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::key::Fields;
 use crate::name::TaskId;
 use crate::span::Span;
-use crate::{files, invalid, template, text};
+use crate::{files, invalid, key, template, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields")]
@@ -81,6 +81,13 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 fn as_agent<S: serde::Serializer>(_: &bool, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str("agent")
+}
+
+/// One path may hold a comma, so a cell is a list only as a JSON array, or where each of its items names a CSV file.
+fn table_list(cell: &str) -> Vec<String> {
+    let is_csv = |path: &String| path.to_lowercase().ends_with(".csv");
+    let is_list = |paths: &Vec<String>| cell.starts_with("[\"") || (paths.len() > 1 && paths.iter().all(is_csv));
+    key::list(cell.into()).ok().filter(is_list).unwrap_or_else(|| vec![cell.to_owned()])
 }
 
 impl Spec {
@@ -149,11 +156,19 @@ impl Task {
         }
     }
 
-    /// The path of its table, resolved and in one spelling. A decision has no result, so a default table is not for it.
+    /// The first of its [`tables`](Self::tables).
     pub fn table(&self) -> Option<String> {
-        placeholders::fill(self.spec.table.as_ref().filter(|_| !self.is_decision())?, self)
-            .ok()
-            .map(|path| Self::table_key(&path))
+        self.tables().into_iter().next()
+    }
+
+    /// The paths of its tables, resolved and in one spelling. A decision has no result, so a default table is not for it.
+    pub fn tables(&self) -> Vec<String> {
+        let mut tables = Vec::new();
+        for written in self.spec.table.iter().filter(|_| !self.is_decision()).flat_map(|cell| table_list(cell)) {
+            let path = placeholders::fill(&written, self).ok().map(|path| Self::table_key(&path));
+            tables.extend(path.filter(|path| !tables.contains(path)));
+        }
+        tables
     }
 
     pub fn table_key(path: &str) -> String {
