@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts a private one-node Slurm on loopback, runs the launcher's test on it, and stops it.
+# Starts a private one-node Slurm on loopback, runs the launcher's tests on it, and stops it.
 # It needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
@@ -32,7 +32,10 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 ReturnToService=2
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=1
+SlurmdParameters=config_overrides
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
 PartitionName=test Nodes=ALL Default=YES State=UP
 CONF
 

@@ -1,26 +1,15 @@
-//! Adding tasks, all of a batch or none.
-//!
-//! The batch is written to `.staging/` and synced. Renaming that folder to `.adding/` is the commit point: from then
-//! on, whoever finds it moves the rest into place. Tasks appear after their dependencies, so none is ever seen missing.
+//! Adding tasks: what a batch would change, and whether that is allowed.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use jiff::Timestamp;
-use task_core::{Context, Lock, Project, Result, State, Task, TaskId, files, invalid, os};
+use task_core::{Project, Result, State, Task, TaskId, files, invalid};
 
 use crate::board::Board;
-use crate::history::Entry;
-use crate::{board, fault, history, locked_task, order};
-
-pub(crate) const ADDING: &str = ".adding";
-const PATIENCE: Duration = Duration::from_secs(120);
-/// Above this many files, one sync of the file system is quicker than one for each.
-const FEW: usize = 16;
+use crate::order;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Adding {
@@ -45,9 +34,7 @@ impl Board {
             None
         } else {
             self.create()?;
-            let turn = Lock::take(&self.folder.join(".add.lock"), PATIENCE)?;
-            self.publish(&HashMap::new())?;
-            Some(turn)
+            Some(self.take_turn()?)
         };
         let tasks = &self.respell(tasks);
         let verdicts = self.compare(tasks, how.update)?;
@@ -62,11 +49,9 @@ impl Board {
         for (marker, id) in places {
             files::write(&marker, id.as_str().as_bytes())?;
         }
-        let new = with(Added::New).count();
-        self.stage(order.into_iter().filter(|at| *at < new).map(|at| (at, changing[at])), new)?;
-        for task in with(Added::Updated) {
-            self.update(&task.id, task.spec.clone(), task.progress.meta.kept_columns)?;
-        }
+        let (new, changed) = changing.split_at(with(Added::New).count());
+        let new: Vec<_> = order.into_iter().filter_map(|at| Some((at, *new.get(at)?))).collect();
+        self.write_batch(&new, changed)?;
         Ok(verdicts)
     }
 
@@ -170,84 +155,6 @@ impl Board {
             }
         }
         Ok(places)
-    }
-
-    fn stage<'a>(&self, tasks: impl Iterator<Item = (usize, &'a Task)>, count: usize) -> Result<()> {
-        if count == 0 {
-            return Ok(());
-        }
-        let (staging, now) = (self.folder.join(".staging"), Timestamp::now());
-        files::optional(fs::remove_dir_all(&staging).at("remove", &staging))?;
-        let mut staged = HashMap::new();
-        let write = |(turn, (nth, task)): (usize, (usize, &Task))| {
-            let mut task = task.clone();
-            (task.progress.created_at, task.progress.meta.order) = (Some(now), now.as_microsecond() + nth as i64);
-            board::normalise(&mut task);
-            let path = staging.join(format!("{turn:09}"));
-            let file = files::write(&path, &locked_task::render(&task)?)?;
-            staged.insert(format!("{turn:09}"), task);
-            fault::point("added", "drafted");
-            if count <= FEW { file.sync_data().at("sync", &path) } else { Ok(()) }
-        };
-        let committed = tasks.enumerate().try_for_each(write).and_then(|()| {
-            if count <= FEW { files::sync(&staging) } else { os::sync_all(&staging).at("sync", &staging) }?;
-            fs::rename(&staging, self.folder.join(ADDING)).at("rename", &staging)
-        });
-        if committed.is_err() {
-            let _ = fs::remove_dir_all(&staging);
-        }
-        committed?;
-        files::sync(&self.folder)?;
-        fault::point("added", "committed");
-        self.publish(&staged)
-            .map_err(|error| invalid!("{error}; the tasks are accepted, and appear once that is mended"))
-    }
-
-    /// Moves a committed batch into place. `known` saves reading back what this process has just written.
-    fn publish(&self, known: &HashMap<String, Task>) -> Result<()> {
-        let adding = self.folder.join(ADDING);
-        if !adding.exists() {
-            return Ok(());
-        }
-        let mut names: Vec<String> = files::list(&adding)?.collect();
-        names.sort();
-        for name in &names {
-            let staged = adding.join(name);
-            let read =
-                || files::read_json(&staged).ok_or_else(|| invalid!("{} is damaged; remove it", staged.display()));
-            let task = known.get(name).map_or_else(|| read().map(Cow::Owned), |task| Ok(Cow::Borrowed(task)))?;
-            let history = self.history_path(&task.id);
-            let lock = Lock::take(&history, PATIENCE)?;
-            if State::ALL.into_iter().any(|state| self.has(state, &task.id)) {
-                self.set_aside(&staged, &board::file_name(task.progress.state, &task.id))?;
-                continue;
-            }
-            let by = task.progress.meta.added_by.as_deref().or(Some("user"));
-            files::append(lock.file(), &history, &Entry::now(history::ADDED, by, Some(&task)))?;
-            fault::point("added", "recorded");
-            os::rename_new(&staged, &self.path(task.progress.state, &task.id)).at("rename", &staged)?;
-            fault::point("added", "renamed");
-        }
-        // Each task is durable under one name or the other; its history must be too before a worker leans on it.
-        if names.len() > FEW {
-            os::sync_all(&self.folder).at("sync", &self.folder)?;
-        } else {
-            known.values().try_for_each(|task| files::sync(&self.history_path(&task.id)))?;
-            files::sync(&self.folder.join(".log"))?;
-            files::sync(&self.folder)?;
-        }
-        fs::remove_dir(&adding).at("remove", &adding)
-    }
-
-    /// Finishes a batch whose adder died. True while a live one is still at work.
-    pub(crate) fn finish_adding(&self) -> Result<bool> {
-        if !self.folder.join(ADDING).exists() {
-            return Ok(false);
-        }
-        match Lock::try_take(&self.folder.join(".add.lock"))? {
-            Some(_turn) => self.publish(&HashMap::new()).map(|()| false),
-            None => Ok(true),
-        }
     }
 }
 

@@ -107,6 +107,11 @@ impl Board {
         Lock::is_held(&self.history_path(id))
     }
 
+    /// Keeps anyone from changing or running the task while the lock lives. `None` while another holds it.
+    pub fn pin(&self, id: &TaskId) -> Result<Option<Lock>> {
+        Lock::try_take(&self.history_path(id))
+    }
+
     pub(crate) fn has(&self, state: State, id: &TaskId) -> bool {
         self.path(state, id).symlink_metadata().is_ok()
     }
@@ -139,6 +144,16 @@ impl Board {
 
     pub(crate) fn is_done(&self, id: &TaskId) -> bool {
         self.has(State::Done, id) && self.locate(id).first() == Some(&State::Done)
+    }
+
+    /// The id as its task has it, if that is in another case. A dependency may be named before it is added.
+    pub(crate) fn other_spelling(&self, id: &TaskId) -> Option<TaskId> {
+        let has_case = id.as_str().chars().any(|c| c.is_lowercase() || c.is_uppercase());
+        let likeliest_first = [State::Done, State::Pending, State::InProgress, State::Blocked];
+        if !has_case || likeliest_first.into_iter().any(|state| self.has(state, id)) {
+            return None;
+        }
+        history::last_task(&self.history_path(id)).map(|known| known.id).filter(|known| known != id)
     }
 
     /// The task of this id, ignoring case.
@@ -181,6 +196,13 @@ impl Board {
                 .ok_or_else(|| invalid!("{}: {error}", self.project.relative(&self.path(state, id))))?,
         };
         task.progress.state = state;
+        if state != State::Done {
+            for dependency in &mut task.spec.blocked_by {
+                if let Some(spelling) = self.other_spelling(dependency) {
+                    *dependency = spelling;
+                }
+            }
+        }
         if task.progress.meta.order == 0 {
             task.progress.meta.order = stamp.modified_micros();
         }

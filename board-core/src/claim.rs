@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use task_core::{Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
+use task_core::{Basis, Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
 
 use crate::board::Board;
 use crate::locked_task::{Durability, Hold, LockedTask};
@@ -30,27 +30,34 @@ impl Board {
         let is_ready = open.state == State::Pending
             && open.not_before.is_none_or(|time| time <= now)
             && open.blocked_by.iter().all(|dependency| self.is_done(dependency));
-        if !is_ready || !wanted(&open) {
+        if !is_ready || !wanted(&open) || self.is_updating() {
             return Ok(None);
         }
         let folder = self.project.relative(&self.logs(&held.task.id).join(files::unique_name()));
         let progress = &mut held.task.progress;
-        (progress.state, progress.owner) = (State::InProgress, Some(owner.to_owned()));
-        (progress.attempts, progress.started_at) = (progress.attempts.saturating_add(1), Some(now));
+        progress.state = State::InProgress;
+        progress.owner = Some(owner.to_owned());
+        progress.attempts = progress.attempts.saturating_add(1);
+        progress.started_at = Some(now);
         progress.created_at.get_or_insert(now);
         progress.meta.not_before = None;
         progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
+        held.task.progress.meta.record.basis = Basis::inherited(&self.done_dependencies(&held.task));
         Ok(Some(Claim { held, event: None, draft: None }))
     }
 
     /// What the task's dependencies found. A file spoilt by hand is read from its history.
     pub fn dependencies(&self, task: &Task) -> Vec<Dependency> {
+        self.done_dependencies(task).iter().map(Dependency::from).collect()
+    }
+
+    fn done_dependencies(&self, task: &Task) -> Vec<Task> {
         let read = |id: &TaskId| match self.read(State::Done, id) {
             Ok(stored) => Some(stored.task),
             Err(_) => history::last_task(&self.history_path(id)),
         };
-        task.spec.blocked_by.iter().filter_map(read).map(|task| Dependency::from(&task)).collect()
+        task.spec.blocked_by.iter().filter_map(read).collect()
     }
 }
 
@@ -91,6 +98,7 @@ impl Claim {
     fn begin(&mut self, settle: impl FnOnce(&mut Task, bool) -> &'static str) -> Result<()> {
         let event = *self.event.get_or_insert_with(|| {
             self.held.adopt_edit();
+            self.held.task.progress.meta.record.basis = None;
             let cancelled = self.held.cancel_requested();
             settle(&mut self.held.task, cancelled)
         });

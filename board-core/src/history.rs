@@ -21,6 +21,9 @@ pub struct Entry<T = Task> {
     /// On a claim: what the owner's processes carry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) tag: Option<Tag>,
+    /// On a claim: the history's own device and inode, which tell the board that was claimed from a copy of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) place: Option<(u64, u64)>,
     #[serde(default)]
     pub(crate) boot: String,
     /// The whole task after the event. A request, which changes nothing yet, has none.
@@ -31,7 +34,7 @@ pub struct Entry<T = Task> {
 impl<T> Entry<T> {
     pub(crate) fn now(event: &str, by: Option<&str>, task: Option<T>) -> Self {
         let (event, by) = (event.to_owned(), by.map(str::to_owned));
-        Self { at: Timestamp::now(), event, by, tag: None, boot: os::boot().to_owned(), task }
+        Self { at: Timestamp::now(), event, by, tag: None, place: None, boot: os::boot().to_owned(), task }
     }
 }
 

@@ -5,6 +5,7 @@
 mod add;
 mod analysis;
 mod attempts;
+mod batch;
 mod board;
 mod claim;
 mod compat;
@@ -30,7 +31,7 @@ pub use history::Entry;
 pub use mailbox::{Address, Mail, Mailbox};
 pub use open_task::OpenTask;
 pub use scan::{Problem, Scan};
-pub use stale::{stale, with_dependants};
+pub use stale::{Audit, stale, with_dependants};
 pub use table::{Column, Table, stars};
 pub use team::{Identity, Member, Presence, Team, TeammateLock};
 pub use view::{Taker, View};

@@ -52,7 +52,10 @@ impl Board {
         let mut past = vec![0; lock.file().metadata().at("read", &path)?.len() as usize];
         lock.file().read_exact_at(&mut past, 0).at("read", &path)?;
         let last = history::last_transition(&past).filter(|entry| entry.event != history::REMOVED);
-        let (tag, recorded) = last.map_or((None, None), |entry| (entry.tag, entry.task));
+        // In a copy of the project, the claim's processes are the original's.
+        let is_own = |entry: &&Entry| entry.place.is_none() || entry.place == files::identity(lock.file());
+        let tag = last.as_ref().filter(is_own).and_then(|entry| entry.tag);
+        let recorded = last.and_then(|entry| entry.task);
 
         let Some((named, id)) = self.choose_file(id, recorded.as_ref())? else { return Ok(Hold::Missing) };
         let (task, bytes) = match (self.read(named, &id), &recorded) {
@@ -195,7 +198,8 @@ impl LockedTask {
 
     pub(crate) fn record(&mut self, event: &str, tag: Option<Tag>) -> Result<()> {
         let by = self.task.progress.owner.as_deref();
-        let entry = Entry { tag, ..Entry::now(event, by, Some(&self.task)) };
+        let place = tag.and_then(|_| files::identity(self.lock.file()));
+        let entry = Entry { tag, place, ..Entry::now(event, by, Some(&self.task)) };
         self.seen = files::append_counted(self.lock.file(), &self.board.history_path(&self.task.id), &entry)?;
         Ok(())
     }

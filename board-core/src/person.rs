@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use task_core::{Answer, BlockedKind, Context, Result, Spec, State, Task, TaskId, files, invalid};
+use task_core::{Answer, BlockedKind, Context, Record, Result, State, Task, TaskId, files, invalid};
 
 use crate::board::Board;
 use crate::history::Entry;
@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 impl Board {
     /// Takes the task, calling `on_running` each time that it is found with a live owner.
-    fn take(&self, id: &TaskId, mut on_running: impl FnMut(&Task) -> Result<()>) -> Result<LockedTask> {
+    pub(crate) fn take(&self, id: &TaskId, mut on_running: impl FnMut(&Task) -> Result<()>) -> Result<LockedTask> {
         let start = Instant::now();
         loop {
             let task = self.require(id)?;
@@ -108,19 +108,32 @@ impl Board {
         Ok(held.task)
     }
 
-    pub(crate) fn update(&self, id: &TaskId, spec: Spec, kept_columns: bool) -> Result<()> {
-        let mut held = self.take_resting(id)?;
-        held.task.spec = spec;
-        held.task.progress.meta.kept_columns = kept_columns;
+    /// Gives a task the wording of `changed`. Its batch syncs it, and may repeat this after a crash.
+    pub(crate) fn update(&self, changed: &Task) -> Result<()> {
+        if !matches!(self.get(&changed.id), Ok(Some(_))) {
+            return Ok(());
+        }
+        let mut held = self.take_resting(&changed.id)?;
+        if held.task.spec == changed.spec {
+            return Ok(());
+        }
+        held.task.spec = changed.spec.clone();
+        held.task.progress.meta.kept_columns = changed.progress.meta.kept_columns;
         board::normalise(&mut held.task);
-        held.commit("updated", None, Durability::Visible)
+        held.commit("updated", None, Durability::Lazy)
     }
 }
 
 fn start_over(task: &mut Task) {
     let progress = &mut task.progress;
-    (progress.attempts, progress.started_at, progress.blocked_kind) = (0, None, None);
-    (progress.meta.record, progress.meta.paused_in) = Default::default();
-    (progress.owner, progress.summary) = (None, None);
+    progress.attempts = 0;
+    progress.started_at = None;
+    progress.blocked_kind = None;
+    progress.owner = None;
+    progress.summary = None;
+    // The files that a model wrote are still there, so what it made up must stay known.
+    let echoed = std::mem::take(&mut progress.meta.record.echoed);
+    progress.meta.record = Record { echoed, ..Record::default() };
+    progress.meta.paused_in = None;
     attempts::requeue(task);
 }

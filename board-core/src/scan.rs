@@ -93,11 +93,22 @@ impl Board {
 
     /// Adds to a scan the dependencies that reached the board after its listing, so that none is wrongly missing.
     pub fn fetch_dependencies(&self, tasks: &mut Vec<Task>) {
-        let mut unread: Vec<TaskId> = tasks
+        let unread: Vec<TaskId> = tasks
             .iter()
             .filter(|task| task.progress.state != State::Done)
             .flat_map(|task| task.spec.blocked_by.clone())
             .collect();
+        self.fetch(tasks, unread);
+    }
+
+    /// These tasks and all that they rest on, which is what it takes to tell whether they are stale.
+    pub fn with_ancestors(&self, mut tasks: Vec<Task>) -> Vec<Task> {
+        let unread = tasks.iter().flat_map(|task| task.spec.blocked_by.clone()).collect();
+        self.fetch(&mut tasks, unread);
+        tasks
+    }
+
+    fn fetch(&self, tasks: &mut Vec<Task>, mut unread: Vec<TaskId>) {
         if unread.is_empty() {
             return;
         }

@@ -2,20 +2,66 @@
 
 use std::collections::{HashMap, HashSet};
 
-use task_core::{Dependency, Project, State, Task, TaskId};
+use task_core::{Basis, Project, State, Survey, Task, TaskId};
 
 use crate::order;
 
+/// What is no longer as the results on a board had it.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Audit {
+    /// For each stale task, what changed.
+    pub stale: HashMap<TaskId, Vec<String>>,
+    /// For each done task, those of its own outputs that were changed or deleted. That does not make it stale, since
+    /// running it again would overwrite what may be a person's edit.
+    pub changed_outputs: HashMap<TaskId, Vec<String>>,
+}
+
+impl Audit {
+    /// With `rehash`, files are read even where their sizes and times are unchanged.
+    pub fn of(project: &Project, tasks: &[Task], rehash: bool) -> Self {
+        let mut survey = Survey::new(project, rehash);
+        let stale = find_stale(&mut survey, tasks);
+        let changed = |task: &Task| {
+            let changed = basis(task)?.changed_outputs(&mut survey, task);
+            (!changed.is_empty()).then(|| (task.id.clone(), changed))
+        };
+        Self { stale, changed_outputs: tasks.iter().filter_map(changed).collect() }
+    }
+}
+
 /// For each stale task, what changed. With `rehash`, inputs are read even where their sizes and times are unchanged.
 pub fn stale(project: &Project, tasks: &[Task], rehash: bool) -> HashMap<TaskId, Vec<String>> {
-    let done: HashMap<_, _> =
-        tasks.iter().filter(|task| task.progress.state == State::Done).map(|task| (&task.id, task)).collect();
-    let dependency = |id: &TaskId| done.get(id).map(|task| Dependency::from(*task));
-    let changes = |task: &&Task| {
-        let changes = task.progress.meta.record.basis.as_ref()?.changes(project, task, dependency, rehash);
-        (!changes.is_empty()).then(|| (task.id.clone(), changes))
-    };
-    done.values().filter_map(changes).collect()
+    find_stale(&mut Survey::new(project, rehash), tasks)
+}
+
+fn basis(task: &Task) -> Option<&Basis> {
+    task.progress.meta.record.basis.as_ref().filter(|_| task.progress.state == State::Done)
+}
+
+fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
+    let mut stale = HashMap::new();
+    if !tasks.iter().any(|task| basis(task).is_some()) {
+        return stale;
+    }
+    let edges = order::edges(tasks.iter().map(|task| (&task.id, task.spec.blocked_by.as_slice())));
+    let mut order = order::topological(&edges, |_| ());
+    // An edit can close a cycle among done tasks, which are judged all the same.
+    let (_, held_by) = order::cycles(&edges, &order);
+    order.extend((0..tasks.len()).filter(|at| held_by[*at].is_some()));
+    for at in order {
+        let task = &tasks[at];
+        let Some(basis) = basis(task) else { continue };
+        let mut changes = basis.own_changes(survey, task);
+        for dependency in edges[at].iter().map(|other| &tasks[*other]) {
+            let is_settled = dependency.progress.state == State::Done && !stale.contains_key(&dependency.id);
+            changes.extend(basis.change_in(dependency, is_settled));
+        }
+        if !changes.is_empty() {
+            stale.insert(task.id.clone(), changes);
+        }
+    }
+    stale
 }
 
 /// `roots` and the done tasks that rest on them, each after its dependencies. A person's decision is never reopened.

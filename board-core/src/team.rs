@@ -1,6 +1,7 @@
 //! Teammates as the board sees them: an identity on disk, and a lock that is held while one is alive.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -183,7 +184,7 @@ impl Team {
         for leftover in [".presence", ".stop"] {
             let _ = std::fs::remove_file(folder.join(leftover));
         }
-        Ok(TeammateLock { folder, _lock: lock })
+        Ok(TeammateLock { folder, lock })
     }
 
     /// Asks by a file, not by a signal: the asker did not start the teammate, and a pid can be reused.
@@ -195,7 +196,7 @@ impl Team {
 /// Held by a teammate for as long as it lives.
 pub struct TeammateLock {
     folder: PathBuf,
-    _lock: Lock,
+    lock: Lock,
 }
 
 impl TeammateLock {
@@ -203,8 +204,9 @@ impl TeammateLock {
         files::replace(&self.folder.join(".presence"), files::to_json(presence).as_bytes())
     }
 
-    /// A deleted lock file counts too: nobody could see this teammate then, or ask it to stop.
+    /// A lock file that is deleted or replaced counts too: nobody could see this teammate then, or ask it to stop.
     pub fn is_asked_to_stop(&self) -> bool {
-        self.folder.join(".stop").exists() || !self.folder.join(".lock").exists()
+        let there = self.folder.join(".lock").metadata().ok().map(|about| (about.dev(), about.ino()));
+        self.folder.join(".stop").exists() || there != files::identity(self.lock.file())
     }
 }

@@ -15,7 +15,7 @@ use crate::board::Board;
 use crate::open_task::OpenTask;
 use crate::scan::Problem;
 use crate::team::Member;
-use crate::{add, board};
+use crate::{batch, board};
 
 /// Whose queue of ready tasks a view keeps.
 pub enum Taker {
@@ -32,6 +32,8 @@ pub struct View {
     taker: Taker,
     open: HashMap<TaskId, (OpenTask, Stamp)>,
     dependants: HashMap<TaskId, HashSet<TaskId>>,
+    /// Dependencies that are not on the board, by key, since one may come in another case.
+    missing: HashMap<String, TaskId>,
     /// The taker's ready tasks: those that need no model, and those that do.
     ready: [BTreeSet<Rank>; 2],
     running: HashSet<TaskId>,
@@ -53,6 +55,7 @@ impl View {
             taker,
             open: HashMap::new(),
             dependants: HashMap::new(),
+            missing: HashMap::new(),
             ready: Default::default(),
             running: HashSet::new(),
             untidy: HashSet::new(),
@@ -86,7 +89,10 @@ impl View {
             match change {
                 Change::Name(0, name) => match board::split_name(&name) {
                     Some((_, id)) => drop(touched.insert(id)),
-                    None if name == add::ADDING => (changed, self.is_adding) = (true, true),
+                    None if name == batch::ADDING || name == batch::UPDATING => {
+                        changed = true;
+                        self.is_adding = true;
+                    }
                     None => self.note_misnamed(self.board.misnamed(&name)),
                 },
                 Change::Name(..) => {}
@@ -99,14 +105,15 @@ impl View {
         changed |= !touched.is_empty();
         touched.into_iter().for_each(|id| self.refresh(id));
         if self.is_adding {
-            self.is_adding = self.board.folder().join(add::ADDING).exists();
+            self.is_adding = self.board.is_adding();
         }
         Ok(changed)
     }
 
     /// The fallback for events that never came: compares the folder with what is known.
     pub fn rescan(&mut self) -> Result<()> {
-        self.is_adding = self.board.folder().join(add::ADDING).exists();
+        self.is_adding = self.board.is_adding();
+        self.missing.retain(|_, named| self.dependants.contains_key(named));
         let listing = self.board.list()?;
         let mut doubtful: HashSet<TaskId> = self.open.keys().chain(self.unreadable.keys()).cloned().collect();
         let mut changed = Vec::new();
@@ -157,7 +164,21 @@ impl View {
                 Err(error) => self.note_unreadable(&id, &error, old_problem),
             }
             self.tell_dependants(&id, is_done);
+            if states.is_empty() && self.is_awaited(&id) {
+                self.missing.insert(id.key(), id.clone());
+            }
+            unread.extend(self.misspelling(&id));
         }
+    }
+
+    /// The pending tasks that have named this one in another case, and so must be read again.
+    fn misspelling(&mut self, id: &TaskId) -> HashSet<TaskId> {
+        let is_found = |named: &TaskId| self.board.other_spelling(named).is_some();
+        if self.missing.is_empty() || !self.missing.get(&id.key()).is_some_and(is_found) {
+            return HashSet::new();
+        }
+        let named = self.missing.remove(&id.key());
+        named.and_then(|named| self.dependants.get(&named)).cloned().unwrap_or_default()
     }
 
     fn read(&mut self, state: State, id: &TaskId) -> Result<Option<(OpenTask, Stamp)>> {

@@ -1,11 +1,12 @@
 //! What every command starts from: the project, and the board that it is about.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use board_core::{Board, Team};
 use subagent::{Keys, ModelFlags, Runtime};
-use task_core::{Project, Result, Tag, files, invalid};
+use task_core::{Project, Result, Tag, invalid};
+
+use crate::fanouts;
 
 pub struct App {
     pub project: Project,
@@ -36,23 +37,12 @@ impl App {
         Team::of(&self.project)
     }
 
-    pub fn fanouts(&self) -> PathBuf {
-        self.project.runs().join("fanout")
-    }
-
-    /// The ids of the fan-outs so far, newest first.
-    pub fn fanout_ids(&self) -> Result<Vec<String>> {
-        let mut ids: Vec<String> = files::list(&self.fanouts())?.collect();
-        ids.sort_by(|a, b| b.cmp(a));
-        Ok(ids)
-    }
-
     pub fn board(&self, choice: &BoardChoice) -> Result<Board> {
         let Some(wanted) = &choice.fanout else { return Board::open(&self.project) };
-        let id = self.fanout_ids()?.into_iter().find(|id| id == wanted || wanted == "last");
+        let id = fanouts::ids(&self.project)?.into_iter().find(|id| id == wanted || wanted == "last");
         let id =
             id.ok_or_else(|| invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout"))?;
-        Board::open_private(&self.project, &self.fanouts().join(id))
+        Board::open_private(&self.project, &fanouts::folder(&self.project, &id))
     }
 
     /// The user's boundary: what only a person may do is refused to anything that a task or an agent started.

@@ -4,6 +4,8 @@
 mod app;
 mod cli;
 mod commands;
+mod fanouts;
+mod hidden_failures;
 mod input;
 mod language;
 mod lead;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use board_core::{Analysis, Board, OpenTask, Problem, Scan, Team};
+use board_core::{Analysis, Audit, Board, OpenTask, Problem, Scan, Team};
 use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
@@ -10,7 +10,7 @@ use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
 
 use crate::app::BoardChoice;
 use crate::roster::Teammate;
-use crate::screen;
+use crate::{fanouts, screen};
 
 /// How many lines of one kind the text shows; `--json` has them all.
 const MOST_LINES: usize = 20;
@@ -43,6 +43,7 @@ pub struct Overview {
     /// In progress by name, but their owners are dead.
     pub orphaned: Vec<TaskId>,
     pub stale: BTreeMap<TaskId, Vec<String>>,
+    pub changed_outputs: BTreeMap<TaskId, Vec<String>>,
     pub spending: Spending,
     pub warnings: Vec<String>,
 }
@@ -93,12 +94,13 @@ impl Overview {
             .ok()
             .and_then(|settings| Spending::pause(project, &settings.budget))
             .map(|pause| pause.detail);
-        let warnings = [settings.err().map(|error| error.to_string()), budget, board.disk_warning()]
+        let idle_fanout = (!is_team && !analysis.moving.is_empty()).then(|| fanouts::advice_if_idle(board)).flatten();
+        let warnings = [settings.err().map(|error| error.to_string()), budget, board.disk_warning(), idle_fanout]
             .into_iter()
             .flatten()
             .collect();
         let teammates = members.iter().map(|member| Teammate::of(member, &running, &spending)).collect();
-        let stale = board_core::stale(project, &tasks, false).into_iter().collect();
+        let audit = Audit::of(project, &tasks, false);
         Ok(Self {
             choice: choice.clone(),
             tasks,
@@ -107,7 +109,8 @@ impl Overview {
             analysis,
             teammates,
             orphaned,
-            stale,
+            stale: audit.stale.into_iter().collect(),
+            changed_outputs: audit.changed_outputs.into_iter().collect(),
             spending,
             warnings,
         })
@@ -138,6 +141,7 @@ impl Overview {
             blocked: Vec<Value>,
             orphaned: &'a [TaskId],
             stale: &'a BTreeMap<TaskId, Vec<String>>,
+            changed_outputs: &'a BTreeMap<TaskId, Vec<String>>,
             problems: &'a [Problem],
             spending: &'a Spending,
             warnings: &'a [String],
@@ -145,9 +149,23 @@ impl Overview {
         let blocked = self.tasks.iter().filter(|task| task.progress.state == State::Blocked).map(|task| {
             json!({"id": task.id, "title": task.label(), "blocked_kind": task.progress.blocked_kind, "reason": task.progress.reason})
         });
-        let Self { counts, analysis, teammates, orphaned, stale, problems, spending, warnings, .. } = self;
+        let Self {
+            counts, analysis, teammates, orphaned, stale, changed_outputs, problems, spending, warnings, ..
+        } = self;
         let (deadlock, stuck, blocked) = (analysis.is_deadlocked(), &analysis.stuck, blocked.collect());
-        Status { counts: *counts, deadlock, stuck, teammates, blocked, orphaned, stale, problems, spending, warnings }
+        Status {
+            counts: *counts,
+            deadlock,
+            stuck,
+            teammates,
+            blocked,
+            orphaned,
+            stale,
+            changed_outputs,
+            problems,
+            spending,
+            warnings,
+        }
     }
 
     pub fn stuck_lines(&self) -> Vec<String> {
@@ -155,6 +173,10 @@ impl Overview {
             format!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail)
         };
         self.analysis.groups().iter().map(line).collect()
+    }
+
+    pub fn changed_output_lines(&self) -> Vec<String> {
+        self.changed_outputs.iter().map(|(id, what)| format!("{id}: {}", what.join(", "))).collect()
     }
 
     pub fn text(&self) -> String {
@@ -185,6 +207,7 @@ impl Overview {
         section("Owner is dead, and the next teammate recovers", self.orphaned.iter().map(TaskId::to_string).collect());
         let stale = self.stale.iter().map(|(id, why)| format!("{id}: {}", why.join(", "))).collect();
         section("Stale (`orchestrator task retry --stale` runs them again)", stale);
+        section("Outputs changed since (`orchestrator task retry ID` writes them again)", self.changed_output_lines());
         section("Files to look at", self.problems.iter().map(|problem| problem.detail.clone()).collect());
         section("Warnings", self.warnings.clone());
         lines.extend(

@@ -60,7 +60,8 @@ impl Conversation {
     }
 
     fn write(&self, message: &Message) -> Result<()> {
-        files::append(&self.file, &self.path, &self.keys.masked_json(message))
+        let masked = self.keys.masked_json(message);
+        files::patiently(|| files::append(&self.file, &self.path, &masked))
     }
 
     pub(crate) fn push(&mut self, message: Message) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::attempt::Brief;
 use crate::process;
 use crate::process::{Scratch, sibling};
 use crate::runtime::Runtime;
+use crate::time_limit::TimeLimit;
 
 /// Rises when the three programs can no longer work with an older one of themselves.
 pub const PROTOCOL: u32 = 1;
@@ -129,12 +130,13 @@ impl Delegation<'_> {
         };
         let limit = task.spec.time_limit();
         let grace = if runtime.settings().launcher.is_empty() { GRACE } else { 5 * GRACE };
+        let time_limit = TimeLimit::new(limit);
         let give_up = async {
             tokio::select! {
                 () = cancel.cancelled() => process::ask_to_end(&child),
-                () = tokio::time::sleep(limit) => {}
+                () = time_limit.passed() => {}
             }
-            tokio::time::sleep(grace).await;
+            TimeLimit::new(grace).passed().await;
         };
         tokio::select! {
             () = converse => {}

@@ -74,6 +74,10 @@ impl Runtime {
         self.settings.get()
     }
 
+    pub(crate) fn is_strict_by_default(&self) -> bool {
+        self.settings.strict_shell()
+    }
+
     pub fn tag(&self) -> Tag {
         self.scopes.supervisor.tag
     }

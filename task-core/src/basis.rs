@@ -1,22 +1,43 @@
-//! What a result rested on, as it is stored.
+//! What a result rested on, and what it left behind, as it is stored.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::name::TaskId;
+use crate::survey::Fingerprint;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Input {
-    pub(crate) sha256: String,
-    pub(crate) stamp: String,
-}
+/// By each one's name in the task.
+pub(crate) type Fingerprints = BTreeMap<String, Fingerprint>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Basis {
     pub(crate) text: String,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) inputs: BTreeMap<String, Input>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    /// Covers the title, and whatever else reaches the work only through a placeholder. The first release had none of
+    /// this or what follows `dependencies`, and its results are judged as it judged them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) wording: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) inputs: Fingerprints,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) dependencies: BTreeMap<TaskId, String>,
+    /// For a dependency with neither result nor outputs, whose effects are unknown: what it rested on itself.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) beneath: BTreeMap<TaskId, String>,
+    /// The outputs of the tasks that it waited for; `None` for one that was not there.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) upstream: BTreeMap<String, Option<Fingerprint>>,
+    /// The project's files that its commands name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) named: Fingerprints,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) outputs: Fingerprints,
+}
+
+impl Basis {
+    /// The project's files that the task's commands named and did not write, such as its script.
+    pub fn named_files(&self) -> impl Iterator<Item = &str> {
+        self.named.keys().map(String::as_str)
+    }
 }

@@ -82,6 +82,7 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
     }
     let task = read(fields, id)?;
     task.validate()?;
+    task.options()?;
     Ok(task)
 }
 

@@ -1,9 +1,12 @@
 //! Whole-file reads and writes that name the path when they fail, and make folders on first write.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,10 +14,14 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::error::{Context, Result};
+use crate::mutex::locked;
 use crate::{invalid, text};
 
 /// Settings, rules and identities: far above real use.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+/// How long work waits for room on the disk.
+pub const FULL_DISK_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Opens a file that `options` may create, making its folder if that is what is missing.
 pub fn open(path: &Path, options: &OpenOptions) -> Result<File> {
@@ -28,8 +35,51 @@ pub fn open(path: &Path, options: &OpenOptions) -> Result<File> {
     .at("write", path)
 }
 
+/// The folders of the projects that this process has opened.
+static PROJECTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Keeps later writes from making this folder anew, should it be moved or deleted under this process.
+pub(crate) fn never_remake(folder: &Path) {
+    locked(&PROJECTS).insert(folder.to_owned());
+}
+
 pub fn make_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).at("create", path)
+    let project = locked(&PROJECTS).iter().rfind(|project| path.starts_with(project)).cloned();
+    let Some(project) = project.filter(|project| project != path) else {
+        return fs::create_dir_all(path).at("create", path);
+    };
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let parent = path.parent().filter(|parent| *parent != project);
+            make_folder(
+                parent.ok_or_else(|| {
+                    invalid!("the project has left {}; start again where it is now", project.display())
+                })?,
+            )?;
+            fs::create_dir(path)
+        }
+        made => made,
+    }
+    .or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+    .at("create", path)
+}
+
+/// Tries a write again while the disk is full, for long enough that a passing shortage costs no work.
+pub fn patiently<T>(mut write: impl FnMut() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match write() {
+            Err(error) if error.is_disk_full() && start.elapsed() < FULL_DISK_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            written => return written,
+        }
+    }
+}
+
+/// Names an open file on this machine. A copy has another name, and a moved file keeps its own.
+pub fn identity(file: &File) -> Option<(u64, u64)> {
+    file.metadata().ok().map(|about| (about.dev(), about.ino()))
 }
 
 pub fn open_to_append(path: &Path) -> Result<File> {
@@ -45,7 +95,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<File> {
 /// Replaces a file so that a reader, or a crash, sees the old bytes or the new.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    make_folder(folder)?;
+    if !folder.is_dir() {
+        make_folder(folder)?;
+    }
     let write = || {
         // Made as any new file is, so that the umask decides who may read it.
         let create = |draft: &Path| File::create_new(draft);
@@ -165,6 +217,10 @@ fn hex(bytes: &[u8]) -> String {
 /// A short fingerprint, for telling whether text has changed.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes)[..8])
+}
+
+pub(crate) fn sha256_of(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 /// A file's SHA-256, or for a folder that of its files' names and hashes.

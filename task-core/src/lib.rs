@@ -2,10 +2,13 @@
 //! few system calls that the crash promises rest on. It knows neither boards nor models.
 
 mod basis;
+mod command;
+mod dependency;
 mod error;
 pub mod fields;
 pub mod files;
 mod front_matter;
+mod glob;
 mod key;
 mod lock;
 mod mutex;
@@ -17,12 +20,14 @@ pub mod settings;
 mod slots;
 mod span;
 mod staleness;
+mod survey;
 mod tag;
 mod task;
 mod template;
 pub mod text;
 
 pub use basis::Basis;
+pub use dependency::Dependency;
 pub use error::{Context, Error, Result};
 pub use front_matter::Document;
 pub use key::Fields;
@@ -34,9 +39,9 @@ pub use project::Project;
 pub use settings::{ProjectSettings, Settings};
 pub use slots::Slots;
 pub use span::Span;
-pub use staleness::Dependency;
+pub use survey::Survey;
 pub use tag::Tag;
-pub use task::{Answer, BlockedKind, Decline, Meta, Pool, Progress, Spec, State, Task};
+pub use task::{Answer, BlockedKind, Decline, Meta, Pool, Progress, Spec, State, Task, TaskOptions};
 
 /// The exit statuses that all three programs share.
 pub mod exit {

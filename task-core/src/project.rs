@@ -25,7 +25,9 @@ impl Project {
         }
         let is_root = |folder: &&Path| folder.join(".tasks").is_dir() || folder.join(Self::SETTINGS).is_file();
         let root = if given.is_some() { None } else { start.ancestors().find(is_root) };
-        Ok(Self { root: root.unwrap_or(&start).to_owned() })
+        let root = root.unwrap_or(&start).to_owned();
+        files::never_remake(&root);
+        Ok(Self { root })
     }
 
     pub fn root(&self) -> &Path {

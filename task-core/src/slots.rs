@@ -33,14 +33,18 @@ fn take_seat(project: &Project, name: &str, seat: u32, tag: Tag) -> Result<Optio
     let path = project.runs().join("slots").join(format!("{}-{seat}", files::digest(name)));
     let file = files::open(&path, File::options().read(true).write(true).create(true))?;
     let Some(lock) = Lock::try_byte(file, &path, 0)? else { return Ok(None) };
-    // A tag left behind is a holder that died, and its commands may still be using the resource.
-    let mut left = [0; 8];
-    if lock.file().read_exact_at(&mut left, 0).is_ok()
-        && Tag::from_number(u64::from_le_bytes(left)).is_some_and(|dead| dead != tag && !dead.purge())
-    {
+    // A tag left behind is a holder that died, and its commands may still be using the resource. But if the file
+    // has been copied since, the holder is alive in the original project.
+    let (device, inode) = files::identity(lock.file()).unwrap_or_default();
+    let mut left = [[0; 8]; 3];
+    let _ = lock.file().read_at(left.as_flattened_mut(), 0);
+    let [holder, place @ ..] = left.map(u64::from_le_bytes);
+    let is_copy = place != [device, inode] && place != [0, 0];
+    if !is_copy && Tag::from_number(holder).is_some_and(|dead| dead != tag && !dead.purge()) {
         return Ok(None);
     }
-    lock.file().write_all_at(&tag.number().to_le_bytes(), 0).at("write", &path)?;
+    let taken = [tag.number(), device, inode].map(u64::to_le_bytes);
+    lock.file().write_all_at(taken.as_flattened(), 0).at("write", &path)?;
     Ok(Some(lock))
 }
 

@@ -120,6 +120,9 @@ impl BoardWatcher {
             match claimed {
                 Ok(Some(claim)) => return Ok(ClaimResult::Claimed(claim, slots)),
                 Err(error) if self.view.card(&id).is_some() => return Err(error),
+                Ok(None) if self.board.is_updating() => {
+                    return Ok(ClaimResult::Nothing(Some(Instant::now() + RETRY_EVERY)));
+                }
                 // Lost to another, or spoilt by hand, which the view reports.
                 Ok(None) | Err(_) => retry_in(RETRY_EVERY),
             }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, Member, Taker, Team};
 use subagent::{Event, Runtime, Signals};
+use task_core::files::FULL_DISK_PATIENCE;
 use task_core::{Error, Outcome, Pause, Result, State, Status, Task, TaskId, exit, note, text};
 use tokio_util::sync::CancellationToken;
 
@@ -45,6 +46,8 @@ pub(crate) struct Worker {
     stop: CancellationToken,
     /// The task that last met a pause. Trying another first keeps one bad request from holding up the rest.
     paused_on: Option<TaskId>,
+    /// Since when an outcome has found the disk full.
+    full_since: Option<Instant>,
     /// Last, so that the teammate counts as alive until its notices are sent.
     availability: Availability,
 }
@@ -68,6 +71,7 @@ impl Worker {
             recorder: Recorder::default(),
             console: Console::new(&cli.name),
             paused_on: None,
+            full_since: None,
             availability,
             runtime,
             team,
@@ -259,14 +263,19 @@ impl Worker {
         self.await_syncs(0).await.and(self.note_recorded(&task, outcome))
     }
 
-    /// If the disk is full, a resident teammate keeps the claim and the outcome until it can be written.
+    /// If the disk fails, a resident teammate keeps the claim and the outcome until it can be written. One that is
+    /// draining waits only for a disk that is full, and only for a while.
     async fn finish(&mut self, mut claim: Claim, outcome: &Outcome) -> Result<Task> {
         while let Err(error) = claim.finish(outcome) {
-            if !matches!(error, Error::Io { .. }) || !self.is_resident || self.stop.is_cancelled() {
+            let is_passing =
+                error.is_disk_full() && self.full_since.get_or_insert_with(Instant::now).elapsed() < FULL_DISK_PATIENCE;
+            let waits = is_passing || (self.is_resident && matches!(error, Error::Io { .. }));
+            if !waits || self.stop.is_cancelled() {
                 return Err(error);
             }
             self.sit_out(&error).await;
         }
+        self.full_since = None;
         Ok(claim.task().clone())
     }
 

@@ -5,8 +5,8 @@ use task_core::{Result, exit, files, note, say};
 use crate::app::{App, BoardChoice};
 use crate::language::Language;
 use crate::overview::Overview;
-use crate::report::{self, Report};
-use crate::screen;
+use crate::report::Report;
+use crate::{fanouts, report, screen};
 
 /// The morning on one screen: decisions, failures, tables, time and cost
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let overview = Overview::take(&app.board(&self.choice)?, &self.choice)?;
-        if overview.tasks.is_empty() && !app.fanout_ids()?.is_empty() {
+        if overview.tasks.is_empty() && !fanouts::ids(&app.project)?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }
         let report = Report::new(overview, self.lang.unwrap_or_else(Language::of_locale));

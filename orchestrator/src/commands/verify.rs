@@ -1,15 +1,16 @@
 use std::sync::Arc;
+use std::time::Duration;
 
-use board_core::Board;
+use board_core::{Audit, Board};
 use serde::Serialize;
 use subagent::{Runtime, Signals};
-use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
+use task_core::{Lock, Result, Settings, State, Task, TaskId, exit, invalid, note, os, say, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, BoardChoice};
 use crate::screen;
 
-/// Check each result against its recorded evidence and its inputs' hashes
+/// Check each result against its evidence, the files that it rested on, and its outputs
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  orchestrator verify A1 A2 --rerun\n\nExit status: 0 if everything holds, 1 if not."
@@ -21,6 +22,9 @@ pub struct Args {
     /// Also run the recorded commands again, with no model; the board and the declared outputs stay as they are
     #[arg(long)]
     rerun: bool,
+    /// Also run each task's check again, on today's files
+    #[arg(long)]
+    checks: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -34,6 +38,8 @@ struct Verdict {
     ok: bool,
     /// Whether its commands were run again.
     rerun: bool,
+    /// Whether its check was.
+    checked: bool,
     problems: Vec<String>,
 }
 
@@ -52,64 +58,112 @@ fn edits(board: &Board, task: &Task) -> Result<Vec<String>> {
         .collect())
 }
 
-async fn rerun(
-    runtime: &Arc<Runtime>,
-    board: &Board,
-    task: &Task,
-    cancel: &CancellationToken,
-) -> Result<Option<Vec<String>>> {
-    let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&task.spec.uses)).await.transpose()?;
-    subagent::rerun(runtime, task, &board.dependencies(task), cancel).await
+/// Waits until nobody else holds the task, so that no real attempt writes its outputs during a rerun.
+async fn pin(board: &Board, id: &TaskId) -> Result<Lock> {
+    loop {
+        match board.pin(id)? {
+            Some(lock) => return Ok(lock),
+            None => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
 }
 
 impl Args {
+    /// Adds to the verdict what running the task's commands, or its check, again shows.
+    async fn try_again(
+        &self,
+        runtime: &Arc<Runtime>,
+        board: &Board,
+        task: &Task,
+        cancel: &CancellationToken,
+        verdict: &mut Verdict,
+    ) -> Result<()> {
+        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&task.spec.uses)).await.transpose()?;
+        let _pinned = cancel.run_until_cancelled(pin(board, &task.id)).await.transpose()?;
+        if board.get(&task.id)?.is_none_or(|now| now.progress != task.progress) {
+            return Err(invalid!("it has changed since this began; verify it again"));
+        }
+        let dependencies = board.dependencies(task);
+        if self.checks
+            && let Some(failures) = subagent::check_again(runtime, task, &dependencies, cancel).await?
+        {
+            verdict.checked = true;
+            verdict.problems.extend(failures.iter().map(|failure| format!("checked again, {failure}")));
+        }
+        if self.rerun
+            && let Some(differences) = subagent::rerun(runtime, task, &dependencies, cancel).await?
+        {
+            verdict.rerun = true;
+            verdict.problems.extend(differences.iter().map(|difference| format!("run again, {difference}")));
+        }
+        Ok(())
+    }
+
+    async fn judge(
+        &self,
+        runtime: Option<&Arc<Runtime>>,
+        board: &Board,
+        tasks: &[Task],
+        mut audit: Audit,
+    ) -> Result<Vec<Verdict>> {
+        let cancel = if runtime.is_some() { Signals::token() } else { CancellationToken::new() };
+        let mut verdicts = Vec::new();
+        for task in tasks.iter().take_while(|_| !cancel.is_cancelled()) {
+            let mut problems = [edits(board, task)?, subagent::recheck(board.project(), task)?].concat();
+            problems.extend(audit.stale.remove(&task.id).into_iter().flatten().map(|why| format!("stale: {why}")));
+            problems.extend(audit.changed_outputs.remove(&task.id).unwrap_or_default());
+            let mut verdict = Verdict { id: task.id.clone(), ok: false, rerun: false, checked: false, problems };
+            if let Some(runtime) = runtime
+                && let Err(error) = self.try_again(runtime, board, task, &cancel, &mut verdict).await
+            {
+                verdict.problems.push(format!("run again, {error}"));
+            }
+            verdict.ok = verdict.problems.is_empty();
+            if !self.json {
+                say!("{}\t{}", verdict.id, self.words(&verdict));
+            }
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
+    }
+
+    fn words(&self, verdict: &Verdict) -> String {
+        if !verdict.ok {
+            text::line(&verdict.problems.join("; "))
+        } else if self.rerun && !verdict.rerun {
+            "ok (nothing to run again)".to_owned()
+        } else if self.checks && !verdict.checked {
+            "ok (it has no check)".to_owned()
+        } else {
+            "ok".to_owned()
+        }
+    }
+
     pub fn run(self, app: &App) -> Result<u8> {
+        // First, while this process has one thread.
+        let runs_commands = self.rerun || self.checks;
+        if runs_commands && Settings::load(&app.project)?.launcher.is_empty() {
+            os::take_own_mounts();
+        }
         let board = app.board(&self.choice)?;
         let all = board.scan()?.tasks;
-        let tasks: Vec<Task> = match self.ids.is_empty() {
-            true => {
-                all.iter().filter(|task| task.progress.state == State::Done && !task.is_decision()).cloned().collect()
-            }
-            false => self.ids.iter().map(|id| board.require(id)).collect::<Result<_>>()?,
+        let tasks: Vec<Task> = if self.ids.is_empty() {
+            all.iter().filter(|task| task.progress.state == State::Done && !task.is_decision()).cloned().collect()
+        } else {
+            self.ids.iter().map(|id| board.require(id)).collect::<Result<_>>()?
         };
         if let Some(task) = tasks.iter().find(|task| task.progress.state != State::Done) {
             return Err(invalid!("{} is {}, so it has no result to verify yet", task.id, task.progress.word()));
         }
-        let (mut stale, runtime) =
-            (board_core::stale(&app.project, &all, true), self.rerun.then(|| app.runtime()).transpose()?);
-        let mut verdicts = Vec::new();
-        let verify_each = async {
-            let cancel = if self.rerun { Signals::token() } else { CancellationToken::new() };
-            for task in tasks.iter().take_while(|_| !cancel.is_cancelled()) {
-                let mut problems = [edits(&board, task)?, subagent::recheck(&app.project, task)?].concat();
-                problems.extend(stale.remove(&task.id).into_iter().flatten().map(|why| format!("stale: {why}")));
-                let differences = match &runtime {
-                    Some(runtime) => rerun(runtime, &board, task, &cancel)
-                        .await
-                        .unwrap_or_else(|error| Some(vec![error.to_string()])),
-                    None => None,
-                };
-                problems.extend(differences.iter().flatten().map(|difference| format!("run again, {difference}")));
-                let verdict =
-                    Verdict { id: task.id.clone(), ok: problems.is_empty(), rerun: differences.is_some(), problems };
-                let fine = if self.rerun && !verdict.rerun { "ok (nothing to run again)" } else { "ok" };
-                if !self.json {
-                    say!(
-                        "{}\t{}",
-                        verdict.id,
-                        if verdict.ok { fine.to_owned() } else { text::line(&verdict.problems.join("; ")) }
-                    );
-                }
-                verdicts.push(verdict);
-            }
-            Result::<()>::Ok(())
-        };
-        subagent::block_on(async {
-            let ended = verify_each.await;
+        let audit =
+            Audit::of(&app.project, &if self.ids.is_empty() { all } else { board.with_ancestors(tasks.clone()) }, true);
+        let runtime = runs_commands.then(|| app.runtime()).transpose()?;
+        let verdicts = subagent::block_on(async {
+            let verdicts = self.judge(runtime.as_ref(), &board, &tasks, audit).await;
             if let Some(runtime) = &runtime {
                 runtime.close().await;
             }
-            ended
+            verdicts
         })??;
         if self.json {
             screen::print_json(&verdicts);

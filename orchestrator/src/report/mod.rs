@@ -147,6 +147,7 @@ impl Report {
             ),
             (("Stuck", "无法开始"), plain(overview.stuck_lines())),
             (("Stale", "已过期"), listed(overview.stale.keys().collect(), Some(retry_stale))),
+            (("Outputs changed since", "输出文件此后被改动"), plain(overview.changed_output_lines())),
             (("An agent stepped in", "命令失败后由智能体接手"), listed(self.stepped_in(), None)),
             (
                 ("Written by another agent's command, unverified", "由外部智能体写出，未经核对"),
@@ -203,7 +204,8 @@ impl Report {
         json!({
             "counts": overview.counts, "elapsed_seconds": elapsed, "work_seconds": work, "usage": self.usage(),
             "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
-            "stuck": overview.analysis.stuck, "stale": overview.stale, "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(),
+            "stuck": overview.analysis.stuck, "stale": overview.stale, "changed_outputs": overview.changed_outputs,
+            "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(),
             "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),
             "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
         })

@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use task_core::files::{self, Stamp};
-use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, locked, text};
+use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, files, locked, text};
 
+use super::start::{Start, output_stamp};
 use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::evidence::Evidence;
 use crate::log::{LOG_FILE, StepOutput};
+use crate::result::{MAX_RESULT_BYTES, read_result};
 use crate::session::{Author, Session, Shell};
-
-const MAX_RESULT_BYTES: u64 = 512 << 10;
-const PAUSED_FILE: &str = "paused.json";
 
 /// Who produced the result, which decides whether its numbers need evidence.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,44 +31,17 @@ pub(super) struct Gates<'a> {
     session: &'a Session,
     task: &'a Task,
     spec: &'a Spec,
-    /// Each output as it was before the attempt.
-    before: BTreeMap<String, Option<String>>,
-    /// The task was edited while it was paused.
-    pub text_has_changed: bool,
-}
-
-/// What an attempt leaves at a pause for the one that continues it, so that the work so far still counts.
-#[derive(serde::Serialize, serde::Deserialize)]
-struct Paused {
-    text: String,
-    before: BTreeMap<String, Option<String>>,
-    result: Option<Fields>,
+    start: &'a Start,
 }
 
 impl<'a> Gates<'a> {
-    pub(crate) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, is_resumed: bool) -> Result<Self> {
-        let now = |name: &String| (name.clone(), Stamp::of_tree(&session.runtime.project.path(name)));
-        let mut before: BTreeMap<_, _> = spec.outputs.iter().map(now).collect();
-        let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
-        let text_has_changed = paused.as_ref().is_some_and(|paused| paused.text != task.spec.text_digest());
-        if let Some(paused) = paused.filter(|_| !text_has_changed) {
-            before.extend(paused.before);
-            if let Some(result) = paused.result {
-                files::write(&session.result_path, files::to_json(&result).as_bytes())?;
-            }
-        }
-        Ok(Self { session, task, spec, before, text_has_changed })
-    }
-
-    pub(crate) fn save(&self) -> Result<()> {
-        let result = read_result(self.session).unwrap_or_default();
-        let paused = Paused { text: self.task.spec.text_digest(), before: self.before.clone(), result };
-        files::replace(&self.session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes())
+    pub(super) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, start: &'a Start) -> Self {
+        Self { session, task, spec, start }
     }
 
     pub(crate) async fn pass(&self, submission: Submission) -> Result<Verdict> {
         let Submission { by, summary, reported } = submission;
-        let written = match read_result(self.session) {
+        let written = match read_result(&self.session.result_path) {
             Ok(written) => written,
             Err(why) => return Ok(Verdict::Refused(Refusal(vec![Shortfall::UnreadableResult(why)]))),
         };
@@ -101,8 +71,9 @@ impl<'a> Gates<'a> {
             _ => {}
         }
         faults.extend(self.spec.outputs.iter().filter_map(|name| self.output_fault(name)));
-        if faults.is_empty() {
-            faults.extend(self.run_check(outcome.result.as_ref()).await?);
+        if let Some(check) = self.spec.check.as_ref().filter(|_| faults.is_empty()) {
+            let failure = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref()).await?;
+            faults.extend(failure.map(Shortfall::CheckFailed));
         }
         Ok(if faults.is_empty() { Verdict::Passed(outcome) } else { Verdict::Refused(Refusal(faults)) })
     }
@@ -131,33 +102,26 @@ impl<'a> Gates<'a> {
     }
 
     fn output_fault(&self, name: &str) -> Option<Shortfall> {
-        match Stamp::of_tree(&self.session.runtime.project.path(name)) {
+        match output_stamp(&self.session.runtime.project, name) {
             None => Some(Shortfall::MissingOutput(name.to_owned())),
-            now if self.before.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
+            now if self.start.outputs.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
             _ => None,
         }
     }
-
-    /// The check reads a copy of the result, so that a model's numbers never come to stand in a program's file.
-    async fn run_check(&self, result: Option<&Fields>) -> Result<Option<Shortfall>> {
-        let Some(check) = &self.spec.check else { return Ok(None) };
-        let (session, copy) = (self.session, self.session.scratch_file("checked"));
-        files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes())?;
-        session.remark(&format!("[check] {check}"))?;
-        let ran = Shell { result: &copy, ..session.shell(check, Author::of(self.task)) }.run(session).await?;
-        let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
-        Ok((!ran.succeeded()).then(|| Shortfall::CheckFailed(failure.trim_end().to_owned())))
-    }
 }
 
-/// The object in `$DAWNBOARD_RESULT`, if anything was written there.
-pub(super) fn read_result(session: &Session) -> Result<Option<Fields>, String> {
-    let bytes =
-        files::optional(files::read(&session.result_path, MAX_RESULT_BYTES)).map_err(|error| error.to_string())?;
-    let Some(bytes) = bytes.filter(|bytes| !bytes.trim_ascii().is_empty()) else { return Ok(None) };
-    match serde_json::from_str(&text::decode(&bytes).unwrap_or_default()) {
-        Ok(Value::Object(result)) => Ok(Some(result)),
-        Ok(_) => Err("$DAWNBOARD_RESULT holds JSON, but not an object".to_owned()),
-        Err(error) => Err(format!("$DAWNBOARD_RESULT is not JSON ({error}); NaN and Infinity must be written as null")),
-    }
+/// Runs a task's check, and says how it failed if it did. It reads a copy of the result, so that a model's numbers never
+/// come to stand in a program's file.
+pub(crate) async fn run_check(
+    session: &Session,
+    check: &str,
+    author: Author,
+    result: Option<&Fields>,
+) -> Result<Option<String>> {
+    let copy = session.scratch_file("checked");
+    files::patiently(|| files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes()))?;
+    session.remark(&format!("[check] {check}"))?;
+    let ran = Shell { result: &copy, ..session.task_shell(check, author) }.run(session).await?;
+    let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
+    Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
 }

@@ -3,11 +3,11 @@
 
 mod external;
 mod finish;
-mod gates;
+pub(crate) mod gates;
 mod mail_reply;
 mod prompt;
-mod rerun;
-mod run;
+pub(crate) mod run;
+pub(crate) mod start;
 mod think;
 mod verdict;
 
@@ -15,15 +15,16 @@ use std::sync::Arc;
 
 use gates::Gates;
 pub use mail_reply::MailReply;
-pub use rerun::rerun;
 use serde::{Deserialize, Serialize};
-use task_core::{Basis, Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
+use start::Start;
+use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::events::{Inbox, Observer};
 use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::Session;
+use crate::time_limit::TimeLimit;
 use crate::tools::Tool;
 
 /// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
@@ -72,9 +73,10 @@ struct Work<'a> {
     brief: &'a Brief,
     session: &'a Arc<Session>,
     gates: Gates<'a>,
+    start: &'a Start,
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
-    deadline: tokio::time::Instant,
+    time_limit: TimeLimit,
 }
 
 impl<'a> Attempt<'a> {
@@ -105,16 +107,17 @@ impl<'a> Attempt<'a> {
         if is_resumed {
             session.resume()?;
         }
-        let basis = Basis::take(&runtime.project, task, &spec, &brief.dependencies)?;
+        let start = Start::take(&session, task, &spec, &brief.dependencies, is_resumed)?;
         let work = Work {
             task,
             spec: &spec,
             brief: &brief,
             session: &session,
-            gates: Gates::new(&session, task, &spec, is_resumed)?,
+            gates: Gates::new(&session, task, &spec, &start),
+            start: &start,
             observer,
             cancel,
-            deadline: tokio::time::Instant::now() + spec.time_limit(),
+            time_limit: TimeLimit::new(spec.time_limit()),
         };
 
         let ran = match spec.run.as_deref().filter(|_| !task.needs_agent()) {
@@ -136,11 +139,15 @@ impl<'a> Attempt<'a> {
             }
         };
         if outcome.status == Status::Done {
-            outcome.record.basis = Some(basis);
+            // What is still running could change the outputs after they are hashed.
+            session.end_processes().await;
+            let commands = session.commands();
+            let agent = (spec.run.is_none() || outcome.record.agent_stepped_in).then_some((start.time, &*commands));
+            outcome.record.basis.insert(start.basis.clone()).seal(&runtime.project, task, &spec, agent);
         } else if outcome.pause.is_some() {
             // Its steps are taken up again, and must not count as an earlier attempt's.
             outcome.record.echoed.clone_from(&meta.record.echoed);
-            work.gates.save()?;
+            start.save(&session)?;
         } else {
             outcome.record.echoed = work.gates.with_evidence(|evidence| evidence.invented())?;
         }
@@ -165,7 +172,7 @@ impl Work<'_> {
             biased;
             () = self.cancel.cancelled() => Err(Outcome::not_done(Status::Cancelled, "cancelled")),
             output = work => Ok(output),
-            () = tokio::time::sleep_until(self.deadline) => {
+            () = self.time_limit.passed() => {
                 Err(Outcome::not_done(Status::Timeout, format!("timed out after {}", Span(self.spec.time_limit()))))
             }
         }
@@ -173,7 +180,7 @@ impl Work<'_> {
 }
 
 /// A command has no prompt, so what an agent would be told reaches it through the environment.
-fn session_for(
+pub(crate) fn session_for(
     runtime: &Arc<Runtime>,
     scope: &Arc<Scope>,
     task: &Task,
@@ -181,6 +188,7 @@ fn session_for(
     dependencies: &[Dependency],
 ) -> Result<Session> {
     let mut session = Session::in_scope(runtime, scope, runtime.project.path(folder), task.id.as_str())?;
+    session.is_strict = task.is_strict(runtime.is_strict_by_default());
     let meta = &task.progress.meta;
     let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);
     let answers = text::join(decided.chain(meta.answers.last().map(|answer| &answer.answer)), "\n");
@@ -189,7 +197,7 @@ fn session_for(
     variables.extend(meta.last_failure.clone().map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)));
     if !dependencies.is_empty() {
         let path = session.scratch_file("dependencies");
-        files::write(&path, files::to_json(&dependencies).as_bytes())?;
+        files::patiently(|| files::write(&path, files::to_json(&dependencies).as_bytes()))?;
         variables.push(("DAWNBOARD_DEPENDENCIES", path.to_string_lossy().into_owned()));
     }
     session

@@ -49,7 +49,7 @@ impl Work<'_> {
         add("Task id: ", if self.task.progress.owner.is_some() { self.task.id.to_string() } else { String::new() });
         add(
             "Details:\n",
-            text::join(spec.extra.iter().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
+            text::join(self.task.own_keys().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
         );
         if let Some(command) = &spec.run {
             let (log, failure) = (self.session.log_name(), failure.unwrap_or("It failed."));

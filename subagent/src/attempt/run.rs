@@ -10,7 +10,7 @@ use crate::log::StepOutput;
 use crate::session::{Author, Ran, Shell};
 
 /// The last line of stdout, and the object that it holds if it is one.
-pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
+pub(crate) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
     let line = text::lossy(ran.stdout.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default());
     let line = line.trim().trim_start_matches('\u{feff}');
     (line.to_owned(), line.starts_with('{').then(|| serde_json::from_str(line).ok()).flatten())
@@ -19,7 +19,7 @@ pub(super) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
 impl Work<'_> {
     pub(super) async fn run(&self, command: &str) -> Result<Outcome> {
         let (session, author) = (self.session, Author::of(self.task));
-        let shell = Shell { keep_stdout: true, ..session.shell(command, author) };
+        let shell = Shell { keep_stdout: true, ..session.task_shell(command, author) };
         // What a person's command prints is evidence if an agent takes over; what a model's prints may be its own typing.
         let ran = match (author, self.spec.agent_on_failure) {
             (Author::Model, _) => session.recording("bash", &json!({"command": command}), shell.run(session)).await?,

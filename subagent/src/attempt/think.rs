@@ -44,7 +44,7 @@ impl Work<'_> {
         let mut conversation = Conversation::open(&self.session.folder, &model, system, tools.specs())?;
         let opening = self.first_message(failure, &tools.warnings);
         // After a pause the task may read differently, and the agent must then hear it again.
-        if conversation.is_empty() || self.gates.text_has_changed {
+        if conversation.is_empty() || self.start.text_has_changed {
             conversation.say(&opening)?;
         }
         let mut agent = Agent::new(&model, &tools, &self.brief.who, Some(self.task.id.as_str()), self.observer);

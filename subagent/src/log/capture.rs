@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use task_core::{Result, locked, text};
+use task_core::{Result, locked, note, text};
 
 use super::Log;
 use crate::keys::Keys;
@@ -58,7 +58,7 @@ impl Output {
             (text::lossy(&bytes[..max_bytes / 3]), text::lossy(&bytes[bytes.len() - (max_bytes - max_bytes / 3)..]));
         let (start, end) = (start.trim_end_matches('\u{fffd}'), end.trim_start_matches('\u{fffd}'));
         let kept = if self.total <= DISK_HEAD + DISK_TAIL { "the whole output is" } else { "its start and end are" };
-        let (cut, first, last) = (self.total - max_bytes, self.lines.start, self.lines.end - 1);
+        let (cut, first, last) = (self.total - max_bytes, self.lines.start, self.lines.end.saturating_sub(1));
         format!("{start}\n[… {cut} bytes cut; {kept} in {log} (lines {first}-{last}) …]\n{end}")
     }
 
@@ -121,19 +121,24 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn flush(&mut self) -> Result<u64> {
+    fn flush(&mut self) -> Result<()> {
         std::mem::take(&mut self.unmasked).iter().for_each(|rest| self.keep(rest));
         let (mut log, end) = (locked(self.log), std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes());
         if !end.is_empty() && self.total > DISK_HEAD + end.len() {
             log.remark("[… the middle of this output is not kept …]")?;
         }
         log.write(&end)?;
-        log.end_line()
+        if self.fault.is_ok() { log.end_line().map(drop) } else { Ok(()) }
     }
 
     pub(crate) fn finish(mut self) -> Result<Output> {
-        let lines = self.first_line..self.flush()?;
-        std::mem::replace(&mut self.fault, Ok(()))?;
+        let flushed = self.flush();
+        match std::mem::replace(&mut self.fault, Ok(())).and(flushed) {
+            // The work itself is not lost with its log. A number that needed those lines just has no evidence.
+            Err(error) if error.is_disk_full() => note!("{error}; some of this command's output is not kept"),
+            written => written?,
+        }
+        let lines = self.first_line..locked(self.log).next_line();
         let tail = std::mem::replace(&mut self.tail, Tail::new(0)).into_bytes();
         Ok(Output { head: std::mem::take(&mut self.head), tail, total: self.total, lines })
     }

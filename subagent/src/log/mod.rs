@@ -42,17 +42,21 @@ impl Log {
         self.is_mid_line = bytes.last().map_or(self.is_mid_line, |last| *last != b'\n');
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
+    fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let written = files::patiently(|| self.write_some(bytes))?;
+            self.count(&bytes[..written]);
+            bytes = &bytes[written..];
         }
+        Ok(())
+    }
+
+    fn write_some(&mut self, bytes: &[u8]) -> Result<usize> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(files::open_to_append(&self.path)?),
         };
-        file.write_all(bytes).at("write", &self.path)?;
-        self.count(bytes);
-        Ok(())
+        file.write(bytes).at("write", &self.path)
     }
 
     /// Returns the number of the next line.

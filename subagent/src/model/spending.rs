@@ -36,7 +36,7 @@ pub(super) fn record(project: &Project, payer: Payer, model: &str, usage: Usage)
     }
     let (who, task, path) = (payer.who.to_owned(), payer.task.map(str::to_owned), ledger(project));
     let entry = Entry { at: Timestamp::now(), who, task, model: model.to_owned(), usage };
-    files::append(&files::open_to_append(&path)?, &path, &entry)
+    files::patiently(|| files::append(&files::open_to_append(&path)?, &path, &entry))
 }
 
 /// What the project has spent, in all and by each teammate, the subagents and the main conversation.

@@ -34,6 +34,7 @@ pub(crate) type Answer = Result<Exit, String>;
 pub(crate) struct CommandRequest {
     pub shell: OsString,
     pub script: String,
+    pub is_strict: bool,
     pub variables: Vec<(String, OsString)>,
 }
 
@@ -42,7 +43,8 @@ impl CommandRequest {
     pub(crate) fn command(&self, before: &[OsString], [stdin, stdout, stderr]: Streams) -> Command {
         let mut words = before.iter().chain([&self.shell]);
         let mut command = Command::new(words.next().unwrap_or(&self.shell));
-        command.args(words).args(["-c", "--", &self.script]).envs(self.variables.iter().cloned());
+        command.args(words).args(if self.is_strict { &["-e", "-o", "pipefail"][..] } else { &[] });
+        command.args(["-c", "--", &self.script]).envs(self.variables.iter().cloned());
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         command
     }

@@ -24,6 +24,8 @@ pub struct Session {
     pub(crate) folder: PathBuf,
     pub(crate) result_path: PathBuf,
     pub(crate) variables: Vec<(&'static str, String)>,
+    /// Whether the task's own commands run with `errexit` and `pipefail`.
+    pub(crate) is_strict: bool,
     pub(crate) log: Mutex<Log>,
     pub(crate) steps: Mutex<Vec<Step>>,
     /// Files as the agent last read or wrote them.
@@ -38,7 +40,7 @@ impl Session {
     }
 
     pub(crate) fn in_scope(runtime: &Arc<Runtime>, scope: &Arc<Scope>, folder: PathBuf, id: &str) -> Result<Self> {
-        files::make_folder(&scope.scratch.shared)?;
+        files::patiently(|| files::make_folder(&scope.scratch.shared))?;
         Ok(Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
@@ -47,6 +49,7 @@ impl Session {
             variables: vec![("DAWNBOARD_TASK_ID", id.to_owned())],
             log: Mutex::new(Log::new(folder.join(LOG_FILE))),
             folder,
+            is_strict: false,
             steps: Mutex::default(),
             seen: Mutex::default(),
             confinement: Mutex::default(),
@@ -69,7 +72,33 @@ impl Session {
     }
 
     pub(crate) fn shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
-        Shell { script, author, stdin: None, timeout: None, result: &self.result_path, keep_stdout: false }
+        Shell {
+            script,
+            author,
+            stdin: None,
+            timeout: None,
+            result: &self.result_path,
+            keep_stdout: false,
+            is_strict: false,
+        }
+    }
+
+    /// For the task's `run` or `check`.
+    pub(crate) fn task_shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
+        Shell { is_strict: self.is_strict, ..self.shell(script, author) }
+    }
+
+    /// What the agent has run with its shell.
+    pub(crate) fn commands(&self) -> Vec<String> {
+        let steps = locked(&self.steps);
+        let commands =
+            steps.iter().filter(|step| step.tool == "bash").filter_map(|step| step.input["command"].as_str());
+        commands.map(str::to_owned).collect()
+    }
+
+    pub(crate) async fn end_processes(&self) {
+        locked(&self.confinement).close(&self.scope);
+        self.scope.sweep().await;
     }
 
     pub(crate) fn log_name(&self) -> String {
@@ -101,7 +130,7 @@ impl Session {
                 step.lines.end = locked(&session.log).next_line();
                 let (path, masked) = (session.folder.join(STEPS_FILE), session.runtime.keys.masked_json(&step));
                 locked(&session.steps).push(step);
-                files::append(&files::open_to_append(&path)?, &path, &masked)
+                files::patiently(|| files::append(&files::open_to_append(&path)?, &path, &masked))
             }
         }
         impl Drop for Open<'_> {

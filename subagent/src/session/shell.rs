@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use task_core::{Context, Result, Task, invalid, locked};
+use task_core::{Context, Result, Task, files, invalid, locked};
 use tokio::process::Child;
 
 use super::Session;
@@ -16,6 +16,7 @@ use crate::log::{Capture, Output, StepOutput, Tail};
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
 use crate::sandbox::{CommandRequest, SandboxProcess, Streams};
+use crate::time_limit::TimeLimit;
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
 /// Enough for a last line that holds a whole result.
@@ -46,6 +47,8 @@ pub(crate) struct Shell<'a> {
     pub result: &'a Path,
     /// Keeps stdout apart from stderr. Their order in the log is then only as they were read.
     pub keep_stdout: bool,
+    /// Runs it with `errexit` and `pipefail`.
+    pub is_strict: bool,
 }
 
 pub(crate) struct Ran {
@@ -86,11 +89,16 @@ impl Shell<'_> {
         // A launcher's other machine lacks the folder, so a person's command keeps the one that it has there.
         if is_confined || self.author == Author::Model || session.settings.launcher.is_empty() {
             let scratch = &session.scope.scratch;
-            scratch.make_temporary()?;
+            files::patiently(|| scratch.make_temporary())?;
             variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
         }
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(CommandRequest { shell: BASH.clone().into(), script: self.script.to_owned(), variables })
+        Ok(CommandRequest {
+            shell: BASH.clone().into(),
+            script: self.script.to_owned(),
+            is_strict: self.is_strict,
+            variables,
+        })
     }
 
     /// Starts the command and waits for its end. Meanwhile `running` holds the process whose death would end it.
@@ -152,7 +160,7 @@ impl Shell<'_> {
             }
         };
         let exit = match self.timeout {
-            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
+            Some(limit) => TimeLimit::new(limit).run(work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
             None => work.await?,
         };
         if let (Exit::TimedOut(_), Some((child, method))) = (exit, &mut running.0) {

@@ -18,6 +18,10 @@ use rustix::process::Signal;
 #[cfg_attr(any(not(target_os = "linux"), dawnboard_portable), path = "portable.rs")]
 mod system;
 pub use system::*;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod overlay;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+pub use overlay::{Overlay, take_own_mounts};
 
 pub(crate) const TAG_VARIABLE: &str = "DAWNBOARD_TAG";
 

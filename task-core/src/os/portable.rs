@@ -110,3 +110,15 @@ impl AsFd for Watcher {
         match *self {}
     }
 }
+
+pub fn take_own_mounts() -> bool {
+    false
+}
+
+pub enum Overlay {}
+
+impl Overlay {
+    pub fn cover(_: &Path, _: &Path, _: &Path, _: &[PathBuf]) -> Option<Self> {
+        None
+    }
+}

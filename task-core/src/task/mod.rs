@@ -1,5 +1,6 @@
 //! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
 
+mod options;
 mod placeholders;
 mod pool;
 mod progress;
@@ -7,6 +8,7 @@ mod progress;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+pub use options::TaskOptions;
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ use crate::error::Result;
 use crate::key::Fields;
 use crate::name::TaskId;
 use crate::span::Span;
-use crate::{files, invalid, key, template, text};
+use crate::{command, files, invalid, key, template, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields")]
@@ -181,6 +183,17 @@ impl Task {
             }
         }
         key.to_string_lossy().into_owned()
+    }
+
+    /// Whether its commands run with `errexit` and `pipefail`. `by_default` is the project's setting.
+    pub fn is_strict(&self, by_default: bool) -> bool {
+        self.options().ok().and_then(|options| options.strict_shell).unwrap_or(by_default)
+    }
+
+    /// Whether a program in its commands could fail unnoticed, and nobody has said that this is meant.
+    pub fn can_hide_failure(&self, is_strict_by_default: bool) -> bool {
+        let is_left_open = !is_strict_by_default && self.options().is_ok_and(|options| options.strict_shell.is_none());
+        is_left_open && self.spec.run.iter().chain(&self.spec.check).any(|command| command::can_hide_failure(command))
     }
 
     /// Refuses a task that could never be done as written.

@@ -1,9 +1,9 @@
 use std::fmt;
 
-use globset::Glob;
 use serde::{Serialize, Serializer};
 
 use crate::error::Result;
+use crate::glob::Glob;
 use crate::invalid;
 use crate::name::Name;
 
@@ -23,7 +23,7 @@ impl Pool {
             patterns.clear();
         }
         for pattern in patterns.iter().filter(|pattern| pattern.contains(['[', '{', '}', '\\'])) {
-            Glob::new(pattern).map_err(|error| invalid!("is not a glob: {error}"))?;
+            globset::Glob::new(pattern).map_err(|error| invalid!("is not a glob: {error}"))?;
         }
         Ok(Self(patterns))
     }
@@ -34,17 +34,7 @@ impl Pool {
 
     /// Compiles its globs, so callers with many tasks remember the answer for each pool.
     pub fn admits(&self, name: &Name) -> bool {
-        let matches = |pattern: &String| {
-            // Globs match bytes, so each character beyond ASCII first becomes one byte; `?` then means a character.
-            let mut wide: Vec<char> = pattern.chars().filter(|c| !c.is_ascii()).collect();
-            wide.sort_unstable();
-            wide.dedup();
-            let narrow = |text: &str| -> String {
-                let code = |c| char::from(wide.binary_search(&c).map_or(0x7f, |nth| nth as u8 + 1));
-                text.chars().map(|c| if c.is_ascii() || wide.len() > 31 { c } else { code(c) }).collect()
-            };
-            Glob::new(&narrow(pattern)).is_ok_and(|glob| glob.compile_matcher().is_match(narrow(name.as_str())))
-        };
+        let matches = |pattern: &String| Glob::new(pattern).is_ok_and(|glob| glob.matches(name.as_str()));
         self.0.is_empty() || (!self.is_user() && self.0.iter().any(|p| p == name.as_str() || matches(p)))
     }
 }

@@ -29,7 +29,8 @@ fn after_options(words: &[String], mut from: usize, with_value: &str) -> usize {
     from
 }
 
-fn command_at(words: &[String]) -> usize {
+/// The place of the word that names the program, after any keywords, assignments and wrappers.
+pub(crate) fn command_at(words: &[String]) -> usize {
     let mut at = 0;
     while let Some(word) = words.get(at) {
         at = match WRAPPERS.iter().find(|(name, ..)| name == word) {

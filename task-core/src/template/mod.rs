@@ -6,7 +6,9 @@ mod shell;
 
 use std::borrow::Cow;
 
+pub(crate) use misuse::command_at;
 use pieces::{HOLE, Piece, pieces};
+pub(crate) use shell::{Joint, Part, outline};
 
 use crate::error::Result;
 use crate::invalid;

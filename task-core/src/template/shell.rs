@@ -36,11 +36,34 @@ pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, 
     if values.is_empty() {
         return Ok(text.into_iter().collect());
     }
-    let mut reader = Reader { text, values, at: 0, filled: 0, out: String::new(), depth: 0, unsure: false };
+    let mut reader = Reader { text, values, ..Reader::default() };
     reader.commands(false)?;
     Ok(reader.out)
 }
 
+/// What a command is made of, in order, as far as it can be read. An expansion stands in its word as a bare `$`.
+pub(crate) fn outline(command: &str) -> Vec<Part> {
+    let mut reader = Reader { text: command.chars().filter(|c| *c != HOLE).collect(), ..Reader::default() };
+    let _ = reader.commands(false);
+    reader.parts
+}
+
+pub(crate) enum Part {
+    /// A simple command's words, and what joins it to the next.
+    Command(Vec<String>, Joint),
+    RedirectedFrom(String),
+    RedirectedTo(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Joint {
+    /// `;` or a line end.
+    Sequence,
+    Pipe,
+    Other,
+}
+
+#[derive(Default)]
 struct Reader {
     text: Vec<char>,
     values: Vec<(String, String)>,
@@ -50,6 +73,7 @@ struct Reader {
     depth: usize,
     /// A `case` inside `$( )` has brackets that do not pair, so nothing after it can be trusted.
     unsure: bool,
+    parts: Vec<Part>,
 }
 
 impl Reader {
@@ -119,7 +143,7 @@ impl Reader {
                 documents.extend(self.redirection(&mut words)?);
             } else if ";&|\n()".contains(c) {
                 let is_array = c == '(' && self.out.ends_with('=');
-                self.judge(&std::mem::take(&mut words), first_hole)?;
+                self.end_command(std::mem::take(&mut words), first_hole)?;
                 self.copy();
                 match c {
                     ')' if nested => break,
@@ -138,7 +162,7 @@ impl Reader {
             }
         }
         self.depth -= 1;
-        self.judge(&words, first_hole)
+        self.end_command(words, first_hole)
     }
 
     /// The items of `name=( … )`, which are data unless they give a subscript.
@@ -174,6 +198,11 @@ impl Reader {
         // Bash expands the word after `>&` a second time.
         if target.contains(HOLE) && matches!(operator, "<<" | "<<-" | ">&" | "<&") {
             return Err(self.refuse(hole, &format!("after {operator}")));
+        }
+        match operator {
+            "<" => self.parts.push(Part::RedirectedFrom(target.clone())),
+            ">" | ">>" | ">|" | "&>" | "&>>" | "<>" => self.parts.push(Part::RedirectedTo(target.clone())),
+            _ => {}
         }
         words.extend((operator == HERE_STRING).then(|| format!("{HERE_STRING}{target}")));
         Ok(matches!(operator, "<<" | "<<-").then_some((target, operator == "<<-")))
@@ -271,6 +300,17 @@ impl Reader {
                 _ => {}
             }
         }
+        Ok(())
+    }
+
+    fn end_command(&mut self, words: Vec<String>, first_hole: usize) -> Result<()> {
+        self.judge(&words, first_hole)?;
+        let joint = match self.peek() {
+            Some(';' | '\n') => Joint::Sequence,
+            Some('|') if self.text.get(self.at + 1) != Some(&'|') => Joint::Pipe,
+            _ => Joint::Other,
+        };
+        self.parts.extend((!words.is_empty()).then_some(Part::Command(words, joint)));
         Ok(())
     }
 

@@ -1,13 +1,11 @@
 //! What is wrong with the tasks themselves.
 
-use std::collections::{BTreeMap, HashSet};
-
 use board_core::{Analysis, Board, Member, Presence, Scan};
-use task_core::{BlockedKind, Settings, State, Task, TaskId, exit, text};
+use task_core::{Settings, State, Task, exit, text};
 
-use super::{Findings, Level};
+use super::{Findings, Level, paths};
 use crate::overview::open_tasks;
-use crate::screen;
+use crate::{hidden_failures, screen};
 
 pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, findings: &mut Findings) {
     let tasks = &scan.tasks;
@@ -46,48 +44,16 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
             format!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail),
         );
     }
-    examine_paths(board, tasks, findings);
+    paths::examine(board.project(), tasks, findings);
+    examine_slots(board, tasks, findings);
+    let to_run = tasks.iter().filter(|task| task.progress.state == State::Pending);
+    if let Some(warning) = hidden_failures::warning(board.project(), to_run) {
+        findings.add(Level::Warning, "shell", warning);
+    }
 }
 
-fn examine_paths(board: &Board, tasks: &[Task], findings: &mut Findings) {
-    let live: Vec<Task> = tasks
-        .iter()
-        .filter(|task| task.progress.blocked_kind != Some(BlockedKind::Cancelled))
-        .map(Task::shown)
-        .collect();
-    let to_run = || live.iter().filter(|task| task.progress.state == State::Pending);
-    let (mut missing, mut shared) = (BTreeMap::<String, Vec<&TaskId>>::new(), BTreeMap::<String, Vec<&TaskId>>::new());
-    let to_be_made: HashSet<String> =
-        to_run().flat_map(|task| &task.spec.outputs).map(|path| Task::table_key(path)).collect();
-    for task in to_run() {
-        let is_missing =
-            |path: &&String| !board.project().path(path).exists() && !to_be_made.contains(&Task::table_key(path));
-        task.spec
-            .inputs
-            .iter()
-            .filter(is_missing)
-            .for_each(|path| missing.entry(path.clone()).or_default().push(&task.id));
-    }
-    for task in &live {
-        let outputs = task.spec.outputs.iter().map(|path| format!("write the output {}", Task::table_key(path)));
-        let place = task
-            .spec
-            .table
-            .as_ref()
-            .zip(task.spec.column)
-            .map(|(table, column)| format!("take column {column} of {}", Task::table_key(table)));
-        outputs.chain(place).for_each(|what| shared.entry(what).or_default().push(&task.id));
-    }
-    for (path, ids) in missing {
-        findings.add(
-            Level::Problem,
-            "inputs",
-            format!("{path} does not exist, and {} would read it", screen::list_first(ids, 5)),
-        );
-    }
-    for (what, ids) in shared.into_iter().filter(|(_, ids)| ids.len() > 1) {
-        findings.add(Level::Problem, "clash", format!("{} all {what}; give each its own", screen::list_first(ids, 5)));
-    }
+fn examine_slots(board: &Board, tasks: &[Task], findings: &mut Findings) {
+    let to_run = || tasks.iter().filter(|task| task.progress.state == State::Pending);
     let sized = Settings::load(board.project()).unwrap_or_default().slots;
     let is_unsized = |name: &&String| !sized.keys().any(|known| known.to_lowercase() == name.to_lowercase());
     for name in to_run().flat_map(|task| &task.spec.uses).filter(is_unsized).collect::<std::collections::BTreeSet<_>>()

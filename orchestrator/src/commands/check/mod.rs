@@ -1,4 +1,5 @@
 mod board;
+mod paths;
 mod trial;
 
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use board_core::Member;
 use serde::Serialize;
 use serde_json::json;
-use subagent::{Definition, Runtime, Session, Toolbox};
+use subagent::{Definition, Launches, Runtime, Session, Toolbox};
 use task_core::{Result, State, Task, exit, files, say, text};
 
 use crate::app::{App, BoardChoice};
@@ -142,12 +143,33 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
     Definition::all(&runtime.project).1.iter().for_each(|problem| findings.add(Level::Warning, "agents", problem));
     runtime.project.rules().err().iter().for_each(|error| findings.add(level, "rules", error));
     subagent::sibling("teammate").err().iter().for_each(|error| findings.add(Level::Problem, "programs", error));
-    if let Some(launcher) = runtime
-        .settings()
-        .launcher
-        .first()
-        .filter(|name| subagent::sibling(name).is_err() && !runtime.project.path(name).exists())
-    {
-        findings.add(Level::Problem, "launcher", format!("{launcher} is not on PATH; install it, or mend `launcher`"));
+    if let Some(launcher) = runtime.settings().launcher.first() {
+        let (level, detail) = examine_launcher(runtime, launcher).await;
+        findings.add(level, "launcher", detail);
     }
+}
+
+async fn examine_launcher(runtime: &Arc<Runtime>, launcher: &str) -> (Level, String) {
+    if subagent::sibling(launcher).is_err() && !runtime.project.path(launcher).exists() {
+        return (Level::Problem, format!("{launcher} is not on PATH; install it, or mend `launcher`"));
+    }
+    let problem = match subagent::try_launcher(runtime).await {
+        Ok(Launches::Once) => return (Level::Ok, format!("{launcher} runs a command exactly once")),
+        Ok(Launches::Several(times)) => {
+            format!("{launcher} runs each command {times} times; for srun, add --ntasks=1 --nodes=1 --exact")
+        }
+        Ok(Launches::Never(said)) => {
+            format!(
+                "{launcher} did not run a command, or not where this project is; it must wait for the command. {said}"
+            )
+        }
+        Ok(Launches::StatusLost) => {
+            format!("{launcher} does not pass on a command's exit status, so a failure would end as done")
+        }
+        Ok(_) => {
+            return (Level::Warning, format!("{launcher} has not run a command within a minute, so it is not proved"));
+        }
+        Err(error) => error.to_string(),
+    };
+    (Level::Problem, problem)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use board_core::{Board, Member, OpenTask};
 use serde::Serialize;
 use subagent::{Attempt, Runtime, Signals};
-use task_core::{Result, Slots, State, Status, Task, TaskId, Usage, note};
+use task_core::{Result, Slots, State, Status, Task, TaskId, Usage, files, note};
 use teammate::TableWriter;
 
 use super::{Findings, Level};
@@ -56,7 +56,7 @@ pub(super) async fn run(
         let mut attempt = Attempt::new(claim.task(), teammate::brief(name, identity), &|_| {});
         (attempt.brief.dependencies, attempt.program) = (board.dependencies(claim.task()), identity.command.as_deref());
         let outcome = attempt.run(runtime, &Signals::token()).await;
-        claim.finish(&outcome)?;
+        files::patiently(|| claim.finish(&outcome))?;
         TableWriter::new(board).write()?;
         if outcome.status != Status::Done {
             findings.add(Level::Problem, "trial", format!("{} ended {}: {}", card.id, outcome.status, outcome.why()));

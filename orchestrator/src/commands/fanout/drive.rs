@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use subagent::exchange::Delegation;
 use subagent::{Brief, Runtime, Signals};
-use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, note, text};
+use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, files, note, text};
 use teammate::{BoardWatcher, ClaimResult, TableWriter};
 use tokio_util::sync::CancellationToken;
 
@@ -43,8 +43,10 @@ async fn delegate(
     };
     drop(slots);
     let outcome = match ended {
-        Ok(Ok(outcome)) => claim.finish(&outcome).map(|()| outcome)?,
-        Ok(Err(death)) => claim.finish_dead(&death).map(|()| Outcome::not_done(Status::Failed, death))?,
+        Ok(Ok(outcome)) => files::patiently(|| claim.finish(&outcome)).map(|()| outcome)?,
+        Ok(Err(death)) => {
+            files::patiently(|| claim.finish_dead(&death)).map(|()| Outcome::not_done(Status::Failed, death))?
+        }
         // The subagent could not be started, which is no fault of the task's.
         Err(error) => return claim.finish(&Outcome::not_done(Status::Cancelled, "")).and(Err(error)),
     };

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 
 use board_core::{Adding, Board};
 use drive::drive;
-use task_core::{BlockedKind, Lock, Result, State, Task, TaskId, files, invalid, note, say, text};
+use task_core::{BlockedKind, Result, State, Task, TaskId, files, note, say, text};
 use teammate::TableWriter;
 
 use crate::app::App;
 use crate::lead::pool_width;
-use crate::{input, screen};
+use crate::{fanouts, hidden_failures, input, screen};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
@@ -45,17 +45,17 @@ impl Args {
         subagent::sibling("subagent")?;
         // One file may be run with several sets of defaults, which give its rows other ids.
         let is_its_run = |id: &String| {
-            let folder = app.fanouts().join(id);
+            let folder = fanouts::folder(&app.project, id);
             let has_one = |board: Board| tasks.iter().any(|task| matches!(board.get(&task.id), Ok(Some(_))));
-            files::read_json(&folder.join("source.json")).as_ref() == Some(&source)
+            fanouts::source(&folder).as_ref() == Some(&source)
                 && Board::open_private(&app.project, &folder).is_ok_and(has_one)
         };
-        let earlier = if self.resume { app.fanout_ids()?.into_iter().find(is_its_run) } else { None };
+        let earlier = if self.resume { fanouts::ids(&app.project)?.into_iter().find(is_its_run) } else { None };
         if self.resume && earlier.is_none() {
             note!("these tasks have no earlier run, so a new one starts");
         }
         let id = earlier.clone().unwrap_or_else(files::unique_name);
-        let folder = app.fanouts().join(&id);
+        let folder = fanouts::folder(&app.project, &id);
         let board = Board::open_private(&app.project, &folder)?;
         let is_left = |task: &&Task| {
             !board.get(&task.id).is_ok_and(|old| old.is_some_and(|old| old.progress.state == State::Done))
@@ -68,14 +68,15 @@ impl Args {
         if earlier.is_none() {
             board.add(&tasks, Adding { dry_run: true, ..adding })?;
         }
-        let busy = || invalid!("the fan-out {id} is still running; wait for it, or stop it first");
-        let _running = Lock::try_take(&folder.join("lock"))?.ok_or_else(busy)?;
-        files::replace(&folder.join("source.json"), files::to_json(&source).as_bytes())?;
+        let _running = fanouts::begin(&app.project, &id, &source)?;
         if earlier.is_some() {
             app.require_person("resume a fan-out").and_then(|()| reopen(&board, &tasks))?;
         }
         board.add(&tasks, adding)?;
         note!("fan-out {id}");
+        if let Some(warning) = hidden_failures::warning(&app.project, &tasks) {
+            note!("warning: {warning}");
+        }
         board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
 
         let code = subagent::block_on(async {

@@ -6,7 +6,7 @@ use serde_json::json;
 use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
 
 use super::row_ids::RowIds;
-use crate::{input, screen};
+use crate::{hidden_failures, input, screen};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -71,15 +71,15 @@ struct Flags {
     /// A command that must exit 0 before the task is done
     #[arg(long)]
     check: Option<String>,
-    /// Files that it reads
+    /// Files, folders or globs that it reads
     #[arg(long, alias = "input")]
     inputs: Vec<String>,
     /// Files that it must leave behind
     #[arg(long, alias = "output")]
     outputs: Vec<String>,
-    /// The CSV in which it is a column
+    /// The CSV in which it is a column; may be repeated
     #[arg(long)]
-    table: Option<String>,
+    table: Vec<String>,
     /// Its place in the table, from 1
     #[arg(long)]
     column: Option<String>,
@@ -98,6 +98,9 @@ struct Flags {
     /// How often it may be tried
     #[arg(long)]
     max_attempts: Option<String>,
+    /// Fail its commands when any line or any part of a pipe fails [default: as the settings say]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    strict_shell: Option<String>,
     /// Slots to hold while it runs
     #[arg(long)]
     uses: Vec<String>,
@@ -111,6 +114,10 @@ impl Flags {
             None => text::of_value(value).into_owned(),
         };
         let pairs = flags.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), as_text(value)));
+        // A path may hold a comma.
+        let pairs = pairs.map(|(key, value)| {
+            if key == "table" && self.table.len() > 1 { (key, files::to_json(&self.table)) } else { (key, value) }
+        });
         pairs.filter(|(_, value)| !value.is_empty()).collect()
     }
 }
@@ -119,7 +126,12 @@ impl Args {
     pub fn run(mut self, board: &Board) -> Result<u8> {
         self.input.set.extend(self.flags.pairs());
         let (mut tasks, row_ids) = match &self.file {
-            Some(file) => RowIds::recognise(board, self.input.read(file, board.project().root())?, &self.input.set),
+            Some(file) => {
+                let list = self.input.read(file, board.project().root())?;
+                // A killed adder's rows must be on the board before they can be recognised.
+                board.finish_adding().or_else(|error| if self.dry_run { Ok(false) } else { Err(error) })?;
+                RowIds::recognise(board, list, &self.input.set)
+            }
             None if self.input.set.is_empty() => {
                 return Err(invalid!("the task is empty; give a file, or --title or --run"));
             }
@@ -137,10 +149,11 @@ impl Args {
             }
             tasks.iter_mut().for_each(|task| task.progress.meta.added_by = Some("an agent".to_owned()));
         }
-        let added = board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false })?;
-        if let Some(row_ids) = row_ids.filter(|_| !self.dry_run) {
-            row_ids.save()?;
-        }
+        let add = || board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false });
+        let added = match row_ids.filter(|_| !self.dry_run) {
+            Some(row_ids) => board.create().and_then(|()| row_ids.save_before(add))?,
+            None => add()?,
+        };
 
         if self.json {
             screen::print_json(&tasks.iter().map(Task::shown).collect::<Vec<_>>());
@@ -164,7 +177,10 @@ impl Args {
                 screen::list_first(missing, 10)
             );
         }
-        board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
+        let changed = tasks.iter().zip(&added).filter(|(_, added)| **added != Added::Unchanged).map(|(task, _)| task);
+        for warning in hidden_failures::warning(board.project(), changed).into_iter().chain(board.disk_warning()) {
+            note!("warning: {warning}");
+        }
         Ok(exit::OK)
     }
 }

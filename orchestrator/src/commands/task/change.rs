@@ -16,7 +16,7 @@ pub struct Retry {
     /// Every task that failed
     #[arg(long)]
     failed: bool,
-    /// Every task whose text, inputs or dependencies changed, and the tasks that rest on those
+    /// Every task whose text, files or dependencies changed, and the tasks that rest on those
     #[arg(long)]
     stale: bool,
 }

@@ -4,9 +4,10 @@ mod logs;
 mod row_ids;
 mod show;
 
-use task_core::{Result, TaskId};
+use task_core::{Result, TaskId, note};
 
 use crate::app::{App, BoardChoice};
+use crate::fanouts;
 
 /// Add, inspect, answer, retry and cancel tasks
 #[derive(clap::Args)]
@@ -49,7 +50,9 @@ enum Action {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let board = app.board(&self.choice)?;
-        match self.action {
+        let makes_work =
+            matches!(self.action, Action::Retry(_) | Action::Answer { .. }) && self.choice.fanout.is_some();
+        let code = match self.action {
             Action::Add(args) => args.run(&board),
             Action::List(args) => args.run(&board),
             Action::Show(args) => args.run(&board),
@@ -60,6 +63,10 @@ impl Args {
             Action::Answer { id, text } => {
                 app.require_person("answer a task").and_then(|()| change::answer(&board, &id, &text))
             }
+        }?;
+        if let Some(advice) = makes_work.then(|| fanouts::advice_if_idle(&board)).flatten() {
+            note!("{advice}");
         }
+        Ok(code)
     }
 }

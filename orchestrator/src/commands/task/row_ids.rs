@@ -22,8 +22,11 @@ struct Remembered {
 }
 
 impl RowIds {
-    pub fn save(&self) -> Result<()> {
-        files::replace(&self.path, files::to_json(&self.rows).as_bytes())
+    /// Saved first, since a kill may come once the tasks are accepted. If they are refused, the earlier ids are put back.
+    pub fn save_before<T>(&self, add: impl FnOnce() -> Result<T>) -> Result<T> {
+        let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
+        files::replace(&self.path, files::to_json(&self.rows).as_bytes())?;
+        add().inspect_err(|_| drop(files::replace(&self.path, &earlier)))
     }
 
     /// Gives a row the id that it had: by its content, else by its title, else by its place among unchanged rows.

@@ -1,4 +1,4 @@
-use board_core::{Board, Entry};
+use board_core::{Audit, Board, Entry};
 use serde_json::{Value, json};
 use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
 
@@ -89,8 +89,9 @@ fn event_json(entry: &Entry) -> Value {
 impl Show {
     pub fn run(self, board: &Board) -> Result<u8> {
         let (project, task) = (board.project(), board.require(&self.id)?);
-        let related = task.spec.blocked_by.iter().filter_map(|id| board.get(id).ok().flatten()).chain([task.clone()]);
-        let stale = board_core::stale(project, &related.collect::<Vec<_>>(), false).remove(&task.id);
+        let mut audit = Audit::of(project, &board.with_ancestors(vec![task.clone()]), false);
+        let stale = audit.stale.remove(&task.id);
+        let changed_outputs = audit.changed_outputs.remove(&task.id);
         let (origins, mut history) = (provenance::origins(project, &task), board.history(&task.id)?);
         // An outcome that the task's file does not show yet may not be durable.
         if task.progress.state == State::InProgress {
@@ -103,6 +104,9 @@ impl Show {
         if self.json {
             let mut shown = as_json(&task, stale.as_ref());
             (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) = (json!(origins), json!(history));
+            if let Some(changed) = changed_outputs {
+                shown["dawnboard"]["changed_outputs"] = json!(changed);
+            }
             screen::print_json(&shown);
             return Ok(exit::OK);
         }
@@ -112,7 +116,7 @@ impl Show {
             meta.declined.iter().map(|decline| format!("{} ({})", decline.by, decline.reason)).collect::<Vec<_>>();
         let mut lines = spec_lines(&task.shown());
         lines.extend(field_lines(&json!({
-            "state": progress.state, "blocked_kind": progress.blocked_kind, "reason": progress.reason, "stale": stale,
+            "state": progress.state, "blocked_kind": progress.blocked_kind, "reason": progress.reason, "stale": stale, "changed outputs": changed_outputs,
             "owner": progress.owner, "attempts": progress.attempts, "took": progress.seconds().map(screen::duration),
             "usage": progress.usage.map(|usage| usage.to_string()), "added by": meta.added_by, "answers": answers,
             "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),

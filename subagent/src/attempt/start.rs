@@ -1,0 +1,80 @@
+//! How things stood when an attempt began. One that a pause cuts short leaves this for the one that continues it,
+//! so that the work so far still counts, and still rests on the files as they were then.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use task_core::files::{self, Stamp};
+use task_core::{Basis, Dependency, Fields, Project, Result, Spec, Task};
+
+use crate::result::read_result;
+use crate::session::Session;
+
+const PAUSED_FILE: &str = "paused.json";
+
+/// Changes whenever an output is written. A link that is made anew counts, whatever it leads to.
+pub(crate) fn output_stamp(project: &Project, name: &str) -> Option<String> {
+    let path = project.path(Task::table_key(name));
+    let link = path.symlink_metadata().ok().filter(|about| about.is_symlink());
+    Some(Stamp::of_tree(&path)? + &link.map(|link| files::to_json(&Stamp::from(&link))).unwrap_or_default())
+}
+
+pub(super) struct Start {
+    pub time: SystemTime,
+    pub basis: Basis,
+    pub outputs: BTreeMap<String, Option<String>>,
+    /// The task was edited while it was paused.
+    pub text_has_changed: bool,
+    text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Paused {
+    text: String,
+    before: BTreeMap<String, Option<String>>,
+    result: Option<Fields>,
+    basis: Option<(SystemTime, Basis)>,
+}
+
+impl Start {
+    pub(crate) fn take(
+        session: &Session,
+        task: &Task,
+        spec: &Spec,
+        dependencies: &[Dependency],
+        is_resumed: bool,
+    ) -> Result<Self> {
+        let project = &session.runtime.project;
+        let text = task.spec.text_digest();
+        let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
+        let mut start = Self {
+            time: SystemTime::now(),
+            basis: Basis::take(project, task, spec, dependencies)?,
+            outputs: spec.outputs.iter().map(|name| (name.clone(), output_stamp(project, name))).collect(),
+            text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
+            text,
+        };
+        if let Some(paused) = paused.filter(|_| !start.text_has_changed) {
+            start.outputs.extend(paused.before);
+            if let Some((time, basis)) = paused.basis {
+                start.time = time;
+                start.basis = basis;
+            }
+            if let Some(result) = paused.result {
+                files::write(&session.result_path, files::to_json(&result).as_bytes())?;
+            }
+        }
+        Ok(start)
+    }
+
+    pub(crate) fn save(&self, session: &Session) -> Result<()> {
+        let paused = Paused {
+            text: self.text.clone(),
+            before: self.outputs.clone(),
+            result: read_result(&session.result_path).unwrap_or_default(),
+            basis: Some((self.time, self.basis.clone())),
+        };
+        files::patiently(|| files::replace(&session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes()))
+    }
+}

@@ -1,0 +1,33 @@
+//! How a result differs from the one that was recorded.
+
+use serde_json::Value;
+use task_core::Fields;
+
+/// Parallel arithmetic does not add in one order, so the last digits of a float may differ.
+fn is_same(then: &Value, now: &Value) -> bool {
+    match (then, now) {
+        (Value::Array(then), Value::Array(now)) => {
+            then.len() == now.len() && then.iter().zip(now).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Object(then), Value::Object(now)) => {
+            then.iter().all(|(key, a)| now.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => match (then.as_f64(), now.as_f64()) {
+            (Some(a), Some(b)) if then.is_f64() || now.is_f64() => (a - b).abs() <= 1e-9 * a.abs().max(b.abs()),
+            _ => then == now,
+        },
+    }
+}
+
+pub(super) fn compare<'a>(
+    then: impl Iterator<Item = (&'a String, &'a Value)>,
+    now: &Fields,
+    exempt: &[String],
+) -> Vec<String> {
+    let difference = |(field, value): (&String, &Value)| match now.get(field) {
+        Some(again) if is_same(value, again) => None,
+        Some(again) => Some(format!("{field} was {value} and is now {again}")),
+        None => Some(format!("{field} was {value} and is now missing")),
+    };
+    then.filter(|(field, _)| !exempt.contains(field)).filter_map(difference).collect()
+}
