@@ -151,7 +151,7 @@ fn a_change_makes_a_task_stale_and_only_it_and_its_dependants_run_again() {
     let count = "echo {{id}} >> ran; echo \"{\\\"n\\\": $(wc -l < data)}\"";
     let mut tasks = json!([
         {"id": "reads", "run": count, "inputs": ["data"]}, {"id": "rests", "run": count, "blocked_by": ["reads"]},
-        {"id": "edited", "run": count, "x": 1}, {"id": "apart", "run": count},
+        {"id": "edited", "run": "echo {{id}} >> ran", "x": 1}, {"id": "apart", "run": "echo {{id}} >> ran"},
     ]);
     project.add(tasks.clone());
     project.drain().exits(0);
@@ -161,7 +161,9 @@ fn a_change_makes_a_task_stale_and_only_it_and_its_dependants_run_again() {
     project
         .ok("echo 2 >> data && rm ran && orchestrator task add tasks.json --update && orchestrator task list")
         .says("done (stale)");
-    assert_eq!(project.status()["stale"], json!({"edited": ["its text changed"], "reads": ["the input data changed"]}));
+    let rests = ["the file data changed", "it rests on reads, which is stale"];
+    let stale = json!({"edited": ["its text changed"], "reads": ["the input data changed"], "rests": rests});
+    assert_eq!(project.status()["stale"], stale);
     project.sh("orchestrator verify").exits(1);
     project.ok("orchestrator task retry --stale && teammate worker --drain && orchestrator verify");
     assert_eq!(project.read("ran"), "reads\nrests\nedited\n");
@@ -171,7 +173,7 @@ fn a_change_makes_a_task_stale_and_only_it_and_its_dependants_run_again() {
     );
 
     project.ok("echo 3 >> data && orchestrator task retry reads && teammate worker --drain");
-    assert_eq!(project.status()["stale"], json!({"rests": ["the result of reads changed"]}));
+    assert_eq!(project.status()["stale"], json!({"rests": ["the file data changed", "the result of reads changed"]}));
 }
 
 #[test]

@@ -167,7 +167,28 @@ fn a_launcher_prefixes_task_commands() {
 fn a_real_slurm_runs_times_out_and_cancels_tasks() {
     let project =
         Project::default().env("SLURM_CONF", &std::env::var("SLURM_CONF").expect("run scripts/slurm-test.sh"));
-    project.settings("launcher = ['srun', '--quiet']");
+    project.settings(SLURM_LAUNCHER);
     assert_launcher_works(&project, "SLURM_JOB_ID");
     wait_until("no job is left", || project.ok("squeue --noheader").stdout.is_empty());
+}
+
+/// As docs/integrations.md gives it.
+const SLURM_LAUNCHER: &str = r#"launcher = ["srun", "--quiet", "--ntasks=1", "--nodes=1", "--exact"]"#;
+
+#[test]
+#[ignore = "needs scripts/slurm-test.sh"]
+fn a_real_slurm_runs_each_command_once_inside_an_allocation() {
+    assert!(std::fs::read_to_string(repository().join("docs/integrations.md")).unwrap().contains(SLURM_LAUNCHER));
+    let project =
+        Project::default().env("SLURM_CONF", &std::env::var("SLURM_CONF").expect("run scripts/slurm-test.sh"));
+    project.settings("launcher = ['srun', '--quiet']");
+    project.sh("salloc -n4 orchestrator check").exits(1).says("runs each command 4 times");
+
+    project.settings(SLURM_LAUNCHER);
+    project.ok("salloc -n4 orchestrator check").says("runs a command exactly once");
+    // Each waits for all the others, so they must be running side by side.
+    let run = "echo {{id}} >> ran; until [ $(wc -l < ran) -ge 4 ]; do sleep 0.1; done";
+    project.write("tasks.json", Value::from_iter((0..4).map(|id| json!({"id": id, "run": run}))).to_string());
+    project.ok("salloc -n4 orchestrator fanout tasks.json");
+    assert_eq!(project.ok("sort ran").stdout, "0\n1\n2\n3\n");
 }

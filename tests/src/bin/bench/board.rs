@@ -139,3 +139,15 @@ pub(crate) fn large() {
     timed(&project, "for name in a b; do teammate $name --identity x --drain 2>/dev/null & done; wait");
     compare("done");
 }
+
+pub(crate) fn shared_inputs() {
+    let project = Project::default();
+    timed(&project, "mkdir data && cd data && for n in $(seq 10000); do echo $n > $n.csv; done");
+    project.add((0..200).map(|id| serde_json::json!({"id": id, "run": "true", "inputs": ["data"]})).collect());
+    timed(&project, "teammate a --identity x --drain 2>/dev/null");
+    let lines = ["find data", "find data -newer dawnboard.toml", "orchestrator status"];
+    let rounds = [(); 21].map(|()| lines.map(|line| timed(&project, &format!("{line} >/dev/null")) * 1000.0));
+    let [names, times, status] = [0, 1, 2].map(|at| median(&rounds.map(|round| round[at])));
+    println!("200 done tasks that share 10,000 files: status {status:.1} ms");
+    println!("find {names:.1} ms: {:.2} times; find -newer {times:.1} ms: {:.2} times", status / names, status / times);
+}

@@ -8,12 +8,13 @@ use std::time::Instant;
 
 use dawnboard_tests::Project;
 
-const ALL: [(&str, fn()); 10] = [
+const ALL: &[(&str, fn())] = &[
     ("throughput", board::throughput),
     ("scale", board::scale),
     ("latency", board::latency),
     ("idle", board::idle),
     ("large", board::large),
+    ("inputs", board::shared_inputs),
     ("wide", agents::wide),
     ("commands", agents::commands),
     ("start", agents::start),
@@ -24,8 +25,7 @@ const ALL: [(&str, fn()); 10] = [
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     dawnboard_tests::programs();
-    for (name, run) in ALL.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name))
-    {
+    for (name, run) in ALL.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name)) {
         println!("\n## {name}");
         run();
         // Ext4 makes new files slowly for a few seconds after many are deleted.
