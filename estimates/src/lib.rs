@@ -13,6 +13,7 @@ mod p_range;
 mod parse;
 mod printed;
 mod reading;
+pub mod result;
 mod smcl;
 mod spelling;
 mod term;
