@@ -97,7 +97,9 @@ fn examine_order(project: &Project, tasks: &[&Task], shown: &[Task], writers: &W
         let named = named.flat_map(|(output, tasks)| tasks.iter().map(move |task| ((output.as_path(), *task), false)));
         let is_unordered = |((output, writer), _): &((&Path, &Task), bool)| {
             let is_own = reader.spec.outputs.iter().any(|own| Path::new(&Task::table_key(own)) == *output);
-            !is_own && !waits_for(&by_id, reader, &writer.id) && !waits_for(&by_id, writer, &reader.id)
+            // An output with several writers is named as a clash already.
+            let is_shared = writers.0[*output].len() > 1;
+            !is_own && !is_shared && !waits_for(&by_id, reader, &writer.id) && !waits_for(&by_id, writer, &reader.id)
         };
         if let Some(((output, writer), is_declared)) = declared.chain(named).find(is_unordered) {
             let is_race = is_declared && [reader, writer].iter().all(|task| task.progress.state != State::Done);
