@@ -3,8 +3,6 @@
 //! What cannot be read for certain is left out, and [`Reading::left_out`] says so. This crate knows neither files nor
 //! processes.
 
-#![warn(unreachable_pub)]
-
 mod distribution;
 mod echo;
 mod estimation;

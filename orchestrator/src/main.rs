@@ -2,6 +2,7 @@
 #![allow(unreachable_pub, reason = "a program exports nothing")]
 
 mod app;
+mod blank_columns;
 mod cli;
 mod commands;
 mod fanouts;

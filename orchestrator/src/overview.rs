@@ -10,7 +10,7 @@ use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
 
 use crate::app::BoardChoice;
 use crate::roster::Teammate;
-use crate::{fanouts, screen};
+use crate::{blank_columns, fanouts, screen};
 
 /// How many lines of one kind the text shows; `--json` has them all.
 const MOST_LINES: usize = 20;
@@ -98,6 +98,7 @@ impl Overview {
         let warnings = [settings.err().map(|error| error.to_string()), budget, board.disk_warning(), idle_fanout]
             .into_iter()
             .flatten()
+            .chain(blank_columns::warnings(&tasks))
             .collect();
         let teammates = members.iter().map(|member| Teammate::of(member, &running, &spending)).collect();
         let audit = Audit::of(project, &tasks, false);

@@ -1,8 +1,11 @@
 //! Where each value of a result came from, for `task show` and the report's page.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use serde::Serialize;
+use serde_json::Value;
 use subagent::LOG_FILE;
 use task_core::{Project, Source, Task, text};
 
@@ -16,7 +19,10 @@ pub struct Origin {
     pub value: String,
     #[serde(flatten)]
     pub source: Source,
-    /// The attempt's log, if it printed anything.
+    /// Where code read it in an estimation table.
+    #[serde(rename = "line", skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<u64>,
+    /// The log that it was read from, or else the attempt's, if it printed anything.
     pub log: Option<String>,
     /// The line of the log that holds the number.
     pub quote: Option<String>,
@@ -25,6 +31,9 @@ pub struct Origin {
 impl Origin {
     pub fn words(&self, language: Language) -> String {
         let log = self.log.as_deref().unwrap_or(language.pick("a log that is gone", "已删除的日志"));
+        if let Some(line) = self.read_at {
+            return language.pick(format!("read by code from {log}:{line}"), format!("由代码读自 {log}:{line}"));
+        }
         match &self.source {
             Source::Program => language.pick("computed by a program", "由程序算出").to_owned(),
             Source::Log { line, text } => language.pick(
@@ -53,28 +62,63 @@ pub fn log_end(project: &Project, task: &Task, most: u64) -> Option<String> {
     Some(text::lossy(&bytes).into_owned())
 }
 
-/// One entry for each field, or for each number where a field holds several.
+/// The wanted lines of a log, from one pass over it.
+fn lines_of(path: &Path, wanted: &BTreeSet<u64>) -> HashMap<u64, String> {
+    let Some((file, last)) = std::fs::File::open(path).ok().zip(wanted.last()) else { return HashMap::new() };
+    let lines = (1..=*last).zip(BufReader::new(file).split(b'\n').map_while(Result::ok));
+    let quote = |bytes: &[u8]| text::clip(estimates::plain_line(&text::lossy(bytes)).trim(), 400).into_owned();
+    lines.filter(|(number, _)| wanted.contains(number)).map(|(number, bytes)| (number, quote(&bytes))).collect()
+}
+
+/// A term in a few words.
+fn term_value(term: &Value) -> String {
+    let error = Some(&term["se"]).filter(|se| !se.is_null()).map(|se| format!(" ({})", text::of_value(se)));
+    format!("{}: {}{}", text::of_value(&term["term"]), text::of_value(&term["beta"]), error.unwrap_or_default())
+}
+
+/// One entry for each field, for each number where a model reported several in one, and for each term.
 pub fn origins(project: &Project, task: &Task) -> Vec<Origin> {
-    let (log, record, mut origins) = (log_of(project, task), &task.progress.meta.record, Vec::new());
-    let quote = |source: &Source| {
-        let Source::Log { line, .. } = source else { return None };
-        let file = std::fs::File::open(project.path(log.as_ref()?)).ok()?;
-        let bytes = BufReader::new(file).split(b'\n').nth(usize::try_from(*line).ok()?.checked_sub(1)?)?.ok()?;
-        Some(text::clip(text::lossy(&bytes).trim(), 400).into_owned())
-    };
-    for (field, value) in task.progress.result.iter().flatten() {
-        let mut sources: Vec<_> = record.sources_of(field).collect();
-        if sources.is_empty() {
-            sources.push((field, &Source::Program));
-        }
-        origins.extend(sources.into_iter().map(|(path, source)| Origin {
-            field: field.clone(),
-            path: path.clone(),
-            value: text::of_value(value).into_owned(),
+    let log = log_of(project, task);
+    let record = &task.progress.meta.record;
+    let line_of = |source: &Source| if let Source::Log { line, .. } = source { Some(*line) } else { None };
+    let wanted = record.sources.values().filter_map(line_of).collect();
+    let quotes = log.as_ref().map(|log| lines_of(&project.path(log), &wanted)).unwrap_or_default();
+    let citations = subagent::citations(project, task);
+    let citations: HashMap<&str, _> = citations.iter().map(|citation| (citation.path.as_str(), citation)).collect();
+    let origin = |field: &str, path: &str, value: String, source: &Source| {
+        let citation = citations.get(path).filter(|_| *source == Source::Program);
+        Origin {
+            field: field.to_owned(),
+            path: path.to_owned(),
+            value,
             source: source.clone(),
-            log: log.clone(),
-            quote: quote(source),
-        }));
+            read_at: citation.map(|citation| citation.line),
+            log: citation.map(|citation| citation.log.clone()).or(log.clone()),
+            quote: citation.map(|citation| citation.quote.clone()).or_else(|| quotes.get(&line_of(source)?).cloned()),
+        }
+    };
+    let mut origins = Vec::new();
+    for (field, value) in task.progress.result.iter().flatten().filter(|(field, _)| *field != "p_max") {
+        let sources: Vec<_> = record.sources_of(field).collect();
+        if let Some(terms) = value.as_array().filter(|terms| field == "terms" && terms.iter().all(Value::is_object)) {
+            for (nth, term) in terms.iter().enumerate() {
+                let source = record.sources.get(&format!("terms[{nth}].beta")).or(record.sources.get(field));
+                origins.push(origin(
+                    field,
+                    &format!("terms[{nth}]"),
+                    term_value(term),
+                    source.unwrap_or(&Source::Program),
+                ));
+            }
+        } else if sources.is_empty() {
+            origins.push(origin(field, field, text::of_value(value).into_owned(), &Source::Program));
+        } else {
+            origins.extend(
+                sources
+                    .into_iter()
+                    .map(|(path, source)| origin(field, path, text::of_value(value).into_owned(), source)),
+            );
+        }
     }
     origins
 }

@@ -4,10 +4,12 @@
 
 mod agent;
 mod attempt;
+mod citation;
 mod cli;
 mod compat;
 mod conversation;
 mod definition;
+mod estimation;
 mod events;
 mod evidence;
 pub mod exchange;
@@ -30,6 +32,7 @@ mod tools;
 
 pub use agent::{Agent, Stop};
 pub use attempt::{Attempt, Brief, MailReply};
+pub use citation::{Citation, citations};
 pub use cli::Cli;
 pub use compat::*;
 pub use conversation::Conversation;

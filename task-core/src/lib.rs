@@ -41,7 +41,9 @@ pub use slots::Slots;
 pub use span::Span;
 pub use survey::Survey;
 pub use tag::Tag;
-pub use task::{Answer, BlockedKind, Decline, Meta, Pool, Progress, Spec, State, Task, TaskOptions};
+pub use task::{
+    Answer, BlockedKind, Decline, EstimatesFrom, Meta, Pick, Pool, Progress, Spec, State, Task, TaskOptions,
+};
 
 /// The exit statuses that all three programs share.
 pub mod exit {

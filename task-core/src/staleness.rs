@@ -21,10 +21,11 @@ use crate::{files, invalid};
 /// How many outputs of its dependencies' own dependencies a task keeps. A long chain would otherwise grow as a square.
 const MOST_INHERITED: usize = 50;
 
-/// Its outputs and tables, which it writes itself, so that they can never make it stale.
+/// Its outputs, log and tables, which it writes itself, so that they can never make it stale.
 fn own_files(project: &Project, task: &Task, resolved: &Spec) -> Vec<PathBuf> {
     let outputs = resolved.outputs.iter().map(|name| Task::table_key(name));
-    outputs.chain(task.tables()).map(|name| project.path(name)).collect()
+    let log = task.options().ok().and_then(|options| options.estimates_from?.file).map(|name| Task::table_key(&name));
+    outputs.chain(log).chain(task.tables()).map(|name| project.path(name)).collect()
 }
 
 fn is_among(project: &Project, name: &str, own: &[PathBuf]) -> bool {

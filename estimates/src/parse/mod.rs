@@ -11,8 +11,9 @@ mod r;
 mod stata;
 mod table;
 
-use crate::reading::{LeftOut, Part, Reading};
 use lines::Cursor;
+
+use crate::reading::{LeftOut, Part, Reading};
 
 /// No heading row or return code is longer than this, even with markup.
 const LONGEST: usize = 2000;

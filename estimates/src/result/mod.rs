@@ -8,6 +8,6 @@ mod stdout;
 mod terms;
 
 pub use error::BadResult;
-pub use normalise::{parse, unwrap};
+pub use normalise::{ESTIMATE_FIELDS, is_missing, parse, unwrap};
 pub use number::number;
 pub use stdout::at_end;

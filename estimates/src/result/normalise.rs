@@ -7,6 +7,20 @@ use super::{lenient, terms};
 use crate::printed::is_digits;
 
 const TERMS: &str = "terms";
+/// The fields that can only be a number, whatever shape a program gives them.
+pub const ESTIMATE_FIELDS: [&str; 4] = ["beta", "se", "p", "obs"];
+
+/// Whether a field's value is a program's way of saying that it has none. `None` may be an honest word elsewhere.
+pub fn is_missing(field: &str, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) if text.trim() == "None" => ESTIMATE_FIELDS.contains(&field),
+        Value::String(text) => text.trim().is_empty() || lenient::is_missing(text.trim()),
+        Value::Array(items) => matches!(items.as_slice(), [only] if is_missing(field, only)),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
 
 /// Reads a result leniently, and normalises it as [`unwrap`] does. A list of one row counts as that row.
 pub fn parse(text: &str) -> Result<Map<String, Value>, BadResult> {
@@ -17,9 +31,29 @@ pub fn parse(text: &str) -> Result<Map<String, Value>, BadResult> {
     }
 }
 
-/// Takes values out of arrays of one and frames of one row, makes every missing value null, and turns a table of
+/// Takes values out of arrays of one and frames of one row, makes missing values null, and turns a table of
 /// coefficients into `terms: [{term, beta, se, p, ci_low, ci_high}]`.
-pub fn unwrap(map: Map<String, Value>) -> Map<String, Value> {
+///
+/// A list of one may be meant, so the user's own fields stay as they are unless every field is wrapped, as R and pandas
+/// wrap them, and some of them are numbers.
+pub fn unwrap(given: Map<String, Value>) -> Map<String, Value> {
+    let mut plain = unwrap_all(given.clone());
+    let is_wrapped =
+        given.values().all(|value| value.is_array() || value.is_object()) && plain.values().any(Value::is_number);
+    let is_row = |row: &Value| row["term"].is_string() && row["beta"].is_number();
+    for (key, value) in given {
+        let stays = match key.as_str() {
+            TERMS => value.as_array().is_some_and(|rows| rows.iter().all(is_row)),
+            key => !is_wrapped && !ESTIMATE_FIELDS.contains(&key),
+        };
+        if let Some(unwrapped) = plain.get_mut(&key).filter(|_| stays) {
+            *unwrapped = value;
+        }
+    }
+    plain
+}
+
+fn unwrap_all(map: Map<String, Value>) -> Map<String, Value> {
     if let Some(Ok(result)) = terms::split_frame(&map).map(from_rows) {
         return result;
     }
@@ -54,15 +88,12 @@ fn only_terms(terms: Value) -> Map<String, Value> {
     Map::from_iter([(TERMS.to_owned(), terms)])
 }
 
-/// With tables under several keys, none is more the terms than another, so all stay as they are.
+/// The key itself stays, since a script may read it. With tables under several keys, none is the terms.
 fn with_terms_from_key(mut map: Map<String, Value>) -> Map<String, Value> {
     let has_terms = map.contains_key(TERMS);
     let candidates = map.iter().filter(|(key, _)| !has_terms || *key == TERMS);
-    let mut tables = candidates.filter_map(|(key, value)| Some((key.clone(), terms::from_any(value)?)));
-    if let (Some((key, terms)), None) = (tables.next(), tables.next()) {
-        if key != TERMS {
-            map.shift_remove(&key);
-        }
+    let mut tables = candidates.filter_map(|(_, value)| terms::from_any(value));
+    if let (Some(terms), None) = (tables.next(), tables.next()) {
         map.insert(TERMS.to_owned(), terms);
     }
     map

@@ -33,10 +33,21 @@ fn every_dialect_gives_the_same_object() {
 #[test]
 fn what_is_no_dialect_stays() {
     let result = json!({
-        "note": "NaN, .5 and 'it' \"x\",]", "p": "< 0.001", "empty": "", "lags": [1, 2], "by_year": {"1980": 0.1},
+        "note": "NaN, .5 and 'it' \"x\",]", "p": "< 0.001", "empty": "", "lags": [1, 2], "controls": ["age"], "errors": [], "risk": "None", "by_year": {"1980": 0.1},
         "ols": {"beta": 1, "se": 2}, "models": [{"r2": 0.5}],
     });
-    assert_eq!(parsed(&result.to_string()), result);
+    for result in
+        [result, json!({"files": ["a.py"], "errors": []}), json!({"terms": [{"term": "x", "beta": 1, "own": 2}]})]
+    {
+        assert_eq!(parsed(&result.to_string()), result);
+    }
+}
+
+#[test]
+fn a_table_under_a_key_of_the_users_own_is_also_kept_there() {
+    let fit = json!([{"term": "x", "estimate": 0.5}]);
+    let terms = json!([{"term": "x", "beta": 0.5, "se": null, "p": null}]);
+    assert_eq!(parsed(&json!({"fit": fit}).to_string()), json!({"fit": fit, "terms": terms}));
 }
 
 #[test]
@@ -44,7 +55,7 @@ fn tables_of_coefficients_become_terms() {
     let terms = json!({"terms": [{"term": "x", "beta": 0.5, "se": 0.1, "p": 0.01, "ci_low": 0.3, "ci_high": 0.7}]});
     for text in [
         r#"[{"term":"x","estimate":0.5,"std.error":0.1,"statistic":5,"p.value":0.01,"conf.low":0.3,"conf.high":0.7},{"term":"w"}]"#,
-        r#"{"fit":[{"term":["x"],"estimate":[0.5],"std.error":0.1,"p.value":0.01,"conf.low":0.3,"conf.high":0.7}]}"#,
+        r#"{"terms":[{"term":["x"],"estimate":[0.5],"std.error":0.1,"p.value":0.01,"conf.low":0.3,"conf.high":0.7}]}"#,
         r#"{"x":{"Coef.":0.5,"Std.Err.":0.1,"t":5,"P>|t|":0.01,"[0.025":0.3,"0.975]":0.7},"w":{"Coef.":NaN,"Std.Err.":NaN}}"#,
         r#"{"coef":{"x":0.5},"std err":{"x":0.1},"P>|z|":{"x":0.01},"[0.025":{"x":0.3},"0.975]":{"x":0.7}}"#,
         r#"[{"Coefficient":"x","Estimate":0.5,"Std. Error":0.1,"Pr(>|t|)":0.01,"2.5%":0.3,"97.5%":0.7}]"#,

@@ -1,6 +1,7 @@
 //! One file for each command: its arguments, and what it does with them.
 
 pub mod check;
+pub mod estimates;
 pub mod fanout;
 pub mod init;
 pub mod mail;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use task_core::{Fields, Result, Status, invalid};
+use task_core::{Fields, Pick, Result, Status, invalid, text};
 
 use super::gates::{Producer, Submission};
 use crate::message::ToolSpec;
@@ -16,12 +16,18 @@ struct Arguments {
     /// the fields asked for
     #[schemars(with = "Option<Fields>")]
     result: Option<Value>,
+    /// which estimation is your answer, counting from 1, if there are several
+    #[schemars(with = "Option<u32>")]
+    estimation: Option<Value>,
 }
 
-pub(super) fn spec(may_decline: bool) -> ToolSpec {
+pub(super) fn spec(may_decline: bool, has_estimation: bool) -> ToolSpec {
     let mut spec = ToolSpec::of::<Arguments>(FINISH, "End the task.");
     spec.schema["properties"]["status"]["enum"] =
         json!(["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }]);
+    if let Some(properties) = spec.schema["properties"].as_object_mut().filter(|_| !has_estimation) {
+        properties.shift_remove("estimation");
+    }
     spec
 }
 
@@ -32,7 +38,8 @@ pub(super) enum Ended {
 }
 
 pub(super) fn read(input: &Value, may_decline: bool) -> Result<Ended> {
-    let Arguments { summary, status, result } = arguments(input)?;
+    let Arguments { summary, status, result, estimation } = arguments(input)?;
+    let by = Producer::Model(estimation.and_then(|number| Pick::parse(&text::of_value(&number))));
     if summary.trim().is_empty() {
         return Err(invalid!("the summary is empty"));
     }
@@ -40,12 +47,10 @@ pub(super) fn read(input: &Value, may_decline: bool) -> Result<Ended> {
     let result =
         result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
     match (status.as_deref().unwrap_or("done"), result) {
-        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Submission {
-            by: Producer::Model,
-            summary,
-            reported: Some(result).filter(|result| !result.is_empty()),
-        })),
-        ("done", None) => Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })),
+        ("done", Some(Value::Object(result))) => {
+            Ok(Ended::Done(Submission { by, summary, reported: Some(result).filter(|result| !result.is_empty()) }))
+        }
+        ("done", None) => Ok(Ended::Done(Submission { by, summary, reported: None })),
         ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
         ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
         ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),

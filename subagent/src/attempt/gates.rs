@@ -1,21 +1,29 @@
 //! Done means done: the report's fields, evidence for its numbers, fresh outputs, and the task's own check.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use task_core::{Fields, Outcome, Result, Source, Spec, Status, Task, fields, files, locked, text};
+use estimates::result::is_missing;
+use serde_json::Value;
+use task_core::{Fields, Outcome, Pick, Result, Source, Spec, Status, Task, files, locked, text};
 
 use super::start::{Start, output_stamp};
 use super::verdict::{Refusal, Shortfall, Verdict};
-use crate::evidence::Evidence;
+use crate::estimation;
+use crate::estimation::{Copied, Printer};
+use crate::evidence::{Evidence, typed_earlier};
 use crate::log::{LOG_FILE, StepOutput};
 use crate::result::{MAX_RESULT_BYTES, read_result};
 use crate::session::{Author, Session, Shell};
 
 /// Who produced the result, which decides whether its numbers need evidence.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Producer {
-    Program,
-    Model,
+    /// With the lines that it printed, unless they were too many to keep.
+    Program(Option<Range<u64>>),
+    /// With the estimation that it names as its answer.
+    Model(Option<Pick>),
+    /// Another agent, whose tool calls are not visible.
     External,
 }
 
@@ -23,7 +31,7 @@ pub(super) enum Producer {
 pub(super) struct Submission {
     pub by: Producer,
     pub summary: String,
-    /// From `finish`, or the last line of a command's stdout. The result file beats it.
+    /// From `finish`, or the end of a command's stdout. The result file beats it.
     pub reported: Option<Fields>,
 }
 
@@ -39,65 +47,136 @@ impl<'a> Gates<'a> {
         Self { session, task, spec, start }
     }
 
-    pub(crate) async fn pass(&self, submission: Submission) -> Result<Verdict> {
-        let Submission { by, summary, reported } = submission;
+    pub(super) async fn pass(&self, submission: Submission) -> Result<Verdict> {
+        let refuse = |shortfall| Ok(Verdict::Refused(Refusal(vec![shortfall])));
         let written = match read_result(&self.session.result_path) {
             Ok(written) => written,
-            Err(why) => return Ok(Verdict::Refused(Refusal(vec![Shortfall::UnreadableResult(why)]))),
+            Err(why) => return refuse(Shortfall::UnreadableResult(why)),
         };
-        let result = match (written.clone(), reported) {
-            (Some(mut result), Some(reported)) => {
-                let is_asked =
-                    |field: &String| self.spec.report.contains(field) || self.spec.unverified.contains(field);
-                let lacking: Fields =
-                    reported.into_iter().filter(|(field, _)| is_asked(field) && !result.contains_key(field)).collect();
-                result.extend(lacking);
-                Some(result)
+        let by_program =
+            written.as_ref().or(submission.reported.as_ref().filter(|_| !matches!(submission.by, Producer::Model(_))));
+        let copied =
+            match self.copy_estimation(&submission, by_program.is_some_and(|result| result.contains_key("terms")))? {
+                Ok(copied) => copied,
+                Err(shortfall) => return refuse(shortfall),
+            };
+        let Submission { by, summary, reported } = submission;
+        let is_superseded = written.is_some() || (copied.is_some() && matches!(by, Producer::Model(_)));
+        let mut outcome = Outcome { status: Status::Done, summary, result: written.clone(), ..Outcome::default() };
+        for (field, value) in reported.iter().flatten() {
+            if !is_superseded || self.spec.report.contains(field) || self.spec.unverified.contains(field) {
+                outcome.result.get_or_insert_default().entry(field).or_insert_with(|| value.clone());
             }
-            (written, reported) => written.or(reported),
-        };
-        let mut outcome = Outcome { status: Status::Done, summary, result, ..Outcome::default() };
-        let mut faults = Vec::from_iter(self.missing_fields(outcome.result.as_ref()));
-        match (&outcome.result, by) {
-            (Some(result), _) if files::to_json(result).len() as u64 > MAX_RESULT_BYTES => {
-                faults.push(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
-            }
-            (Some(result), Producer::External) => {
-                outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
-            }
-            (Some(result), Producer::Model) => {
-                faults.extend(self.find_evidence(result, &written.unwrap_or_default(), &mut outcome.record.sources)?);
-            }
-            _ => {}
         }
+        outcome.result = outcome.result.or(reported.filter(|_| !is_superseded));
+        if let Some((result, copied)) = outcome.result.as_mut().zip(copied.as_ref()) {
+            // Nothing may stand in for a number that the row lacks, but some programs print no sample size.
+            result.retain(|field, _| {
+                copied.fields.get(field).is_none_or(|read| read.is_null() && !["se", "p"].contains(&field.as_str()))
+            });
+        }
+
+        let mut faults = Vec::new();
+        if let Some(result) = outcome.result.as_mut().filter(|_| matches!(by, Producer::Model(_))) {
+            faults.extend(self.find_evidence(result, &written.unwrap_or_default(), &mut outcome.record.sources)?);
+        }
+        if let Some(copied) = &copied {
+            outcome.result =
+                Some(copied.fields.clone().into_iter().chain(outcome.result.into_iter().flatten()).collect());
+            outcome.summary =
+                text::join([&outcome.summary].into_iter().chain(&copied.remark).filter(|part| !part.is_empty()), "\n");
+        } else if let Some((name, result)) = self.start.options.main_term.as_ref().zip(outcome.result.as_mut()) {
+            faults.extend(estimation::fill_main_term(result, name).err().map(Shortfall::Estimation));
+        }
+        if let Some(result) = outcome.result.as_ref().filter(|_| by == Producer::External) {
+            outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
+        }
+        faults.splice(..0, self.result_fault(outcome.result.as_ref()));
         faults.extend(self.spec.outputs.iter().filter_map(|name| self.output_fault(name)));
         if let Some(check) = self.spec.check.as_ref().filter(|_| faults.is_empty()) {
             let failure = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref()).await?;
             faults.extend(failure.map(Shortfall::CheckFailed));
         }
-        Ok(if faults.is_empty() { Verdict::Passed(outcome) } else { Verdict::Refused(Refusal(faults)) })
+        if !faults.is_empty() {
+            return Ok(Verdict::Refused(Refusal(faults)));
+        }
+        if let Some(copied) = copied {
+            locked(&self.session.log).sync()?;
+            copied.citations.save(&self.session.folder)?;
+        }
+        Ok(Verdict::Passed(outcome))
     }
 
-    fn missing_fields(&self, result: Option<&Fields>) -> Option<Shortfall> {
-        let is_missing = |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(fields::is_empty);
-        let missing: Vec<String> = self.spec.report.iter().filter(is_missing).cloned().collect();
+    /// What code reads of the task's estimation, if it has one. `has_terms` says that a program has listed its terms.
+    pub(super) fn copy_estimation(
+        &self,
+        submission: &Submission,
+        has_terms: bool,
+    ) -> Result<Result<Option<Copied>, Shortfall>> {
+        let options = &self.start.options;
+        let Some(from) = estimation::wanted(options, has_terms) else { return Ok(Ok(None)) };
+        if let Some(shortfall) = from.file.as_ref().and_then(|file| self.output_fault(file)) {
+            return Ok(Err(shortfall));
+        }
+        let read =
+            |printer: &Printer| estimation::read(self.session, self.spec, &from, options.main_term.as_deref(), printer);
+        let copied = match &submission.by {
+            Producer::Program(lines) => read(&Printer::Command(lines.clone())),
+            Producer::External => read(&Printer::Command(Some(1..u64::MAX))),
+            Producer::Model(pick) => self.with_evidence(|evidence| {
+                read(&Printer::Agent {
+                    evidence,
+                    reported: submission.reported.as_ref().unwrap_or(&Fields::new()),
+                    pick: *pick,
+                })
+            }),
+        };
+        Ok(copied?.map(Some).map_err(Shortfall::Estimation))
+    }
+
+    fn result_fault(&self, result: Option<&Fields>) -> Option<Shortfall> {
+        if result.is_some_and(|result| files::to_json(result).len() as u64 > MAX_RESULT_BYTES) {
+            return Some(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
+        }
+        let is_lacking =
+            |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(|value| is_missing(field, value));
+        let missing: Vec<String> = self.spec.report.iter().filter(is_lacking).cloned().collect();
+        let needs_main_term = result.is_some_and(|result| result.contains_key("terms") && !result.contains_key("beta"));
+        if needs_main_term && missing.iter().any(|field| field == "beta") {
+            return Some(Shortfall::NoMainTerm);
+        }
         (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
     }
 
-    pub(crate) fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> T) -> T {
-        let (log, steps) = (self.session.folder.join(LOG_FILE), locked(&self.session.steps));
-        examine(&Evidence { log: &log, steps: &steps, typed_earlier: &self.task.progress.meta.record.echoed })
+    fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> Result<T>) -> Result<T> {
+        let typed_earlier = typed_earlier(self.task, &self.session.folder)?;
+        let steps = locked(&self.session.steps);
+        examine(&Evidence { log: &self.session.folder.join(LOG_FILE), steps: &steps, typed_earlier: &typed_earlier })
     }
 
+    /// The numbers that the model has made up, in this attempt and before.
+    pub(super) fn invented(&self) -> Result<Vec<String>> {
+        self.with_evidence(|evidence| evidence.invented())
+    }
+
+    /// Also gives each coefficient the name that its row has.
     fn find_evidence(
         &self,
-        result: &Fields,
+        result: &mut Fields,
         written: &Fields,
         sources: &mut BTreeMap<String, Source>,
     ) -> Result<Option<Shortfall>> {
         let findings = self.with_evidence(|evidence| evidence.examine(self.spec, result, written))?;
         locked(&self.session.log).sync()?;
         *sources = findings.sources;
+        let mut whole = Value::Object(std::mem::take(result));
+        for (pointer, row) in findings.rows {
+            sources.retain(|path, _| !pointer.is_empty() || !row.contains_key(path));
+            if let Some(Value::Object(fields)) = whole.pointer_mut(&pointer) {
+                fields.extend(row);
+            }
+        }
+        *result = serde_json::from_value(whole).unwrap_or_default();
         Ok((!findings.unsupported.is_empty()).then_some(Shortfall::NoEvidence(findings.unsupported)))
     }
 

@@ -6,7 +6,7 @@ mod finish;
 pub(crate) mod gates;
 mod mail_reply;
 mod prompt;
-pub(crate) mod run;
+mod run;
 pub(crate) mod start;
 mod think;
 mod verdict;
@@ -149,7 +149,7 @@ impl<'a> Attempt<'a> {
             outcome.record.echoed.clone_from(&meta.record.echoed);
             start.save(&session)?;
         } else {
-            outcome.record.echoed = work.gates.with_evidence(|evidence| evidence.invented())?;
+            outcome.record.echoed = work.gates.invented()?;
         }
         Ok(outcome)
     }

@@ -4,6 +4,7 @@
 use task_core::{Result, files, text};
 
 use super::{Brief, Work};
+use crate::estimation;
 use crate::session::Session;
 
 pub(super) const WORKER: &str = "\
@@ -62,6 +63,14 @@ impl Work<'_> {
         }
         add("Input files: ", spec.inputs.join(", "));
         add("Files that you must write: ", spec.outputs.join(", "));
+        let options = &self.start.options;
+        if let Some(from) = estimation::wanted(options, false) {
+            let place = from.file.map_or("print its usual table of estimates".to_owned(), |file| {
+                format!("write its usual table of estimates to {file}")
+            });
+            add("", format!("Have the program {place}. Code reads the numbers from that table, so do not copy them."));
+            add("The coefficient that is wanted: ", options.main_term.clone().unwrap_or_default());
+        }
         add("The result must have these fields: ", spec.report.join(", "));
         add("These fields are your own judgment: ", spec.unverified.join(", "));
         add("When you finish, this check must pass: ", spec.check.clone().unwrap_or_default());

@@ -1,20 +1,16 @@
 //! A `run` task: one command, and no model.
 
 use serde_json::json;
-use task_core::{Fields, Outcome, Result, Status, files, text};
+use task_core::{Outcome, Result, Status, files, text};
 
 use super::Work;
 use super::gates::{Producer, Submission};
-use super::verdict::Verdict;
+use super::verdict::{Shortfall, Verdict};
+use crate::estimation;
+use crate::estimation::Lack;
 use crate::log::StepOutput;
-use crate::session::{Author, Ran, Shell};
-
-/// The last line of stdout, and the object that it holds if it is one.
-pub(crate) fn last_line(ran: &Ran) -> (String, Option<Fields>) {
-    let line = text::lossy(ran.stdout.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default());
-    let line = line.trim().trim_start_matches('\u{feff}');
-    (line.to_owned(), line.starts_with('{').then(|| serde_json::from_str(line).ok()).flatten())
-}
+use crate::result::Ending;
+use crate::session::{Author, Shell};
 
 impl Work<'_> {
     pub(super) async fn run(&self, command: &str) -> Result<Outcome> {
@@ -26,24 +22,55 @@ impl Work<'_> {
             (_, true) => session.recording("run", &json!({}), shell.run(session)).await?,
             _ => shell.run(session).await?,
         };
-        let (line, reported) = last_line(&ran);
+        let stdout = text::lossy(&ran.stdout);
+        let last_line = stdout.trim_end().rsplit('\n').next().unwrap_or_default().trim().trim_start_matches('\u{feff}');
+        let summary = text::clip(last_line, 1000).into_owned();
         let failed = |why: String| {
             let reason = format!("{why}\n{}", ran.output.ending()).trim_end().to_owned();
-            Outcome { summary: text::clip(&line, 1000).into_owned(), ..Outcome::not_done(Status::Failed, reason) }
+            Outcome { summary: summary.clone(), ..Outcome::not_done(Status::Failed, reason) }
         };
+        let by = if author == Author::Model { Producer::Model(None) } else { Producer::Program(ran.output.lines()) };
+        let mut submission = Submission { by, summary: summary.clone(), reported: None };
         if !ran.succeeded() {
-            return Ok(failed(format!("the command {}", ran.exit)));
+            return Ok(match self.gates.copy_estimation(&submission, false) {
+                Ok(Err(stata @ Shortfall::Estimation(Lack::Stata(_)))) => {
+                    Outcome::not_done(Status::Failed, stata.to_string())
+                }
+                _ => failed(format!("the command {}", ran.exit)),
+            });
         }
-        let by = if author == Author::Model { Producer::Model } else { Producer::Program };
-        let submission = Submission { by, summary: text::clip(&line, 1000).into_owned(), reported };
+        let has_other_result = || session.result_path.exists() || self.start.options.estimates_from.is_some();
+        match Ending::of(&stdout) {
+            Ending::Result(result) => {
+                // The last line of indented JSON says nothing.
+                if !last_line.starts_with('{') {
+                    submission.summary.clear();
+                }
+                submission.reported = Some(result);
+            }
+            Ending::Unreadable(why)
+                if (self.spec.table.is_some() || !self.spec.report.is_empty()) && !has_other_result() =>
+            {
+                return Ok(failed(why));
+            }
+            Ending::Text | Ending::Unreadable(_) if estimation::wanted(&self.start.options, false).is_some() => {
+                submission.summary.clear()
+            }
+            Ending::Text | Ending::Unreadable(_) => {}
+        }
         Ok(match self.gates.pass(submission).await? {
             Verdict::Passed(mut outcome) => {
-                if let Some(result) = outcome.result.as_ref().filter(|_| outcome.summary.is_empty()) {
-                    outcome.summary = text::clip(&files::to_json(result), 1000).into_owned();
+                if let Some(mut result) = outcome.result.clone().filter(|_| outcome.summary.is_empty()) {
+                    result.retain(|field, value| {
+                        !value.is_null()
+                            && field != "p_max"
+                            && (field != "terms" || self.start.options.main_term.is_none())
+                    });
+                    outcome.summary = text::clip(&files::to_json(&result), 1000).into_owned();
                 }
                 outcome
             }
-            Verdict::Refused(refusal) if refusal.lacks_fields() => {
+            Verdict::Refused(refusal) if refusal.lacks_fields() && self.start.options.estimates_from.is_none() => {
                 failed(format!("{refusal}; write a JSON object to $DAWNBOARD_RESULT, or print one as the last line"))
             }
             Verdict::Refused(refusal) => Outcome::not_done(Status::Failed, refusal.to_string()),

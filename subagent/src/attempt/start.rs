@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use task_core::files::{self, Stamp};
-use task_core::{Basis, Dependency, Fields, Project, Result, Spec, Task};
+use task_core::{Basis, Dependency, Fields, Project, Result, Spec, Task, TaskOptions};
 
 use crate::result::read_result;
 use crate::session::Session;
@@ -23,6 +23,8 @@ pub(crate) fn output_stamp(project: &Project, name: &str) -> Option<String> {
 pub(super) struct Start {
     pub time: SystemTime,
     pub basis: Basis,
+    pub options: TaskOptions,
+    /// The stamps of its outputs, and of the log that its estimates are to come from.
     pub outputs: BTreeMap<String, Option<String>>,
     /// The task was edited while it was paused.
     pub text_has_changed: bool,
@@ -48,12 +50,15 @@ impl Start {
         let project = &session.runtime.project;
         let text = task.spec.text_digest();
         let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
+        let options = task.options()?;
+        let log = options.estimates_from.as_ref().and_then(|from| from.file.as_ref());
         let mut start = Self {
             time: SystemTime::now(),
             basis: Basis::take(project, task, spec, dependencies)?,
-            outputs: spec.outputs.iter().map(|name| (name.clone(), output_stamp(project, name))).collect(),
+            outputs: spec.outputs.iter().chain(log).map(|name| (name.clone(), output_stamp(project, name))).collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
             text,
+            options,
         };
         if let Some(paused) = paused.filter(|_| !start.text_has_changed) {
             start.outputs.extend(paused.before);

@@ -8,6 +8,7 @@ use super::verdict::Verdict;
 use super::{Work, finish, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
+use crate::estimation;
 use crate::events::{Event, Inbox};
 use crate::message::compact;
 use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
@@ -31,8 +32,12 @@ impl Work<'_> {
             self.brief,
             &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
         )?;
-        let open =
-            Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish::spec(may_decline)));
+        let open = Toolbox::limited(
+            self.session,
+            team_tools.unwrap_or_default(),
+            &subsets,
+            Some(finish::spec(may_decline, estimation::wanted(&self.start.options, false).is_some())),
+        );
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
             Err(stopped) => return Ok(stopped),
@@ -74,7 +79,7 @@ impl Work<'_> {
         for _ in 0..=SEND_BACKS {
             let (call, ended) = match agent.run(conversation).await {
                 Stop::Said(summary) => {
-                    (None, Ok(Ended::Done(Submission { by: Producer::Model, summary, reported: None })))
+                    (None, Ok(Ended::Done(Submission { by: Producer::Model(None), summary, reported: None })))
                 }
                 Stop::Finish(call) => (Some(call.clone()), finish::read(&call.input, may_decline)),
                 Stop::Limit(why) => return Ok(Outcome::not_done(Status::Limit, why)),

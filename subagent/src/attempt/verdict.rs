@@ -4,6 +4,8 @@ use std::fmt;
 
 use task_core::{Outcome, text};
 
+use crate::estimation::Lack;
+
 #[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
 pub(super) enum Verdict {
     Passed(Outcome),
@@ -11,17 +13,18 @@ pub(super) enum Verdict {
 }
 
 /// Every way in which a submission falls short.
-#[derive(Debug)]
 pub(super) struct Refusal(pub Vec<Shortfall>);
 
-#[derive(Debug, PartialEq)]
 pub(super) enum Shortfall {
     UnreadableResult(String),
     MissingFields(Vec<String>),
+    /// There are terms, but nothing says which is `beta`.
+    NoMainTerm,
+    Estimation(Lack),
     ResultTooLarge {
         limit: u64,
     },
-    /// Each as `path = value`.
+    /// Each as `path = value`, with why.
     NoEvidence(Vec<String>),
     MissingOutput(String),
     OldOutput(String),
@@ -45,15 +48,15 @@ impl fmt::Display for Shortfall {
         match self {
             Self::UnreadableResult(why) | Self::CheckFailed(why) => f.write_str(why),
             Self::MissingFields(fields) => write!(f, "the result lacks {}", fields.join(", ")),
+            Self::NoMainTerm => f.write_str("the result lacks beta; name one of its terms in `main_term`"),
+            Self::Estimation(lack) => lack.fmt(f),
             Self::ResultTooLarge { limit } => {
-                write!(f, "the result is larger than {limit} bytes; put data in an output file")
+                write!(
+                    f,
+                    "the result is larger than {limit} bytes; put data in an output file, or absorb a long list of dummies"
+                )
             }
-            Self::NoEvidence(claims) => write!(
-                f,
-                "no evidence for {}: each number must be printed by a program, and one that was typed into a command \
-                 or file does not count",
-                text::clip(&claims.join(", "), 500)
-            ),
+            Self::NoEvidence(claims) => write!(f, "no evidence for {}", text::clip(&claims.join(", "), 1500)),
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
             Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
         }

@@ -29,6 +29,10 @@ impl Number {
 
 const MINUS: [char; 4] = ['-', '\u{2212}', '\u{2013}', '\u{ff0d}'];
 
+/// As LaTeX and HTML set it.
+const TYPESET_MINUS: [&str; 4] = ["$-$", r"\(-\)", r"\textminus{}", "&minus;"];
+const MOST_GROUPS: usize = 7;
+
 fn digits(text: &str) -> usize {
     text.bytes().take_while(u8::is_ascii_digit).count()
 }
@@ -40,6 +44,11 @@ pub(super) fn scan(text: &str) -> Vec<Number> {
     while let Some(found) = text[from..].find(|c: char| c.is_ascii_digit()).map(|at| from + at) {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let has_point = text[..found].ends_with('.') && !text[..found - 1].ends_with(|c: char| is_word(c) || c == '.');
+        if let Some(number) = read_decimal_comma(text, found) {
+            from = number.span.end;
+            numbers.push(number);
+            continue;
+        }
         let start = found - usize::from(has_point);
         let number = read(text, start, true);
         // In `0.08,545,436` the commas separate fields, so both readings count.
@@ -63,12 +72,35 @@ pub(super) fn scan(text: &str) -> Vec<Number> {
     numbers
 }
 
+/// A word such as `,08`, `-0,08` or `5,3442`, whose comma can only mark decimals. `found` is its first digit.
+fn read_decimal_comma(text: &str, found: usize) -> Option<Number> {
+    let before = &text[..found];
+    let unsigned = before.strip_suffix(',').unwrap_or(before);
+    let start = unsigned.strip_suffix('-').unwrap_or(unsigned).len();
+    // A row of a CSV file has no space before its fields.
+    if !text[..start].ends_with([' ', '\t', '(']) {
+        return None;
+    }
+    let length =
+        text[found..].bytes().take(40).take_while(|byte| byte.is_ascii_digit() || b",e+-".contains(byte)).count();
+    let word = &text[start..found + length];
+    let is_whole_word = text[found + length..].chars().next().is_none_or(|next| " \t)*".contains(next));
+    let (whole, decimals) = word.split_once(',').filter(|_| is_whole_word)?;
+    let is_certain = matches!(whole.trim_start_matches('-'), "" | "0") || digits(decimals) > 3;
+    let pointed = format!("{whole}.{decimals}");
+    let number = read(&pointed, usize::from(whole.starts_with('-')), false);
+    (is_certain && digits(decimals) > 0 && number.span.end == pointed.len())
+        .then(|| Number { span: start..found + length, ..number })
+}
+
 fn read(text: &str, start: usize, grouped: bool) -> Number {
     let mut end = start + digits(&text[start..]);
     if grouped && (1..=3).contains(&(end - start)) && !text[start..].starts_with('0') {
-        while text[end..].starts_with(',') && digits(&text[end + 1..]) == 3 {
-            end += 4;
-        }
+        let is_group = |nth: &usize| {
+            text.get(end + 4 * nth..).is_some_and(|rest| rest.starts_with(',') && digits(&rest[1..]) == 3)
+        };
+        // A longer run is a row of fields.
+        end += 4 * (0..MOST_GROUPS).find(|nth| !is_group(nth)).unwrap_or(0);
     }
     let decimals = text[end..].strip_prefix('.').map_or(0, digits);
     end += if decimals > 0 { decimals + 1 } else { 0 };
@@ -87,34 +119,13 @@ fn read(text: &str, start: usize, grouped: bool) -> Number {
         before.ends_with("\\n")
             || !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ')' || MINUS.contains(&c))
     });
+    let signed = signed.or_else(|| TYPESET_MINUS.iter().find_map(|minus| text[..start].strip_suffix(minus)));
     if signed.is_some() {
         plain.insert(0, '-');
     }
     let is_whole = decimals == 0 && exponent.is_none();
     let slack = if is_whole { 0.0 } else { 0.5 * 10f64.powi(exponent.unwrap_or(0).saturating_sub(decimals as i32)) };
     Number { value: plain.parse().unwrap_or(f64::NAN), slack, text: plain, span: signed.map_or(start, str::len)..end }
-}
-
-/// The numbers that a command or script could repeat. A small one that is plainly syntax, as in `2>&1`, `$1`,
-/// `row[3]`, `head -n 5` or `round(x, 4)`, is left out: otherwise no honest count of 1 or 2 could ever be reported.
-pub(super) fn typed(source: &str) -> Vec<Number> {
-    let is_syntax = |number: &Number| {
-        let (before, after) = (&source[..number.span.start], &source[number.span.end..]);
-        let line = before.rsplit(['\n', ';', '|']).next().unwrap_or_default();
-        let prints = line.split_whitespace().any(|word| matches!(word, "echo" | "printf" | "display" | "di"));
-        let after_option =
-            line.split_whitespace().next_back().is_some_and(|word| word.starts_with('-') && word.len() == 2);
-        let is_option =
-            !prints && line.ends_with(' ') && (after_option || (number.value < 0.0 && !line.contains(['=', '(', ':'])));
-        let is_index =
-            before.strip_suffix('[').is_some_and(|name| name.ends_with(|c: char| c.is_alphanumeric() || c == ']'));
-        let is_digits = line.contains("round(") && line.trim_end().ends_with(',') && after.starts_with(')');
-        let is_stream =
-            (before.ends_with(' ') && after.starts_with('>') && number.value <= 2.0) || before.ends_with(">&");
-        let is_small = number.slack == 0.0 && number.value.abs() < 100.0;
-        is_small && (is_option || is_index || is_digits || is_stream || before.ends_with('$'))
-    };
-    scan(source).into_iter().filter(|number| !is_syntax(number)).collect()
 }
 
 #[cfg(test)]
@@ -132,6 +143,11 @@ mod tests {
         assert_eq!(values(scan("1980-1987, A4, x_2, v1.2.3, 3fa9, 10ms")), [1980.0, 1987.0, 10.0]);
         assert_eq!(values(scan("0.08,545,436")), [0.08, 545436.0, 545.0, 436.0]);
         assert_eq!(values(scan("545,436")), [545436.0, 545.0, 436.0]);
+        assert_eq!(
+            values(scan("x |  ,0800019  -0,02 (5,3442) 4,360 1,2 ")),
+            [0.0800019, -0.02, 5.3442, 4360.0, 1.0, 2.0]
+        );
+        assert_eq!(values(scan("x & $-$0.080$^{***}$ & &minus;1")), [-0.08, -1.0]);
         assert_eq!(values(scan(r"obs\n4360\n-1.5")), [4360.0, -1.5]);
     }
 
@@ -149,18 +165,12 @@ mod tests {
     }
 
     #[test]
-    fn syntax_is_not_a_typed_value() {
-        assert_eq!(values(typed("head -n 5 a 2>&1 | tail -1; awk '{print $2}'; f(row[3], round(x, 4))")), [0.0; 0]);
-        assert_eq!(values(typed("echo -n 7; echo -3; x = 5; print([4]); w --obs 48")), [7.0, -3.0, 5.0, 4.0, 48.0]);
-    }
-
-    #[test]
     fn any_text_can_be_scanned() {
         let (mut random, alphabet) =
             (fastrand::Rng::with_seed(3), ['1', '0', '.', ',', 'e', '-', '−', '中', '\\', 'n', ' ', '+']);
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..9)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
-            assert!(typed(&text).iter().all(|number| text.get(number.span.clone()).is_some()), "{text}");
+            assert!(scan(&text).iter().all(|number| text.get(number.span.clone()).is_some()), "{text}");
         }
     }
 }

@@ -62,6 +62,11 @@ impl Output {
         format!("{start}\n[… {cut} bytes cut; {kept} in {log} (lines {first}-{last}) …]\n{end}")
     }
 
+    /// Its lines in the log, unless it was too long to be kept whole.
+    pub(crate) fn lines(&self) -> Option<Range<u64>> {
+        (self.total <= DISK_HEAD + DISK_TAIL).then(|| self.lines.clone())
+    }
+
     /// The last few lines, which usually say why a command failed.
     pub(crate) fn ending(&self) -> String {
         let bytes = [self.head.as_slice(), &self.tail].concat();

@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::capture::Output;
 
 pub(crate) const STEPS_FILE: &str = "steps.jsonl";
+/// The step that was last begun, so that what was typed in it outlasts a kill.
+pub(crate) const BEGUN_FILE: &str = "begun.json";
 
 /// One tool call: what the model typed, and where in the log its output is.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -44,14 +44,16 @@ pub async fn rerun(
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
     let again = async |session: Arc<Session>| {
         let author = Author::of(task);
-        let before: Vec<_> = spec.outputs.iter().map(|name| output_stamp(project, name)).collect();
+        let log = task.options()?.estimates_from.and_then(|from| from.file);
+        let outputs = || spec.outputs.iter().chain(log.iter().filter(|log| !spec.outputs.contains(log)));
+        let before: Vec<_> = outputs().map(|name| output_stamp(project, name)).collect();
         let mut differences = match by_command {
             Some(command) => replay::run_again(&session, task, command, author).await?,
             None => {
                 replay::replay(&session, task, &steps, spec.run.as_deref().map(|command| (command, author))).await?
             }
         };
-        let untouched = spec.outputs.iter().zip(before).filter(|(name, before)| output_stamp(project, name) == *before);
+        let untouched = outputs().zip(before).filter(|(name, before)| output_stamp(project, name) == *before);
         differences.extend(untouched.map(|(name, _)| format!("the output {name} is not written")));
         Ok(differences)
     };
@@ -102,7 +104,8 @@ impl Trial<'_> {
         )?);
         let rights = session.rights()?;
         let may_touch = |name: &&str| Author::of(task) == Author::Person || rights.allow_write(name.as_ref()).is_ok();
-        let names = spec.outputs.iter().map(String::as_str).chain(written).filter(may_touch);
+        let log = task.options()?.estimates_from.and_then(|from| from.file);
+        let names = spec.outputs.iter().chain(&log).map(String::as_str).chain(written).filter(may_touch);
         let paths: Vec<PathBuf> = names.map(|name| project.path(Task::table_key(name))).collect();
 
         // A launcher's other machine would not see the overlay.

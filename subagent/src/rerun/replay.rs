@@ -3,14 +3,17 @@
 use std::fs;
 use std::sync::Arc;
 
-use task_core::{Fields, Result, Source, Task, locked};
+use serde_json::Value;
+use task_core::{Fields, Pick, Result, Source, Task, locked, text};
 
 use super::compare::compare;
-use crate::attempt::run;
+use crate::citation::Citations;
+use crate::estimation;
+use crate::estimation::Printer;
 use crate::evidence::Evidence;
 use crate::log::{LOG_FILE, Step, StepOutput};
 use crate::message::{Call, describe};
-use crate::result::read_result;
+use crate::result::{Ending, read_result};
 use crate::session::{Author, Session, Shell};
 use crate::tools::{Subsets, Toolbox};
 
@@ -19,9 +22,35 @@ pub(super) async fn run_again(session: &Session, task: &Task, command: &str, aut
     if !ran.succeeded() {
         return Ok(vec![format!("the command {}; see {}", ran.exit, session.log_name())]);
     }
-    let mut now = run::last_line(&ran).1.unwrap_or_default();
+    let mut now =
+        if let Ending::Result(printed) = Ending::of(&text::lossy(&ran.stdout)) { printed } else { Fields::new() };
     now.extend(read_result(&session.result_path).map_err(task_core::Error::Invalid)?.unwrap_or_default());
+    if let Some(lack) = add_estimation(session, task, &Printer::Command(ran.output.lines()), &mut now)? {
+        return Ok(vec![lack]);
+    }
     Ok(compare(task.progress.result.iter().flatten(), &now, &task.spec.unverified))
+}
+
+/// Adds what code reads of the task's estimation, as the gates did. Returns why that cannot be done, if it cannot.
+fn add_estimation(session: &Session, task: &Task, printer: &Printer, now: &mut Fields) -> Result<Option<String>> {
+    let options = task.options()?;
+    // Where only the model pointed at a row, the name that was recorded does.
+    let recorded = task.progress.result.as_ref().and_then(|result| result.get("term")?.as_str());
+    let main_term = options.main_term.as_deref().or(recorded.filter(|_| matches!(printer, Printer::Agent { .. })));
+    let lack = match (estimation::wanted(&options, now.contains_key("terms")), &options.main_term) {
+        (Some(from), _) => estimation::read(session, &task.spec, &from, main_term, printer)?
+            .map(|copied| {
+                for (field, value) in copied.fields {
+                    if !value.is_null() || !now.contains_key(&field) {
+                        now.insert(field, value);
+                    }
+                }
+            })
+            .err(),
+        (None, Some(name)) => estimation::fill_main_term(now, name).err(),
+        (None, None) => None,
+    };
+    Ok(lack.map(|lack| lack.to_string()))
 }
 
 /// An edit whose new text is still in the file must not be made twice.
@@ -57,17 +86,50 @@ pub(super) async fn replay(
 
     let record = &task.progress.meta.record;
     let result = || task.progress.result.iter().flatten();
-    let now = read_result(&session.result_path).unwrap_or_default().unwrap_or_default();
-    differences.extend(compare(
-        result().filter(|(field, _)| record.sources_of(field).next().is_none()),
-        &now,
-        &task.spec.unverified,
-    ));
-    let reported =
-        result().filter(|(field, _)| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. })));
-    let reported: Fields = reported.map(|(field, value)| (field.clone(), value.clone())).collect();
-    let evidence = Evidence { log: &session.folder.join(LOG_FILE), steps: &locked(&session.steps), typed_earlier: &[] };
-    let lost = evidence.examine(&task.spec, &reported, &Fields::new())?.unsupported;
-    differences.extend(lost.iter().map(|claim| format!("{claim} is no longer printed; see {}", session.log_name())));
+    let steps = locked(&session.steps);
+    let evidence = Evidence { log: &session.folder.join(LOG_FILE), steps: &steps, typed_earlier: &[] };
+    let is_logged = |field: &str| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. }));
+    let reported: Fields =
+        result().filter(|(field, _)| is_logged(field)).map(|(field, value)| (field.clone(), value.clone())).collect();
+    let findings = evidence.examine(&task.spec, &without_row_fields(reported), &Fields::new())?;
+    differences.extend(
+        findings
+            .unsupported
+            .iter()
+            .map(|claim| format!("there is no longer evidence for {claim}; see {}", session.log_name())),
+    );
+
+    let mut now = read_result(&session.result_path).unwrap_or_default().unwrap_or_default();
+    now.extend(findings.rows.into_iter().filter(|(pointer, _)| pointer.is_empty()).flat_map(|(_, row)| row));
+    let pick = Citations::of(&session.runtime.project, task).estimation.map(Pick::Nth);
+    match add_estimation(
+        session,
+        task,
+        &Printer::Agent { evidence: &evidence, reported: &Fields::new(), pick },
+        &mut now,
+    )? {
+        Some(lack) => differences.push(lack),
+        None => differences.extend(compare(
+            result().filter(|(field, _)| record.sources_of(field).next().is_none()),
+            &now,
+            &task.spec.unverified,
+        )),
+    }
     Ok(differences)
+}
+
+/// Takes out the bound that code added to each reported term, which no log prints.
+fn without_row_fields(mut reported: Fields) -> Fields {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            Value::Object(fields) => {
+                fields.shift_remove("p_max");
+                fields.values_mut().for_each(strip);
+            }
+            _ => {}
+        }
+    }
+    reported.values_mut().for_each(strip);
+    reported
 }

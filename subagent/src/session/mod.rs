@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-pub(crate) use shell::{Author, Ran, Shell};
+pub(crate) use shell::{Author, Shell};
 use task_core::files::{self, Stamp};
 use task_core::{Result, Settings, locked};
 
-use crate::log::{Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
+use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
 use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::sandbox::{Confinement, Rights};
@@ -139,12 +139,14 @@ impl Session {
             }
         }
         let first = locked(&self.log).next_line();
-        let mut open = Open(
-            self,
-            Some(Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, succeeded: false }),
-        );
+        let step = Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, succeeded: false };
+        let begun = self.runtime.keys.masked_json(&step).to_string();
+        files::patiently(|| files::write(&self.folder.join(BEGUN_FILE), begun.as_bytes()))?;
+        let mut open = Open(self, Some(step));
         let output = work.await?;
-        open.1.iter_mut().for_each(|step| step.succeeded = output.succeeded());
+        if let Some(step) = &mut open.1 {
+            step.succeeded = output.succeeded();
+        }
         open.close().map(|()| output)
     }
 }

@@ -8,7 +8,7 @@ mod progress;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-pub use options::TaskOptions;
+pub use options::{EstimatesFrom, Pick, TaskOptions};
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
 use serde::{Deserialize, Serialize};

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::Task;
+use super::{Task, placeholders};
 use crate::error::Result;
-use crate::key::{canonical, is_empty};
+use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
-const OPTION_FIELDS: &[&str] = &["strict_shell"];
+const OPTION_FIELDS: &[&str] = &["strict_shell", "estimates_from", "main_term", "answer_choices"];
 
 /// With their placeholders filled in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,46 @@ const OPTION_FIELDS: &[&str] = &["strict_shell"];
 pub struct TaskOptions {
     /// Whether its commands fail when any line or any part of a pipe does. Without it, the settings decide.
     pub strict_shell: Option<bool>,
+    pub estimates_from: Option<EstimatesFrom>,
+    /// The term that fills `beta`, `se` and `p`.
+    pub main_term: Option<String>,
+    /// The only answers that settle it; any, if there are none.
+    pub answer_choices: Vec<String>,
+}
+
+/// Where the task's estimation is printed.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct EstimatesFrom {
+    /// A file that the attempt writes, or `None` for what it prints.
+    pub file: Option<String>,
+    /// Which of several. Without it there must be only one.
+    pub pick: Option<Pick>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Pick {
+    /// From 1.
+    Nth(usize),
+    Last,
+}
+
+impl Pick {
+    /// Reads `2` or `last`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().trim_start_matches('#');
+        if text.eq_ignore_ascii_case("last") { Some(Self::Last) } else { text.parse().ok().map(Self::Nth) }
+    }
+}
+
+fn estimates_from(text: &str) -> Result<EstimatesFrom> {
+    let picked = text.rsplit_once(['#', '＃']).and_then(|(place, pick)| Some((place.trim(), Some(Pick::parse(pick)?))));
+    let (place, pick) = picked.unwrap_or((text, None));
+    if place.is_empty() || pick == Some(Pick::Nth(0)) {
+        return Err(invalid!("is a file or `output`, and then perhaps #1, #2 or #last; not {text:?}"));
+    }
+    Ok(EstimatesFrom { file: (!place.eq_ignore_ascii_case("output")).then(|| place.to_owned()), pick })
 }
 
 fn boolean(value: &Value) -> Result<bool> {
@@ -29,7 +69,13 @@ impl Task {
     /// The field that one of its keys names. A key that the task uses as a placeholder is the user's own.
     fn option_named(&self, key: &str) -> Option<&'static str> {
         let key = canonical(key);
-        OPTION_FIELDS.iter().copied().find(|field| *field == key && !self.mentions(field))
+        // Beside `estimates_from`, a `main_term` that the command also uses is plainly meant as both.
+        let is_both = || {
+            key == "main_term"
+                && self.spec.extra.keys().any(|other| canonical(other) == "estimates_from")
+                && !self.mentions("estimates_from")
+        };
+        OPTION_FIELDS.iter().copied().find(|field| *field == key && (!self.mentions(field) || is_both()))
     }
 
     /// The user's own keys, with their values.
@@ -48,9 +94,54 @@ impl Task {
     }
 
     fn set_option(&self, options: &mut TaskOptions, field: &str, value: &Value) -> Result<()> {
-        if field == "strict_shell" {
-            options.strict_shell = Some(boolean(value)?);
+        let fill = |text: &str| placeholders::fill(text, self).map(|filled| filled.trim().to_owned());
+        let filled = || {
+            string(value.clone()).and_then(|text| fill(&text)).map(|text| Some(text).filter(|text| !text.is_empty()))
+        };
+        match field {
+            "strict_shell" => options.strict_shell = Some(boolean(value)?),
+            "estimates_from" => options.estimates_from = filled()?.as_deref().map(estimates_from).transpose()?,
+            "main_term" => options.main_term = filled()?,
+            _ => {
+                options.answer_choices =
+                    list(value.clone())?.iter().map(|choice| fill(choice)).collect::<Result<_>>()?
+            }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn options(task: Value) -> Result<TaskOptions> {
+        serde_json::from_value::<Task>(task).unwrap().options()
+    }
+
+    #[test]
+    fn a_suffix_picks_an_estimation_and_any_other_hash_is_part_of_the_name() {
+        for (text, file, pick) in [
+            ("{{id}}.log", Some("a.log"), None),
+            (" Output #Last", None, Some(Pick::Last)),
+            ("run#3.log#2", Some("run#3.log"), Some(Pick::Nth(2))),
+            ("./output", Some("./output"), None),
+        ] {
+            let from = options(json!({"id": "a", "Estimates From": text})).unwrap().estimates_from;
+            assert_eq!(from, Some(EstimatesFrom { file: file.map(str::to_owned), pick }), "{text}");
+        }
+        for bad in ["#2", "a.log#0", "{{nothing}}"] {
+            assert!(options(json!({"id": "a", "estimates_from": bad})).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_key_that_is_a_placeholder_stays_the_users_own() {
+        let task = json!({"id": "a", "run": "fit {{main_term}} {{estimates_from}}", "estimates_from": "1980"});
+        assert_eq!(options(task).unwrap(), TaskOptions::default());
+        let task = json!({"id": "a", "run": "fit {{main_term}}", "main_term": "x"});
+        assert_eq!(options(task).unwrap(), TaskOptions::default());
     }
 }

@@ -5,10 +5,11 @@ mod call;
 mod footer;
 mod header;
 
+use header::Header;
+
 use super::lines::{Cursor, Line};
 use super::table::Table;
 use crate::estimation::Program;
-use header::Header;
 
 /// The table whose heading row is `line`, which lies between `before` and `after`.
 pub(super) fn table<'a>(line: Line<'a>, before: Cursor<'a>, after: Cursor<'a>) -> Option<Table<'a>> {

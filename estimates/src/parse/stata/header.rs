@@ -1,6 +1,7 @@
 //! What Stata prints above a table: a title, the sample and the fit.
 
-use super::command::{self, Title};
+use super::command;
+use super::command::Title;
 use super::joined::{Joined, Rule};
 use crate::echo::is_stata_echo;
 use crate::estimation::{Estimation, R2Kind};

@@ -10,14 +10,14 @@ mod joined;
 mod names;
 
 pub(super) use failure::Failures;
+use header::Header;
+use heading::Heading;
+use joined::Joined;
 
 use super::lines::{Cursor, Line};
 use super::table::Table;
 use crate::estimation::{Estimation, Program};
 use crate::reading::LeftOut;
-use header::Header;
-use heading::Heading;
-use joined::Joined;
 
 /// The table whose heading row is `line`, which lies between `before` and `after`.
 pub(super) fn table<'a>(line: Line<'a>, before: Cursor<'a>, after: Cursor<'a>) -> Option<Table<'a>> {

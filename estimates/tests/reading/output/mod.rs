@@ -3,30 +3,30 @@
 use estimates::{Estimation, Printed, read};
 use proptest::test_runner::{Config, RngSeed};
 
-pub const STATA: &str = include_str!("stata.txt");
-pub const SMCL: &str = include_str!("stata.smcl");
-pub const R: &str = include_str!("r.txt");
-pub const PYTHON: &str = include_str!("python.txt");
+pub(crate) const STATA: &str = include_str!("stata.txt");
+pub(crate) const SMCL: &str = include_str!("stata.smcl");
+pub(crate) const R: &str = include_str!("r.txt");
+pub(crate) const PYTHON: &str = include_str!("python.txt");
 
-pub fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 /// The first estimation by this command.
-pub fn by(command: &str, text: &str) -> Estimation {
+pub(crate) fn by(command: &str, text: &str) -> Estimation {
     read(text).estimations.into_iter().find(|estimation| estimation.command.as_deref() == Some(command)).unwrap()
 }
 
-pub fn names(estimation: &Estimation) -> Vec<&str> {
+pub(crate) fn names(estimation: &Estimation) -> Vec<&str> {
     estimation.terms.iter().map(|term| term.term.as_str()).collect()
 }
 
-pub fn text(printed: &Option<Printed>) -> &str {
+pub(crate) fn text(printed: &Option<Printed>) -> &str {
     printed.as_ref().map_or("-", |printed| &printed.text)
 }
 
 /// For each estimation: its lines, command, dependent variable, N, R² and terms.
-pub fn outline(output: &str) -> Vec<String> {
+pub(crate) fn outline(output: &str) -> Vec<String> {
     let outline = |estimation: &Estimation| {
         let command = estimation.command.as_deref().unwrap_or("-");
         let depvar = estimation.depvar.as_deref().unwrap_or("-");
@@ -38,7 +38,7 @@ pub fn outline(output: &str) -> Vec<String> {
 }
 
 /// A Stata table of these rows, with no header.
-pub fn stata_table(statistic: char, rows: &str) -> String {
+pub(crate) fn stata_table(statistic: char, rows: &str) -> String {
     let rule = "-".repeat(78);
     let columns = format!("Coefficient  Std. err.      {statistic}    P>|{statistic}|     [95% conf. interval]");
     format!("{rule}\n           y | {columns}\n-------------+{}\n{rows}\n{rule}\n", &rule[14..])

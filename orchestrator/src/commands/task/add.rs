@@ -65,6 +65,12 @@ struct Flags {
     /// Fields that the result must have
     #[arg(long)]
     report: Vec<String>,
+    /// The file that it writes its regression table to, or `output`; end it in #2 or #last to pick one of several
+    #[arg(long, value_name = "FILE")]
+    estimates_from: Option<String>,
+    /// The term whose estimate fills beta, se and p
+    #[arg(long, value_name = "TERM")]
+    main_term: Option<String>,
     /// Result fields that are judgments, and need no evidence
     #[arg(long)]
     unverified: Vec<String>,

@@ -1,0 +1,124 @@
+//! The estimation tables that an attempt printed or wrote, and whether a model could have made one up.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use estimates::{Estimation, Failure, LeftOut, Printed, Term};
+use task_core::Result;
+
+use super::lines::for_each_range;
+use super::typed::{Typed, texts};
+use crate::log::Step;
+
+/// All that one step printed, or one file holds, of tables and Stata's errors.
+pub(crate) struct Printout {
+    pub tables: Vec<Table>,
+    pub left_out: Vec<LeftOut>,
+    pub failures: Vec<Failure>,
+}
+
+pub(crate) struct Table {
+    pub estimation: Estimation,
+    /// The step that printed it; 0 for a file.
+    pub step: usize,
+    /// Added to the estimation's own line numbers, this gives those of its log.
+    pub offset: u64,
+    /// Its own lines.
+    text: Vec<String>,
+    /// The model typed it, or some of its numbers.
+    pub is_typed: bool,
+}
+
+impl Printout {
+    pub(crate) fn of(text: &str, step: usize, offset: u64) -> Self {
+        let mut reading = estimates::read(text);
+        let lines: Vec<&str> = if reading.estimations.is_empty() { Vec::new() } else { text.lines().collect() };
+        let table = |estimation: Estimation| {
+            let own =
+                lines.get(*estimation.lines.start() as usize - 1..*estimation.lines.end() as usize).unwrap_or_default();
+            Table { text: own.iter().map(|line| line.to_string()).collect(), estimation, step, offset, is_typed: false }
+        };
+        for line in reading
+            .left_out
+            .iter_mut()
+            .map(|part| &mut part.line)
+            .chain(reading.failures.iter_mut().map(|failure| &mut failure.line))
+        {
+            *line += offset;
+        }
+        Self {
+            tables: reading.estimations.into_iter().map(table).collect(),
+            left_out: reading.left_out,
+            failures: reading.failures,
+        }
+    }
+
+    pub(crate) fn of_steps(log: &Path, steps: &[Step]) -> Result<Vec<Self>> {
+        let mut printouts = Vec::new();
+        for_each_range(log, steps.iter().map(|step| step.lines.clone()), |at, text| {
+            printouts.push(Self::of(text, at, steps[at].lines.start.saturating_sub(1)));
+        })?;
+        Ok(printouts)
+    }
+}
+
+/// Honest code may hold a 0.5 that its estimate then equals, but not four digits of it.
+fn is_telling(printed: &Printed) -> bool {
+    printed.slack > 0.0
+        && printed
+            .text
+            .trim_matches(|c: char| !c.is_ascii_digit() || c == '0')
+            .bytes()
+            .filter(u8::is_ascii_digit)
+            .count()
+            >= 4
+}
+
+impl Table {
+    pub(crate) fn lines(&self) -> RangeInclusive<u64> {
+        self.estimation.lines.start() + self.offset..=self.estimation.lines.end() + self.offset
+    }
+
+    /// One of its lines, by the estimation's own numbering.
+    pub(crate) fn line(&self, number: u64) -> &str {
+        let at = number.checked_sub(*self.estimation.lines.start());
+        at.and_then(|at| self.text.get(at as usize)).map_or("", String::as_str)
+    }
+
+    /// `typed` are the numbers that could be behind it, and `steps` those that could have written it.
+    pub(super) fn note_typing(&mut self, typed: &[&Typed], steps: &[Step]) {
+        let is_typed = |printed: &Printed| typed.iter().any(|typed| typed.is_repeated_by(printed.value, printed.slack));
+        let has_typed_row = self.estimation.terms.iter().any(|Term { beta, se, .. }| {
+            let numbers = || [beta].into_iter().chain(se);
+            numbers().any(|number| is_telling(number) && is_typed(number))
+        });
+        let rows: Vec<&str> = self.estimation.terms.iter().map(|term| self.line(term.line).trim()).collect();
+        let is_copied =
+            steps.iter().flat_map(texts).any(|text| rows.iter().any(|row| !row.is_empty() && text.contains(row)));
+        self.is_typed = has_typed_row || is_copied;
+    }
+
+    /// A few words by which a person or a model can tell it from the others.
+    pub(crate) fn describe(&self) -> String {
+        let Estimation { command, depvar, obs, terms, .. } = &self.estimation;
+        let names = task_core::text::join(terms.iter().take(3).map(|term| &term.term), ", ");
+        let more = if terms.len() > 3 { ", …" } else { "" };
+        let of = depvar.as_ref().map(|depvar| format!(" of {depvar}")).unwrap_or_default();
+        let obs = obs.as_ref().map(|obs| format!(", N = {}", obs.value)).unwrap_or_default();
+        format!(
+            "{}{of} on {names}{more}{obs} (line {})",
+            command.as_deref().unwrap_or("an estimation"),
+            self.lines().start()
+        )
+    }
+
+    /// Whether it is the same estimation, printed again.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let numbers = |table: &Self| {
+            let value = |printed: &Option<Printed>| printed.as_ref().map(|printed| printed.value);
+            let rows = table.estimation.terms.iter().map(|term| (term.term.clone(), term.beta.value, value(&term.se)));
+            (value(&table.estimation.obs), rows.collect::<Vec<_>>())
+        };
+        numbers(self) == numbers(other)
+    }
+}
