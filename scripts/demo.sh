@@ -38,6 +38,10 @@ grep -E '^(id|A[0-9]),' $tasks | sed 's|results/table-A.csv|results/fanout-A.csv
 orchestrator fanout fanout-A.csv ${wording[@]+"${wording[@]}"} >/dev/null || status=$?
 orchestrator table results/fanout-A.csv --fanout last
 
+step "Subagents: 36 specifications for a curve"
+orchestrator fanout curve.csv --set table=results/curve.csv \
+  --set 'run=python3 estimate.py {{outcome}} union --controls {{controls}} --keep {{subset}}' >/dev/null || status=$?
+
 step "Teammates: all 18 through the board"
 orchestrator team start
 orchestrator wait >/dev/null || status=$?
@@ -49,5 +53,5 @@ done
 step "The morning report"
 orchestrator report --html report.html 2>/dev/null
 echo
-echo "Everything is in $project; report.html has the plots and the evidence."
+echo "Everything is in $project; report.html has the plots and the evidence, and paper/ the saved tables and curve."
 exit $status

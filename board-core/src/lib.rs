@@ -32,6 +32,6 @@ pub use mailbox::{Address, Mail, Mailbox};
 pub use open_task::OpenTask;
 pub use scan::{Problem, Scan};
 pub use stale::{Audit, stale, with_dependants};
-pub use table::{Column, Table, stars};
+pub use table::{Column, Table, Term, stars};
 pub use team::{Identity, Member, Presence, Team, TeammateLock};
 pub use view::{Taker, View};

@@ -107,33 +107,47 @@ def two_sided_p(t: float, degrees: int) -> float:
     return incomplete_beta(degrees / (degrees + t * t), degrees / 2, 0.5)
 
 
-def estimate(outcome: str, regressor: str, controls: Sequence[str], keep: str) -> dict[str, float]:
-    rows = load_sample([outcome, regressor, *controls], keep)
+def orthogonalise(columns: Sequence[Vector]) -> list[Vector]:
+    """What is new in each column, given those before it."""
+    orthogonal: list[Vector] = []
+    for column in columns:
+        orthogonal.append(partial_out(column, orthogonal))
+    return orthogonal
+
+
+def estimate(outcome: str, regressors: Sequence[str], keep: str) -> tuple[list[dict[str, float]], dict[str, float]]:
+    """Each regressor's coefficient, and the statistics of the whole model."""
+    rows = load_sample([outcome, *regressors], keep)
     people, years = [row[PERSON] for row in rows], sorted({row[YEAR] for row in rows})
-    n, g, t, k = len(rows), len(set(people)), len(years), 1 + len(controls)
+    n, g, t, k = len(rows), len(set(people)), len(years), len(regressors)
     if g < 2 or n - k - g - t + 1 < 1:
         raise ValueError(f"only {n} observations are left")
 
-    # Demeaning absorbs the people. The years and the controls are then partialled out, one after another,
-    # so that the last column holds what is new in the regressor (Frisch-Waugh-Lovell).
+    # Demeaning absorbs the people. The years and the regressors are then partialled out, one after another.
     columns = {f"year {year:.0f}": [float(row[YEAR] == year) for row in rows] for year in years[1:]}
-    named = [*columns.items(), *((name, [row[name] for row in rows]) for name in [*controls, regressor])]
+    named = [*columns.items(), *((name, [row[name] for row in rows]) for name in regressors)]
     orthogonal: list[Vector] = []
     for name, values in named:
         residual = partial_out(demean(people, values), orthogonal)
         if dot(residual, residual) <= 1e-18 * dot(values, values):
             raise ValueError(f"{name} is collinear with the fixed effects or the other variables")
         orthogonal.append(residual)
-
-    x, y = orthogonal[-1], [row[outcome] for row in rows]
+    y = [row[outcome] for row in rows]
     within = demean(people, y)
-    beta, errors = dot(x, within) / dot(x, x), partial_out(within, orthogonal)
-    scores = list(sums_by(people, list(map(operator.mul, x, errors))).values())
-    se = math.sqrt(dot(scores, scores) * g / (g - 1) * (n - 1) / (n - k - t)) / dot(x, x)
+    errors = partial_out(within, orthogonal)
+
+    # Each coefficient is the slope on what is new in its regressor, given all the others (Frisch-Waugh-Lovell).
+    absorbed = [partial_out(demean(people, values), orthogonal[:-k]) for _, values in named[-k:]]
+    terms = []
+    for nth, own in enumerate(absorbed):
+        x = partial_out(own, orthogonalise(absorbed[:nth] + absorbed[nth + 1 :]))
+        beta = dot(x, within) / dot(x, x)
+        scores = list(sums_by(people, list(map(operator.mul, x, errors))).values())
+        se = math.sqrt(dot(scores, scores) * g / (g - 1) * (n - 1) / (n - k - t)) / dot(x, x)
+        terms.append({"beta": beta, "se": se, "t": beta / se, "p": two_sided_p(beta / se, g - 1)})
     centred = demean([0.0] * n, y)
     adj_r2 = 1 - (dot(errors, errors) / (n - k - g - t + 1)) / (dot(centred, centred) / (n - 1))
-    p = two_sided_p(beta / se, g - 1)
-    return {"beta": beta, "se": se, "t": beta / se, "p": p, "obs": n, "clusters": g, "adj_r2": adj_r2}
+    return terms, {"obs": n, "clusters": g, "adj_r2": adj_r2}
 
 
 def main() -> None:
@@ -143,15 +157,25 @@ def main() -> None:
     parser.add_argument("--controls", nargs="*", default=[], help="names, separated by spaces")
     parser.add_argument("--keep", default="", help="the rows to keep, such as 'year != 1982'")
     arguments = parser.parse_args()
+    regressors = [arguments.regressor, *" ".join(arguments.controls).split()]
     try:
-        result = estimate(arguments.outcome, arguments.regressor, " ".join(arguments.controls).split(), arguments.keep)
+        terms, statistics = estimate(arguments.outcome, regressors, arguments.keep)
     except KeyError as error:
         sys.exit(f"estimate.py: the data has no variable {error}")
     except (ValueError, SyntaxError) as error:
         sys.exit(f"estimate.py: {error}")
+    numbers = {**terms[0], **statistics}
     if path := os.environ.get("DAWNBOARD_RESULT"):
+        result = {
+            "term": arguments.regressor,
+            **numbers,
+            "terms": [{"term": name, **term} for name, term in zip(regressors, terms)],
+            "depvar": arguments.outcome,
+            "absorbed": [PERSON, YEAR],
+            "cluster": PERSON,
+        }
         Path(path).write_text(json.dumps(result), encoding="utf-8")
-    print("  ".join(f"{name} = {value:.7g}" for name, value in result.items()))
+    print("  ".join(f"{name} = {value:.7g}" for name, value in numbers.items()))
 
 
 if __name__ == "__main__":

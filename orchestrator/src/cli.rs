@@ -50,7 +50,8 @@ enum Command {
     Check(check::Args),
     Verify(verify::Args),
     Estimates(crate::commands::estimates::Args),
-    Table(table::Args),
+    Table(publish::table::Args),
+    Plot(publish::plot::Args),
     Report(report::Args),
     Init(init::Args),
     /// Serve the main conversation's tools to an MCP client, over stdio
@@ -59,6 +60,8 @@ enum Command {
     Completions(manual::Completions),
     #[command(hide = true)]
     Man(manual::Man),
+    #[command(hide = true)]
+    WriteSaved(publish::saved::Args),
 }
 
 impl Cli {
@@ -87,7 +90,9 @@ impl Cli {
             Some(Command::Check(args)) => args.run(&app),
             Some(Command::Verify(args)) => args.run(&app),
             Some(Command::Estimates(args)) => args.run(&app),
-            Some(Command::Table(args)) => args.run(&app),
+            Some(Command::Table(args)) => args.run(&app, Self::command),
+            Some(Command::Plot(args)) => args.run(&app, Self::command),
+            Some(Command::WriteSaved(args)) => args.run(&app),
             Some(Command::Report(args)) => args.run(&app),
             Some(Command::Mcp) => mcp::run(&app),
             Some(Command::Completions(args)) => args.run(programs()),

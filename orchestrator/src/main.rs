@@ -11,6 +11,7 @@ mod input;
 mod language;
 mod lead;
 mod overview;
+mod plot;
 mod progress;
 mod provenance;
 mod report;

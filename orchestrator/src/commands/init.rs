@@ -12,7 +12,7 @@ type Files = &'static [(&'static str, &'static [u8])];
 const STARTER: Files = embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
 const EXAMPLE: Files = embed!("wage-panel":
     "dawnboard.toml", "AGENTS.md", "README.md", "LICENSE-data.md", "wage_panel.csv", "expected.csv", "estimate.py",
-    "tasks.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
+    "tasks.csv", "curve.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
 );
 
 /// Write a small starting project in this folder; no existing file is changed

@@ -2,49 +2,69 @@
 
 use std::collections::HashMap;
 
-use board_core::Table;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use task_core::{Project, State, Task, TaskId, text};
 
 use super::{Report, Section, plots};
 use crate::language::Language;
-use crate::tables::{Cell, Layout, Style};
-use crate::{provenance, screen, tables};
+use crate::plot::{self, Kind, Link};
+use crate::provenance::{self, Origin};
+use crate::tables::layout::Shown;
+use crate::tables::results::Results;
+use crate::tables::style::{Content, Style};
+use crate::{screen, tables};
 
 const LOG_END_BYTES: u64 = 2000;
 /// Above this, a table that is no regression reads better with a row for each task.
 const MOST_COLUMNS: usize = 6;
+/// With more tasks than this, a list scrolls in a box of its own, and estimates are drawn as a curve.
+const MANY: usize = 24;
 
 /// Anchors are numbers, so that no user's text reaches an attribute.
-fn anchor(tasks: &[Task], at: usize, field: Option<&str>) -> String {
-    let nth = field.and_then(|field| tasks[at].progress.result.as_ref()?.keys().position(|key| key == field));
-    format!("t{at}{}", nth.map(|nth| format!("-{nth}")).unwrap_or_default())
+fn anchor(task: usize, origin: Option<usize>) -> String {
+    format!("t{task}{}", origin.map(|nth| format!("-{nth}")).unwrap_or_default())
 }
 
-fn table_html(table: &Table, language: Language, link: impl Fn(usize, Option<&str>) -> String) -> Markup {
-    let transpose = table.columns.len() > if tables::is_regression(table) { 2 * MOST_COLUMNS } else { MOST_COLUMNS };
-    let layout = Layout::of(table, &Style { transpose, with_ids: true, language, ..Style::default() });
-    let content = |cell: &Cell| {
-        let words = html! { @if cell.stars.is_empty() { (cell.plain()) } @else { (cell.text) sup { (cell.stars) } } };
-        html! { @if let Some((at, field)) = &cell.shows { a href=(link(*at, Some(field))) { (words) } } @else { (words) } }
-    };
-    let (header, body) = layout.rows.split_at(layout.header_rows);
+/// The origin of the value at `path`: its own, or else that of the term that holds it, or else its field's first.
+fn origin_of(origins: &[Origin], path: &str) -> Option<usize> {
+    let is_within = |outer: &str| path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    let holders = (0..origins.len()).filter(|at| is_within(&origins[*at].path));
+    holders.max_by_key(|at| origins[*at].path.len()).or_else(|| origins.iter().position(|origin| is_within(&origin.field)))
+}
+
+fn table_html(results: &Results, language: Language, link: Link) -> Markup {
+    let count = results.entries.len();
+    let transpose = count > if results.is_regression() { 2 * MOST_COLUMNS } else { MOST_COLUMNS };
+    let content = Content { language, ..Content::default() };
     html! {
-        div.wide {
-            table.results {
-                thead { @for row in header { tr { @for cell in row { th { (content(cell)) } } } "\n" } }
-                tbody { @for row in body { tr { @for cell in row { td { (content(cell)) } } } "\n" } }
+        @match tables::lay_out(results, &Style { transpose, with_ids: true, content, ..Style::default() }) {
+            Ok(layout) => {
+                div.wide.long[layout.rows.len() > MANY] { (tables::html::table(&layout, link)) }
+                p.note {
+                    (language.pick("Click a value for its evidence.", "点击数值可查看出处。"))
+                    @for note in &layout.notes { " " (note.plain) }
+                }
             }
-        }
-        p.note {
-            (language.pick("Click a value for its evidence.", "点击数值可查看出处。")) " "
-            (layout.note.as_deref().unwrap_or_default())
+            Err(error) => p.flag { (error) },
         }
     }
 }
 
-fn evidence(project: &Project, tasks: &[Task], at: usize, language: Language) -> Markup {
-    let task = tasks[at].shown();
+fn figure(results: &Results, language: Language, link: Link) -> Markup {
+    let kind = if results.present().count() > MANY { Kind::Curve } else { Kind::Coef };
+    let options = plot::Options { kind, only_main: true, content: Content { language, ..Content::default() }, ..Default::default() };
+    html! {
+        @if results.estimates().any(|estimate| estimate.interval().is_some()) {
+            @match plot::draw(results, &options, link) {
+                Ok(figure) => div.figure { (PreEscaped(figure.svg)) },
+                Err(error) => p.note { (error) },
+            }
+        }
+    }
+}
+
+fn evidence(project: &Project, task: &Task, at: usize, origins: &[Origin], language: Language) -> Markup {
+    let task = task.shown();
     let progress = &task.progress;
     let facts = [
         Some(progress.word()),
@@ -54,21 +74,18 @@ fn evidence(project: &Project, tasks: &[Task], at: usize, language: Language) ->
     ];
     let summary = progress.summary.as_ref().filter(|_| progress.usage.is_some() || progress.result.is_none());
     let said = task.spec.run.iter().chain(progress.reason.as_ref().or(summary)).filter(|words| !words.is_empty());
-    let origins = provenance::origins(project, &task);
     let log = provenance::log_of(project, &task).zip(provenance::log_end(project, &task, LOG_END_BYTES));
     html! {
-        div.evidence id=(anchor(tasks, at, None)) {
+        div.evidence id=(anchor(at, None)) {
             h3 { (task.id) ": " (task.label()) }
             p.note { (text::join(facts.into_iter().flatten(), " · ")) }
             @for words in said { pre { (text::clip(words, 4000)) } }
             table {
-                @for field in origins.chunk_by(|a, b| a.field == b.field) {
-                    @for (nth, origin) in field.iter().enumerate() {
-                        tr id=[(nth == 0).then(|| anchor(tasks, at, Some(&origin.field)))] {
-                            td { (origin.path) }
-                            td { code { (text::clip(&origin.value, 2000)) } }
-                            td { (origin.words(language)) @if let Some(quote) = &origin.quote { pre { (quote) } } }
-                        }
+                @for (nth, origin) in origins.iter().enumerate() {
+                    tr id=(anchor(at, Some(nth))) {
+                        td { (origin.path) }
+                        td { code { (text::clip(&origin.value, 2000)) } }
+                        td { (origin.words(language)) @if let Some(quote) = &origin.quote { pre { (quote) } } }
                     }
                 }
             }
@@ -82,15 +99,12 @@ fn body(report: &Report, project: &Project) -> Markup {
     let tasks = &report.overview.tasks;
     let language = report.language;
     let index: HashMap<&TaskId, usize> = tasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
-    let link = |table: &Table, column: usize, field: Option<&str>| {
-        let at = table.columns[column].as_ref().and_then(|column| index.get(&column.id));
-        format!("#{}", at.map(|at| anchor(tasks, *at, field)).unwrap_or_default())
+    let origins: Vec<Vec<Origin>> = tasks.iter().map(|task| provenance::origins(project, task)).collect();
+    let link = |shown: &Shown| {
+        let at = *index.get(&shown.task)?;
+        Some(format!("#{}", anchor(at, origin_of(&origins[at], &shown.path))))
     };
     let folder = project.root().file_name().unwrap_or_default().to_string_lossy();
-    let legend = language.pick(
-        "95% confidence intervals, as beta ± 1.96 se. A point is hollow where its interval covers zero.",
-        "95% 置信区间（系数 ± 1.96 个标准误）。空心点表示区间包含零。",
-    );
     let caveat = language.pick(
         "This shows where each number came from, not that the right analysis was run.",
         "这里说明每个数字从何而来，并不证明分析本身正确。",
@@ -104,18 +118,19 @@ fn body(report: &Report, project: &Project) -> Markup {
         }
         @for (table, flags) in &report.tables {
             h2 { (table.path) }
-            (table_html(table, language, |column, field| link(table, column, field)))
-            @for flag in flags { p.flag { (language.flag(flag)) } "\n" }
-            @if let Some(plot) = plots::coefficients(table, |column| link(table, column, Some("beta"))) {
-                (plot) p.note { (legend) } "\n"
-            }
+            @let results = Results::new(table, tasks, |id| report.overview.stale.contains_key(id));
+            (table_html(&results, language, &link))
+            div.long[flags.len() > MANY] { @for flag in flags { p.flag { (language.flag(flag)) } "\n" } }
+            (figure(&results, language, &link)) "\n"
         }
-        @if let Some(plot) = plots::timeline(tasks, |at| format!("#{}", anchor(tasks, at, None))) {
+        @if let Some(plot) = plots::timeline(tasks, |at| format!("#{}", anchor(at, None))) {
             h2 { (language.pick("Who did what", "时间线")) } (plot) "\n"
         }
         h2 { (language.pick("Evidence", "出处")) } p.note { (caveat) } "\n"
-        @for at in (0..tasks.len()).filter(|at| tasks[*at].progress.state != State::Pending) {
-            (evidence(project, tasks, at, language))
+        div.long[tasks.len() > MANY] {
+            @for (at, task) in tasks.iter().enumerate().filter(|(_, task)| task.progress.state != State::Pending) {
+                (evidence(project, task, at, &origins[at], language))
+            }
         }
     }
 }
@@ -130,11 +145,31 @@ pub fn page(report: &Report, project: &Project) -> String {
                 meta name="viewport" content="width=device-width";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) }
-                style { "\n" (PreEscaped(include_str!("page.css"))) }
+                style { "\n" (PreEscaped(tables::html::STYLE)) (PreEscaped(include_str!("page.css"))) }
             }
             body { "\n" h1 { (title) } (body(report, project)) }
         }
         "\n"
     };
     text::printable(&page.0).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_links_to_its_own_origin_or_else_to_its_field() {
+        let origin = |(field, path): (&str, &str)| Origin {
+            field: field.to_owned(),
+            path: path.to_owned(),
+            value: String::new(),
+            source: task_core::Source::Program,
+            log: None,
+            quote: None,
+        };
+        let origins = [("t", "t"), ("terms", "terms[0]"), ("terms", "terms[1]"), ("terms", "terms[1].se")].map(origin);
+        let found = ["terms[1].beta", "terms[1].se", "terms[10].se", "obs"].map(|path| origin_of(&origins, path));
+        assert_eq!(found, [Some(2), Some(3), Some(1), None]);
+    }
 }

@@ -1,5 +1,6 @@
 //! The morning report: what needs a person, what failed, the tables, and what deserves a second look.
 
+mod glance;
 mod html;
 mod plots;
 mod sentences;
@@ -14,8 +15,7 @@ use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
 
 use crate::language::Language;
 use crate::overview::Overview;
-use crate::tables::{Layout, Style, markup};
-use crate::{screen, tables};
+use crate::screen;
 
 /// What a result may call its sample size.
 const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];
@@ -178,7 +178,7 @@ impl Report {
         }
         for (table, flags) in self.tables.iter().take(MOST_TABLES) {
             lines.push(String::new());
-            lines.extend(glance(table, width, language));
+            lines.extend(glance::glance(table, &self.overview.tasks, &SAMPLE_FIELDS, width, language));
             lines.extend(flags.iter().take(MOST_FLAGS).map(|flag| format!("! {}", language.flag(flag))));
             lines.extend((flags.len() > MOST_FLAGS).then(|| format!("! {}", language.more(flags.len() - MOST_FLAGS))));
         }
@@ -210,36 +210,6 @@ impl Report {
             "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
         })
     }
-}
-
-/// A table in a few lines: its path, the ids, and the main rows, as far as they fit.
-fn glance(table: &Table, width: usize, language: Language) -> Vec<String> {
-    let (all, is_regression) = (table.fields(), tables::is_regression(table));
-    let is_main = |field: &&str| !is_regression || ["beta", "se"].contains(field) || SAMPLE_FIELDS.contains(field);
-    let mut fields: Vec<String> = all.iter().copied().filter(is_main).take(3).map(str::to_owned).collect();
-    fields.sort_by_key(|field| ["beta", "se"].iter().position(|first| first == field).unwrap_or(2));
-    let shown = Table { path: String::new(), columns: table.columns.iter().take(width / 6).cloned().collect() };
-    let layout = Layout::of(&shown, &Style { fields, ..Style::default() });
-    let hang = |cell: &tables::Cell| if is_regression { markup::hanging(cell) } else { screen::fit(&cell.text, 20) };
-    let heading = |column: &Option<Column>| {
-        hang(&tables::Cell {
-            text: column.as_ref().map(|c| c.id.to_string()).unwrap_or_default(),
-            ..Default::default()
-        })
-    };
-    let mut rows = vec![[String::new()].into_iter().chain(shown.columns.iter().map(heading)).collect::<Vec<_>>()];
-    rows.extend(
-        layout.rows[2..].iter().map(|row| [row[0].text.clone()].into_iter().chain(row[1..].iter().map(hang)).collect()),
-    );
-    while rows[0].len() > 2
-        && screen::align(&rows, 1).iter().any(|line| unicode_width::UnicodeWidthStr::width(line.as_str()) > width)
-    {
-        rows.iter_mut().for_each(|row| drop(row.pop()));
-    }
-    let hidden = table.columns.len() + 1 - rows[0].len();
-    let title =
-        format!("{}{}", table.path, if hidden > 0 { format!(" ({})", language.more(hidden)) } else { String::new() });
-    [vec![title], screen::align(&rows, 1)].concat()
 }
 
 #[cfg(test)]

@@ -1,25 +1,23 @@
-//! The page's two pictures, as inline SVG: coefficients with their intervals, and who did what when.
+//! The page's timeline, as inline SVG: who did what when.
 
 use std::collections::BTreeMap;
 
-use board_core::Table;
 use maud::{Markup, html};
 use task_core::{State, Task};
 
+use crate::plot::axis::round_values;
 use crate::screen;
 
 const WIDTH: f64 = 900.0;
-const LEFT: f64 = 290.0;
+const LEFT: f64 = 145.0;
 const RIGHT: f64 = WIDTH - 30.0;
 const ROW: f64 = 24.0;
-/// The normal distribution's 97.5th percentile.
-const Z: f64 = 1.959_964;
 
 /// Tasks that do not overlap: each with its start, its end and its index.
 type Lane = Vec<(f64, f64, usize)>;
 
 fn svg(rows: usize, label: &str, body: Markup) -> Markup {
-    html! { svg viewBox={ "0 0 " (WIDTH) " " ((rows + 1) as f64 * ROW + 4.0) } role="img" aria-label=(label) { (body) } }
+    html! { svg.timeline viewBox={ "0 0 " (WIDTH) " " ((rows + 1) as f64 * ROW + 4.0) } role="img" aria-label=(label) { (body) } }
 }
 
 /// A coordinate, to a tenth of a pixel.
@@ -28,49 +26,15 @@ fn tenths(value: f64) -> f64 {
 }
 
 /// Round values between `low` and `high`, each with a grid line and a label.
-fn axis((low, high): (f64, f64), x: impl Fn(f64) -> f64, rows: usize, label: impl Fn(f64, f64) -> String) -> Markup {
-    let rough = (high - low) / 6.0;
-    let power = 10f64.powf(rough.log10().floor());
-    let step =
-        [1.0, 2.0, 5.0, 10.0].into_iter().map(|times| times * power).find(|step| *step >= rough).unwrap_or(rough);
+fn axis((low, high): (f64, f64), x: impl Fn(f64) -> f64, rows: usize, label: impl Fn(f64) -> String) -> Markup {
+    let (ticks, _) = round_values(low, high, 6.0);
     let bottom = rows as f64 * ROW;
-    let ticks = (0..12).map(|nth| ((low / step).ceil() + f64::from(nth)) * step + 0.0).take_while(|tick| *tick <= high);
     html! {
         @for tick in ticks {
             line class=(if tick == 0.0 { "zero" } else { "grid" }) x1=(x(tick)) x2=(x(tick)) y2=(bottom) {}
-            text.tick x=(x(tick)) y=(bottom + 17.0) { (label(tick, step)) }
+            text.tick x=(x(tick)) y=(bottom + 17.0) { (label(tick)) }
         }
     }
-}
-
-/// Each coefficient with its 95% interval. `anchor` gives the link to a column's evidence.
-pub(super) fn coefficients(table: &Table, anchor: impl Fn(usize) -> String) -> Option<Markup> {
-    let estimate = |(at, column): (usize, &Option<board_core::Column>)| {
-        let column = column.as_ref()?;
-        Some((at, format!("{} {}", column.id, column.title), column.number("beta")?, Z * column.number("se")?.abs()))
-    };
-    let estimates: Vec<_> = table.columns.iter().enumerate().filter_map(estimate).collect();
-    let (low, high) = estimates
-        .iter()
-        .fold((0.0f64, 0.0f64), |(low, high), (.., beta, reach)| (low.min(beta - reach), high.max(beta + reach)));
-    if !(high - low).is_normal() {
-        return None;
-    }
-    let x = |value: f64| tenths(LEFT + (value - low) / (high - low) * (RIGHT - LEFT));
-    let label = |tick: f64, step: f64| format!("{tick:.*}", (-step.log10().floor()).max(0.0) as usize);
-    let body = html! {
-        (axis((low, high), x, estimates.len(), label))
-        @for (row, (at, title, beta, reach)) in estimates.iter().enumerate() {
-            @let y = (row as f64 + 0.5) * ROW;
-            a href=(anchor(*at)) class=(if beta.abs() > *reach { "clear" } else { "unclear" }) {
-                title { (format!("{beta:.4} [{:.4}, {:.4}]", beta - reach, beta + reach)) }
-                text y=(y + 4.0) { (screen::fit(title, 40)) }
-                line x1=(x(beta - reach)) x2=(x(beta + reach)) y1=(y) y2=(y) {}
-                circle cx=(x(*beta)) cy=(y) r="4" {}
-            }
-        }
-    };
-    Some(svg(estimates.len(), "coefficient plot", body))
 }
 
 /// One lane for each teammate, or several where an owner ran tasks at once. `anchor` links a task by its index.
@@ -91,10 +55,10 @@ pub(super) fn timeline(tasks: &[Task], anchor: impl Fn(usize) -> String) -> Opti
     }
     let lanes: Vec<_> = lanes.iter().flat_map(|(owner, own)| own.iter().map(move |lane| (owner, lane))).collect();
     let span = lanes.iter().flat_map(|(_, lane)| lane.iter().map(|(_, end, _)| *end)).fold(0.001, f64::max);
-    let x = |seconds: f64| tenths(LEFT / 2.0 + seconds / span * (RIGHT - LEFT / 2.0));
+    let x = |seconds: f64| tenths(LEFT + seconds / span * (RIGHT - LEFT));
     let (unit, size) =
         [("h", 3600.0), ("min", 60.0)].into_iter().find(|(_, size)| span > 3.0 * size).unwrap_or(("s", 1.0));
-    let label = |tick: f64, _| format!("{} {unit}", (tick * 1e4).round() / 1e4);
+    let label = |tick: f64| format!("{} {unit}", (tick * 1e4).round() / 1e4);
     let body = html! {
         (axis((0.0, span / size), |time| x(time * size), lanes.len(), label))
         @for (row, (owner, lane)) in lanes.iter().enumerate() {

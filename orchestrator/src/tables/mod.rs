@@ -1,172 +1,103 @@
-//! A table laid out for reading or publishing. Each format only writes this layout, and escapes its own way.
+//! A table laid out for reading or publishing. Each format only writes the one layout, and escapes its own way.
+//!
+//! [`Results`] and a [`Style`] make a [`Layout`], by way of `grid` (which task stands where), `lines` (which rows
+//! there are) and `cells`. Nothing here prints, reads a file or knows the command line.
 
-pub mod docx;
-pub mod markup;
-pub mod xlsx;
+mod build;
+mod cells;
+pub mod changes;
+mod docx;
+mod fit;
+mod grid;
+pub mod html;
+mod latex;
+pub mod layout;
+mod lines;
+mod markdown;
+pub mod names;
+pub mod notes;
+pub mod results;
+pub mod style;
+pub mod terminal;
+#[cfg(test)]
+pub mod tests;
+mod tex_text;
+pub mod words;
+mod xlsx;
 
-use board_core::{Column, Table, stars};
-use serde_json::Value;
-use task_core::{State, text};
+use board_core::Table;
+pub use build::lay_out;
+use layout::Layout;
+use results::Results;
+use style::Style;
+use task_core::Result;
 
-use crate::language::Language;
-
-/// The most that a regression gets unasked.
-const MOST_DIGITS: usize = 6;
-
-#[derive(Clone, Debug)]
-pub struct Style {
-    /// Without it, a regression gets three, or more where a coefficient or error would show as zero.
-    pub digits: Option<usize>,
-    pub star_levels: Vec<f64>,
-    /// The fields to show, in order; empty means all.
-    pub fields: Vec<String>,
-    pub labels: Vec<(String, String)>,
-    pub transpose: bool,
-    /// Head a regression's columns with their ids, and not with (1), (2) and so on.
-    pub with_ids: bool,
-    pub language: Language,
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    /// Aligned for a terminal
+    #[value(alias = "txt")]
+    Text,
+    #[value(alias = "markdown")]
+    Md,
+    /// As the product keeps it, at full precision
+    Csv,
+    /// A booktabs table
+    #[value(alias = "latex")]
+    Tex,
+    Xlsx,
+    /// A three-line Word table
+    Docx,
+    /// One page, with no outside file
+    #[value(alias = "htm")]
+    Html,
 }
 
-impl Default for Style {
-    fn default() -> Self {
-        Self {
-            digits: None,
-            star_levels: vec![0.1, 0.05, 0.01],
-            fields: vec![],
-            labels: vec![],
-            transpose: false,
-            with_ids: false,
-            language: Language::En,
+/// A table or a figure as a file's bytes.
+pub struct Written {
+    pub bytes: Vec<u8>,
+    /// What its author should know before publishing it.
+    pub warnings: Vec<String>,
+}
+
+/// Where a table goes.
+pub struct Target<'a> {
+    pub format: Format,
+    /// What LaTeX refers to it by, after `tab:`.
+    pub name: &'a str,
+    /// The columns that text may take.
+    pub width: Option<usize>,
+}
+
+pub fn write(results: &Results, style: &Style, target: &Target) -> Result<Written> {
+    if target.format != Format::Csv {
+        return write_layout(&lay_out(results, style)?, target);
+    }
+    let mut rows = results.table.rows();
+    if results.present().any(|entry| entry.is_stale) {
+        let marks = results.entries.iter().map(|entry| entry.as_ref().is_some_and(|entry| entry.is_stale));
+        rows.push(["stale".to_owned()].into_iter().chain(marks.map(|mark| mark.to_string())).collect());
+    }
+    let rows = if style.transpose { layout::transposed(&rows) } else { rows };
+    Ok(Written { bytes: Table::csv(&rows), warnings: Vec::new() })
+}
+
+pub fn write_layout(layout: &Layout, target: &Target) -> Result<Written> {
+    let mut warnings = layout.warnings.clone();
+    let bytes = match target.format {
+        Format::Text => terminal::write(layout, target.width).into_bytes(),
+        Format::Md => markdown::write(layout).into_bytes(),
+        Format::Html => html::page(layout, target.name).into_bytes(),
+        Format::Xlsx => xlsx::write(layout)?,
+        Format::Docx => docx::write(layout)?,
+        Format::Csv => {
+            let row = |row: &layout::Row| row.cells.iter().map(layout::Cell::plain).collect();
+            Table::csv(&layout.rows.iter().map(row).collect::<Vec<_>>())
         }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Cell {
-    /// On one line, with no stars or brackets.
-    pub text: String,
-    pub number: Option<f64>,
-    pub stars: String,
-    pub in_brackets: bool,
-    /// The column and the field that it shows.
-    pub shows: Option<(usize, String)>,
-}
-
-impl Cell {
-    fn words(words: &str) -> Self {
-        Self { text: text::line(words), ..Self::default() }
-    }
-
-    pub fn plain(&self) -> String {
-        if self.in_brackets { format!("({})", self.text) } else { format!("{}{}", self.text, self.stars) }
-    }
-}
-
-pub struct Layout {
-    /// All of one length, each led by its label.
-    pub rows: Vec<Vec<Cell>>,
-    pub header_rows: usize,
-    pub note: Option<String>,
-}
-
-pub fn is_regression(table: &Table) -> bool {
-    let fields = table.fields();
-    fields.contains(&"beta") && fields.contains(&"se")
-}
-
-pub fn transposed<T: Clone>(rows: &[Vec<T>]) -> Vec<Vec<T>> {
-    (0..rows.first().map_or(0, Vec::len)).map(|at| rows.iter().map(|row| row[at].clone()).collect()).collect()
-}
-
-fn enough_digits(table: &Table) -> usize {
-    let sizes = table.columns.iter().flatten().flat_map(|column| [column.number("beta"), column.number("se")]);
-    let smallest = sizes.flatten().map(f64::abs).filter(|size| *size > 0.0).fold(1.0, f64::min);
-    (3..MOST_DIGITS).find(|digits| smallest >= 0.5 * 10f64.powi(-(*digits as i32))).unwrap_or(MOST_DIGITS)
-}
-
-fn value_cell(column: &Column, field: &str, digits: Option<usize>) -> Cell {
-    let value = column.result.get(field).unwrap_or(&Value::Null);
-    let is_estimate = matches!(field, "beta" | "se");
-    // Text stays text, however it looks: `007` is a code.
-    let Some(number) = column.number(field).filter(|_| value.is_number() || is_estimate) else {
-        return Cell::words(&text::of_value(value));
+        Format::Tex => {
+            let source = latex::write(layout, target.name);
+            warnings.extend(tex_text::warning(&source));
+            source.into_bytes()
+        }
     };
-    let is_count = !is_estimate && (!value.is_f64() || (number.fract() == 0.0 && number.abs() > 1.0 && field != "t"));
-    let text = match digits {
-        // An estimate too small for any sensible number of digits must not pass for zero.
-        Some(MOST_DIGITS) if is_estimate && number != 0.0 && number.abs() < 0.5e-6 => format!("{number:.2e}"),
-        Some(digits) if !is_count => format!("{number:.digits$}"),
-        Some(_) if value.is_f64() => format!("{number:.0}"),
-        _ => text::of_value(value).into_owned(),
-    };
-    let is_zero = text.parse() == Ok(0.0);
-    Cell {
-        text: if is_zero { text.trim_start_matches('-').to_owned() } else { text },
-        number: Some(number),
-        ..Cell::default()
-    }
-}
-
-impl Layout {
-    pub fn of(table: &Table, style: &Style) -> Self {
-        let is_regression = is_regression(table);
-        let digits = style.digits.or(is_regression.then(|| enough_digits(table)));
-        let mut fields =
-            if style.fields.is_empty() { table.fields() } else { style.fields.iter().map(String::as_str).collect() };
-        if is_regression && style.fields.is_empty() {
-            fields.sort_by_key(|field| ["beta", "se"].iter().position(|first| first == field).unwrap_or(2));
-        }
-        let row = |label: &str, cell: &dyn Fn(usize, &Column) -> Cell| -> Vec<Cell> {
-            let cells = table
-                .columns
-                .iter()
-                .enumerate()
-                .map(|(at, column)| column.as_ref().map(|column| cell(at, column)).unwrap_or_default());
-            [Cell::words(label)].into_iter().chain(cells).collect()
-        };
-        let heading = |at: usize, column: &Column| {
-            if is_regression && !style.with_ids { format!("({})", at + 1) } else { column.id.to_string() }
-        };
-        let mut rows = vec![
-            row("", &|at, column| Cell::words(&heading(at, column))),
-            row("", &|_, column| Cell::words(&column.title)),
-        ];
-        for (nth, field) in fields.iter().copied().enumerate() {
-            let is_error = is_regression && field == "se";
-            let label = style.labels.iter().find(|(name, _)| name == field).map(|(_, label)| label.as_str());
-            let is_below = is_error && nth > 0 && fields[nth - 1] == "beta" && !style.transpose;
-            rows.push(row(label.unwrap_or(if is_below { "" } else { field }), &|at, column| {
-                if column.state != State::Done {
-                    return Cell::words(if nth == 0 { &column.word } else { "" });
-                }
-                let mut cell = value_cell(column, field, digits);
-                cell.shows = (!cell.text.is_empty()).then(|| (at, field.to_owned()));
-                cell.in_brackets = is_error && cell.number.is_some();
-                if let Some(p) =
-                    column.number("p").filter(|_| is_regression && field == "beta" && cell.number.is_some())
-                {
-                    cell.stars = stars(p, &style.star_levels);
-                }
-                cell
-            }));
-        }
-        if fields.is_empty() {
-            rows.push(row("state", &|_, column| Cell::words(&column.word)));
-        }
-        let note = is_regression.then(|| note(style, table.fields().contains(&"p")));
-        if style.transpose {
-            Self { rows: transposed(&rows), header_rows: 1, note }
-        } else {
-            Self { rows, header_rows: 2, note }
-        }
-    }
-}
-
-fn note(style: &Style, has_p: bool) -> String {
-    let mut levels = style.star_levels.clone();
-    levels.sort_by(|a, b| b.total_cmp(a));
-    let legend =
-        levels.iter().enumerate().filter(|_| has_p).map(|(at, level)| format!("{} p < {level}", "*".repeat(at + 1)));
-    let opening = style.language.pick("Standard errors in brackets. ", "括号内为标准误。");
-    format!("{opening}{}", text::join(legend, ", ")).trim_end().to_owned()
+    Ok(Written { bytes, warnings })
 }

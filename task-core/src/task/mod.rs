@@ -1,5 +1,6 @@
 //! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
 
+mod fill;
 mod options;
 mod placeholders;
 mod pool;

@@ -1,0 +1,8 @@
+//! The commands that write a table or a figure, and the one that keeps saved ones current.
+
+mod content;
+mod destination;
+pub mod plot;
+pub mod saved;
+mod source;
+pub mod table;

@@ -1,0 +1,124 @@
+//! Values as cells: how many digits they get, and what is shown where rounding would mislead.
+
+use serde_json::Value;
+use task_core::text;
+
+use super::layout::{Cell, Holds, Shown};
+use super::results::{Entry, Estimate};
+use super::style::Below;
+
+pub const USUAL_DIGITS: usize = 3;
+/// The most that a row gets unasked.
+pub const MOST_DIGITS: usize = 6;
+
+/// The fewest digits at which none of these estimates, or their errors, shows as zero.
+pub fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> usize {
+    let sizes = estimates.flat_map(|estimate| [estimate.term.beta, estimate.term.se]).flatten().map(f64::abs);
+    let smallest = sizes.filter(|size| *size > 0.0).fold(1.0, f64::min);
+    (USUAL_DIGITS..MOST_DIGITS).find(|digits| !is_lost(smallest, *digits)).unwrap_or(MOST_DIGITS)
+}
+
+/// Whether rounding makes it look like zero.
+pub fn is_lost(number: f64, digits: usize) -> bool {
+    number != 0.0 && format!("{number:.digits$}").parse() == Ok(0.0)
+}
+
+/// An estimate keeps its sign when it rounds to zero, since its stars would otherwise claim the wrong one.
+fn rounded(number: f64, digits: usize) -> String {
+    if (digits == MOST_DIGITS && is_lost(number, digits)) || number.abs() >= 1e15 {
+        format!("{number:.2e}")
+    } else {
+        format!("{:.digits$}", number + 0.0)
+    }
+}
+
+fn number(number: f64, digits: usize) -> Cell {
+    Cell { holds: Holds::Number(number), ..Cell::text(&rounded(number, digits)) }
+}
+
+fn range(words: &str) -> Cell {
+    Cell { holds: Holds::Range, ..Cell::text(words) }
+}
+
+/// No p is zero, so one that would show so is given as a bound.
+fn p_value(p: Option<f64>, p_max: Option<f64>, digits: usize) -> Option<Cell> {
+    if let Some(p) = p.filter(|p| *p != 0.0 && !is_lost(*p, digits)) {
+        return Some(number(p, digits));
+    }
+    let least = 1.0 / 10f64.powi(digits as i32);
+    let bound = p_max.or(p.map(|_| least))?;
+    Some(range(&if bound > least { format!("<{bound}") } else { format!("<{least:.digits$}") }))
+}
+
+fn traced(cell: Cell, entry: &Entry, path: String) -> Cell {
+    Cell { shows: (!cell.words.is_empty()).then(|| Shown { task: entry.column.id.clone(), path }), ..cell }
+}
+
+pub fn coefficient(entry: &Entry, estimate: &Estimate, digits: usize, star_levels: &[f64]) -> Cell {
+    let cell = match estimate.term.beta {
+        Some(beta) => Cell { stars: estimate.term.stars(star_levels), ..number(beta, digits) },
+        // Such as "omitted".
+        None if estimate.nth.is_none() => Cell::text(&entry.text("beta")),
+        None => Cell::default(),
+    };
+    traced(cell, entry, estimate.path("beta"))
+}
+
+/// `digits` are the coefficient's, and `test_digits` are for t and p, which have a scale of their own.
+pub fn second_line(entry: &Entry, estimate: &Estimate, below: Below, digits: usize, test_digits: usize) -> Cell {
+    let term = &estimate.term;
+    let interval = |(low, high)| range(&format!("[{}, {}]", rounded(low, digits), rounded(high, digits)));
+    let (cell, field) = match below {
+        Below::Se => (term.se.map(|se| number(se, digits)), "se"),
+        Below::T => (estimate.t().map(|t| number(t, test_digits)), if term.t.is_some() { "t" } else { "se" }),
+        Below::P => (p_value(term.p, term.p_max, test_digits), "p"),
+        Below::Ci => (estimate.interval().map(interval), if term.interval.is_some() { "ci_low" } else { "se" }),
+        Below::None => (None, ""),
+    };
+    let cell = cell.map(|cell| Cell { in_parentheses: below != Below::Ci, ..cell });
+    traced(cell.unwrap_or_default(), entry, estimate.path(field))
+}
+
+/// Without `digits`, a number is shown in full.
+pub fn field(entry: &Entry, field: &str, digits: Option<usize>, is_regression: bool) -> Cell {
+    let column = entry.column;
+    let value = column.result.get(field).unwrap_or(&Value::Null);
+    let is_estimate = matches!(field, "beta" | "se");
+    let p = digits.filter(|_| is_regression && field == "p").and_then(|digits| {
+        let term = column.flat_term();
+        p_value(term.p, term.p_max, digits)
+    });
+    // Text stays text, however it looks: `007` is a code.
+    let cell = p.unwrap_or_else(|| match column.number(field).filter(|_| value.is_number() || is_estimate) {
+        None => Cell::text(&entry.text(field)),
+        Some(exact) => {
+            let is_whole = !value.is_f64() || (exact.fract() == 0.0 && exact.abs() > 1.0 && field != "t");
+            match digits {
+                Some(digits) if is_estimate || !is_whole => number(exact, digits),
+                Some(_) if value.is_f64() => number(exact, 0),
+                _ => Cell { holds: Holds::Number(exact), ..Cell::text(&text::of_value(value)) },
+            }
+        }
+    });
+    traced(cell, entry, field.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_keeps_the_sign_and_a_tiny_estimate_its_digits() {
+        assert_eq!([rounded(-7e-5, 3), rounded(-0.0, 3), rounded(2e-9, 6)], ["-0.000", "0.000", "2.00e-9"]);
+    }
+
+    #[test]
+    fn a_p_is_never_zero_nor_smaller_than_is_known() {
+        let shown = |p, p_max, digits| p_value(p, p_max, digits).map(|cell| cell.plain());
+        assert_eq!(shown(Some(0.0312), None, 3).unwrap(), "0.031");
+        assert_eq!(shown(Some(1e-9), None, 3).unwrap(), "<0.001");
+        assert_eq!(shown(Some(0.0), Some(0.0005), 5).unwrap(), "<0.0005");
+        assert_eq!(shown(None, Some(0.05), 3).unwrap(), "<0.05");
+        assert_eq!(shown(None, None, 3), None);
+    }
+}
