@@ -5,7 +5,8 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 need 'command -v bwrap:bubblewrap' 'command -v tmux:tmux' 'command -v openssl:openssl' 'command -v npm:npm' \
-  'command -v git:git' 'command -v ps:procps' 'python3 -c "import ensurepip":python3-venv'
+  'command -v git:git' 'command -v ps:procps' 'python3 -c "import ensurepip":python3-venv' \
+  'kpsewhich booktabs.sty:texlive-latex-recommended' 'fc-list : family | grep Liberation:fonts-liberation'
 
 python_tools=(mcp-server-time==2026.10.19 stata-mcp==1.25.2 ruff mypy numpy gguf==0.19.0)
 node_tools=(@modelcontextprotocol/server-everything@2026.8.31)

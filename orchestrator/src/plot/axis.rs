@@ -19,7 +19,8 @@ pub struct Axis {
 pub fn round_values(low: f64, high: f64, count: f64) -> (Vec<f64>, f64) {
     let rough = (high - low) / count;
     let power = 10f64.powf(rough.log10().floor());
-    let step = [1.0, 2.0, 5.0, 10.0].into_iter().map(|times| times * power).find(|step| *step >= rough).unwrap_or(rough);
+    let step =
+        [1.0, 2.0, 5.0, 10.0].into_iter().map(|times| times * power).find(|step| *step >= rough).unwrap_or(rough);
     let values = (0..=count as u32).map(|nth| ((low / step).ceil() + f64::from(nth)) * step + 0.0);
     (values.take_while(|value| *value <= high).collect(), step)
 }
@@ -44,7 +45,8 @@ impl Axis {
         let mut axis = Self { low: 0.0, high: 0.0, is_logarithmic, from: 0.0, to: 1.0 };
         for point in points {
             let (low, high) = point.interval.unwrap_or((point.value, point.value));
-            for value in [point.value, low, high].map(|value| axis.scaled(value)).into_iter().filter(|v| v.is_finite()) {
+            for value in [point.value, low, high].map(|value| axis.scaled(value)).into_iter().filter(|v| v.is_finite())
+            {
                 axis.low = axis.low.min(value);
                 axis.high = axis.high.max(value);
             }
@@ -80,7 +82,8 @@ impl Axis {
         }
         let decades = (high / low).log10();
         let multiples: &[f64] = if decades < 2.7 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-        let powers = (-160..160).filter(|power| power % (decades / 7.0).ceil() as i32 == 0).map(|power| 10f64.powi(power));
+        let powers =
+            (-160..160).filter(|power| power % (decades / 7.0).ceil() as i32 == 0).map(|power| 10f64.powi(power));
         let values = powers.flat_map(|power| multiples.iter().map(move |times| times * power));
         values.filter(|value| (low..=high).contains(value)).map(|value| (value, label(value, value))).collect()
     }

@@ -79,7 +79,9 @@ impl<'a> Canvas<'a> {
         }
         for line in wrap(words, (WIDTH - 2.0 * MARGIN) / 1.1, 6) {
             self.y += LINE;
-            self.add(html! { text x=(x) y=(hundredths(self.y - 2.0)) text-anchor=(anchor) font-weight="bold" { (line) } });
+            self.add(
+                html! { text x=(x) y=(hundredths(self.y - 2.0)) text-anchor=(anchor) font-weight="bold" { (line) } },
+            );
         }
         self.y += 5.0;
     }
@@ -93,9 +95,12 @@ impl<'a> Canvas<'a> {
     /// Gives the markup the point's numbers to show when it is pointed at, and its address if it has one.
     pub fn add_point(&mut self, point: &Point, markup: Markup) {
         let interval = point.interval.map(|(low, high)| format!(" [{low:.4}, {high:.4}]")).unwrap_or_default();
-        let content = html! { title { (point.entry.column.id) ": " (format!("{:.4}", point.value)) (interval) } (markup) };
+        let content =
+            html! { title { (point.entry.column.id) ": " (format!("{:.4}", point.value)) (interval) } (markup) };
         let address = (self.link)(&point.shown());
-        self.add(html! { @if let Some(address) = address { a href=(address) { (content) } } @else { g { (content) } } });
+        self.add(
+            html! { @if let Some(address) = address { a href=(address) { (content) } } @else { g { (content) } } },
+        );
     }
 
     /// An estimate of the nth series, with the ends of its interval.
@@ -152,7 +157,11 @@ impl<'a> Canvas<'a> {
         self.line((left, axis.at(null)), (right, axis.at(null)), INK, false);
         self.line((left, self.y), (left, self.y + height), SOFT, false);
         let x = left - Self::room_for(&axis) + MARGIN + LINE;
-        self.body += &format!("<g transform=\"translate({} {}) rotate(-90)\">", hundredths(x), hundredths(self.y + height / 2.0));
+        self.body += &format!(
+            "<g transform=\"translate({} {}) rotate(-90)\">",
+            hundredths(x),
+            hundredths(self.y + height / 2.0)
+        );
         self.text(&wrap(title, height, 2), 0.0, 0.0, "middle");
         self.body += "</g>";
         self.y += height;

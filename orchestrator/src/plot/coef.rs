@@ -22,7 +22,11 @@ struct Row<'a> {
 }
 
 /// Points with one label share a row, as long as they are of different series.
-fn rows<'a>(points: Vec<Point<'a>>, label: impl Fn(&Point) -> String, series: impl Fn(&Point) -> usize) -> Vec<Row<'a>> {
+fn rows<'a>(
+    points: Vec<Point<'a>>,
+    label: impl Fn(&Point) -> String,
+    series: impl Fn(&Point) -> usize,
+) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
     for (label, own) in points::by(points, |point| label(point)) {
         let start = rows.len();
@@ -52,9 +56,9 @@ fn arrange<'a>(all: &[Point<'a>], results: &Results, content: &Content) -> Resul
     };
     let panels = points::panels(all, |point| *point, content);
     let has_several = all.chunk_by(Point::is_of_same_task).any(|own| own.len() > 1);
-    let are_tasks_distinct = panels.iter().all(|(_, own)| {
-        points::by(own, |point| task(point)).len() == own.chunk_by(Point::is_of_same_task).count()
-    });
+    let are_tasks_distinct = panels
+        .iter()
+        .all(|(_, own)| points::by(own, |point| task(point)).len() == own.chunk_by(Point::is_of_same_task).count());
     let by_term = has_several && are_tasks_distinct && names(&task).len() <= COLOURS.len();
     let name: &dyn Fn(&Point) -> String = if by_term { &task } else { &group };
     let legend = names(name);
@@ -72,7 +76,9 @@ fn arrange<'a>(all: &[Point<'a>], results: &Results, content: &Content) -> Resul
             sections.push((title, rows(own, term, series)));
         } else if has_several {
             let titled = |term: String| if title.is_empty() { term } else { format!("{title}, {term}") };
-            sections.extend(points::by(own, term).into_iter().map(|(term, own)| (titled(term), rows(own, heading, series))));
+            sections.extend(
+                points::by(own, term).into_iter().map(|(term, own)| (titled(term), rows(own, heading, series))),
+            );
         } else {
             sections.push((title, rows(own, heading, series)));
         }

@@ -31,16 +31,20 @@ fn choices(sorted: &[Point], order: &[usize], content: &Content) -> Vec<Choice> 
         values.iter_mut().for_each(|(_, places)| places.sort_unstable());
         (name, values)
     };
-    let rows = content.rows.iter().map(|(name, template)| choice(name.plain.clone(), &|point| point.entry.fill(template)));
+    let rows =
+        content.rows.iter().map(|(name, template)| choice(name.plain.clone(), &|point| point.entry.fill(template)));
     let indicators = content.indicators.iter().map(|indicator| {
-        choice(indicator.label.plain.clone(), &|point| content.language.yes_or_no(indicator.holds(point.entry)).to_owned())
+        choice(indicator.label.plain.clone(), &|point| {
+            content.language.yes_or_no(indicator.holds(point.entry)).to_owned()
+        })
     });
     let mut choices: Vec<Choice> = rows.chain(indicators).collect();
     if content.rows.is_empty() {
         let mut seen = HashSet::new();
         let keys = order.iter().flat_map(|at| sorted[*at].entry.task.spec.extra.keys()).filter(|key| seen.insert(*key));
         let of_key = |key: &String| {
-            let value = |point: &Point| point.entry.task.spec.extra.get(key).map(text::of_value).unwrap_or_default().into();
+            let value =
+                |point: &Point| point.entry.task.spec.extra.get(key).map(text::of_value).unwrap_or_default().into();
             choice(content.labels.or_name(key).plain, &value)
         };
         choices.splice(0..0, keys.map(of_key).filter(|(_, values)| (2..=MOST_VALUES).contains(&values.len())));
@@ -53,7 +57,13 @@ fn median(sorted: &[Point], places: &[usize]) -> f64 {
 }
 
 /// Upright strokes as one path for each shade, which keeps a thousand estimates small.
-fn strokes(sorted: &[Point], places: &[usize], stroke: impl Fn(usize) -> Option<[f64; 3]>, width: f64, pen: Pen) -> Markup {
+fn strokes(
+    sorted: &[Point],
+    places: &[usize],
+    stroke: impl Fn(usize) -> Option<[f64; 3]>,
+    width: f64,
+    pen: Pen,
+) -> Markup {
     let path = |is_clear: bool| -> String {
         let own = places.iter().filter(|at| sorted[**at].is_clear() == is_clear).filter_map(|at| stroke(*at));
         own.map(|ends| ends.map(hundredths)).map(|[x, from, to]| format!("M{x} {from}V{to}")).collect()
@@ -85,7 +95,10 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content) -> Result<S
     let choices = choices(&sorted, &order, content);
     let values = || choices.iter().flat_map(|(_, values)| values);
     if values().count() > MOST_ROWS {
-        return Err(invalid!("the choices have {} values, which is too many rows; name fewer with --row", values().count()));
+        return Err(invalid!(
+            "the choices have {} values, which is too many rows; name fewer with --row",
+            values().count()
+        ));
     }
 
     let axis = Axis::of(&sorted);
@@ -94,7 +107,8 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content) -> Result<S
     let lines = |label: &str| canvas::wrap(label, WIDEST_LABEL, 2);
     let widest = values().flat_map(|(label, _)| lines(label)).map(|line| canvas::width_of(&line)).fold(0.0, f64::max);
     let left = (MARGIN + widest + 6.0).max(Canvas::room_for(&axis));
-    let right = WIDTH - MARGIN - if choices.is_empty() { 6.0 } else { canvas::width_of(&shown(-largest)).max(30.0) + 8.0 };
+    let right =
+        WIDTH - MARGIN - if choices.is_empty() { 6.0 } else { canvas::width_of(&shown(-largest)).max(30.0) + 8.0 };
     let step = (right - left) / sorted.len() as f64;
     let x = |at: usize| left + (at as f64 + 0.5) * step;
     let null = sorted[0].null();
@@ -113,7 +127,13 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content) -> Result<S
     let is_dense = step < 3.0;
     let interval = |at: usize| sorted[at].interval.map(|(low, high)| [x(at), y.at(low), y.at(high)]);
     // Where there is no room for gaps, the intervals overlap a little and form a band with no stripes.
-    canvas.add(strokes(&sorted, &every, interval, if is_dense { step + 0.15 } else { (step * 0.4).min(2.2) }, Pen::Pale));
+    canvas.add(strokes(
+        &sorted,
+        &every,
+        interval,
+        if is_dense { step + 0.15 } else { (step * 0.4).min(2.2) },
+        Pen::Pale,
+    ));
     canvas.line((left, y.at(null)), (right, y.at(null)), canvas::INK, false);
     let dot = |at: usize, y: f64| Some([x(at), y - 0.01, y + 0.01]);
     let size = (step * 0.8).clamp(1.6, 4.6);
@@ -133,7 +153,9 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content) -> Result<S
             canvas.text(&label, left - 6.0, middle, "end");
             canvas.line((left, middle), (right, middle), GRID, false);
             canvas.add(match is_dense {
-                true => strokes(&sorted, places, |at| Some([x(at), middle - 3.5, middle + 3.5]), step.min(1.2), Pen::Dark),
+                true => {
+                    strokes(&sorted, places, |at| Some([x(at), middle - 3.5, middle + 3.5]), step.min(1.2), Pen::Dark)
+                }
                 false => strokes(&sorted, places, |at| dot(at, middle), size, Pen::Dot),
             });
             canvas.text(&[shown(median(&sorted, places))], WIDTH - MARGIN, middle, "end");

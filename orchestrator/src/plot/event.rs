@@ -26,10 +26,15 @@ fn by_name<'a>(all: &[Point<'a>], content: &Content) -> Result<Vec<Timed<'a>>> {
             (Some(time), _) => labelled.push((time, *point)),
             (None, Some((time, family))) if time.abs() < 1e9 => named.push((family, (time, *point))),
             _ if content.keep.is_empty() => {}
-            _ => return Err(invalid!("{name} has no event time in its name; give it one, as in --label {name}=0, or use --time")),
+            _ => {
+                return Err(invalid!(
+                    "{name} has no event time in its name; give it one, as in --label {name}=0, or use --time"
+                ));
+            }
         }
     }
-    let mut families = points::by(named, |(family, _)| if content.keep.is_empty() { family.clone() } else { String::new() });
+    let mut families =
+        points::by(named, |(family, _)| if content.keep.is_empty() { family.clone() } else { String::new() });
     families.retain(|(_, own)| !content.keep.is_empty() || own.iter().any(|(_, (time, _))| *time != own[0].1.0));
     let has_leads = |own: &[(String, Timed)]| own.iter().any(|(_, (time, _))| *time < 0.0);
     if families.iter().any(|(_, own)| has_leads(own)) {
@@ -68,10 +73,17 @@ fn ticks(times: &[f64], x: impl Fn(f64) -> f64) -> Vec<(f64, String)> {
 }
 
 /// Returns the note that explains it.
-pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content, time: Option<&str>, given: Option<f64>) -> Result<String> {
+pub fn draw(
+    canvas: &mut Canvas,
+    all: Vec<Point>,
+    content: &Content,
+    time: Option<&str>,
+    given: Option<f64>,
+) -> Result<String> {
     let mut timed = time.map_or_else(|| by_name(&all, content), |template| by_template(&all, template))?;
     // Some programs list the reference period, at the null and with no error.
-    let is_base = |(_, point): &Timed| point.value == point.null() && point.interval.is_none_or(|(low, high)| low == high);
+    let is_base =
+        |(_, point): &Timed| point.value == point.null() && point.interval.is_none_or(|(low, high)| low == high);
     let listed = timed.iter().find(|timed| is_base(timed)).map(|(time, _)| *time);
     let mut times: Vec<f64> = timed.iter().map(|(time, _)| *time).collect();
     let reference = given.or(listed).or_else(|| event_time::reference(&times));
@@ -79,7 +91,10 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content, time: Optio
     let title = points::axis_title(&all[0], content);
     timed.retain(|timed| !is_base(timed) || Some(timed.0) != reference);
     if let Some((time, point)) = timed.iter().find(|(time, _)| Some(*time) == given) {
-        return Err(invalid!("--reference {time} has an estimate, {}; name the period that was left out", point.estimate.name.written));
+        return Err(invalid!(
+            "--reference {time} has an estimate, {}; name the period that was left out",
+            point.estimate.name.written
+        ));
     }
     times.extend(reference);
     times.sort_by(f64::total_cmp);
@@ -96,14 +111,22 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content, time: Optio
     let name = |point: &Point| if is_single { String::new() } else { name(point) };
     let legend: Vec<String> = points::by(&timed, |(_, point)| name(point)).into_iter().map(|(name, _)| name).collect();
     if legend.len() > COLOURS.len() {
-        return Err(invalid!("there are {} series, and a plot can tell {} apart; add --panel-by", legend.len(), COLOURS.len()));
+        return Err(invalid!(
+            "there are {} series, and a plot can tell {} apart; add --panel-by",
+            legend.len(),
+            COLOURS.len()
+        ));
     }
     for (_, own) in &panels {
         let places = points::by(own, |(time, point)| format!("{time} {}", name(point)));
         if let Some((_, clash)) = places.iter().find(|(_, points)| points.len() > 1) {
-            let said = clash.iter().map(|(_, point)| format!("{} of {}", point.estimate.name.written, point.entry.column.id));
+            let said =
+                clash.iter().map(|(_, point)| format!("{} of {}", point.estimate.name.written, point.entry.column.id));
             let said = screen::list_first(said, 2);
-            return Err(invalid!("{said} are all at time {}; part them with --keep, --group-by or --panel-by", clash[0].0));
+            return Err(invalid!(
+                "{said} are all at time {}; part them with --keep, --group-by or --panel-by",
+                clash[0].0
+            ));
         }
     }
 
@@ -115,7 +138,8 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content, time: Optio
     let x = |time: f64| left + (time - first) / (last - first) * (right - left);
     let step = ((x(period) - x(0.0)) * 0.7 / legend.len() as f64).min(7.0);
     // Treatment starts at time 0, or in calendar time just after the reference period.
-    let onset = if times[0] < 0.0 && last > 0.0 { Some(-period / 2.0) } else { reference.map(|time| time + period / 2.0) };
+    let onset =
+        if times[0] < 0.0 && last > 0.0 { Some(-period / 2.0) } else { reference.map(|time| time + period / 2.0) };
 
     canvas.legend(&legend);
     for (panel, own) in &panels {
@@ -143,7 +167,8 @@ pub fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content, time: Optio
         canvas.y += 20.0;
     }
     let language = content.language;
-    let title = content.labels.get("time").map_or(language.pick("Event time", "事件时间").to_owned(), |label| label.plain);
+    let title =
+        content.labels.get("time").map_or(language.pick("Event time", "事件时间").to_owned(), |label| label.plain);
     canvas.text(&canvas::wrap(&title, right - left, 1), (left + right) / 2.0, canvas.y + 4.0, "middle");
     canvas.y += LINE + 2.0;
     let hollow = reference.map(|time| time.to_string().replace('-', "−")).map(|time| {

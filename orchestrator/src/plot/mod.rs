@@ -57,7 +57,8 @@ pub fn draw(results: &Results, options: &Options, link: Link) -> Result<Figure> 
     let content = &options.content;
     let warnings = content.check(results)?;
     let mut canvas = Canvas::new(content.caption.as_ref(), link);
-    let explanation = if results.is_complete() || results.estimates().next().is_some() {
+    // Before its first estimate, a saved figure only says what it waits for.
+    let explanation = if results.is_complete() || !content.terms(results).is_empty() {
         let points = points::chosen(results, content, options.only_main)?;
         match options.kind {
             Kind::Coef => coef::draw(&mut canvas, &points, results, content)?,

@@ -57,7 +57,9 @@ pub fn chosen<'a>(results: &'a Results, content: &Content, only_main: bool) -> R
         points.extend(estimates.into_iter().filter_map(point));
     }
     let Some(first) = points.first() else {
-        return Err(invalid!("there is no estimate to plot; a result needs `beta` or `terms`, and --drop must leave one"));
+        return Err(invalid!(
+            "there is no estimate to plot; a result needs `beta` or `terms`, and --drop must leave one"
+        ));
     };
     if let Some(other) = points.iter().find(|point| point.null() != first.null()) {
         let (one, other) = (&first.entry.column.id, &other.entry.column.id);
@@ -108,7 +110,8 @@ pub fn panels<'a, T: Copy>(items: &[T], point: impl Fn(&T) -> Point<'a>, content
 /// The title of the axis of estimates, which the label for `estimate` replaces.
 pub fn axis_title(first: &Point, content: &Content) -> String {
     let scale = first.entry.text("scale");
-    let usual = if ["", "coef"].contains(&scale.as_str()) { content.language.pick("Estimate", "估计值") } else { &scale };
+    let usual =
+        if ["", "coef"].contains(&scale.as_str()) { content.language.pick("Estimate", "估计值") } else { &scale };
     content.labels.get("estimate").unwrap_or_else(|| content.labels.or_name(usual)).plain
 }
 

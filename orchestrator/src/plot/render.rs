@@ -33,7 +33,8 @@ pub enum Format {
 fn options() -> Result<usvg::Options<'static>> {
     let mut fonts = Database::new();
     fonts.load_system_fonts();
-    let find = |fonts: &Database, name: &str| fonts.query(&Query { families: &[Family::Name(name)], ..Query::default() });
+    let find =
+        |fonts: &Database, name: &str| fonts.query(&Query { families: &[Family::Name(name)], ..Query::default() });
     let usual = FONTS.iter().chain(&FALLBACKS).find(|name| find(&fonts, name).is_some()).map(|name| name.to_string());
     let family = usual.or_else(|| fonts.faces().filter_map(|face| Some(face.families.first()?.0.clone())).min());
     fonts.set_sans_serif_family(family.ok_or_else(|| {
@@ -41,7 +42,11 @@ fn options() -> Result<usvg::Options<'static>> {
     })?);
     let any = FontResolver::default_fallback_selector();
     let select_fallback: usvg::FallbackSelectionFn = Box::new(move |c, tried, fonts| {
-        FALLBACKS.iter().filter_map(|name| find(fonts, name)).find(|id| !tried.contains(id)).or_else(|| any(c, tried, fonts))
+        FALLBACKS
+            .iter()
+            .filter_map(|name| find(fonts, name))
+            .find(|id| !tried.contains(id))
+            .or_else(|| any(c, tried, fonts))
     });
     let font_resolver = FontResolver { select_fallback, ..FontResolver::default() };
     Ok(usvg::Options { fontdb: fonts.into(), font_resolver, ..usvg::Options::default() })
@@ -83,12 +88,14 @@ pub fn convert(svg: String, format: Format) -> Result<Vec<u8>> {
     if format == Format::Pdf {
         // Writing the tree turns its text into outlines. Embedded fonts would come in another order each time.
         let outlined = parse(&tree.to_string(&usvg::WriteOptions::default()), &options)?;
-        let pdf = svg2pdf::to_pdf(&outlined, svg2pdf::ConversionOptions::default(), svg2pdf::PageOptions { dpi: UNITS });
+        let pdf =
+            svg2pdf::to_pdf(&outlined, svg2pdf::ConversionOptions::default(), svg2pdf::PageOptions { dpi: UNITS });
         return pdf.map_err(|error| invalid!("cannot make the PDF: {error}"));
     }
     let scale = DOTS / UNITS;
     let (width, height) = (tree.size().width() * scale, tree.size().height() * scale);
-    let mut pixels = Pixmap::new(width as u32, height as u32).ok_or_else(|| invalid!("the figure is too large for PNG"))?;
+    let mut pixels =
+        Pixmap::new(width as u32, height as u32).ok_or_else(|| invalid!("the figure is too large for PNG"))?;
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
     pixels.encode_png().map_err(|error| invalid!("cannot make the PNG: {error}"))
 }

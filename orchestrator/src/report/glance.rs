@@ -15,7 +15,13 @@ use crate::tables::{self, terminal};
 const MOST_FIELDS: usize = 3;
 
 /// `sample_fields` are what a result may call its sample size.
-pub(super) fn glance(table: &Table, tasks: &[Task], sample_fields: &[&str], width: usize, language: Language) -> Vec<String> {
+pub(super) fn glance(
+    table: &Table,
+    tasks: &[Task],
+    sample_fields: &[&str],
+    width: usize,
+    language: Language,
+) -> Vec<String> {
     let shown = Table { path: String::new(), columns: table.columns.iter().take(width / 6).cloned().collect() };
     let mut results = Results::new(&shown, tasks, |_| false);
     let is_regression = results.is_regression();
@@ -36,7 +42,8 @@ pub(super) fn glance(table: &Table, tasks: &[Task], sample_fields: &[&str], widt
         _ if is_regression => terminal::hanging(cell),
         _ => screen::fit(&cell.plain(), 20),
     };
-    let mut rows: Vec<Vec<String>> = layout.rows.iter().map(|row| row.cells.iter().enumerate().map(cell).collect()).collect();
+    let mut rows: Vec<Vec<String>> =
+        layout.rows.iter().map(|row| row.cells.iter().enumerate().map(cell).collect()).collect();
     while rows[0].len() > 2 && screen::align(&rows, 1).iter().any(|line| line.width() > width) {
         rows.iter_mut().for_each(|row| drop(row.pop()));
     }

@@ -27,9 +27,12 @@ fn anchor(task: usize, origin: Option<usize>) -> String {
 
 /// The origin of the value at `path`: its own, or else that of the term that holds it, or else its field's first.
 fn origin_of(origins: &[Origin], path: &str) -> Option<usize> {
-    let is_within = |outer: &str| path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    let is_within =
+        |outer: &str| path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
     let holders = (0..origins.len()).filter(|at| is_within(&origins[*at].path));
-    holders.max_by_key(|at| origins[*at].path.len()).or_else(|| origins.iter().position(|origin| is_within(&origin.field)))
+    holders
+        .max_by_key(|at| origins[*at].path.len())
+        .or_else(|| origins.iter().position(|origin| is_within(&origin.field)))
 }
 
 fn table_html(results: &Results, language: Language, link: Link) -> Markup {
@@ -52,7 +55,12 @@ fn table_html(results: &Results, language: Language, link: Link) -> Markup {
 
 fn figure(results: &Results, language: Language, link: Link) -> Markup {
     let kind = if results.present().count() > MANY { Kind::Curve } else { Kind::Coef };
-    let options = plot::Options { kind, only_main: true, content: Content { language, ..Content::default() }, ..Default::default() };
+    let options = plot::Options {
+        kind,
+        only_main: true,
+        content: Content { language, ..Content::default() },
+        ..Default::default()
+    };
     html! {
         @if results.estimates().any(|estimate| estimate.interval().is_some()) {
             @match plot::draw(results, &options, link) {

@@ -80,8 +80,7 @@ impl<'a> Builder<'a> {
         let has_stars = !self.style.star_levels.is_empty() && names.iter().any(|name| terms(name).any(has_p));
         let is_lost = |name: &&&'a Name| {
             let digits = self.digits(name);
-            let mut numbers = terms(name).flat_map(|term| [term.beta, term.se]).flatten();
-            digits < cells::MOST_DIGITS && numbers.any(|number| cells::is_lost(number, digits))
+            digits < cells::MOST_DIGITS && cells::are_too_few(digits, self.estimates(name))
         };
         let lost = names.iter().filter(is_lost).map(|name| &name.written);
         let lacking = names.iter().filter(|name| has_stars && !terms(name).all(has_p)).map(|name| &name.written);
@@ -105,7 +104,9 @@ impl<'a> Builder<'a> {
         let has_panels = self.grid.panels.len() > 1;
         rows.push(row(Kind::Heading, &|at| match self.grid.column(at).next() {
             None => Cell::default(),
-            Some(_) if has_panels || (self.is_regression && !self.style.with_ids) => Cell::text(&format!("({})", at + 1)),
+            Some(_) if has_panels || (self.is_regression && !self.style.with_ids) => {
+                Cell::text(&format!("({})", at + 1))
+            }
             Some(entry) => Cell::text(entry.column.id.as_str()),
         }));
         // A title that differs between the panels would be wrong for some of them.
@@ -136,7 +137,10 @@ impl<'a> Builder<'a> {
                 let word = content.language.yes_or_no(indicator.holds(entry));
                 let is_absorbed = entry.absorbed().iter().any(|name| indicator.covers(name));
                 let path = if is_absorbed { "absorbed" } else { "terms" }.to_owned();
-                Cell { shows: Some(Shown { task: entry.column.id.clone(), path }), ..content.labels.or_name(word).into() }
+                Cell {
+                    shows: Some(Shown { task: entry.column.id.clone(), path }),
+                    ..content.labels.or_name(word).into()
+                }
             }
             Line::Field(_, field) if entry.is_done() => {
                 let usual = self.is_regression.then_some(cells::USUAL_DIGITS);
@@ -168,7 +172,8 @@ impl<'a> Builder<'a> {
             Below::Se | Below::None => ("se", digits),
         };
         let test_digits = style.digits_of(&Name::new(field)).unwrap_or(usual_digits);
-        let label = style.content.labels.get(field).unwrap_or_else(|| Words::new(if style.transpose { field } else { "" }));
+        let label =
+            style.content.labels.get(field).unwrap_or_else(|| Words::new(if style.transpose { field } else { "" }));
         let second = row(Kind::Below, label, &|entry| {
             Some(cells::second_line(entry, entry.estimate(name)?, self.below, digits, test_digits))
         });

@@ -11,15 +11,27 @@ pub const USUAL_DIGITS: usize = 3;
 /// The most that a row gets unasked.
 pub const MOST_DIGITS: usize = 6;
 
-/// The fewest digits at which none of these estimates, or their errors, shows as zero.
-pub fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> usize {
-    let sizes = estimates.flat_map(|estimate| [estimate.term.beta, estimate.term.se]).flatten().map(f64::abs);
-    let smallest = sizes.filter(|size| *size > 0.0).fold(1.0, f64::min);
-    (USUAL_DIGITS..MOST_DIGITS).find(|digits| !is_lost(smallest, *digits)).unwrap_or(MOST_DIGITS)
+/// Whether these digits would hide one of a row's standard errors, or all of its coefficients. One coefficient that
+/// is near zero beside its error needs no more.
+pub fn are_too_few<'a>(digits: usize, estimates: impl Iterator<Item = &'a Estimate>) -> bool {
+    let mut largest = 0.0f64;
+    for term in estimates.map(|estimate| &estimate.term) {
+        largest = largest.max(term.beta.unwrap_or(0.0).abs());
+        let is_starred = !term.stars(&[0.1]).is_empty();
+        let must_show = [term.se, term.beta.filter(|_| is_starred || term.se.is_none())];
+        if must_show.into_iter().flatten().any(|number| is_lost(number, digits)) {
+            return true;
+        }
+    }
+    is_lost(largest, digits)
+}
+
+pub fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate> + Clone) -> usize {
+    (USUAL_DIGITS..MOST_DIGITS).find(|digits| !are_too_few(*digits, estimates.clone())).unwrap_or(MOST_DIGITS)
 }
 
 /// Whether rounding makes it look like zero.
-pub fn is_lost(number: f64, digits: usize) -> bool {
+fn is_lost(number: f64, digits: usize) -> bool {
     number != 0.0 && format!("{number:.digits$}").parse() == Ok(0.0)
 }
 

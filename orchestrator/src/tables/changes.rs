@@ -72,7 +72,15 @@ fn compare(before: &Entry, now: &Entry, style: &Style, is_regression: bool) -> V
             let id = now.column.id.clone();
             let since = before.task.progress.finished_at;
             let name = name.to_owned();
-            changes.push(Change { id, name, before: show(before, digits), now: show(now, digits), moved, since, label });
+            changes.push(Change {
+                id,
+                name,
+                before: show(before, digits),
+                now: show(now, digits),
+                moved,
+                since,
+                label,
+            });
         }
     };
     let gone = before.estimates.iter().filter(|old| now.estimate(&old.name).is_none());

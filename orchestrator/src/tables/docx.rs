@@ -57,7 +57,11 @@ impl<'a> Table<'a> {
         let size = ((line / part.width()).min(LARGEST) / 10.0).floor().max(1.0) * 10.0;
         // Spare room goes to the columns, up to a point: a narrow table that fills the line is hard to read across.
         let em = (line / part.width()).min(size * 1.25);
-        Self { part, size, widths: part.widths.iter().map(|width| ((width + 2.0 * part.padding) * em) as i64).collect() }
+        Self {
+            part,
+            size,
+            widths: part.widths.iter().map(|width| ((width + 2.0 * part.padding) * em) as i64).collect(),
+        }
     }
 
     fn cell(&self, down: usize, span: &Range<usize>, cell: &Cell) -> Markup {

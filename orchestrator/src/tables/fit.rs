@@ -99,7 +99,8 @@ pub fn split(layout: &Layout, widths: &[f64], most: f64) -> Vec<Range<usize>> {
         let rest = sum(start..widths.len());
         let share = rest / (rest / room).ceil();
         let ends = || (start + 1..=widths.len()).take_while(|end| sum(start..*end) <= room);
-        let is_between_groups = |end: &usize| groups.is_some_and(|row| row.cells.get(*end).is_none_or(|cell| !cell.continues));
+        let is_between_groups =
+            |end: &usize| groups.is_some_and(|row| row.cells.get(*end).is_none_or(|cell| !cell.continues));
         let even = ends().find(|end| sum(start..*end) >= share - 1e-6);
         let end = ends().filter(is_between_groups).last().or(even).or(ends().last()).unwrap_or(start + 1);
         ranges.push(start..end);

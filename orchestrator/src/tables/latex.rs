@@ -78,7 +78,8 @@ fn tabular(part: &Part) -> String {
         source += &format!("{} \\\\{}\n", cells.join(" & "), if is_before_term { "[2pt]" } else { "" });
         if row.kind == Kind::Group {
             let named = spans.iter().filter(|(_, cell)| !cell.words.is_empty());
-            source += &text::join(named.map(|(span, _)| format!("\\cmidrule(lr){{{}-{}}}", span.start + 1, span.end)), " ");
+            source +=
+                &text::join(named.map(|(span, _)| format!("\\cmidrule(lr){{{}-{}}}", span.start + 1, span.end)), " ");
             source += "\n";
         }
     }
@@ -87,7 +88,8 @@ fn tabular(part: &Part) -> String {
 
 /// The table is measured in a scratch box, so that its notes can be as wide as it is.
 fn boxed(part: &Part, notes: &[Words]) -> String {
-    let shrink = "\\ifdefined\\resizebox\\ifdim\\wd8>\\linewidth\\sbox8{\\resizebox{\\linewidth}{!}{\\usebox8}}\\fi\\fi\n";
+    let shrink =
+        "\\ifdefined\\resizebox\\ifdim\\wd8>\\linewidth\\sbox8{\\resizebox{\\linewidth}{!}{\\usebox8}}\\fi\\fi\n";
     let notes: String = notes.iter().map(|note| format!("{}\\par\n", note.to_tex())).collect();
     format!(
         "\\noindent\\begingroup\\setlength{{\\tabcolsep}}{{{:.2}em}}%\n\\sbox8{{{}}}%\n{shrink}\
@@ -102,7 +104,10 @@ fn boxed(part: &Part, notes: &[Words]) -> String {
 fn pages(part: Part) -> Vec<Part> {
     let (header, mut rest) = part.layout.header_and_body();
     let height = |row: &Row| {
-        let cells = row.spans().into_iter().filter(|(span, cell)| cell.is_text() && (span.start > 0 || row.kind != Kind::Values));
+        let cells = row
+            .spans()
+            .into_iter()
+            .filter(|(span, cell)| cell.is_text() && (span.start > 0 || row.kind != Kind::Values));
         cells.map(|(span, cell)| lines(&cell.words, part.room(&span)).len()).max().unwrap_or(1)
     };
     // A table that is shrunk to the line is lower too.
@@ -115,7 +120,8 @@ fn pages(part: Part) -> Vec<Part> {
             used += height(row);
             used <= room
         });
-        let can_end = |end: &usize| rest.get(*end).is_none_or(|row| row.kind != Kind::Below && rest[end - 1].kind != Kind::Panel);
+        let can_end =
+            |end: &usize| rest.get(*end).is_none_or(|row| row.kind != Kind::Below && rest[end - 1].kind != Kind::Panel);
         let end = (1..=fitting.count()).rfind(can_end).unwrap_or(rest.len().min(1));
         let layout = part.layout.with_rows([header, &rest[..end]].concat());
         pages.push(Part { layout, widths: part.widths.clone(), padding: part.padding });

@@ -123,7 +123,8 @@ pub fn plan(results: &Results, grid: &Grid, style: &Style) -> Result<(Vec<Line>,
     let is_known = |field: &str| all.contains(&field) || (results.has_named_terms() && ["beta", "se"].contains(&field));
     if let Some(field) = style.fields.iter().find(|field| !is_known(field) && results.is_complete()) {
         let is_term = results.estimates().any(|estimate| estimate.name.written == *field);
-        let advice = if is_term { "--keep chooses terms".to_owned() } else { format!("choose from {}", all.join(", ")) };
+        let advice =
+            if is_term { "--keep chooses terms".to_owned() } else { format!("choose from {}", all.join(", ")) };
         return Err(invalid!("the table has no field {field}; {advice}"));
     }
 

@@ -66,7 +66,10 @@ impl Name {
 
 /// The variable and the level in `1.union`, `year::82` or `C(x)[T.1]`.
 fn factor(part: &str) -> Option<(&str, &str)> {
-    let stata = || part.split_once('.').filter(|(level, rest)| level.parse::<u32>().is_ok() && rest.starts_with(char::is_alphabetic));
+    let stata = || {
+        part.split_once('.')
+            .filter(|(level, rest)| level.parse::<u32>().is_ok() && rest.starts_with(char::is_alphabetic))
+    };
     let patsy = || {
         let (variable, level) = part.strip_suffix(']')?.rsplit_once('[')?;
         let inner = variable.strip_prefix("C(").and_then(|inner| inner.strip_suffix(')')?.split(',').next());

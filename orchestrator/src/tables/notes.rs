@@ -82,7 +82,8 @@ fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
             true => content.language.pick("Estimates:", "估计值：").to_owned(),
             false => content.language.pick(format!("Estimates in {places}:"), format!("{places} 列的估计值：")),
         };
-        let sentence = Words::join(&[Words::new(&opening), content.labels.or_name(scale)], content.language.pick(" ", ""));
+        let sentence =
+            Words::join(&[Words::new(&opening), content.labels.or_name(scale)], content.language.pick(" ", ""));
         Words::join(&[sentence, Words::new(content.language.pick(".", "。"))], "")
     };
     scales.iter().filter(|(scale, _)| !["", "coef"].contains(&scale.as_str())).map(said).collect()

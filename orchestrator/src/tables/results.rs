@@ -86,7 +86,9 @@ impl<'a> Entry<'a> {
     /// A field of the result, with a list's items between commas.
     pub fn text(&self, field: &str) -> String {
         match self.column.result.get(field).unwrap_or(&Value::Null) {
-            Value::Array(items) if items.iter().all(Value::is_string) => text::join(items.iter().map(text::of_value), ", "),
+            Value::Array(items) if items.iter().all(Value::is_string) => {
+                text::join(items.iter().map(text::of_value), ", ")
+            }
             other => text::of_value(other).into_owned(),
         }
     }
@@ -94,7 +96,9 @@ impl<'a> Entry<'a> {
     pub fn absorbed(&self) -> Vec<Name> {
         match self.column.result.get("absorbed") {
             Some(Value::Array(names)) => names.iter().map(|name| Name::new(&text::of_value(name))).collect(),
-            Some(Value::String(names)) => names.split([' ', ',']).filter(|name| !name.is_empty()).map(Name::new).collect(),
+            Some(Value::String(names)) => {
+                names.split([' ', ',']).filter(|name| !name.is_empty()).map(Name::new).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -198,7 +202,8 @@ mod tests {
         let mut term = Term::default();
         term.beta = Some(2.0);
         term.se = Some(0.5);
-        let estimate = |scale| Estimate { name: Name::new("x"), term: term.clone(), nth: None, is_ratio: is_ratio(scale) };
+        let estimate =
+            |scale| Estimate { name: Name::new("x"), term: term.clone(), nth: None, is_ratio: is_ratio(scale) };
         let shown = |estimate: Estimate| format!("{:.3?} {:.3?}", estimate.t().unwrap(), estimate.interval().unwrap());
         assert_eq!(shown(estimate("dF/dx")), "4.000 (1.020, 2.980)");
         assert_eq!(shown(estimate("Odds Ratio")), "2.773 (1.225, 3.265)");

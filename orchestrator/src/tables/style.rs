@@ -93,17 +93,15 @@ impl Content {
     pub fn check(&self, results: &Results) -> Result<Vec<String>> {
         let groups = self.group_by.iter().map(|template| ("--group-by", template));
         for (flag, template) in groups.chain(self.panel_by.iter().map(|template| ("--panel-by", template))) {
-            if flag == "--panel-by" && !template.contains("{{") {
-                return Err(invalid!("{flag} takes a template, such as '{{{{{template}}}}}'"));
-            }
-            if results.present().any(|entry| entry.task.spec.extra.contains_key(template)) {
-                return Err(invalid!("{flag} takes a template; for that key, write '{{{{{template}}}}}'"));
+            let is_key = results.present().any(|entry| entry.task.spec.extra.contains_key(template));
+            if is_key || (flag == "--panel-by" && !template.contains("{{")) {
+                return Err(invalid!("{flag} takes a template; for a key, write '{{{{{template}}}}}'"));
             }
             results.check_template(flag, template)?;
         }
         self.rows.iter().try_for_each(|(_, template)| results.check_template("--row", template))?;
         self.heading.iter().try_for_each(|template| results.check_template("--heading", template))?;
-        if !results.is_complete() {
+        if !results.present().any(Entry::is_done) {
             return Ok(Vec::new());
         }
 
@@ -113,14 +111,19 @@ impl Content {
             known => format!("the terms are {known}"),
         };
         let is_unused = |pattern: &&Pattern, names: &[Name]| !names.iter().any(|name| pattern.matches(name));
-        if let Some(pattern) = self.keep.iter().find(|pattern| is_unused(pattern, &names)) {
-            return Err(invalid!("--keep {} matches no term; {known}", pattern.name.written));
+        let unkept = self.keep.iter().filter(|pattern| is_unused(pattern, &names));
+        let mut warnings: Vec<_> =
+            unkept.map(|pattern| format!("--keep {} matches no term; {known}", pattern.name.written)).collect();
+        if let Some(warning) = warnings.first().filter(|_| results.is_complete()) {
+            return Err(invalid!("{warning}"));
         }
         names.extend(results.present().flat_map(Entry::absorbed));
         let indicated = self.indicators.iter().flat_map(|indicator| &indicator.patterns);
         let others = self.drop.iter().map(|pattern| ("--drop", pattern)).chain(indicated.map(|p| ("--indicate", p)));
         let unused = others.filter(|(_, pattern)| is_unused(pattern, &names));
-        Ok(unused.map(|(flag, pattern)| format!("{flag} {} matches nothing; {known}", pattern.name.written)).collect())
+        warnings
+            .extend(unused.map(|(flag, pattern)| format!("{flag} {} matches nothing; {known}", pattern.name.written)));
+        Ok(warnings)
     }
 }
 

@@ -30,7 +30,8 @@ fn translate(c: char, from: &str, to: &str) -> Option<char> {
 
 fn mathematics(c: char) -> Option<String> {
     let raised = || translate(c, RAISED, SMALL).map(|small| format!("^{{{small}}}"));
-    let lowered = || translate(c, &format!("{LOWERED}ᵢⱼₜ"), &format!("{SMALL}ijt")).map(|small| format!("_{{{small}}}"));
+    let lowered =
+        || translate(c, &format!("{LOWERED}ᵢⱼₜ"), &format!("{SMALL}ijt")).map(|small| format!("_{{{small}}}"));
     symbols().find(|(symbol, _)| *symbol == c).map(|(_, source)| source.to_owned()).or_else(raised).or_else(lowered)
 }
 
@@ -152,6 +153,9 @@ mod tests {
 
     #[test]
     fn latex_reads_as_text_in_other_formats() {
-        assert_eq!(to_plain(r"\textit{Adj.}~$R^{2}$, $\Delta y_{t-1} \ge \log x_0$ 5\%"), "Adj. R², Δ y_t-1 ≥ log x₀ 5%");
+        assert_eq!(
+            to_plain(r"\textit{Adj.}~$R^{2}$, $\Delta y_{t-1} \ge \log x_0$ 5\%"),
+            "Adj. R², Δ y_t-1 ≥ log x₀ 5%"
+        );
     }
 }

@@ -30,7 +30,8 @@ fn number_format(cell: &Cell) -> String {
 
 fn widths(layout: &Layout) -> Vec<usize> {
     let width = |at: usize| {
-        let cells = layout.rows.iter().filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel)).map(|row| &row.cells[at]);
+        let cells =
+            layout.rows.iter().filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel)).map(|row| &row.cells[at]);
         let unwrapped = cells.filter(|cell| at < layout.label_columns || !cell.is_text());
         unwrapped.map(|cell| cell.plain().width() + 2).max().unwrap_or(0).clamp(COLUMN_WIDTH, WIDEST_LABEL)
     };
@@ -58,7 +59,12 @@ impl Sheet<'_> {
             if span.len() > 1 {
                 self.sheet.merge_range(self.down, column(span.start), self.down, column(span.end - 1), "", &format)?;
             }
-            self.sheet.write_string_with_format(self.down, column(span.start), text::clip(&words, CELL_LIMIT), &format)?;
+            self.sheet.write_string_with_format(
+                self.down,
+                column(span.start),
+                text::clip(&words, CELL_LIMIT),
+                &format,
+            )?;
             height = height.max(screen::wrap(&words, self.widths[span.clone()].iter().sum()).len());
         }
         // LibreOffice does not grow a row to fit wrapped text.
@@ -107,5 +113,6 @@ fn workbook(layout: &Layout) -> Result<Vec<u8>, XlsxError> {
 }
 
 pub fn write(layout: &Layout) -> Result<Vec<u8>> {
-    workbook(layout).map_err(|error| invalid!("cannot make the workbook: {error}; for a very wide table, try --transpose"))
+    workbook(layout)
+        .map_err(|error| invalid!("cannot make the workbook: {error}; for a very wide table, try --transpose"))
 }

@@ -13,6 +13,7 @@ mod local_model;
 mod mcp;
 mod money;
 mod nothing_lost;
+mod paper;
 mod promise;
 mod providers;
 mod quick_tasks;

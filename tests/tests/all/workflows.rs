@@ -39,6 +39,9 @@ fn the_demo_gives_the_right_tables_and_leaves_the_decision() {
     let project = Project::default();
     script(&project, "demo.sh .").says("No model is used").says("A4, A7 have 545 fewer observations than A1");
     assert_example_tables(&project, &[&EXAMPLE_TABLES[..], &[("A", "results/fanout-A.csv")]].concat());
+    insta::assert_snapshot!("example-latex", project.read("paper/subsamples.tex"));
+    assert!(project.has("paper/subsamples.docx"));
+    assert!(project.read("paper/curve.svg").contains(">36 specifications"));
     let tasks = project.ok("orchestrator task list --state done --json").json();
     assert_eq!(tasks.as_array().unwrap().len(), 18);
     for task in tasks.as_array().unwrap() {

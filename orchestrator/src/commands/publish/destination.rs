@@ -42,7 +42,10 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     let project = source.board.project();
     let mut own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES);
     if own.any(|name| real.starts_with(project.path(name))) || source.has(&project.relative(real)) {
-        return Err(invalid!("{} is a table or a file that Dawnboard keeps; choose another name", project.relative(real)));
+        return Err(invalid!(
+            "{} is a table or a file that Dawnboard keeps; choose another name",
+            project.relative(real)
+        ));
     }
     Ok(())
 }
@@ -81,7 +84,8 @@ fn print(bytes: &[u8]) -> Result<()> {
 fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
     let all = grammar.clone().get_matches();
     let Some((name, matches)) = all.subcommand() else { return Vec::new() };
-    let mut lines = vec![vec![name.to_owned(), if table.starts_with('-') { format!("./{table}") } else { table.to_owned() }]];
+    let mut lines =
+        vec![vec![name.to_owned(), if table.starts_with('-') { format!("./{table}") } else { table.to_owned() }]];
     for flag in grammar.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments) {
         let id = flag.get_id().as_str();
         let Some(long) = flag.get_long().filter(|long| !["output", "save"].contains(long)) else { continue };
@@ -101,7 +105,8 @@ fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
 
 /// The settings with this entry under `[saved]`, and all else as the person laid it out.
 fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<String> {
-    let mut document: toml_edit::DocumentMut = settings.parse().map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
+    let mut document: toml_edit::DocumentMut =
+        settings.parse().map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
     let mut arguments = toml_edit::Array::new();
     for (nth, word) in lines.iter().flat_map(|line| line.iter().enumerate()) {
         arguments.push_formatted(toml_edit::Value::from(word).decorated(if nth == 0 { "\n  " } else { " " }, ""));

@@ -41,19 +41,30 @@ pub struct Args {
 impl Args {
     /// What goes to `output`, or to stdout as SVG.
     pub(super) fn write(&self, results: &Results, output: Option<&Path>) -> Result<Written> {
-        let format = Format::from_str(output.map_or("svg", |_| destination::extension(output).unwrap_or_default()), true);
+        let format =
+            Format::from_str(output.map_or("svg", |_| destination::extension(output).unwrap_or_default()), true);
         let format = format.map_err(|_| invalid!("a figure's file must end in .svg, .pdf or .png"))?;
         let content = self.content.content();
         let unused = [
-            ("--time and --reference are for --kind event", self.kind != Kind::Event && (self.time.is_some() || self.reference.is_some())),
+            (
+                "--time and --reference are for --kind event",
+                self.kind != Kind::Event && (self.time.is_some() || self.reference.is_some()),
+            ),
             ("--row is for --kind curve", self.kind != Kind::Curve && !content.rows.is_empty()),
-            ("a curve shows its choices with --row, and has no groups or panels", self.kind == Kind::Curve && (content.panel_by.is_some() || !content.group_by.is_empty())),
+            (
+                "a curve shows its choices with --row, and has no groups or panels",
+                self.kind == Kind::Curve && (content.panel_by.is_some() || !content.group_by.is_empty()),
+            ),
         ];
         if let Some((fault, _)) = unused.iter().find(|(_, applies)| *applies) {
             return Err(invalid!("{fault}"));
         }
         let reference = self.reference.map(f64::from);
-        plot::write(results, &Options { kind: self.kind, content, only_main: false, time: self.time.clone(), reference }, format)
+        plot::write(
+            results,
+            &Options { kind: self.kind, content, only_main: false, time: self.time.clone(), reference },
+            format,
+        )
     }
 
     pub fn run(self, app: &App, grammar: Grammar) -> Result<u8> {

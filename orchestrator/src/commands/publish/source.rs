@@ -30,7 +30,8 @@ impl Source {
     /// The table at a path from the project's root or from here, or else the only one with that file name.
     pub fn find(&self, path: &str) -> Result<Results<'_>> {
         let (key, here) = (Task::table_key(path), std::path::absolute(path).unwrap_or_default());
-        let exact = self.tables.iter().find(|table| table.path == key || self.board.project().path(&table.path) == here);
+        let exact =
+            self.tables.iter().find(|table| table.path == key || self.board.project().path(&table.path) == here);
         let named: Vec<&Table> = self.tables.iter().filter(|table| Path::new(&table.path).ends_with(&key)).collect();
         let Some(table) = exact.or(named.first().copied().filter(|_| named.len() == 1)) else {
             let known = screen::list_first(self.tables.iter().map(|table| &table.path), 10);
@@ -44,7 +45,9 @@ impl Source {
 }
 
 pub fn warn_of_gaps(results: &Results) {
-    for (what, ids) in [("not done", results.ids(|entry: &Entry| !entry.is_done())), ("stale", results.ids(|entry| entry.is_stale))] {
+    for (what, ids) in
+        [("not done", results.ids(|entry: &Entry| !entry.is_done())), ("stale", results.ids(|entry| entry.is_stale))]
+    {
         if !ids.is_empty() {
             note!("warning: {what}: {ids}");
         }

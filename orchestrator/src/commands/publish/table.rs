@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 use task_core::{Error, Result, Task, exit, invalid};
 use teammate::TableWriter;
 
+use super::content;
 use super::destination::{self, Grammar};
 use super::source::{self, Source};
-use super::content;
 use crate::app::{App, BoardChoice};
+use crate::screen;
 use crate::tables::changes::{self, Changes};
 use crate::tables::names::Pattern;
 use crate::tables::results::{Entry, Results};
 use crate::tables::style::{Below, Style};
 use crate::tables::{self, Format, Target, Written};
-use crate::screen;
 
 /// Print a table, or write it as Markdown, CSV, LaTeX, xlsx, Word or HTML
 #[derive(clap::Args)]
@@ -66,9 +66,13 @@ struct Digits(Vec<(Option<Pattern>, usize)>);
 fn digits(given: &str) -> Result<Digits> {
     let item = |item: Pattern| {
         let written = item.name.written;
-        let (name, count) = content::pair(&written).map_or((None, written.as_str()), |(name, count)| (Some(name), count));
+        let (name, count) =
+            content::pair(&written).map_or((None, written.as_str()), |(name, count)| (Some(name), count));
         let count = count.trim().parse().ok().filter(|count| *count <= 15);
-        Ok((name.map(str::trim).map(Pattern::new), count.ok_or_else(|| invalid!("write N or NAME=N, with N up to 15"))?))
+        Ok((
+            name.map(str::trim).map(Pattern::new),
+            count.ok_or_else(|| invalid!("write N or NAME=N, with N up to 15"))?,
+        ))
     };
     Pattern::list(given).into_iter().map(item).collect::<Result<_>>().map(Digits)
 }
@@ -95,7 +99,11 @@ fn column_json((at, entry): (usize, &Option<Entry>)) -> Option<Value> {
 /// Brings the board's own files up to date, unless this user may only read them.
 fn update(source: &Source) -> Result<()> {
     match TableWriter::new(&source.board).write() {
-        Err(Error::Io { cause, .. }) if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => Ok(()),
+        Err(Error::Io { cause, .. })
+            if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
+        {
+            Ok(())
+        }
         written => written.map(drop),
     }
 }
@@ -120,16 +128,23 @@ impl Args {
         let format = match (self.format.or(Format::from_str(&extension, true).ok()), extension.as_str()) {
             (Some(format), _) => format,
             (None, "png" | "svg" | "pdf" | "jpg" | "jpeg" | "eps" | "tif" | "tiff" | "gif") => {
-                return Err(invalid!("a table cannot be written as {extension}; use .tex or .docx, or `orchestrator plot` for a figure"));
+                return Err(invalid!(
+                    "a table cannot be written as {extension}; use .tex or .docx, or `orchestrator plot` for a figure"
+                ));
             }
             (None, "doc" | "rtf" | "odt" | "xls" | "ods" | "json" | "tsv") => {
-                return Err(invalid!("a table cannot be written as {extension}; use .docx, .xlsx, .tex, .md, .html or .csv"));
+                return Err(invalid!(
+                    "a table cannot be written as {extension}; use .docx, .xlsx, .tex, .md, .html or .csv"
+                ));
             }
             (None, _) => Format::Text,
         };
-        let is_styled = self.content.is_given() || !self.digits.is_empty() || !self.fields.is_empty() || self.below.is_some();
+        let is_styled =
+            self.content.is_given() || !self.digits.is_empty() || !self.fields.is_empty() || self.below.is_some();
         if format == Format::Csv && is_styled && !self.changes {
-            return Err(invalid!("csv is the whole table at full precision; to choose, round or label its rows, use xlsx"));
+            return Err(invalid!(
+                "csv is the whole table at full precision; to choose, round or label its rows, use xlsx"
+            ));
         }
         Ok(format)
     }
@@ -144,7 +159,8 @@ impl Args {
     /// What goes to `output`, or to stdout.
     pub(super) fn write(&self, source: &Source, results: &Results, output: Option<&Path>) -> Result<Written> {
         let name = output.unwrap_or(Path::new(&results.table.path)).file_stem().unwrap_or_default().to_string_lossy();
-        let target = Target { format: self.format(output)?, name: &name, width: screen::width().filter(|_| output.is_none()) };
+        let target =
+            Target { format: self.format(output)?, name: &name, width: screen::width().filter(|_| output.is_none()) };
         if self.changes {
             return tables::write_layout(&self.changes(source, results)?.lay_out(results, &self.style()), &target);
         }

@@ -3,6 +3,7 @@
 
 mod agents;
 mod board;
+mod figures;
 
 use std::time::Instant;
 
@@ -20,6 +21,7 @@ const ALL: &[(&str, fn())] = &[
     ("start", agents::start),
     ("context", agents::context),
     ("prompt", agents::prompt),
+    ("curve", figures::curve),
 ];
 
 fn main() {
