@@ -39,7 +39,9 @@ orchestrator fanout fanout-A.csv ${wording[@]+"${wording[@]}"} >/dev/null || sta
 orchestrator table results/fanout-A.csv --fanout last
 
 step "Subagents: 36 specifications for a curve"
-orchestrator fanout curve.csv --set table=results/curve.csv \
+orchestrator fanout --each outcome=lwage,lwage_w --each 'controls=expersq,expersq married,expersq married lhours' \
+  --each 'subset=,year <= 1984,year >= 1983,educ <= 12,hours >= 2000,(black == 1) | (hisp == 1)' \
+  --set table=results/curve.csv --set inputs=wage_panel.csv \
   --set 'run=python3 estimate.py {{outcome}} union --controls {{controls}} --keep {{subset}}' >/dev/null || status=$?
 
 step "Teammates: all 18 through the board"

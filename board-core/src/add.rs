@@ -6,8 +6,10 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use task_core::{Project, Result, State, Task, TaskId, files, invalid};
 
+use crate::batch::Batch;
 use crate::board::Board;
 use crate::order;
 
@@ -30,6 +32,16 @@ pub enum Added {
 impl Board {
     /// Says for each task what happened to it. When this returns, the tasks survive a power cut.
     pub fn add(&self, tasks: &[Task], how: Adding) -> Result<Vec<Added>> {
+        self.apply(tasks, how, None)
+    }
+
+    /// Adds and updates as [`add`](Self::add) does. In the same batch, it puts the tasks in this order and takes
+    /// `removed` off the board.
+    pub fn sync(&self, tasks: &[Task], removed: &[Task], dry_run: bool) -> Result<Vec<Added>> {
+        self.apply(tasks, Adding { update: true, dry_run, allow_cycles: false }, Some(removed))
+    }
+
+    fn apply(&self, tasks: &[Task], how: Adding, removed: Option<&[Task]>) -> Result<Vec<Added>> {
         let _turn = if how.dry_run {
             None
         } else {
@@ -37,22 +49,79 @@ impl Board {
             Some(self.take_turn()?)
         };
         let tasks = &self.respell(tasks);
-        let verdicts = self.compare(tasks, how.update)?;
-        let with =
-            |wanted: Added| tasks.iter().zip(&verdicts).filter(move |(_, v)| **v == wanted).map(|(task, _)| &**task);
-        let changing: Vec<&Task> = with(Added::New).chain(with(Added::Updated)).collect();
-        let order = self.order(&changing, how.allow_cycles)?;
-        let places = self.check_places(&changing)?;
+        let mut verdicts = self.compare(tasks, how.update)?;
+        let orders = self.orders(tasks, &mut verdicts, removed.is_some())?;
+        let removed = removed.unwrap_or_default();
+        let with = |wanted: Added| {
+            let all = orders.iter().copied().zip(tasks.iter().map(|task| &**task));
+            all.zip(&verdicts).filter(|(_, verdict)| **verdict == wanted).map(|(task, _)| task).collect::<Vec<_>>()
+        };
+        let (new, changed) = (with(Added::New), with(Added::Updated));
+        let changing: Vec<&Task> = new.iter().chain(&changed).map(|(_, task)| *task).collect();
+        let sequence = self.order(&changing, how.allow_cycles)?;
+        let places = self.check_places(&changing, removed)?;
+        self.check_answers(&changing)?;
+        self.check_unneeded(tasks, removed)?;
         if how.dry_run {
             return Ok(verdicts);
         }
         for (marker, id) in places {
             files::write(&marker, id.as_str().as_bytes())?;
         }
-        let (new, changed) = changing.split_at(with(Added::New).count());
-        let new: Vec<_> = order.into_iter().filter_map(|at| Some((at, *new.get(at)?))).collect();
-        self.write_batch(&new, changed)?;
+        let new = sequence.into_iter().filter_map(|at| new.get(at).copied()).collect();
+        self.write_batch(&Batch { new, changed, removed })?;
         Ok(verdicts)
+    }
+
+    /// Each task's `order`, or 0 for one that stays. With `may_move`, a task that moves counts as updated.
+    fn orders(&self, tasks: &[Cow<Task>], verdicts: &mut [Added], may_move: bool) -> Result<Vec<i64>> {
+        let now = Timestamp::now().as_microsecond();
+        if !may_move {
+            return Ok((now..)
+                .zip(verdicts)
+                .map(|(order, verdict)| if *verdict == Added::New { order } else { 0 })
+                .collect());
+        }
+        let stored = tasks.iter().map(|task| Ok(self.get(&task.id)?.map(|old| old.progress.meta.order)));
+        let stored: Vec<Option<i64>> = stored.collect::<Result<_>>()?;
+        let orders = ascending(&stored, now);
+        for ((verdict, stored), order) in verdicts.iter_mut().zip(stored).zip(&orders) {
+            if stored.is_some_and(|stored| stored != *order) {
+                *verdict = Added::Updated;
+            }
+        }
+        Ok(orders)
+    }
+
+    fn check_answers(&self, batch: &[&Task]) -> Result<()> {
+        let mut seen = HashSet::new();
+        for (task, id) in batch.iter().flat_map(|task| task.answers_used().into_iter().map(move |id| (task, id))) {
+            let given = || batch.iter().find(|other| other.id.key() == id.key()).map(|other| other.is_decision());
+            if seen.insert(id.key()) && given().or_else(|| Some(self.get(&id).ok()??.is_decision())) == Some(false) {
+                return Err(invalid!(
+                    "{} has {{{{answer:{id}}}}}, but {id} is no decision: its pool is not `user`",
+                    task.id
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses to remove a task that a remaining one waits for.
+    fn check_unneeded(&self, given: &[Cow<Task>], removed: &[Task]) -> Result<()> {
+        if removed.is_empty() {
+            return Ok(());
+        }
+        let leaving: HashSet<&TaskId> = removed.iter().map(|task| &task.id).collect();
+        let reworded: HashSet<&TaskId> = given.iter().map(|task| &task.id).collect();
+        let stored = self.scan()?.tasks;
+        let others = stored.iter().filter(|task| !leaving.contains(&task.id) && !reworded.contains(&task.id));
+        for task in given.iter().map(|task| &**task).chain(others) {
+            if let Some(id) = task.spec.blocked_by.iter().find(|id| leaving.contains(id)) {
+                return Err(invalid!("{id} would be removed, but {} waits for it; nothing was changed", task.id));
+            }
+        }
+        Ok(())
     }
 
     /// The ids that these tasks wait for, and that are neither among them nor on the board.
@@ -141,8 +210,9 @@ impl Board {
     }
 
     /// A file in `.places/` names the task that last took each table's column; it is a hint, checked before use.
-    fn check_places<'a>(&self, batch: &[&'a Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
-        let (mut places, moving) = (HashMap::new(), batch.iter().map(|task| &task.id).collect::<HashSet<_>>());
+    fn check_places<'a>(&self, batch: &[&'a Task], removed: &[Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
+        let mut places = HashMap::new();
+        let moving: HashSet<&TaskId> = batch.iter().copied().chain(removed).map(|task| &task.id).collect();
         for (task, table) in batch.iter().flat_map(|task| task.tables().into_iter().map(move |table| (task, table))) {
             check_table_path(&self.project, &table).map_err(|error| invalid!("{}: {error}", task.id))?;
             let Some(column) = task.spec.column else { continue };
@@ -156,6 +226,18 @@ impl Board {
         }
         Ok(places)
     }
+}
+
+/// Rising orders for tasks that have these now. Those that already rise are kept, since a running task cannot move.
+fn ascending(stored: &[Option<i64>], now: i64) -> Vec<i64> {
+    let first = (0..).zip(stored).find_map(|(before, order)| Some((*order)? - before));
+    let mut next = first.unwrap_or(now);
+    let place = |stored: &Option<i64>| {
+        let order = stored.unwrap_or(next).max(next);
+        next = order + 1;
+        order
+    };
+    stored.iter().map(place).collect()
 }
 
 fn differences(old: &Task, new: &Task) -> String {
@@ -172,4 +254,16 @@ pub(crate) fn check_table_path(project: &Project, table: &str) -> Result<()> {
         return Err(invalid!("the table {table:?} is a folder, or one of Dawnboard's own files; name a CSV file"));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_added_at_either_end_or_removed_move_no_other() {
+        assert_eq!(ascending(&[None, Some(10), Some(12), None], 99), [9, 10, 12, 13]);
+        assert_eq!(ascending(&[Some(11), Some(10), None, Some(12)], 99), [11, 12, 13, 14]);
+        assert_eq!(ascending(&[None, None], 99), [99, 100]);
+    }
 }

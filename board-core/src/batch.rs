@@ -1,4 +1,4 @@
-//! Writing a batch of new and changed tasks, all of it or none.
+//! Writing a batch of new, changed and removed tasks, all of it or none.
 //!
 //! The batch is written to `.staging/` and synced. Renaming that folder to `.adding/` is the commit point: from then
 //! on, whoever finds it moves the rest into place. Tasks appear after their dependencies, so none is ever seen missing.
@@ -19,10 +19,19 @@ use crate::{fault, locked_task};
 pub(crate) const UPDATING: &str = ".updating";
 /// Leads the name of a staged change, which so sorts after every new task.
 const CHANGE: &str = "change-";
+const REMOVE: &str = "remove-";
 pub(crate) const ADDING: &str = ".adding";
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Above this many files, one sync of the file system is quicker than one for each.
 const FEW: usize = 16;
+
+/// Each task is given with its `order`; 0 leaves a changed one where it is.
+pub(crate) struct Batch<'a> {
+    /// Dependencies first.
+    pub new: Vec<(i64, &'a Task)>,
+    pub changed: Vec<(i64, &'a Task)>,
+    pub removed: &'a [Task],
+}
 
 impl Board {
     /// Waits for other adders, and finishes what a dead one left.
@@ -40,12 +49,12 @@ impl Board {
         self.folder.join(ADDING).exists() || self.is_updating()
     }
 
-    /// `new` are in dependency order, each with its place in the user's file.
-    pub(crate) fn write_batch(&self, new: &[(usize, &Task)], changed: &[&Task]) -> Result<()> {
-        if new.is_empty() && changed.is_empty() {
+    pub(crate) fn write_batch(&self, batch: &Batch) -> Result<()> {
+        let changed: Vec<&Task> = batch.changed.iter().map(|(_, task)| *task).chain(batch.removed).collect();
+        if batch.new.is_empty() && changed.is_empty() {
             return Ok(());
         }
-        let staged = self.hold_back_claims(changed).and_then(|()| self.stage(new, changed));
+        let staged = self.hold_back_claims(&changed).and_then(|()| self.stage(batch));
         let staged = staged.inspect_err(|_| {
             let _ = fs::remove_dir_all(self.folder.join(".staging"));
             let _ = fs::remove_file(self.folder.join(UPDATING));
@@ -64,7 +73,7 @@ impl Board {
         for Task { id, .. } in changed {
             self.take(id, |_| {
                 Err(invalid!(
-                    "{id} has changed, but it is running; nothing was changed. Wait for it or cancel it first"
+                    "{id} would change, but it is running; nothing was changed. Wait for it or cancel it first"
                 ))
             })?;
         }
@@ -72,11 +81,11 @@ impl Board {
     }
 
     /// Returns what it has committed, by file name.
-    fn stage(&self, new: &[(usize, &Task)], changed: &[&Task]) -> Result<HashMap<String, Task>> {
+    fn stage(&self, Batch { new, changed, removed }: &Batch) -> Result<HashMap<String, Task>> {
         let staging = self.folder.join(".staging");
         let now = Timestamp::now();
         files::optional(fs::remove_dir_all(&staging).at("remove", &staging))?;
-        let is_few = new.len() + changed.len() <= FEW;
+        let is_few = new.len() + changed.len() + removed.len() <= FEW;
         let mut staged = HashMap::new();
         let mut write = |name: String, task: Task| {
             let path = staging.join(&name);
@@ -85,15 +94,20 @@ impl Board {
             fault::point("added", "drafted");
             if is_few { file.sync_data().at("sync", &path) } else { Ok(()) }
         };
-        for (turn, (nth, task)) in new.iter().enumerate() {
+        for (turn, (order, task)) in new.iter().enumerate() {
             let mut task = (*task).clone();
             task.progress.created_at = Some(now);
-            task.progress.meta.order = now.as_microsecond() + *nth as i64;
+            task.progress.meta.order = *order;
             board::normalise(&mut task);
             write(format!("{turn:09}"), task)?;
         }
-        for (turn, task) in changed.iter().enumerate() {
-            write(format!("{CHANGE}{turn:09}"), (*task).clone())?;
+        for (turn, (order, task)) in changed.iter().enumerate() {
+            let mut task = (*task).clone();
+            task.progress.meta.order = *order;
+            write(format!("{CHANGE}{turn:09}"), task)?;
+        }
+        for (turn, task) in removed.iter().enumerate() {
+            write(format!("{REMOVE}{turn:09}"), task.clone())?;
         }
         if is_few { files::sync(&staging) } else { os::sync_all(&staging).at("sync", &staging) }?;
         fs::rename(&staging, self.folder.join(ADDING)).at("rename", &staging).and(Ok(staged))
@@ -116,6 +130,12 @@ impl Board {
             let task = known.get(name).map_or_else(|| read().map(Cow::Owned), |task| Ok(Cow::Borrowed(task)))?;
             if name.starts_with(CHANGE) {
                 self.update(&task)?;
+                continue;
+            }
+            if name.starts_with(REMOVE) {
+                if matches!(self.get(&task.id), Ok(Some(_))) {
+                    self.remove(&task.id)?;
+                }
                 continue;
             }
             let history = self.history_path(&task.id);

@@ -43,7 +43,7 @@ impl Board {
         progress.meta.not_before = None;
         progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
-        held.task.progress.meta.record.basis = Basis::inherited(&self.done_dependencies(&held.task));
+        held.task.progress.meta.record.basis = Basis::inherited(&held.task, &self.done_dependencies(&held.task));
         Ok(Some(Claim { held, event: None, draft: None }))
     }
 

@@ -43,16 +43,19 @@ impl Board {
             return Err(invalid!("the answer is empty; say what you decided"));
         }
         let mut held = self.take_resting(id)?;
-        let (is_decision, progress) = (held.task.is_decision(), &mut held.task.progress);
+        let choice = held.task.is_decision().then(|| held.task.choice_meant(answer));
+        let progress = &mut held.task.progress;
         if progress.state != State::Blocked {
             return Err(invalid!(
                 "{id} is {}, so it waits for no answer; `orchestrator status` shows what does",
                 progress.state
             ));
         }
-        if is_decision {
-            (progress.state, progress.summary) = (State::Done, Some(answer.to_owned()));
-            (progress.owner, progress.finished_at) = (Some("user".to_owned()), Some(Timestamp::now()));
+        if let Some(choice) = choice {
+            progress.summary = Some(choice?);
+            progress.state = State::Done;
+            progress.owner = Some("user".to_owned());
+            progress.finished_at = Some(Timestamp::now());
             board::normalise(&mut held.task);
         } else {
             let question = progress.reason.clone().unwrap_or_default();
@@ -108,15 +111,18 @@ impl Board {
         Ok(held.task)
     }
 
-    /// Gives a task the wording of `changed`. Its batch syncs it, and may repeat this after a crash.
+    /// Gives a task the wording of `changed`, and its order unless that is 0. Its batch syncs it, and may repeat this after a crash.
     pub(crate) fn update(&self, changed: &Task) -> Result<()> {
         if !matches!(self.get(&changed.id), Ok(Some(_))) {
             return Ok(());
         }
         let mut held = self.take_resting(&changed.id)?;
-        if held.task.spec == changed.spec {
+        let order =
+            Some(changed.progress.meta.order).filter(|order| *order != 0).unwrap_or(held.task.progress.meta.order);
+        if held.task.spec == changed.spec && held.task.progress.meta.order == order {
             return Ok(());
         }
+        held.task.progress.meta.order = order;
         held.task.spec = changed.spec.clone();
         held.task.progress.meta.kept_columns = changed.progress.meta.kept_columns;
         board::normalise(&mut held.task);

@@ -53,6 +53,7 @@ enum Command {
     Table(publish::table::Args),
     Plot(publish::plot::Args),
     Report(report::Args),
+    Export(export::Args),
     Init(init::Args),
     /// Serve the main conversation's tools to an MCP client, over stdio
     #[command(after_help = "Example:\n  claude mcp add dawnboard -- orchestrator mcp")]
@@ -94,6 +95,7 @@ impl Cli {
             Some(Command::Plot(args)) => args.run(&app, Self::command),
             Some(Command::WriteSaved(args)) => args.run(&app),
             Some(Command::Report(args)) => args.run(&app),
+            Some(Command::Export(args)) => args.run(&app),
             Some(Command::Mcp) => mcp::run(&app),
             Some(Command::Completions(args)) => args.run(programs()),
             Some(Command::Man(args)) => args.run(programs()),

@@ -3,8 +3,10 @@
 
 mod app;
 mod blank_columns;
+mod brackets;
 mod cli;
 mod commands;
+mod export;
 mod fanouts;
 mod hidden_failures;
 mod input;

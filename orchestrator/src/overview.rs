@@ -126,7 +126,9 @@ impl Overview {
         let (flag, id) = (self.choice.flag(), screen::shell_word(task.id.as_str()));
         match task.progress.blocked_kind {
             Some(BlockedKind::Decision | BlockedKind::Question) => {
-                format!("orchestrator task answer{flag} {id} \"...\"")
+                let choices = task.options().ok().filter(|_| task.is_decision()).unwrap_or_default().answer_choices;
+                let answer = if choices.is_empty() { "...".to_owned() } else { choices.join(" | ") };
+                format!("orchestrator task answer{flag} {id} \"{answer}\"")
             }
             _ => format!("orchestrator task retry{flag} {id}"),
         }

@@ -22,6 +22,9 @@ pub struct Basis {
     pub(crate) inputs: Fingerprints,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) dependencies: BTreeMap<TaskId, String>,
+    /// The answers that it uses as placeholders, by the key of each decision's id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) answers: BTreeMap<String, String>,
     /// For a dependency with neither result nor outputs, whose effects are unknown: what it rested on itself.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) beneath: BTreeMap<TaskId, String>,

@@ -80,7 +80,12 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
             return Err(invalid!("`{}` is given twice; keep one", canonical(&key)));
         }
     }
-    let task = read(fields, id)?;
+    let mut task = read(fields, id)?;
+    for decision in task.answers_used() {
+        if !task.spec.blocked_by.iter().any(|other| other.key() == decision.key()) {
+            task.spec.blocked_by.push(decision);
+        }
+    }
     task.validate()?;
     task.options()?;
     Ok(task)

@@ -89,12 +89,15 @@ fn beneath(task: &Task) -> Option<String> {
 
 impl Basis {
     /// The start of a basis, from the tasks that were waited for. It travels to the attempt in the task's record.
-    pub fn inherited(dependencies: &[Task]) -> Option<Self> {
+    pub fn inherited(task: &Task, dependencies: &[Task]) -> Option<Self> {
+        let used: Vec<String> = task.answers_used().iter().map(TaskId::key).collect();
+        let decisions = dependencies.iter().filter(|other| other.is_decision() && used.contains(&other.id.key()));
         let outputs = dependencies.iter().filter(|task| !task.spec.outputs.is_empty());
         let outputs = outputs.filter_map(|task| task.resolve().ok()).flat_map(|resolved| resolved.outputs);
         let bases = dependencies.iter().filter_map(|task| task.progress.meta.record.basis.as_ref());
         let earlier = bases.flat_map(|basis| basis.upstream.keys().cloned()).take(MOST_INHERITED);
         let basis = Self {
+            answers: decisions.filter_map(|other| Some((other.id.key(), other.progress.summary.clone()?))).collect(),
             upstream: outputs.chain(earlier).map(|name| (Task::table_key(&name), None)).collect(),
             beneath: dependencies.iter().filter_map(|task| Some((task.id.clone(), beneath(task)?))).collect(),
             ..Self::default()
@@ -109,6 +112,7 @@ impl Basis {
             text: task.spec.text_digest(),
             wording: Some(wording(resolved, has_agent(task))),
             dependencies: dependencies.iter().map(|dependency| (dependency.id.clone(), dependency.digest())).collect(),
+            answers: inherited.answers,
             beneath: inherited.beneath,
             ..Self::default()
         };

@@ -104,6 +104,12 @@ impl Survey {
         Ok(found)
     }
 
+    /// The files that count as being at or under `path`.
+    pub fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+        let entries: Vec<DirEntry> = walk(path).collect::<io::Result<_>>().at("read", path)?;
+        Ok(entries.into_iter().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect())
+    }
+
     /// The start of a path, up to its first part that is a glob.
     pub fn fixed_part(name: &Path) -> PathBuf {
         name.iter().take_while(|part| !Glob::is_pattern(&part.to_string_lossy())).collect()

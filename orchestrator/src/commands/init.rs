@@ -12,7 +12,7 @@ type Files = &'static [(&'static str, &'static [u8])];
 const STARTER: Files = embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
 const EXAMPLE: Files = embed!("wage-panel":
     "dawnboard.toml", "AGENTS.md", "README.md", "LICENSE-data.md", "wage_panel.csv", "expected.csv", "estimate.py",
-    "tasks.csv", "curve.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
+    "tasks.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
 );
 
 /// Write a small starting project in this folder; no existing file is changed
@@ -48,9 +48,9 @@ impl Args {
             return Ok(exit::OK);
         }
         let read =
-            |name: &str| input::Options::default().read(&project.path(name), project.root()).map(input::List::tasks);
+            |name: &str| input::Options::default().read(Some(&project.path(name)), project).map(input::List::tasks);
         Board::open(project)?.add(&[read("tasks.csv")?, read("decision.json")?].concat(), Adding::default())?;
-        note!("ClaimResult, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
+        note!("Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
         Ok(exit::OK)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod estimates;
+pub mod export;
 pub mod fanout;
 pub mod init;
 pub mod mail;

@@ -30,7 +30,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Record>> {
             counted = start;
             let place = format!("task {} (line {line})", records.len() + 1);
             let fields = object(item).map_err(|error| invalid!("{place}: {error}"))?;
-            records.push(Record { place, fields });
+            records.push(Record::new(place, fields));
         }
     }
     Ok(records)

@@ -1,18 +1,21 @@
 //! Task lists as people save them. Whatever is ambiguous is refused with the file, the row and the cause.
 
+mod axis;
 mod delimited;
+mod file;
+mod grid;
 mod json;
 mod sheet;
 mod xlsx;
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
+use axis::Axis;
+use grid::Grid;
 use serde_json::Value;
-use task_core::{Context, Fields, Result, Task, TaskId, fields, files, invalid};
+use task_core::{Fields, Project, Result, Task, TaskId, fields, files, invalid};
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
 const MAX_TASKS: usize = 1_000_000;
 const MAX_TASK_BYTES: usize = 1 << 20;
 
@@ -20,6 +23,14 @@ const MAX_TASK_BYTES: usize = 1 << 20;
 struct Record {
     place: String,
     fields: Fields,
+    /// Its cell of a grid, as part of an id.
+    suffix: Option<String>,
+}
+
+impl Record {
+    fn new(place: String, fields: Fields) -> Self {
+        Self { place, fields, suffix: None }
+    }
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -28,6 +39,9 @@ pub struct Options {
     /// A default for every task in the file; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     pub set: Vec<(String, String)>,
+    /// One task for each value: a,b or 1..6 or glob:data/*.csv or @FILE (@- for stdin); several give every combination
+    #[arg(long, value_name = "KEY=VALUES", value_parser = key_value)]
+    pub each: Vec<(String, String)>,
     /// Keep columns whose names look like a slip for a field, such as `blockedby`
     #[arg(long)]
     keep_columns: bool,
@@ -48,6 +62,8 @@ pub struct Row {
     pub task: Task,
     /// The file gave no id, so it is derived from the task.
     pub is_derived: bool,
+    /// Its cell of a grid, as part of an id.
+    pub suffix: Option<String>,
 }
 
 /// A file of tasks, read and checked whole.
@@ -55,6 +71,8 @@ pub struct List {
     pub rows: Vec<Row>,
     /// The same for the same file, whatever it holds; for stdin, the same for the same bytes.
     pub source: String,
+    /// It came through a pipe, so an edited version cannot be told from another list.
+    pub is_piped: bool,
 }
 
 impl List {
@@ -64,30 +82,35 @@ impl List {
 }
 
 impl Options {
-    /// A relative path starts where the user stands, else in the project.
-    pub fn read(&self, path: &Path, project: &Path) -> Result<List> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "stdin".to_owned() } else { path.display().to_string() };
-        let path: PathBuf =
-            if path.exists() || !project.join(path).exists() { path.to_owned() } else { project.join(path) };
-        let reader: Box<dyn Read> =
-            if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&path).at("read", &path)?) };
-        let mut bytes = Vec::new();
-        let is_huge = !is_stdin && path.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES);
-        if is_huge || reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).at("read", &path)? as u64 > MAX_FILE_BYTES
+    /// The tasks of a file, or of the defaults alone, once for each cell of the grid.
+    pub fn read(&self, path: Option<&Path>, project: &Project) -> Result<List> {
+        let grid = self.grid(path, project)?;
+        let Some(path) = path else {
+            let rows = self.rows(vec![Record::new("the task".to_owned(), Fields::new())], &grid, false)?;
+            let keys: Vec<String> = grid.0.iter().map(|axis| fields::canonical(&axis.key)).collect();
+            return Ok(List { rows, source: format!("--each {}", keys.join(" ")), is_piped: false });
+        };
+        let file::Contents { bytes, real } = file::read(path, project.root())?;
+        let rows = self.records(&bytes, path).and_then(|records| self.rows(records, &grid, true));
+        Ok(List {
+            rows: rows.map_err(|error| invalid!("{}: {error}", file::name(path)))?,
+            is_piped: real.is_none(),
+            source: real.map_or_else(|| files::digest(&bytes), |real| project.relative(&real)),
+        })
+    }
+
+    fn grid(&self, path: Option<&Path>, project: &Project) -> Result<Grid> {
+        if self.each.iter().filter(|(_, values)| values == "@-").count() + usize::from(path.is_some_and(file::is_stdin))
+            > 1
         {
-            return Err(invalid!("{name} is larger than {} MiB; split it", MAX_FILE_BYTES >> 20));
+            return Err(invalid!("stdin can be read only once; put the other list in a file"));
         }
-        let rows = self
-            .records(&bytes, &path)
-            .and_then(|records| self.rows(records))
-            .map_err(|error| invalid!("{name}: {error}"))?;
-        let real = path.canonicalize().ok().filter(|real| !is_stdin && real.is_file());
-        let source = real.map_or_else(
-            || files::digest(&bytes),
-            |real| real.strip_prefix(project).unwrap_or(&real).display().to_string(),
-        );
-        Ok(List { rows, source })
+        let mut keys = HashSet::new();
+        if let Some((key, _)) = self.each.iter().find(|(key, _)| !keys.insert(fields::canonical(key))) {
+            return Err(invalid!("--each {key} is given twice; list all its values at once, as in {key}=a,b"));
+        }
+        let axis = |(key, values): &(String, String)| Axis::read(key, values, project, self.encoding.as_deref());
+        self.each.iter().map(axis).collect::<Result<_>>().map(Grid)
     }
 
     fn records(&self, bytes: &[u8], path: &Path) -> Result<Vec<Record>> {
@@ -108,13 +131,16 @@ impl Options {
         if is_json { json::read(text) } else { delimited::read(text, self) }
     }
 
-    fn rows(&self, records: Vec<Record>) -> Result<Vec<Row>> {
+    fn rows(&self, mut records: Vec<Record>, grid: &Grid, is_listed: bool) -> Result<Vec<Row>> {
         if records.is_empty() || records.len() > MAX_TASKS {
             return Err(invalid!("it holds {} tasks; give from 1 to {MAX_TASKS}", records.len()));
         }
         let (mut rows, mut occurrences, mut places) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
-        for Record { place, fields } in records {
-            let mut row = self.row(fields).map_err(|error| invalid!("{place}: {error}"))?;
+        for record in &mut records {
+            self.set_defaults(&mut record.fields);
+        }
+        for Record { place, fields, suffix } in grid.expand(records, is_listed)? {
+            let mut row = self.task(fields).map_err(|error| invalid!("{place}: {error}"))?;
             if row.is_derived {
                 let spec = serde_json::json!(row.task.spec);
                 let sorted: BTreeMap<_, _> = spec
@@ -125,8 +151,8 @@ impl Options {
                     .collect();
                 let digest = files::digest(files::to_json(&sorted));
                 let nth = occurrences.entry(digest.clone()).and_modify(|nth| *nth += 1).or_insert(1);
-                row.task.id =
-                    format!("t-{digest:.12}{}", if *nth == 1 { String::new() } else { format!("-{nth}") }).parse()?;
+                let parts = [(*nth > 1).then(|| nth.to_string()), suffix.clone()].into_iter().flatten();
+                row.task.id = parts.fold(format!("t-{digest:.12}"), |id, part| format!("{id}-{part}")).parse()?;
             }
             if let Some(first) = places.insert(row.task.id.key(), place.clone()) {
                 return Err(invalid!(
@@ -134,20 +160,32 @@ impl Options {
                     row.task.id
                 ));
             }
-            rows.push(row);
+            rows.push(Row { suffix, ..row });
         }
         Ok(rows)
     }
 
     /// Makes one task, with the defaults filled in. Without an id of its own it has a stand-in.
     pub fn row(&self, mut given: Fields) -> Result<Row> {
-        for (key, default) in self.set.iter().rev() {
+        self.set_defaults(&mut given);
+        self.task(given)
+    }
+
+    /// The grid's values beat a default.
+    fn set_defaults(&self, given: &mut Fields) {
+        let is_in_grid =
+            |key: &str| self.each.iter().any(|(other, _)| fields::canonical(other) == fields::canonical(key));
+        for (key, default) in self.set.iter().rev().filter(|(key, _)| !is_in_grid(key)) {
             match given.iter_mut().find(|(name, _)| fields::canonical(name) == fields::canonical(key)) {
                 Some((_, value)) if fields::is_empty(value) => *value = default.as_str().into(),
                 Some(_) => {}
                 None => drop(given.insert(key.clone(), default.as_str().into())),
             }
         }
+    }
+
+    fn task(&self, mut given: Fields) -> Result<Row> {
+        grid::fill_in(&mut given)?;
         let size = |value: &Value| value.as_str().map_or_else(|| value.to_string().len(), str::len);
         if given.values().map(size).sum::<usize>() > MAX_TASK_BYTES {
             return Err(invalid!("the task is larger than {MAX_TASK_BYTES} bytes; put its data in a file"));
@@ -178,7 +216,7 @@ impl Options {
             task.progress.meta.kept_columns = true;
         }
         task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-        Ok(Row { task, is_derived })
+        Ok(Row { task, is_derived, suffix: None })
     }
 }
 

@@ -95,7 +95,7 @@ pub(super) fn records(lines: Vec<Line>, options: &Options) -> Result<Vec<Record>
             row.cells.get(at).map_or("", |cell| if is_padded { cell.trim() } else { cell }).replace("\r\n", "\n")
         };
         let named = keys.iter().enumerate().filter(|(_, key)| !key.is_empty());
-        Ok(Record { place, fields: named.map(|(at, key)| ((*key).to_owned(), cell(at).into())).collect::<Fields>() })
+        Ok(Record::new(place, named.map(|(at, key)| ((*key).to_owned(), cell(at).into())).collect::<Fields>()))
     };
     // Joining two files leaves a second header behind.
     rows.iter().filter(|row| width == 1 || row.cells != header.cells).map(record).collect()

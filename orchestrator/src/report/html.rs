@@ -173,6 +173,7 @@ mod tests {
             path: path.to_owned(),
             value: String::new(),
             source: task_core::Source::Program,
+            read_at: None,
             log: None,
             quote: None,
         };

@@ -13,7 +13,7 @@ use super::words::Words;
 /// What a result says of its main term.
 const MAIN_TERM: [&str; 8] = ["beta", "se", "t", "z", "p", "ci_low", "ci_high", "terms"];
 /// How a result was made, which no reader of a paper needs.
-const UNASKED: [&str; 5] = ["program", "command", "scale", "term", "line"];
+const UNASKED: [&str; 6] = ["program", "command", "scale", "term", "line", "r2_kind"];
 /// The usual names of statistics, in the order in which they are usually shown.
 const STATISTICS: [(&[&str], &str, &str); 18] = [
     (&["depvar"], "Dependent variable", "被解释变量"),

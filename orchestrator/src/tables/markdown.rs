@@ -4,7 +4,7 @@ use task_core::text;
 
 use super::layout::{Cell, Kind, Layout, Row};
 
-fn escape(words: &str) -> String {
+pub fn escape(words: &str) -> String {
     let letters: Vec<char> = words.chars().collect();
     let is_inside_word = |at: usize| {
         at > 0 && letters[at - 1].is_alphanumeric() && letters.get(at + 1).is_some_and(|c| c.is_alphanumeric())

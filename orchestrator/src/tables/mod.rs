@@ -13,7 +13,7 @@ pub mod html;
 mod latex;
 pub mod layout;
 mod lines;
-mod markdown;
+pub mod markdown;
 pub mod names;
 pub mod notes;
 pub mod results;

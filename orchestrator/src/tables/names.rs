@@ -3,29 +3,10 @@
 use wildmatch::WildMatch;
 
 use super::words::Words;
+use crate::brackets::split_outside_brackets;
 use crate::language::Language;
 
 const CONSTANTS: [&str; 5] = ["_cons", "(Intercept)", "Intercept", "const", "Constant"];
-
-/// Cuts at each separator that is outside brackets. `is_separator` gets the text before and the text from it on.
-pub fn split_outside_brackets(text: &str, is_separator: impl Fn(&str, &str) -> bool) -> Vec<&str> {
-    let mut parts = Vec::new();
-    let mut depth = 0u32;
-    let mut start = 0;
-    for (at, c) in text.char_indices() {
-        match c {
-            '(' | '[' => depth += 1,
-            ')' | ']' => depth = depth.saturating_sub(1),
-            _ if depth == 0 && is_separator(&text[..at], &text[at..]) => {
-                parts.push(&text[start..at]);
-                start = at + c.len_utf8();
-            }
-            _ => {}
-        }
-    }
-    parts.push(&text[start..]);
-    parts
-}
 
 #[derive(Clone, Debug)]
 pub struct Name {

@@ -124,7 +124,7 @@ fn a_wide_or_long_table_is_split_and_loses_no_column() {
     let one = |nth: u32| task(&format!("t{nth}"), json!({}), json!({"beta": 1000 + nth, "se": 0.5}));
     let tasks: Vec<Task> = (0..60).map(one).collect();
     for (transpose, format, start, parts) in
-        [(false, Format::Tex, "\\toprule", 8), (true, Format::Tex, "\\toprule", 2), (false, Format::Text, "beta", 12)]
+        [(false, Format::Tex, "\\toprule", 6), (true, Format::Tex, "\\toprule", 2), (false, Format::Text, "beta", 12)]
     {
         let table = shown(&tasks, &Style { transpose, ..Style::default() }, format).unwrap();
         assert_eq!(table.matches(start).count(), parts, "{table}");

@@ -99,6 +99,7 @@ impl<'a> Attempt<'a> {
 
     async fn try_run(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>, cancel: &CancellationToken) -> Result<Outcome> {
         let Self { task, brief, observer, team_tools, inbox, program } = self;
+        task.require_answers()?;
         let spec = task.resolve()?;
         let meta = &task.progress.meta;
         let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));

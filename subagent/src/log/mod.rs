@@ -8,7 +8,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 pub(crate) use capture::{Capture, Output, Tail};
-pub(crate) use step::{BEGUN_FILE, STEPS_FILE, Step, StepOutput};
+pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};
+pub use step::{Step, recorded_steps};
 use task_core::{Context, Result, files};
 
 pub const LOG_FILE: &str = "output.log";

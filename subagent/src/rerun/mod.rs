@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::attempt::gates::run_check;
 use crate::attempt::session_for;
 use crate::attempt::start::output_stamp;
-use crate::log::{STEPS_FILE, Step};
+use crate::log::recorded_steps;
 use crate::runtime::Runtime;
 use crate::session::{Author, Session};
 use crate::time_limit::TimeLimit;
@@ -34,8 +34,7 @@ pub async fn rerun(
     let project = &runtime.project;
     let spec = task.resolve()?;
     let meta = &task.progress.meta;
-    let steps_file = project.path(meta.folder.as_deref().unwrap_or_default()).join(STEPS_FILE);
-    let steps: Vec<Step> = files::lines_from(&steps_file, 0)?.map(|(step, _)| step).collect();
+    let steps = recorded_steps(project, task)?;
     let by_command = spec.run.as_deref().filter(|_| !meta.record.agent_stepped_in);
     if by_command.is_none() && steps.is_empty() {
         return Ok(None);

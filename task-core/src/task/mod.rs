@@ -1,6 +1,6 @@
 //! A task is what a person wrote (`Spec`) and what became of it (`Progress`), stored as one flat JSON object.
 
-mod fill;
+mod answers;
 mod options;
 mod placeholders;
 mod pool;
@@ -142,6 +142,11 @@ impl Task {
         placeholders::resolve(self)
     }
 
+    /// The text with each `{{key}}` filled in from this task. An error reads on from the name of what held the text.
+    pub fn fill(&self, template: &str) -> Result<String> {
+        placeholders::fill(template, self)
+    }
+
     /// The task as it is shown: resolved, with title and description standing in for each other.
     pub fn shown(&self) -> Self {
         let mut spec = self.resolve().unwrap_or_else(|_| self.spec.clone());
@@ -210,6 +215,7 @@ impl Task {
         {
             return Err(invalid!("`column` and `max_attempts` go up to 1000000"));
         }
+        answers::check(self)?;
         placeholders::check(self)
     }
 }

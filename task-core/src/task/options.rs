@@ -67,7 +67,7 @@ fn boolean(value: &Value) -> Result<bool> {
 
 impl Task {
     /// The field that one of its keys names. A key that the task uses as a placeholder is the user's own.
-    fn option_named(&self, key: &str) -> Option<&'static str> {
+    pub(super) fn option_named(&self, key: &str) -> Option<&'static str> {
         let key = canonical(key);
         // Beside `estimates_from`, a `main_term` that the command also uses is plainly meant as both.
         let is_both = || {

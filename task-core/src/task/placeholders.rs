@@ -5,8 +5,20 @@ use std::borrow::Cow;
 use super::{Spec, Task};
 use crate::error::Result;
 use crate::key::canonical;
+use crate::name::TaskId;
 use crate::template::uses;
 use crate::{invalid, template, text};
+
+/// The decision that a key such as `answer:ID` names, unless the task has that very key.
+pub(super) fn decision(key: &str, task: &Task) -> Option<TaskId> {
+    let (word, id) = key.split_once([':', '：'])?;
+    let is_own = task.spec.extra.keys().any(|name| canonical(name) == canonical(key));
+    id.trim().parse().ok().filter(|_| canonical(word) == "answer" && !is_own)
+}
+
+pub(super) fn answer<'a>(decision: &TaskId, task: &'a Task) -> Option<&'a str> {
+    task.progress.meta.record.basis.as_ref()?.answers.get(&decision.key()).map(String::as_str)
+}
 
 fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
     let spec = &task.spec;
@@ -14,6 +26,10 @@ fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
     let loosely = || spec.extra.iter().find(|(name, _)| canonical(name) == wanted).map(|(_, value)| value);
     if let Some(value) = spec.extra.get(key).or_else(loosely) {
         return Ok(text::of_value(value));
+    }
+    if let Some(id) = decision(key, task) {
+        // Until an attempt is given the answer, the placeholder shows as it was written.
+        return Ok(answer(&id, task).map_or_else(|| format!("{{{{answer:{id}}}}}").into(), Cow::from));
     }
     match (wanted.as_str(), spec.column, &spec.title) {
         ("id", ..) => Ok(task.id.as_str().into()),
@@ -26,7 +42,7 @@ fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
     }
 }
 
-fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
+pub(super) fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
     let single = [&spec.title, &spec.description, &spec.run, &spec.check, &spec.table];
     single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs)
 }

@@ -21,9 +21,13 @@ pub(crate) fn escape(text: &str) -> String {
     text.replace("{{", "\\{{")
 }
 
+pub(crate) fn keys(template: &str) -> impl Iterator<Item = &str> {
+    pieces(template).into_iter().filter_map(|piece| if let Piece::Key(key) = piece { Some(key) } else { None })
+}
+
 pub(crate) fn uses(template: &str, key: &str) -> bool {
     let key = canonical(key);
-    pieces(template).iter().any(|piece| matches!(piece, Piece::Key(used) if canonical(used) == key))
+    keys(template).any(|used| canonical(used) == key)
 }
 
 pub(crate) fn fill<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {

@@ -40,7 +40,7 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
     let mut survey = Survey::new(project, false);
     let mut missing = BTreeMap::<&String, Vec<&TaskId>>::new();
     for task in shown.iter().filter(|task| task.progress.state == State::Pending) {
-        for input in &task.spec.inputs {
+        for input in task.spec.inputs.iter().filter(|input| !input.contains("{{answer:")) {
             let is_coming = || writers.behind(input).iter().any(|(_, writer)| writer.progress.state != State::Done);
             if !survey.expand(input).is_ok_and(|found| !found.is_empty()) && !is_coming() {
                 missing.entry(input).or_default().push(&task.id);

@@ -18,13 +18,15 @@ use crate::{fanouts, hidden_failures, input, screen};
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   orchestrator fanout specs.csv --jobs 4 --set run='python3 fit.py {{outcome}}' --set table=results.csv
+  orchestrator fanout --each 'file=glob:src/*.py' --set 'title=Review {{file}}'
 
 It prints id, state and summary for each task, tab-separated. The exit status is that of `wait`.")]
 pub struct Args {
     /// JSON, JSON Lines, CSV, TSV or xlsx; - for stdin
-    file: PathBuf,
+    #[arg(required_unless_present = "each")]
+    file: Option<PathBuf>,
     /// How many subagents run at once
     #[arg(long, short, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
@@ -40,7 +42,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let (runtime, list) = (app.runtime()?, self.input.read(&self.file, app.project.root())?);
+        let (runtime, list) = (app.runtime()?, self.input.read(self.file.as_deref(), &app.project)?);
         let (source, tasks) = (list.source.clone(), list.tasks());
         subagent::sibling("subagent")?;
         // One file may be run with several sets of defaults, which give its rows other ids.

@@ -2,8 +2,9 @@
 
 use task_core::{Result, invalid};
 
+use crate::brackets::split_outside_brackets;
 use crate::language::Language;
-use crate::tables::names::{self, Labels, Name, Pattern};
+use crate::tables::names::{Labels, Name, Pattern};
 use crate::tables::style::{Content, Indicator};
 use crate::tables::words::Words;
 
@@ -12,7 +13,7 @@ pub fn pair(given: &str) -> Option<(&str, &str)> {
     let is_separator = |before: &str, from: &str| {
         from.starts_with('=') && !from.starts_with("==") && !before.ends_with(['<', '>', '!', '='])
     };
-    let name = names::split_outside_brackets(given, is_separator)[0];
+    let name = split_outside_brackets(given, is_separator)[0];
     given[name.len()..].strip_prefix('=').map(|value| (name, value)).or_else(|| given.split_once('='))
 }
 

@@ -4,5 +4,5 @@ mod content;
 mod destination;
 pub mod plot;
 pub mod saved;
-mod source;
+pub mod source;
 pub mod table;

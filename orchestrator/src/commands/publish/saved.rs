@@ -9,6 +9,7 @@ use task_core::{Lock, ProjectSettings, Result, Task, exit, files, invalid, note,
 use super::source::Source;
 use super::{destination, plot, table};
 use crate::app::{App, BoardChoice};
+use crate::fanouts;
 use crate::tables::Written;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -52,6 +53,15 @@ impl Saved {
     }
 }
 
+/// The saved outputs of this board's tables, made afresh. One that cannot be made is left out.
+pub fn made_from(source: &Source) -> Result<Vec<(String, Vec<u8>)>> {
+    let make = |(path, arguments): (String, Vec<String>)| {
+        let written = Saved::parse_entry(&arguments).and_then(|saved| saved.write(source, path.as_ref())).ok()?;
+        Some((path, written.bytes))
+    };
+    Ok(ProjectSettings::load(source.board.project())?.saved.into_iter().filter_map(make).collect())
+}
+
 /// Write the saved tables and figures that this board's results go into
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,7 +76,7 @@ impl Args {
         let is_here = source.find(table).is_ok();
         Ok(match (choice.fanout.as_deref(), self.choice.fanout.as_deref()) {
             // With no fan-out that could have it, a missing table is a fault to report.
-            (None, None) => is_here || app.fanout_ids()?.is_empty(),
+            (None, None) => is_here || fanouts::ids(&app.project)?.is_empty(),
             (None, Some(_)) => is_here && Source::read(app.board(choice)?)?.find(table).is_err(),
             (Some("last"), Some(_)) => is_here,
             (wanted, own) => is_here && wanted == own,

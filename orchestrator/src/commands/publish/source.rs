@@ -6,14 +6,14 @@ use std::path::Path;
 use board_core::{Board, Table};
 use task_core::{Result, Task, TaskId, invalid, note};
 
-use crate::screen;
 use crate::tables::results::{Entry, Results};
+use crate::{blank_columns, screen};
 
 pub struct Source {
     pub board: Board,
-    tasks: Vec<Task>,
-    tables: Vec<Table>,
-    stale: HashMap<TaskId, Vec<String>>,
+    pub tasks: Vec<Task>,
+    pub tables: Vec<Table>,
+    pub stale: HashMap<TaskId, Vec<String>>,
 }
 
 impl Source {
@@ -45,6 +45,9 @@ impl Source {
 }
 
 pub fn warn_of_gaps(results: &Results) {
+    for warning in blank_columns::warnings(results.present().map(|entry| entry.task)) {
+        note!("warning: {warning}");
+    }
     for (what, ids) in
         [("not done", results.ids(|entry: &Entry| !entry.is_done())), ("stale", results.ids(|entry| entry.is_stale))]
     {

@@ -4,7 +4,9 @@ use board_core::{Added, Adding, Board};
 use serde::Serialize;
 use serde_json::json;
 use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
+use teammate::TableWriter;
 
+use super::members::Members;
 use super::row_ids::RowIds;
 use crate::{hidden_failures, input, screen};
 
@@ -13,7 +15,8 @@ use crate::{hidden_failures, input, screen};
 #[command(after_help = "\
 Examples:
   orchestrator task add specs.xlsx --set run='python3 fit.py {{outcome}}' --set table=results.csv
-  orchestrator task add --title 'Keep the main measure?' --owner-pool user")]
+  orchestrator task add --each y=lwage,hours --each seed=1..3 --run 'Rscript fit.R {{y}} {{seed}}'
+  orchestrator task add --title 'Keep the main measure?' --owner-pool user --answer-choices yes,no")]
 pub struct Args {
     /// JSON, JSON Lines, CSV, TSV or xlsx; - for stdin
     file: Option<PathBuf>,
@@ -23,6 +26,9 @@ pub struct Args {
     /// Apply changes to tasks that are already on the board
     #[arg(long)]
     update: bool,
+    /// Make the board follow the list: update, put the tasks in its order, and remove those that have left it
+    #[arg(long)]
+    sync: bool,
     /// Print the tasks as JSON, in place of their ids
     #[arg(long)]
     json: bool,
@@ -53,6 +59,9 @@ struct Flags {
     /// A glob over teammates' names, or `user` for a decision
     #[arg(long, alias = "pool")]
     owner_pool: Vec<String>,
+    /// The only answers that settle a decision
+    #[arg(long)]
+    answer_choices: Vec<String>,
     /// Skills that the teammate must have
     #[arg(long)]
     needs: Vec<String>,
@@ -128,54 +137,87 @@ impl Flags {
     }
 }
 
-impl Args {
-    pub fn run(mut self, board: &Board) -> Result<u8> {
-        self.input.set.extend(self.flags.pairs());
-        let (mut tasks, row_ids) = match &self.file {
-            Some(file) => {
-                let list = self.input.read(file, board.project().root())?;
-                // A killed adder's rows must be on the board before they can be recognised.
-                board.finish_adding().or_else(|error| if self.dry_run { Ok(false) } else { Err(error) })?;
-                RowIds::recognise(board, list, &self.input.set)
-            }
-            None if self.input.set.is_empty() => {
-                return Err(invalid!("the task is empty; give a file, or --title or --run"));
-            }
-            None => {
-                let mut row = self.input.row(Fields::new())?;
-                if row.is_derived {
-                    row.task.id = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
-                }
-                (vec![row.task], None)
-            }
-        };
-        if subagent::is_under_agent() {
-            if self.update {
-                return Err(invalid!("only a person may change tasks, and this was run by an agent; ask the user"));
-            }
-            tasks.iter_mut().for_each(|task| task.progress.meta.added_by = Some("an agent".to_owned()));
-        }
-        let add = || board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false });
-        let added = match row_ids.filter(|_| !self.dry_run) {
-            Some(row_ids) => board.create().and_then(|()| row_ids.save_before(add))?,
-            None => add()?,
-        };
+/// What is to be added, and what is remembered of the list that it came from.
+struct Given {
+    tasks: Vec<Task>,
+    row_ids: Option<RowIds>,
+    members: Option<Members>,
+}
 
+impl Args {
+    fn read(&self, board: &Board) -> Result<Given> {
+        if self.file.is_none() && self.input.set.is_empty() {
+            return Err(invalid!("the task is empty; give a file, or --title or --run"));
+        }
+        if self.file.is_none() && self.input.each.is_empty() {
+            let mut row = self.input.row(Fields::new())?;
+            if row.is_derived {
+                row.task.id = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
+            }
+            return Ok(Given { tasks: vec![row.task], row_ids: None, members: None });
+        }
+        let list = self.input.read(self.file.as_deref(), board.project())?;
+        // A killed adder's rows must be on the board before they can be recognised.
+        board.finish_adding().or_else(|error| if self.dry_run { Ok(false) } else { Err(error) })?;
+        let members = (!list.is_piped).then(|| Members::of(board, &list, &self.input, self.file.is_some()));
+        let (tasks, row_ids) = RowIds::recognise(board, list, &self.input.set);
+        Ok(Given { tasks, row_ids, members })
+    }
+
+    fn print(&self, tasks: &[Task], added: &[Added], removed: &[Task]) {
         if self.json {
             screen::print_json(&tasks.iter().map(Task::shown).collect::<Vec<_>>());
         } else if self.dry_run {
-            tasks.iter().for_each(|task| say!("{}\n", super::show::spec_lines(&task.shown()).join("\n")));
+            for task in tasks {
+                say!("{}\n", super::show::spec_lines(&task.shown()).join("\n"));
+            }
         } else {
             say!("{}", text::join(tasks.iter().map(|task| &task.id), "\n"));
         }
         let count = |kind: Added| added.iter().filter(|added| **added == kind).count();
         let (new, updated, same) = (count(Added::New), count(Added::Updated), count(Added::Unchanged));
-        let (verb, done) = if self.dry_run { ("would add", "update") } else { ("added", "updated") };
+        let [add, update, remove] =
+            if self.dry_run { ["would add", "update", "remove"] } else { ["added", "updated", "removed"] };
+        let gone = screen::list_first(removed.iter().map(|task| &task.id), 10);
         let rest = [
-            (updated > 0).then(|| format!(", {done} {updated}")),
+            (updated > 0).then(|| format!(", {update} {updated}")),
+            (!gone.is_empty()).then(|| format!(", {remove} {gone}")),
             (same > 0).then(|| format!("; {same} already on the board")),
         ];
-        note!("{verb} {}{}", text::count(new, "task"), text::join(rest.into_iter().flatten(), ""));
+        note!("{add} {}{}", text::count(new, "task"), text::join(rest.into_iter().flatten(), ""));
+    }
+
+    pub fn run(mut self, board: &Board) -> Result<u8> {
+        self.input.set.extend(self.flags.pairs());
+        let Given { mut tasks, row_ids, members } = self.read(board)?;
+        if subagent::is_under_agent() {
+            if self.update || self.sync {
+                return Err(invalid!("only a person may change tasks, and this was run by an agent; ask the user"));
+            }
+            for task in &mut tasks {
+                task.progress.meta.added_by = Some("an agent".to_owned());
+            }
+        }
+        let removed = match &members {
+            Some(members) if self.sync => members.gone(board, &tasks)?,
+            None if self.sync => return Err(invalid!("--sync follows a file or a grid; save the tasks in a file")),
+            _ => Vec::new(),
+        };
+        let add = || match self.sync {
+            true => board.sync(&tasks, &removed, self.dry_run),
+            false => board.add(&tasks, Adding { update: self.update, dry_run: self.dry_run, allow_cycles: false }),
+        };
+        let added = match row_ids.filter(|_| !self.dry_run) {
+            Some(row_ids) => board.create().and_then(|()| row_ids.save_before(add))?,
+            None => add()?,
+        };
+        self.print(&tasks, &added, &removed);
+        if !self.dry_run {
+            members.map_or(Ok(()), |members| members.save(&tasks, self.sync))?;
+            if self.sync {
+                TableWriter::new(board).write()?;
+            }
+        }
         let missing = board.missing_dependencies(&tasks);
         if !missing.is_empty() {
             note!(

@@ -1,6 +1,7 @@
 mod add;
 mod change;
 mod logs;
+mod members;
 mod row_ids;
 mod show;
 

@@ -1,0 +1,70 @@
+//! The numbers that a task must give again.
+
+use serde_json::Value;
+use task_core::{Source, Task, text};
+
+/// What code works out beside an estimation's numbers, and no program prints.
+const DERIVED: [&str; 2] = ["p_max", "line"];
+
+fn collect(path: String, value: &Value, is_term: bool, found: &mut Vec<(String, f64)>) {
+    match value {
+        Value::Array(items) => {
+            for (nth, item) in items.iter().enumerate() {
+                collect(format!("{path}[{nth}]"), item, item.get("term").is_some(), found);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, item) in fields.iter().filter(|(key, _)| !(is_term && DERIVED.contains(&key.as_str()))) {
+                collect(format!("{path}.{key}"), item, false, found);
+            }
+        }
+        leaf => found.extend(
+            text::of_value(leaf)
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())
+                .map(|number| (path, number)),
+        ),
+    }
+}
+
+/// Each by its path in the result, and as its program printed it. A model's own judgments are left out.
+pub fn expected(task: &Task) -> Vec<(String, f64)> {
+    let sources = &task.progress.meta.record.sources;
+    let mut found = Vec::new();
+    for (field, value) in task.progress.result.iter().flatten() {
+        let is_judgment = matches!(sources.get(field), Some(Source::Model | Source::External))
+            || task.spec.unverified.contains(field);
+        if !is_judgment && field != "p_max" {
+            collect(field.clone(), value, false, &mut found);
+        }
+    }
+    for (path, source) in sources {
+        if let Source::Log { text, .. } = source
+            && let Ok(printed) = text.parse()
+        {
+            match found.iter_mut().find(|(other, _)| other == path) {
+                Some((_, number)) => *number = printed,
+                None => found.push((path.clone(), printed)),
+            }
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rounded_number_is_expected_as_printed_and_a_judgment_not_at_all() {
+        let result = json!({"beta": 0.08, "score": 7, "p_max": 0.1, "name": "a1", "terms": [{"term": "x", "se": "0.5", "line": 9}]});
+        let sources = json!({"beta": {"from": "log", "line": 1, "text": ".0800019"}, "score": {"from": "model"}});
+        let task = json!({"id": "a", "title": "t", "result": result, "dawnboard": {"record": {"sources": sources}}});
+        let found = expected(&serde_json::from_value(task).unwrap());
+        assert_eq!(found, [("beta".to_owned(), 0.0800019), ("terms[0].se".to_owned(), 0.5)]);
+    }
+}

@@ -1,0 +1,126 @@
+//! Gathering a package, and writing it whole or not at all.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use board_core::Board;
+use serde_json::json;
+use task_core::{Context, Project, ProjectSettings, Result, State, Task, TaskId, files, invalid, text};
+
+use super::job::Job;
+use super::script::Script;
+use super::sources::Sources;
+use super::{numbers, readme};
+use crate::screen;
+
+pub struct Package<'a> {
+    project: &'a Project,
+    pub jobs: Vec<Job<'a>>,
+    decisions: Vec<&'a Task>,
+    pub files: Sources,
+    /// By their paths in the project.
+    tables: Vec<(String, Vec<u8>)>,
+    /// What it lacks, in words.
+    pub gaps: Vec<String>,
+}
+
+impl<'a> Package<'a> {
+    pub fn gather(
+        board: &'a Board,
+        tasks: &'a [Task],
+        stale: &HashMap<TaskId, Vec<String>>,
+        tables: Vec<(String, Vec<u8>)>,
+    ) -> Result<Self> {
+        let (done, undone): (Vec<&Task>, Vec<_>) = tasks.iter().partition(|task| task.progress.state == State::Done);
+        let by_id: HashMap<&TaskId, &Task> = done.iter().map(|task| (&task.id, *task)).collect();
+        let ids: HashSet<TaskId> = done.iter().map(|task| task.id.clone()).collect();
+        let ordered = board_core::with_dependants(tasks, &ids).into_iter().filter_map(|id| by_id.get(&id).copied());
+        let (decisions, work): (Vec<&Task>, Vec<_>) = ordered.partition(|task| task.is_decision());
+        if work.is_empty() {
+            return Err(invalid!("no task is done, so there is nothing to export; for a fan-out, add --fanout last"));
+        }
+        let jobs: Vec<Job> = work.into_iter().map(|task| Job::of(board, task)).collect::<Result<_>>()?;
+        let files = Sources::find(board.project(), &jobs)?;
+
+        let stale = screen::list_first(jobs.iter().map(|job| &job.task.id).filter(|id| stale.contains_key(id)), 20);
+        let undone = screen::list_first(undone.iter().map(|task| &task.id), 20);
+        let lists = [(undone, "not done, so not included"), (stale, "stale, so today's files may give other numbers")];
+        let mut gaps: Vec<String> =
+            lists.iter().filter(|(ids, _)| !ids.is_empty()).map(|(ids, what)| format!("{ids}: {what}")).collect();
+        gaps.extend(jobs.iter().filter_map(Job::gap));
+        gaps.extend(files.left_out.iter().map(|(name, why)| format!("{name} is not included: {why}")));
+        Ok(Self { project: board.project(), jobs, decisions, files, tables, gaps })
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let folder = folder.canonicalize().or_else(|_| std::path::absolute(folder)).at("find", folder)?;
+        if folder.exists() && (!folder.is_dir() || files::list(&folder)?.next().is_some()) {
+            return Err(invalid!("{} is not empty; name a new folder", folder.display()));
+        }
+        let parent = folder.parent().unwrap_or(&folder);
+        files::make_folder(parent)?;
+        let mut builder = tempfile::Builder::new();
+        let draft = builder
+            .prefix(".export-")
+            .permissions(fs::Permissions::from_mode(0o777))
+            .tempdir_in(parent)
+            .at("write in", parent)?;
+        self.fill(draft.path())?;
+        fs::rename(draft.path(), &folder).at("write", &folder)
+    }
+
+    fn fill(&self, folder: &Path) -> Result<()> {
+        let write = |name: &Path, content: &[u8]| files::write(&folder.join(name), content).map(drop);
+        write("SHA256SUMS".as_ref(), self.copy_files(&folder.join("project"))?.as_bytes())?;
+        for (path, content) in &self.tables {
+            let inside: PathBuf =
+                Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            write(&Path::new("expected/tables").join(inside), content)?;
+        }
+        let mut script = Script::new(self.project.root(), &self.files.folders);
+        for decision in &self.decisions {
+            script.add_decision(decision);
+        }
+        let is_strict = ProjectSettings::load(self.project)?.strict_shell;
+        for job in &self.jobs {
+            script.add(job, job.task.is_strict(is_strict));
+            let own = Path::new("expected/tasks").join(job.task.id.as_str());
+            let progress = &job.task.progress;
+            let lines = numbers::expected(job.task)
+                .into_iter()
+                .map(|(path, number)| format!("{}\t{}\n", text::line(&path), json!(number)));
+            write(&own.join("numbers.tsv"), lines.collect::<String>().as_bytes())?;
+            write(&own.join("result.json"), files::to_json(&progress.result.clone().unwrap_or_default()).as_bytes())?;
+            if job.by_agent {
+                let words =
+                    format!("{}\n\n{}\n", job.spec.instruction(), progress.summary.as_deref().unwrap_or_default());
+                write(&own.join("instruction-and-summary.txt"), words.as_bytes())?;
+            }
+            if !job.dependencies.is_empty() {
+                write(&own.join("dependencies.json"), files::to_json(&job.dependencies).as_bytes())?;
+            }
+        }
+        write("README.md".as_ref(), readme::write(&self.jobs, &self.decisions, &self.gaps).as_bytes())?;
+        let path = folder.join("run.sh");
+        files::write(&path, script.finish().as_bytes())?
+            .set_permissions(fs::Permissions::from_mode(0o755))
+            .at("write", &path)
+    }
+
+    /// Returns the copies' hashes, as `sha256sum` lists them.
+    fn copy_files(&self, folder: &Path) -> Result<String> {
+        files::make_folder(folder)?;
+        let mut sums = String::new();
+        for name in &self.files.included {
+            let (from, to) = (self.project.path(name), folder.join(name));
+            files::make_folder(to.parent().unwrap_or(folder))?;
+            fs::copy(&from, &to).at("copy", &from)?;
+            let name = name.to_string_lossy();
+            let escaped = name.replace('\\', r"\\").replace('\n', r"\n");
+            sums += &format!("{}{}  project/{escaped}\n", if escaped == name { "" } else { "\\" }, files::sha256(&to)?);
+        }
+        Ok(sums)
+    }
+}

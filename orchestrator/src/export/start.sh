@@ -1,0 +1,137 @@
+#!/usr/bin/env bash
+# Repeats every task in order, and compares its numbers with those in expected/. README.md says more.
+# The tasks follow these functions. @PROJECT@ stands for the folder project/, in which they run.
+set -u
+package=$(cd -- "$(dirname -- "$0")" && pwd)
+cd "$package/project" || exit 2
+scratch=$(mktemp -d) || exit 2
+trap 'rm -rf "$scratch"' EXIT
+tasks=0 failures=0
+
+# Starts a task: ID TITLE.
+task() {
+  id=$1 faults='' expected=$package/expected/tasks/$1 output=$package/output/$1
+  tasks=$((tasks + 1))
+  printf '%s%s ... ' "$1" "${2:+ ($2)}"
+  mkdir -p "$output" "$scratch/$tasks"
+  rm -f "$output/result.json"
+  : >"$output/log.txt"
+  export DAWNBOARD_TASK_ID=$id DAWNBOARD_ATTEMPT=1 DAWNBOARD_RESULT=$output/result.json
+  export TMPDIR=$scratch/$tasks STATATMP=$scratch/$tasks
+  unset DAWNBOARD_ANSWER DAWNBOARD_DEPENDENCIES
+  [[ ! -f $expected/dependencies.json ]] || export DAWNBOARD_DEPENDENCIES=$expected/dependencies.json
+}
+
+answer() { export DAWNBOARD_ANSWER=$1; }
+fault() { faults+="  $1"$'\n'; }
+cannot() { fault "it called $1, which this script cannot do"; }
+
+# Sets `text` to stdin without its last line end.
+take_text() {
+  IFS= read -r -d '' text
+  text=${text%$'\n'}
+  text=${text//@PROJECT@/"$PWD"}
+}
+
+# Sets `path` to the file that a step names.
+# shellcheck disable=SC2016 # The names stand there unexpanded.
+take_path() {
+  path=${1//@PROJECT@/"$PWD"}
+  case ${1//[\{\}]/} in
+    '$DAWNBOARD_RESULT') path=$DAWNBOARD_RESULT ;;
+    '$TMPDIR/'*) path=$TMPDIR/${1#*/} ;;
+  esac
+}
+
+# Runs the command on stdin. The arguments are options for bash.
+run() {
+  take_text
+  bash "$@" -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || fault "a command exited with $?; see output/$id/log.txt"
+}
+
+# A command that failed when it was recorded, but whose effects may matter: SECONDS, or 0 for no limit.
+failed_then() {
+  take_text
+  local limit=()
+  ! command -v timeout >/dev/null || limit=(timeout "$1")
+  ${limit[@]+"${limit[@]}"} bash -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || true
+}
+
+# The task's own check, which reads the expected result.
+check() {
+  take_text
+  cp "$expected/result.json" "$scratch/checked.json"
+  DAWNBOARD_RESULT=$scratch/checked.json bash "$@" -c -- "$text" </dev/null >"$output/check.txt" 2>&1 ||
+    fault "its check failed; see output/$id/check.txt"
+}
+
+show() {
+  take_path "$1"
+  [[ ! -f $path ]] || cat -- "$path" >>"$output/log.txt"
+}
+
+write() {
+  take_path "$1"
+  take_text
+  { mkdir -p -- "$(dirname -- "$path")" && printf %s "$text" >"$path"; } || fault "$1 cannot be written"
+}
+
+# FILE OLD NEW. A file that came with the package has the new text already.
+edit() {
+  take_path "$1"
+  local old=${2//@PROJECT@/"$PWD"} new=${3//@PROJECT@/"$PWD"} content=
+  [[ ! -f $path ]] || IFS= read -r -d '' content <"$path"
+  [[ $content == *"$old"* ]] || return 0
+  [[ $new == *"$old"* && $content == *"$new"* ]] || printf %s "${content%%"$old"*}$new${content#*"$old"}" >"$path"
+}
+
+wrote() {
+  take_path "$1"
+  [[ -e $path ]] || fault "it did not write $1"
+}
+
+# Looks for each expected number in the task's result, its log and any file given, to a relative 1e-6.
+compare() {
+  local file missing
+  missing=$(
+    for file in "$output/result.json" "$output/log.txt" "$@"; do
+      take_path "$file"
+      [[ ! -f $path ]] || { tr -d '\0' <"$path" && echo; }
+    done | EXPECTED=$expected/numbers.tsv LC_ALL=C awk '
+      function note(line, words, at) {
+        for (at = split(line, words, /[^-+.0-9eE]+/); at > 0; at--) {
+          sub(/^[eE]+/, "", words[at])
+          if (words[at] ~ /[0-9]/) found[sprintf("%.12g", words[at] + 0)] = 1
+        }
+      }
+      function has(wanted, other, gap) {
+        if (sprintf("%.12g", wanted) in found) return 1
+        for (other in found) if ((gap = other - wanted) * gap <= 1e-12 * wanted * wanted) return 1
+      }
+      # A comma may part numbers, thousands or decimals.
+      { gsub(/\342\210\222/, "-"); note($0); line = $0; if (gsub(/,/, "", line)) { note(line); gsub(/,/, "."); note($0) } }
+      END {
+        FS = "\t"
+        while ((getline < ENVIRON["EXPECTED"]) > 0) if (!has($2 + 0) && ++count <= 5) printf "%s%s = %s", (count > 1 ? ", " : ""), $1, $2
+        if (count > 5) printf " and %d more", count - 5
+      }'
+  ) || fault "its numbers could not be compared"
+  [[ -z $missing ]] || fault "it no longer gives $missing"
+  if [[ -z $faults ]]; then
+    echo "ok ($(($(wc -l <"$expected/numbers.tsv"))) compared)"
+  else
+    printf 'FAILED\n%s' "$faults"
+    failures=$((failures + 1))
+  fi
+}
+
+conclude() {
+  echo "$((tasks - failures)) of $tasks tasks reproduced."
+  exit $((failures > 0))
+}
+
+if [[ -s $package/SHA256SUMS ]]; then
+  hasher=(sha256sum)
+  command -v sha256sum >/dev/null || hasher=(shasum -a 256)
+  (cd "$package" && "${hasher[@]}" --quiet -c SHA256SUMS) || echo "Warning: those files are not as they were exported." >&2
+fi

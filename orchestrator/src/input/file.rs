@@ -1,0 +1,36 @@
+//! The bytes of a file that the user names, or of stdin.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use task_core::{Context, Result, invalid};
+
+const MAX_BYTES: u64 = 128 << 20;
+
+pub(super) struct Contents {
+    pub bytes: Vec<u8>,
+    /// Where it was found. A pipe has no such place.
+    pub real: Option<PathBuf>,
+}
+
+pub(super) fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub(super) fn name(path: &Path) -> String {
+    if is_stdin(path) { "stdin".to_owned() } else { path.display().to_string() }
+}
+
+/// A relative path starts where the user stands, else in the project.
+pub(super) fn read(given: &Path, project: &Path) -> Result<Contents> {
+    let is_stdin = is_stdin(given);
+    let path = if given.exists() || !project.join(given).exists() { given.to_owned() } else { project.join(given) };
+    let reader: Box<dyn Read> =
+        if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&path).at("read", &path)?) };
+    let mut bytes = Vec::new();
+    let is_huge = !is_stdin && path.metadata().is_ok_and(|about| about.len() > MAX_BYTES);
+    if is_huge || reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", &path)? as u64 > MAX_BYTES {
+        return Err(invalid!("{} is larger than {} MiB; split it", name(given), MAX_BYTES >> 20));
+    }
+    Ok(Contents { bytes, real: path.canonicalize().ok().filter(|real| !is_stdin && real.is_file()) })
+}

@@ -1,0 +1,99 @@
+//! A decision's choices, and the tasks that use its answer as `{{answer:ID}}`.
+
+use super::{Task, placeholders};
+use crate::error::Result;
+use crate::name::TaskId;
+use crate::{invalid, template, text};
+
+pub(super) fn check(task: &Task) -> Result<()> {
+    if task
+        .spec
+        .table
+        .iter()
+        .flat_map(|table| template::keys(table))
+        .any(|key| placeholders::decision(key, task).is_some())
+    {
+        return Err(invalid!("`table` cannot hold an answer, since the table is written before there is one"));
+    }
+    let is_awaited = |id: &TaskId| task.spec.blocked_by.iter().any(|other| other.key() == id.key());
+    match task.answers_used().iter().find(|id| !is_awaited(id)) {
+        Some(id) => Err(invalid!("it has {{{{answer:{id}}}}}, so put {id} in its `blocked_by`")),
+        None => Ok(()),
+    }
+}
+
+impl Task {
+    /// The decisions whose answers it uses as `{{answer:ID}}`.
+    pub fn answers_used(&self) -> Vec<TaskId> {
+        let options = self.spec.extra.iter().filter(|(key, _)| self.option_named(key).is_some());
+        let texts = placeholders::templates(&self.spec)
+            .map(String::as_str)
+            .chain(options.filter_map(|(_, value)| value.as_str()));
+        let mut used: Vec<TaskId> =
+            texts.flat_map(template::keys).filter_map(|key| placeholders::decision(key, self)).collect();
+        used.sort();
+        used.dedup();
+        used
+    }
+
+    /// Refuses to go on while one of those answers is unknown.
+    pub fn require_answers(&self) -> Result<()> {
+        match self.answers_used().iter().find(|id| placeholders::answer(id, self).is_none()) {
+            Some(id) => Err(invalid!("it has {{{{answer:{id}}}}}, but {id} is no decision that has been settled")),
+            None => Ok(()),
+        }
+    }
+
+    /// What a typed answer means: the one of its `answer_choices` that it spells, in any case, or itself if it has none.
+    pub fn choice_meant(&self, typed: &str) -> Result<String> {
+        let choices = self.options()?.answer_choices;
+        let loose = |text: &str| text::line(text).trim().to_lowercase();
+        let exact = choices.iter().filter(|choice| *choice == typed.trim());
+        let mut meant: Vec<&String> = exact.collect();
+        if meant.is_empty() {
+            meant.extend(choices.iter().filter(|choice| loose(choice) == loose(typed)));
+        }
+        match meant[..] {
+            [choice] => Ok(choice.clone()),
+            _ if choices.is_empty() => Ok(typed.to_owned()),
+            _ => Err(invalid!("{typed:?} is no answer to {}; choose one of: {}", self.id, choices.join(", "))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fields;
+
+    fn task(fields: Value) -> Result<Task> {
+        fields::new_task(serde_json::from_value(fields).unwrap(), None)
+    }
+
+    #[test]
+    fn an_answer_is_one_of_the_choices_in_any_case() {
+        let decision = task(json!({"id": "d", "title": "?", "Answer Choices": "Log wage；x, X"})).unwrap();
+        let meant = |typed| decision.choice_meant(typed).map_err(|error| error.to_string());
+        assert_eq!([meant(" log  WAGE "), meant("X")], [Ok("Log wage".to_owned()), Ok("X".to_owned())]);
+        assert_eq!(meant("log").unwrap_err(), "\"log\" is no answer to d; choose one of: Log wage, x, X");
+    }
+
+    #[test]
+    fn using_an_answer_means_waiting_for_it() {
+        let given = json!({"id": "t", "run": "fit {{answer:D}}", "blocked_by": "d", "main_term": "{{Answer： 口径}}"});
+        let task = task(given).unwrap();
+        assert_eq!(json!(task.spec.blocked_by), json!(["d", "口径"]));
+        assert_eq!(task.resolve().unwrap().run.unwrap(), "fit '{{answer:D}}'");
+        assert!(task.require_answers().is_err());
+    }
+
+    #[test]
+    fn an_answer_is_data_and_a_key_of_that_name_stays_the_users_own() {
+        assert!(task(json!({"id": "t", "run": "eval {{answer:d}}"})).is_err());
+        assert!(task(json!({"id": "t", "run": ":", "table": "{{answer:d}}.csv"})).is_err());
+        let own = task(json!({"id": "t", "run": "fit {{answer:d}}", "answer:d": "x"})).unwrap();
+        assert_eq!((own.spec.blocked_by.len(), own.resolve().unwrap().run.unwrap()), (0, "fit 'x'".to_owned()));
+    }
+}
