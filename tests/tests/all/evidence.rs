@@ -81,7 +81,7 @@ fn a_number_is_found_as_printed_and_linked_to_its_line() {
     project
         .sh("sed -i s/26,441/26,442/ stata.log; orchestrator verify --rerun")
         .exits(1)
-        .says("obs = 26441 is no longer printed");
+        .says("no longer evidence for obs = 26441");
     project
         .sh("sed -i s/26,441/1/ .runs/tasks/r/*/output.log; orchestrator verify")
         .exits(1)
@@ -140,8 +140,8 @@ fn success_needs_fresh_outputs_and_a_passing_check() {
     project.drain().exits(0);
     let said = fake.last().said;
     assert!(said[1].contains("left over") && said[2].contains("no good"), "{said:?}");
-    project.add(json!([{"id": "none", "run": "true", "outputs": ["never.txt"]}, {"id": "nan", "run": "echo '{\"b\": NaN}' > \"$DAWNBOARD_RESULT\""}]));
-    project.drain().exits(1).says("never.txt does not exist").says("NaN");
+    project.add(json!([{"id": "none", "run": "true", "outputs": ["never.txt"]}, {"id": "nan", "report": ["b"], "run": "echo '{\"b\": NaN}' > \"$DAWNBOARD_RESULT\""}]));
+    project.drain().exits(1).says("never.txt does not exist").says("the result lacks b");
 }
 
 #[test]

@@ -5,7 +5,10 @@
 mod agents;
 mod board;
 mod crashes;
+mod estimates;
 mod evidence;
+mod export;
+mod grids;
 mod hand_edits;
 mod input;
 mod integrations;

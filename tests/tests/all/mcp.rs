@@ -107,18 +107,8 @@ fn a_server_restarts_between_tasks_unless_it_is_kept_warm_and_dies_with_its_team
     }
 }
 
-/// The `check` that docs/stata.md gives.
-fn stata_check() -> String {
-    let page = std::fs::read_to_string(repository().join("docs/stata.md")).unwrap();
-    page.lines()
-        .find_map(|line| line.trim().strip_prefix("--set \"check="))
-        .unwrap()
-        .trim_end_matches([' ', '\\', '"'])
-        .to_owned()
-}
-
 #[test]
-fn a_stata_error_that_is_reported_as_success_is_caught_by_the_documented_check() {
+fn a_stata_error_that_is_reported_as_success_fails_the_task_in_batch_and_through_mcp() {
     let fake = Fake::start(|request| {
         let id = request.said[0].lines().next().unwrap();
         match request.turn {
@@ -127,7 +117,7 @@ fn a_stata_error_that_is_reported_as_success_is_caught_by_the_documented_check()
                 json!({"dofile_path": format!("{id}.do"), "log_file_name": id, "enable_smcl": false}),
             ),
             1 => bash(&format!("cp .statamcp/*/{id}.log {id}.log; cat {id}.log")),
-            _ => finish(json!({"beta": 0.08})),
+            _ => say("done"),
         }
     });
     let stata = repository().join("tests/helpers/stata");
@@ -135,17 +125,18 @@ fn a_stata_error_that_is_reported_as_success_is_caught_by_the_documented_check()
         &fake,
         json!({"stata-mcp": {"command": tool("venv/bin/stata-mcp"), "env": {"STATA_CLI": stata, "STATA_MCP__CWD": "."}}}),
     );
-    for (name, code) in [("good", "reghdfe lwage union"), ("bad", "reghdfe lwage union\nnosuchcommand")] {
+    for (name, code) in [("good", "regress yield rain"), ("bad", "regress yield rain\nnosuchcommand")] {
         ["mcp", "batch"].iter().for_each(|way| project.write(&format!("{way}-{name}.do"), code));
         project.add(json!([
-            {"id": format!("mcp-{name}"), "title": "{{id}}", "report": ["beta"], "check": stata_check(), "max_attempts": 1},
-            {"id": format!("batch-{name}"), "run": format!("{} -b do {{{{id}}}}.do", stata.display()), "check": stata_check()},
+            {"id": format!("mcp-{name}"), "title": "{{id}}", "estimates_from": "{{id}}.log#1", "main_term": "rain", "max_attempts": 1},
+            {"id": format!("batch-{name}"), "run": format!("{} -b do {{{{id}}}}.do", stata.display()), "estimates_from": "{{id}}.log#1"},
         ]));
     }
     project.drain().exits(1);
     let tasks = project.ok("orchestrator task list --json").json();
     assert_eq!(column(&tasks, "state"), json!(["done", "done", "blocked", "blocked"]), "{:?}", fake.last().results);
     assert!(text(&tasks[2]["reason"]).contains("r(199);") && text(&tasks[3]["reason"]).contains("r(199);"));
+    assert_eq!([&tasks[0]["result"]["beta"], &tasks[1]["result"]["terms"][0]["beta"]], [0.3127401; 2]);
     assert_eq!(fake.last().body["messages"][2]["content"][0]["is_error"], false);
 }
 

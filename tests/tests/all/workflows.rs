@@ -49,6 +49,7 @@ fn the_demo_gives_the_right_tables_and_leaves_the_decision() {
         assert!(text(&task["owner"]).starts_with(text(&task["owner_pool"]).trim_end_matches('*')), "{task}");
     }
     assert_eq!(project.events("main-measure"), ["added"]);
+    project.ok("orchestrator export ../package && PATH=${PATH#*:} ../package/run.sh").says("18 of 18 tasks reproduced");
     assert_eq!(column(&project.status()["teammates"], "state"), json!(["stopped", "stopped"]));
 }
 

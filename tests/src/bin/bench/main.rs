@@ -4,6 +4,7 @@
 mod agents;
 mod board;
 mod figures;
+mod logs;
 
 use std::time::Instant;
 
@@ -22,6 +23,7 @@ const ALL: &[(&str, fn())] = &[
     ("context", agents::context),
     ("prompt", agents::prompt),
     ("curve", figures::curve),
+    ("logs", logs::long_logs),
 ];
 
 fn main() {
