@@ -9,6 +9,8 @@ const STAR: f64 = 0.42;
 const MINUS: f64 = 0.78;
 /// The room for a row's label and for other text, tried from the roomiest until the table fits.
 const ROOMS: [(f64, f64); 6] = [(26.0, 16.0), (22.0, 9.0), (18.0, 6.5), (16.0, 5.0), (13.0, 4.0), (11.0, 0.0)];
+const USUAL_PADDING: f64 = 0.6;
+const TIGHT_PADDING: f64 = 0.4;
 /// A longer word is broken.
 const LONGEST_WORD: f64 = 16.0;
 
@@ -40,6 +42,17 @@ fn cell_width(cell: &Cell, room: f64) -> f64 {
     lines.iter().map(|line| ems(line)).fold(0.0, f64::max)
 }
 
+/// The padding that keeps a row's stars clear of the next cell, and of the table's edge.
+fn padding_for(row: &Row, widths: &[f64]) -> f64 {
+    let sticks_out = |(cell, width): (&Cell, &f64)| {
+        let spare = if cell.is_text() { 0.0 } else { (width - centred_width(cell)) / 2.0 };
+        (overhang(cell).0 - spare, overhang(cell).1 - spare)
+    };
+    let cells: Vec<(f64, f64)> = row.cells.iter().zip(widths).map(sticks_out).collect();
+    let at_edge = cells.last().map_or(0.0, |(_, right)| right - 0.1);
+    cells.windows(2).map(|pair| (pair[0].1 + pair[1].0 + 0.3) / 2.0).fold(at_edge, f64::max)
+}
+
 impl Part {
     fn with_room(layout: Layout, (label_room, room): (f64, f64)) -> Self {
         let rows = || layout.rows.iter().filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel));
@@ -48,13 +61,8 @@ impl Part {
             rows().map(|row| cell_width(&row.cells[at], room)).fold(0.0, f64::max)
         };
         let mut widths: Vec<f64> = (0..layout.columns()).map(width).collect();
-        let (mut left, mut right) = (0.0f64, 0.0f64);
-        for (cell, width) in rows().flat_map(|row| row.cells.iter().zip(&widths)).filter(|(cell, _)| !cell.is_text()) {
-            let spare = (width - centred_width(cell)) / 2.0;
-            left = left.max(overhang(cell).0 - spare);
-            right = right.max(overhang(cell).1 - spare);
-        }
-        let padding = ((left + right + 0.3) / 2.0).max(right - 0.1).max(0.6);
+        let least = if room < ROOMS[3].1 { TIGHT_PADDING } else { USUAL_PADDING };
+        let padding = rows().map(|row| padding_for(row, &widths)).fold(least, f64::max);
         for (span, cell) in layout.rows.iter().filter(|row| row.kind == Kind::Group).flat_map(Row::spans) {
             let lacking = cell_width(cell, room) - span_width(&widths, padding, &span);
             widths[span.clone()].iter_mut().for_each(|width| *width += lacking.max(0.0) / span.len() as f64);
