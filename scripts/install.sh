@@ -8,6 +8,7 @@ source "$(dirname "$0")/lib.sh"
 [[ ${1:-} != -* ]] || die "usage: scripts/install.sh [PREFIX]"
 prefix=${1:-$HOME/.local}
 old_path=$PATH
+profile=release
 use_programs
 mkdir -p "$prefix"/{bin,share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}}
 for program in orchestrator subagent teammate; do

@@ -3,7 +3,8 @@
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$repo/target}
-profile=release
+# The quickest to build, and the tests share it. Scripts that install or measure choose another.
+profile=dev
 # Tools that only tests and benchmarks need are kept here, outside the checkout.
 # shellcheck disable=SC2034 # The scripts that source this use it.
 tools=${DAWNBOARD_TOOLS:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/dawnboard}
@@ -43,7 +44,7 @@ use_programs() {
   if [[ -z ${DAWNBOARD_BIN:-} ]]; then
     need_compilers
     (cd "$repo" && cargo build --profile "$profile" --locked)
-    DAWNBOARD_BIN=$target/$profile
+    DAWNBOARD_BIN=$target/${profile/#dev/debug}
   fi
   PATH=$(cd "$DAWNBOARD_BIN" && pwd):$PATH
 }

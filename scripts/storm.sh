@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-[[ " $* " != *" --no-purge "* ]] || profile=dev
+[[ " $* " == *" --no-purge "* ]] || profile=release
 cd "$repo"
 cargo build --quiet --locked --profile $profile --workspace --bins
 exec "$target/${profile/dev/debug}/storm" "$@"
