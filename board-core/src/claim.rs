@@ -1,10 +1,14 @@
 use jiff::Timestamp;
-use task_core::{Basis, Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
+use task_core::{Background, Basis, Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
 
 use crate::board::Board;
 use crate::locked_task::{Durability, Hold, LockedTask};
 use crate::open_task::OpenTask;
-use crate::{attempts, history};
+use crate::{attempts, board, history};
+
+/// Bound the search for a task's fellow columns, so that a claim costs the same on any board.
+const MOST_LISTED: usize = 2000;
+const MOST_READ: usize = 200;
 
 /// The right to run one task. Dropping it without an outcome is, to the board, the owner's death.
 pub struct Claim {
@@ -43,8 +47,33 @@ impl Board {
         progress.meta.not_before = None;
         progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
-        held.task.progress.meta.record.basis = Basis::inherited(&held.task, &self.done_dependencies(&held.task));
+        let dependencies = self.done_dependencies(&held.task);
+        self.leave_background(&held.task, &dependencies);
+        held.task.progress.meta.record.basis = Basis::inherited(&held.task, &dependencies);
         Ok(Some(Claim { held, event: None, draft: None }))
+    }
+
+    /// An agent can do without it, so a failure here fails no claim.
+    fn leave_background(&self, task: &Task, dependencies: &[Task]) {
+        let Some(folder) = task.progress.meta.folder.as_ref() else { return };
+        if task.spec.run.is_some() && !task.spec.agent_on_failure {
+            return;
+        }
+        let tables = task.tables();
+        let mut columns = dependencies.to_vec();
+        if !tables.is_empty() {
+            let mut names: Vec<_> = files::list(&self.folder)
+                .into_iter()
+                .flatten()
+                .take(MOST_LISTED)
+                .filter_map(|name| board::split_name(&name))
+                .collect();
+            names.sort_by_key(|(state, id)| (*state != State::Done, id.clone()));
+            columns
+                .extend(names.iter().take(MOST_READ).filter_map(|(state, id)| Some(self.read(*state, id).ok()?.task)));
+        }
+        columns.retain(|other| other.id != task.id && other.tables().iter().any(|table| tables.contains(table)));
+        let _ = Background::new(dependencies, &columns).save(&self.project.path(folder));
     }
 
     /// What the task's dependencies found. A file spoilt by hand is read from its history.

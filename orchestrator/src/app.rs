@@ -49,7 +49,7 @@ impl App {
     pub fn require_person(&self, what: &str) -> Result<()> {
         if self.is_under_worker {
             return Err(invalid!(
-                "only a person may {what}, and this was run by an agent or a task; run it from your own shell"
+                "only a person may {what}, and this was run by an agent or a task; the user must run it in their own shell"
             ));
         }
         Ok(())

@@ -78,7 +78,7 @@ impl Cli {
             None => run::interactive(&app, conversation),
             Some(Command::Run(args)) => args.run(&app, conversation),
             Some(_) if conversation.is_given() => {
-                Err(invalid!("put --resume, --jobs and --timeout after the command's name"))
+                Err(invalid!("put --resume, --jobs, --timeout and --ask after the command's name"))
             }
             Some(Command::Fanout(args)) => args.run(&app),
             Some(Command::Task(args)) => args.run(&app),

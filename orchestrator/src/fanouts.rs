@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use board_core::Board;
-use task_core::{Lock, Project, Result, files, invalid};
-
-use crate::screen;
+use task_core::{Lock, Project, Result, files, invalid, text};
 
 pub fn folder(project: &Project, id: &str) -> PathBuf {
     project.runs().join("fanout").join(id)
@@ -39,7 +37,7 @@ pub fn begin(project: &Project, id: &str, source: &str) -> Result<Lock> {
 pub fn advice_if_idle(board: &Board) -> Option<String> {
     let folder = board.folder().parent().filter(|folder| !Lock::is_held(&folder.join("lock")))?;
     let file = source(folder).filter(|file| board.project().path(file).is_file());
-    let file = file.map_or_else(|| "FILE".to_owned(), |file| screen::shell_word(&file));
+    let file = file.map_or_else(|| "FILE".to_owned(), |file| text::shell_word(&file));
     Some(format!(
         "this fan-out is not running; `orchestrator fanout {file} --resume`, with the flags that it had, runs what is pending"
     ))

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
 use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
+use teammate::remarks;
 
 use crate::app::BoardChoice;
 use crate::roster::Teammate;
@@ -121,14 +122,17 @@ impl Overview {
         self.tasks.iter().filter(|task| task.progress.blocked_kind.is_some_and(|kind| kinds.contains(&kind))).collect()
     }
 
+    /// A task's state in one word.
+    pub fn word(&self, task: &Task) -> String {
+        if self.stale.contains_key(&task.id) { "stale".to_owned() } else { task.progress.word() }
+    }
+
     /// The command that moves a blocked task on.
     pub fn remedy(&self, task: &Task) -> String {
-        let (flag, id) = (self.choice.flag(), screen::shell_word(task.id.as_str()));
+        let (flag, id) = (self.choice.flag(), text::shell_word(task.id.as_str()));
         match task.progress.blocked_kind {
             Some(BlockedKind::Decision | BlockedKind::Question) => {
-                let choices = task.options().ok().filter(|_| task.is_decision()).unwrap_or_default().answer_choices;
-                let answer = if choices.is_empty() { "...".to_owned() } else { choices.join(" | ") };
-                format!("orchestrator task answer{flag} {id} \"{answer}\"")
+                remarks::answer_commands(task, &flag).join("  # or: ")
             }
             _ => format!("orchestrator task retry{flag} {id}"),
         }
@@ -220,6 +224,11 @@ impl Overview {
     }
 }
 
+/// What stands for a task in a list: its label, or its command if it has none.
+pub fn caption(task: &Task) -> String {
+    if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() }
+}
+
 pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<String> {
     let row = |task: &Task| {
         let mark = match (task.progress.blocked_kind, stale.contains_key(&task.id)) {
@@ -227,9 +236,12 @@ pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<S
             (None, is_stale) => if is_stale { " (stale)" } else { "" }.to_owned(),
         };
         let owner = task.progress.owner.clone().unwrap_or_else(|| "-".to_owned());
-        let label =
-            if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() };
-        vec![task.id.to_string(), format!("{}{mark}", task.progress.state), text::line(&owner), screen::fit(&label, 80)]
+        vec![
+            task.id.to_string(),
+            format!("{}{mark}", task.progress.state),
+            text::line(&owner),
+            screen::fit(&caption(task), 80),
+        ]
     };
     screen::align(&tasks.iter().map(row).collect::<Vec<_>>(), 4)
 }

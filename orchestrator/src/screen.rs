@@ -68,13 +68,6 @@ pub fn local_time(time: jiff::Timestamp) -> String {
     jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// A word for a suggested command, safe to paste into a shell.
-pub fn shell_word(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
-    let quoted = if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
-    if word.starts_with('-') { format!("-- {quoted}") } else { quoted }
-}
-
 /// The first few items, and how many more there are.
 pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
@@ -95,11 +88,6 @@ mod tests {
         assert_eq!(wrap("基准回归结果 with two-way effects", 8), ["基准回归", "结果", "with", "two-way", "effects"]);
         let rows = [vec!["系数".to_owned(), "1".to_owned()], vec!["n".to_owned(), "100".to_owned()]];
         assert_eq!(align(&rows, 1), ["系数    1", "n     100"]);
-    }
-
-    #[test]
-    fn a_suggested_word_can_be_pasted() {
-        assert_eq!(["表1", "it's", "-a"].map(shell_word), ["表1", r"'it'\''s'", "-- -a"]);
     }
 
     #[test]

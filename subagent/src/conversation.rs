@@ -55,6 +55,15 @@ impl Conversation {
         self.messages.is_empty()
     }
 
+    /// What has been said in words since it last started afresh, each with whether it was said to the model.
+    pub fn words(&self) -> impl Iterator<Item = (bool, &str)> {
+        self.messages.iter().filter_map(|message| match message {
+            Message::User { text, pinned: true } => Some((true, text.as_str())),
+            Message::Assistant { text, .. } if !text.trim().is_empty() => Some((false, text.as_str())),
+            _ => None,
+        })
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

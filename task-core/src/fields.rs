@@ -32,6 +32,28 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("blockers", "blocked_by"),
 ];
 
+/// Whether a field of a regression's result says how it was read, and not what was found.
+pub(crate) fn is_bookkeeping(field: &str) -> bool {
+    ["program", "command", "scale", "r2_kind", "p_max", "line"].contains(&field)
+}
+
+/// A result as a model is shown it. A regression's loses what would only cost tokens.
+pub fn abridged(result: &Fields) -> String {
+    let mut result = result.clone();
+    if let Some(Value::Array(terms)) = result.get_mut("terms") {
+        for term in terms.iter_mut().filter_map(Value::as_object_mut).filter(|term| term.contains_key("beta")) {
+            term.retain(|key, _| ["term", "beta", "se", "p"].contains(&key.as_str()));
+        }
+        result.retain(|field, value| {
+            !value.is_null() && (!is_bookkeeping(field) || (field == "scale" && value != "coef"))
+        });
+        // Last, so that a cut spares the rest.
+        let terms = result.shift_remove("terms");
+        result.extend(terms.map(|terms| ("terms".to_owned(), terms)));
+    }
+    files::to_json(&result)
+}
+
 /// The field that `key` names, however it is cased or spaced.
 pub fn known(key: &str) -> Option<&'static str> {
     let key = canonical(key);

@@ -1,6 +1,7 @@
 //! What the board and the agent runtime both need: the task, its outcome, the settings, and the
 //! few system calls that the crash promises rest on. It knows neither boards nor models.
 
+mod background;
 mod basis;
 mod command;
 mod dependency;
@@ -26,6 +27,7 @@ mod task;
 mod template;
 pub mod text;
 
+pub use background::Background;
 pub use basis::Basis;
 pub use dependency::Dependency;
 pub use error::{Context, Error, Result};

@@ -124,9 +124,21 @@ macro_rules! note {
     ($($argument:tt)*) => { $crate::text::eprint(&(format!($($argument)*) + "\n")) };
 }
 
+/// A word for a suggested command, safe to paste into a shell.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    let quoted = if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
+    if word.starts_with('-') { format!("-- {quoted}") } else { quoted }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_suggested_word_can_be_pasted() {
+        assert_eq!(["表1", "it's", "-a"].map(shell_word), ["表1", r"'it'\''s'", "-- -a"]);
+    }
 
     #[test]
     fn chinese_is_cut_on_characters_at_every_width() {

@@ -15,6 +15,7 @@ mod notify;
 mod pause;
 mod profile;
 mod recorder;
+pub mod remarks;
 mod reply_observer;
 mod review;
 mod start;

@@ -5,12 +5,15 @@ use schemars::JsonSchema;
 
 #[derive(JsonSchema)]
 pub(crate) struct FollowUp {
+    /// a short unique name
     id: Option<String>,
+    /// a short label; in a table, its column's heading
     title: Option<String>,
     /// the whole instruction; its reader knows nothing else
     description: Option<String>,
-    /// glob over teammates' names, or user for a person's decision
+    /// glob over teammates' names, default any; or user, for a person's decision
     owner_pool: Option<String>,
+    /// ids that must be done first
     blocked_by: Option<Vec<String>>,
 }
 
@@ -18,8 +21,14 @@ pub(crate) struct FollowUp {
 pub(crate) struct NewTask {
     #[serde(flatten)]
     basics: FollowUp,
-    /// a shell command, in place of an agent
+    /// a shell command, in place of an agent; {{answer:ID}} in it is that decision's answer, already quoted
     run: Option<String>,
+    /// for a decision: the only answers that settle it
+    answer_choices: Option<Vec<String>>,
+    /// where code reads its regression table: output, or a log that it writes; add #2 or #last to pick one of several
+    estimates_from: Option<String>,
+    /// the coefficient of interest, as the program names it
+    main_term: Option<String>,
     /// fields that the result must have
     report: Option<Vec<String>>,
     /// those of them that are judgments
@@ -28,8 +37,12 @@ pub(crate) struct NewTask {
     check: Option<String>,
     /// a CSV path; each task becomes a column
     table: Option<String>,
+    /// files that it reads; a change makes its result stale
     inputs: Option<Vec<String>>,
+    /// files that it must write
     outputs: Option<Vec<String>>,
+    /// skills that the teammate must have
     needs: Option<Vec<String>>,
+    /// higher runs first
     priority: Option<i64>,
 }

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec, arguments};
-use task_core::{Fields, Result, State, Task, TaskId, fields, files, invalid, locked, text};
+use task_core::{BlockedKind, Fields, Result, State, Task, TaskId, fields, files, invalid, locked, text};
 
+use crate::remarks::after_adding;
 use crate::task_schema::{FollowUp, NewTask};
 
 /// A teammate may add this many tasks, and send this many messages, during one task or one reply.
@@ -86,12 +87,23 @@ impl TeamTools {
         Ok(format!("Sent to {}.", text::join(readers, ", ")))
     }
 
-    fn new_task(&self, given: Fields) -> Result<Task> {
-        let id: TaskId = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
-        let mut task = fields::new_task(given, Some(&id))?;
-        if let Some((key, field)) = fields::suspect_column(&task) {
-            return Err(invalid!("`{key}` is not a field; did you mean `{field}`?"));
-        }
+    /// Reads tasks as a model gave them.
+    pub fn read_tasks(given: Vec<Fields>) -> Result<Vec<Task>> {
+        let read = |given: Fields| {
+            let id: TaskId = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
+            let task = fields::new_task(given, Some(&id))?;
+            match fields::suspect_column(&task) {
+                Some((key, field)) => Err(invalid!("`{key}` is not a field; did you mean `{field}`?")),
+                None => Ok(task),
+            }
+        };
+        let named =
+            |(nth, given)| read(given).map_err(|error| invalid!("task {}: {error}; nothing was added", nth + 1));
+        given.into_iter().enumerate().map(named).collect()
+    }
+
+    /// Marks the task as a model's, and gives it no right that its author lacks.
+    fn restrict(&self, task: &mut Task) -> Result<()> {
         task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
         if !self.has_shell && (task.spec.run.is_some() || task.spec.check.is_some()) {
             return Err(invalid!("you have no bash tool, so you cannot give a task `run` or `check`"));
@@ -100,30 +112,78 @@ impl TeamTools {
             task.spec.tools.get_or_insert_with(|| allowed.clone()).retain(|tool| allowed.contains(tool));
         }
         task.tables().iter().try_for_each(|table| self.runtime.allow_write(table))?;
-        (task.progress.meta.added_by, task.progress.meta.generation) = (Some(self.who.to_string()), self.generation);
-        Ok(task)
+        task.progress.meta.added_by = Some(self.who.to_string());
+        task.progress.meta.generation = self.generation;
+        Ok(())
     }
 
-    fn add(&self, given: Vec<Fields>) -> Result<String> {
+    /// Refuses to touch a task that is somebody else's, or that waits for a person or was settled by one.
+    pub fn require_own(&self, task: &Task) -> Result<()> {
+        let Task { id, progress, .. } = task;
+        if progress.meta.added_by != Some(self.who.to_string()) {
+            return Err(invalid!("you did not add {id}, so only the user may change or retry it"));
+        }
+        if task.is_decision() || progress.blocked_kind.is_some_and(|kind| kind != BlockedKind::Failed) {
+            return Err(invalid!("{id} is a decision, a question or cancelled, so only the user may move it"));
+        }
+        Ok(())
+    }
+
+    fn check_change(&self, task: &Task, may_update: bool) -> Result<()> {
+        let Some(old) = self.board.get(&task.id)?.filter(|old| old.spec != task.spec) else { return Ok(()) };
+        if !may_update {
+            let or = if self.is_teammate() { "" } else { ", or set `update`" };
+            return Err(invalid!("the id is taken by a different task; choose another{or}"));
+        }
+        self.require_own(&old)?;
+        let is_open = |id: &&TaskId| {
+            self.board
+                .get(id)
+                .is_ok_and(|task| task.is_some_and(|task| task.is_decision() && task.progress.state != State::Done))
+        };
+        match old.spec.blocked_by.iter().filter(|id| !task.spec.blocked_by.contains(id)).find(is_open) {
+            Some(decision) => Err(invalid!("it waits for the user's decision {decision}; keep that in `blocked_by`")),
+            None if old.progress.state == State::InProgress => Err(invalid!("it is running; wait for it first")),
+            None => Ok(()),
+        }
+    }
+
+    /// Puts a model's tasks on the board, all or none. With `may_update`, they may replace its own earlier ones.
+    pub fn put(&self, tasks: &mut [Task], may_update: bool) -> Result<Vec<Added>> {
         if self.generation > GENERATIONS {
             return Err(invalid!(
                 "this task is itself a follow-up of a follow-up, so it may add none; say what is needed in your summary"
             ));
         }
-        if self.is_teammate() && self.added.load(Ordering::Relaxed) + given.len() > FOLLOW_UPS {
+        if self.is_teammate() && self.added.load(Ordering::Relaxed) + tasks.len() > FOLLOW_UPS {
             return Err(invalid!("one task may add at most {FOLLOW_UPS} follow-ups; nothing was added"));
         }
-        let read = |(nth, given)| {
-            self.new_task(given).map_err(|error| invalid!("task {}: {error}; nothing was added", nth + 1))
-        };
-        let tasks: Vec<Task> = given.into_iter().enumerate().map(read).collect::<Result<_>>()?;
-        let added = self.board.add(&tasks, Adding::default())?.into_iter().filter(|added| *added == Added::New).count();
-        self.added.fetch_add(added, Ordering::Relaxed);
-        let missing = self.board.missing_dependencies(&tasks);
-        let warning =
-            (!missing.is_empty()).then(|| format!(" Not on the board, but waited for: {}.", text::join(missing, ", ")));
+        for (nth, task) in tasks.iter_mut().enumerate() {
+            let checked = self.restrict(task).and_then(|()| self.check_change(task, may_update));
+            checked.map_err(|error| invalid!("task {} ({}): {error}; nothing was added", nth + 1, task.id))?;
+        }
+        let added = self.board.add(tasks, Adding { update: may_update, ..Adding::default() })?;
+        self.added.fetch_add(added.iter().filter(|added| **added == Added::New).count(), Ordering::Relaxed);
+        Ok(added)
+    }
+
+    fn add(&self, given: Vec<Fields>) -> Result<String> {
+        let mut tasks = Self::read_tasks(given)?;
+        let added = self.put(&mut tasks, false)?.into_iter().filter(|added| *added == Added::New).count();
         let ids = text::join(tasks.iter().map(|task| &task.id), ", ");
-        Ok(format!("Added {}.{} Ids: {ids}", text::count(added, "task"), warning.unwrap_or_default()))
+        let remarks = after_adding(&self.board, &tasks, true).into_iter().map(|remark| format!("\n{remark}"));
+        Ok(format!("Added {}. Ids: {ids}{}", text::count(added, "task"), remarks.collect::<String>()))
+    }
+
+    /// The board's tasks with their results, a line each.
+    pub fn list(&self, state: Option<State>, max_bytes: usize) -> Result<String> {
+        let tasks =
+            self.board.scan_as(|task| state.is_none_or(|state| task.progress.state == state).then_some(task))?.tasks;
+        let share = (max_bytes / tasks.len().max(1)).clamp(120, 600);
+        let lines = text::join(tasks.iter().take(max_bytes / share).map(|task| task_line(task, share - 30)), "\n");
+        let more =
+            if tasks.len() > max_bytes / share { "; ask list_tasks by state or id for those not shown" } else { "" };
+        Ok(format!("{}{more}\n{lines}", text::count(tasks.len(), "task")))
     }
 }
 
@@ -131,16 +191,15 @@ struct SendMessage(Arc<TeamTools>);
 
 #[derive(Deserialize, JsonSchema)]
 struct MessageArguments {
+    /// a teammate's name, user, orchestrator or all
     to: String,
+    /// the message
     text: String,
 }
 
 impl Tool for SendMessage {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::of::<MessageArguments>(
-            "send_message",
-            "Mail a teammate by name, or user, orchestrator or all. It does not wait.",
-        )
+        ToolSpec::of::<MessageArguments>("send_message", "Send mail. It does not wait for a reply.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
@@ -152,6 +211,7 @@ struct AddTasks(Arc<TeamTools>);
 
 #[derive(Deserialize, JsonSchema)]
 struct AddArguments<T> {
+    /// all are added, or none
     tasks: Vec<T>,
 }
 
@@ -175,15 +235,21 @@ struct ListTasks(Arc<TeamTools>);
 /// A task in one line, with as much of its outcome as `max_bytes` allows.
 fn task_line(task: &Task, max_bytes: usize) -> String {
     let progress = &task.progress;
-    let result = progress.result.as_ref().map(files::to_json);
-    let said = progress.reason.as_ref().or(progress.summary.as_ref()).filter(|said| Some(*said) != result.as_ref());
+    let result = progress.result.as_ref().map(fields::abridged);
+    let said = progress
+        .reason
+        .as_ref()
+        .or(progress.summary.as_ref())
+        .filter(|said| result.is_none() || !said.starts_with('{'));
     let parts = [Some(&task.label()), result.as_ref(), said].into_iter().flatten().cloned().collect::<Vec<_>>();
     format!("{} [{}] {}", task.id, progress.word(), text::clip(&text::line(&parts.join(" | ")), max_bytes))
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct ListArguments {
+    /// one task, in full
     id: Option<String>,
+    /// only these
     #[schemars(with = "Option<String>", extend("enum" = State::ALL))]
     state: Option<State>,
 }
@@ -191,6 +257,10 @@ struct ListArguments {
 impl Tool for ListTasks {
     fn spec(&self) -> ToolSpec {
         ToolSpec::of::<ListArguments>("list_tasks", "List the board's tasks with their results, or show one in full.")
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
@@ -201,12 +271,7 @@ impl Tool for ListTasks {
                 task.as_object_mut().map(|fields| fields.shift_remove("dawnboard"));
                 return Ok(task.to_string());
             }
-            let tasks =
-                board.scan_as(|task| state.is_none_or(|state| task.progress.state == state).then_some(task))?.tasks;
-            let share = (max_bytes / tasks.len().max(1)).clamp(120, 600);
-            let lines = text::join(tasks.iter().take(max_bytes / share).map(|task| task_line(task, share - 30)), "\n");
-            let more = if tasks.len() > max_bytes / share { "; ask by state or id for those not shown" } else { "" };
-            Ok(format!("{}{more}\n{lines}", text::count(tasks.len(), "task")))
+            self.0.list(state, max_bytes)
         })
     }
 }

@@ -14,10 +14,11 @@ async def main(calls):
     server = StdioServerParameters(command="orchestrator", args=["mcp"], env=dict(os.environ))
     async with stdio_client(server) as (read, write), ClientSession(read, write) as session:
         await session.initialize()
-        tools = [tool.name for tool in (await session.list_tools()).tools]
+        tools = [tool.model_dump(by_alias=True) for tool in (await session.list_tools()).tools]
         results = [(await session.call_tool(name, arguments)).model_dump(by_alias=True) for name, arguments in calls]
     answers = [{"error": result["isError"], "text": result["content"][0]["text"]} for result in results]
-    print(json.dumps({"tools": tools, "answers": answers}))
+    read_only = [tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]]
+    print(json.dumps({"tools": [tool["name"] for tool in tools], "read_only": read_only, "answers": answers}))
 
 
 asyncio.run(main(json.loads(Path(sys.argv[1]).read_text())))

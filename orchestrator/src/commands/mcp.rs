@@ -1,17 +1,18 @@
-//! The main conversation's tools for any MCP client. None of them can answer a decision, or clear a blocked task.
+//! The main conversation's tools for any MCP client. None of them can answer a decision or a question.
 
 use board_core::{Address, Board};
 use futures_util::future::BoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use subagent::{Inbox, Signals, Tool, ToolSpec};
-use task_core::{Result, exit, invalid, text};
+use task_core::{Result, exit, files, invalid, text};
 
+use super::as_tools;
 use crate::app::{App, BoardChoice};
 use crate::language::Language;
 use crate::lead;
@@ -23,9 +24,10 @@ const MAX_ANSWER_BYTES: usize = 30_000;
 const INSTRUCTIONS: &str = "\
 Dawnboard does batches of tasks. Use spawn_subagent for work that is needed now. For work that should go on after you \
 exit, use spawn_agent and add_tasks. Make each task stand alone, and list in `report` the fields that you need back. \
+For a table or a figure, give the tasks one `table`, then call make_table or make_plot. \
 A choice that is the user's is a task with owner_pool \"user\"; only the user can answer it, from their own shell.";
 
-/// A tool that only reads.
+/// A tool with no arguments.
 struct Reading {
     name: &'static str,
     about: &'static str,
@@ -36,6 +38,11 @@ struct Reading {
 impl Tool for Reading {
     fn spec(&self) -> ToolSpec {
         ToolSpec::new(self.name, self.about, json!({}), &[])
+    }
+
+    /// Reading the inbox marks its mail as read.
+    fn is_read_only(&self) -> bool {
+        self.name != "inbox"
     }
 
     fn call<'a>(&'a self, _: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
@@ -68,10 +75,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |ToolSpec { name, description, schema }| {
+        let describe = |tool: &dyn Tool| {
+            let ToolSpec { name, description, schema } = tool.spec();
             rmcp::model::Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
+                .annotate(ToolAnnotations::new().read_only(tool.is_read_only()))
         };
-        Ok(ListToolsResult::with_all_items(self.0.iter().map(|tool| describe(tool.spec())).collect()))
+        Ok(ListToolsResult::with_all_items(self.0.iter().map(|tool| describe(&**tool)).collect()))
     }
 
     async fn call_tool(
@@ -93,7 +102,7 @@ impl ServerHandler for Server {
 
 pub fn run(app: &App) -> Result<u8> {
     let (runtime, board) = (app.runtime()?, app.board(&BoardChoice::default())?);
-    let mut tools = lead::tools(&runtime, Options { resume: false, jobs: None, timeout: None })?;
+    let mut tools = lead::tools(&runtime, Options::default(), &files::unique_name(), as_tools::all)?;
     let mut add = |name, about, read| tools.push(Box::new(Reading { name, about, board: board.clone(), read }));
     add("status", "The tasks by state, the teammates, and why anything is stuck.", |board| {
         Ok(Overview::take(board, &BoardChoice::default())?.text())

@@ -1,5 +1,6 @@
 //! One file for each command: its arguments, and what it does with them.
 
+mod as_tools;
 pub mod check;
 pub mod estimates;
 pub mod export;

@@ -5,6 +5,7 @@ use std::io::Read;
 use subagent::{Event, Signals};
 use task_core::{Context, Result, exit, invalid, note, say, text};
 
+use super::as_tools;
 use crate::app::App;
 use crate::lead;
 use crate::lead::{Lead, Options};
@@ -24,14 +25,18 @@ pub struct Args {
 impl Args {
     /// `before` holds the options given before the command's name.
     pub fn run(self, app: &App, before: Options) -> Result<u8> {
-        let Options { resume, jobs, timeout } = self.options;
+        let Options { resume, jobs, timeout, ask } = self.options;
         let options = Options {
             resume: resume || before.resume,
             jobs: jobs.or(before.jobs),
             timeout: timeout.or(before.timeout),
+            ask: ask || before.ask,
         };
         let mut bytes = self.prompt.into_bytes();
         if bytes == b"-" {
+            if options.ask {
+                return Err(invalid!("--ask reads your answers from stdin, so give the request as an argument"));
+            }
             bytes.clear();
             std::io::stdin().take(16 << 20).read_to_end(&mut bytes).at("read", "stdin".as_ref())?;
         }
@@ -43,7 +48,7 @@ impl Args {
             _ => {}
         };
         subagent::block_on(async {
-            let (cancel, mut lead) = (Signals::token(), Lead::open(app, options).await?);
+            let (cancel, mut lead) = (Signals::token(), Lead::open(app, options, as_tools::all).await?);
             let answer = cancel.run_until_cancelled(lead.ask(prompt.trim(), &observer)).await;
             lead.close().await;
             match answer.unwrap_or_else(|| Err("interrupted; `orchestrator run --resume` continues".to_owned())) {
@@ -60,7 +65,7 @@ impl Args {
 
 pub fn interactive(app: &App, options: Options) -> Result<u8> {
     subagent::block_on(async {
-        let mut lead = Lead::open(app, options).await?;
+        let mut lead = Lead::open(app, options, as_tools::all).await?;
         let ended = lead::prompt(app, &mut lead).await;
         lead.close().await;
         ended.and(Ok(exit::OK))

@@ -99,6 +99,13 @@ impl Options {
         })
     }
 
+    /// The same for rows that are in hand.
+    pub fn expand(&self, rows: Vec<Fields>, project: &Project) -> Result<Vec<Task>> {
+        let is_listed = rows.len() > 1;
+        let records = (1..).zip(rows).map(|(nth, fields)| Record::new(format!("task {nth}"), fields)).collect();
+        Ok(self.rows(records, &self.grid(None, project)?, is_listed)?.into_iter().map(|row| row.task).collect())
+    }
+
     fn grid(&self, path: Option<&Path>, project: &Project) -> Result<Grid> {
         if self.each.iter().filter(|(_, values)| values == "@-").count() + usize::from(path.is_some_and(file::is_stdin))
             > 1

@@ -1,44 +1,53 @@
 //! The main conversation. It alone can spawn subagents and teammates.
 
+mod approval;
+mod board_tools;
+mod columns;
+mod completion;
+mod markdown;
+mod opening;
 mod options;
 mod pool;
 mod prompt;
+mod reply_view;
+mod slash;
 mod team_tools;
 
 use std::sync::Arc;
 
 use board_core::{Address, Board, Mailbox};
+pub use columns::Columns;
 pub use options::Options;
 pub use pool::pool_width;
 pub use prompt::prompt;
 use subagent::{Agent, Conversation, Inbox, Model, Observer, Runtime, Session, Stop, Tool, Toolbox};
 use task_core::{Lock, Result, Usage, files, invalid, note, text};
+pub use team_tools::FOR_THE_USER;
 use teammate::tools::TeamTools;
 
 use crate::app::App;
 
-const SYSTEM: &str = "\
-You lead Dawnboard, which does batches of tasks for the user in the current folder. Answer in the user's language.
-Do small things yourself. Otherwise:
-- For work that the user waits for, call spawn_subagent once for each independent piece, all in one turn.
-- For work that should go on without you, such as overnight: spawn_agent for each kind of work (a narrow identity that \
-says what is and is not its job), then add_tasks. Teammates claim tasks by themselves, so the user can quit. Use \
-wait_for_tasks only if the user wants the results now. Never poll.
-A good task:
-- stands alone, since its reader sees nothing of this conversation: name the files, the method and the sample;
-- lists in `report` the fields that you need back, such as beta, se, p and obs, and names a `table` to collect them;
-- uses `run` where one command does it, which needs no model; look at the project first to find that command;
-- is mechanical. A research judgment, or any choice that the user keeps, is its own task with owner_pool \"user\", and \
-whatever depends on it is blocked_by it. Never decide it yourself.
-Quote numbers only from results, and say what failed. Do not write result tables, .tasks or .team yourself.";
+/// Gives the tools that do what commands do. Those commands use this module, so it cannot name them itself.
+pub type CommandTools = fn(&Arc<Runtime>, &Arc<Columns>) -> Vec<Box<dyn Tool>>;
 
-/// The tools that only the main conversation has. An MCP client gets the same.
-pub fn tools(runtime: &Arc<Runtime>, options: Options) -> Result<Vec<Box<dyn Tool>>> {
+/// The tools that only the main conversation has. An MCP client gets the same. `id` names the conversation.
+pub fn tools(runtime: &Arc<Runtime>, options: Options, id: &str, more: CommandTools) -> Result<Vec<Box<dyn Tool>>> {
     let board = Board::open(&runtime.project)?;
-    let mut tools: Vec<Box<dyn Tool>> =
-        vec![Box::new(pool::SpawnSubagent::new(runtime, options)), Box::new(team_tools::SpawnAgent(runtime.clone()))];
-    tools.extend(TeamTools::of_orchestrator(runtime, &board).tools());
-    tools.push(Box::new(team_tools::WaitForTasks(board)));
+    let team = TeamTools::of_orchestrator(runtime, &board);
+    let columns = Arc::new(Columns::new(&runtime.project, id));
+    let mut tools: Vec<Box<dyn Tool>> = vec![
+        Box::new(pool::SpawnSubagent::new(runtime, options, columns.clone())),
+        Box::new(team_tools::SpawnAgent(runtime.clone())),
+    ];
+    tools.extend(team.tools().into_iter().map(|tool| match tool.spec() {
+        basic if basic.name == board_tools::ADD => {
+            Box::new(board_tools::AddTasks { team: team.clone(), board: board.clone(), basic })
+        }
+        _ => tool,
+    }));
+    tools.push(Box::new(team_tools::WaitForTasks { team: team.clone(), board: board.clone() }));
+    tools.push(Box::new(board_tools::RetryTasks { team, board }));
+    tools.extend(more(runtime, &columns));
     Ok(tools)
 }
 
@@ -66,7 +75,7 @@ pub struct Lead {
 }
 
 impl Lead {
-    pub async fn open(app: &App, options: Options) -> Result<Self> {
+    pub async fn open(app: &App, options: Options, more: CommandTools) -> Result<Self> {
         let runtime = app.runtime()?;
         let model = runtime.model(None)?;
         runtime.require_sandbox()?;
@@ -78,17 +87,21 @@ impl Lead {
                 .map(|(_, name)| name),
             false => Some(files::unique_name()),
         };
-        let folder = all.join(name.ok_or_else(|| invalid!("there is no conversation to resume; leave out --resume"))?);
+        let name = name.ok_or_else(|| invalid!("there is no conversation to resume; leave out --resume"))?;
+        let folder = all.join(&name);
         let in_use = || invalid!("that conversation is open elsewhere; close it there, or leave out --resume");
         let only_writer = Lock::try_take(&folder.join("lock"))?.ok_or_else(in_use)?;
 
         let session = Arc::new(Session::new(&runtime, folder.clone(), "main")?);
         session.resume()?;
-        let rules = Some(app.project.rules()?).filter(|rules| !rules.is_empty());
-        let system =
-            SYSTEM.to_owned() + &rules.map(|rules| format!("\n\n# The project's rules\n{rules}")).unwrap_or_default();
-        let tools = Toolbox::open(&session, tools(&runtime, options)?).await;
-        tools.warnings.iter().for_each(|warning| note!("warning: {warning}"));
+        let system = opening::system(&Board::open(&app.project)?, &folder)?;
+        let mut tools = Toolbox::open(&session, tools(&runtime, options, &name, more)?).await;
+        for warning in &tools.warnings {
+            note!("warning: {warning}");
+        }
+        if options.ask {
+            approval::require(&mut tools);
+        }
         let conversation = Conversation::open(&folder, &model, system, tools.specs())?;
         let inbox = LeadInbox(app.team().mailbox(&Address::Orchestrator));
         Ok(Self { runtime, model, tools, conversation, inbox, usage: Usage::default(), _only_writer: only_writer })

@@ -1,6 +1,6 @@
 use task_core::Span;
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Options {
     /// Continue the last conversation
@@ -12,10 +12,13 @@ pub struct Options {
     /// The time that one subagent may take [default: 4h]
     #[arg(long, value_name = "DURATION")]
     pub timeout: Option<Span>,
+    /// Ask before each command, edit, subagent and change to the board
+    #[arg(long)]
+    pub ask: bool,
 }
 
 impl Options {
     pub fn is_given(&self) -> bool {
-        self.resume || self.jobs.is_some() || self.timeout.is_some()
+        self.resume || self.ask || self.jobs.is_some() || self.timeout.is_some()
     }
 }

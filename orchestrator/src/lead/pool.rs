@@ -4,16 +4,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
+use board_core::Address;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use subagent::exchange::Delegation;
 use subagent::{Brief, Definition, Runtime, Tool, ToolSpec, arguments};
-use task_core::{Outcome, Result, Span, Status, Task, files, invalid, note, os, text};
+use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, TaskId, fields, files, invalid, note, os, text};
+use teammate::TableWriter;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::columns::Columns;
 use super::options::Options;
 use crate::screen;
 
@@ -40,28 +43,77 @@ pub(super) struct SpawnSubagent {
     permits: Semaphore,
     timeout: Option<Span>,
     spawned: AtomicU32,
+    columns: Arc<Columns>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    /// the whole task; the subagent knows nothing else
-    description: String,
+    /// the whole task, for an agent that knows nothing else; not needed with `run`
+    description: Option<String>,
+    /// a shell command that does the task, in place of an agent
+    run: Option<String>,
+    /// a short label in the user's language; in a table, its column's heading
+    title: Option<String>,
+    /// a CSV path, the same for all the columns of one table; make_table then lays it out
+    table: Option<String>,
+    /// its place in the table, from 1; default the next. Giving a place again replaces that column
+    column: Option<u32>,
+    /// where code reads its regression table of Stata, R or Python: output, or a log that it writes; add #2 or #last to
+    /// pick one of several
+    estimates_from: Option<String>,
+    /// the coefficient of interest, as the program names it
+    main_term: Option<String>,
     /// fields that its result must have; their numbers are checked against its tools' output
     #[serde(default)]
     report: Vec<String>,
+    /// those of them that are judgments
+    #[serde(default)]
+    unverified: Vec<String>,
+    /// a short name, for its script
+    id: Option<String>,
     /// a subset of bash, read_file, write_file, edit_file and MCP tools; default all
     tools: Option<Vec<String>>,
+    /// the most tokens that it may spend; default no limit
     token_limit: Option<u64>,
     /// a named definition; there is none
     agent: Option<String>,
 }
 
+impl Arguments {
+    /// It has no keys, so `{{id}}` is its only placeholder.
+    fn task(&self, id: &TaskId) -> Result<Task> {
+        let literal =
+            |text: &Option<String>| text.as_ref().map(|text| text.replace("{{", "\\{{").replace("\\{{id}}", "{{id}}"));
+        let given = json!({
+            "id": self.id, "description": self.description.as_ref().map(|text| text.replace("{{", "\\{{")),
+            "run": literal(&self.run), "title": literal(&self.title), "table": literal(&self.table),
+            "column": self.column.filter(|column| *column > 0 && self.table.is_some()),
+            "estimates_from": literal(&self.estimates_from), "main_term": literal(&self.main_term),
+            "report": self.report, "unverified": self.unverified,
+            "tools": self.tools.as_ref().filter(|tools| !tools.is_empty()),
+            "token_limit": self.token_limit.filter(|limit| *limit > 0),
+        });
+        let mut given: Fields = given.as_object().cloned().unwrap_or_default();
+        given.retain(|_, value| !fields::is_empty(value));
+        if !given.contains_key("description") && !given.contains_key("run") {
+            return Err(invalid!("the description is empty; say what is to be done, or give `run`"));
+        }
+        let mut task = fields::new_task(given, Some(id))?;
+        task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
+        task.progress.meta.added_by = Some(Address::Orchestrator.to_string());
+        Ok(task)
+    }
+}
+
 impl SpawnSubagent {
-    pub fn new(runtime: &Arc<Runtime>, options: Options) -> Self {
+    pub fn new(runtime: &Arc<Runtime>, options: Options, columns: Arc<Columns>) -> Self {
         let (definitions, problems) = Definition::all(&runtime.project);
-        problems.iter().for_each(|problem| note!("warning: {problem}"));
+        for problem in problems {
+            note!("warning: {problem}");
+        }
         let permits = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
-        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned: AtomicU32::new(0) }
+        let spawned = AtomicU32::new(0);
+        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned, columns }
     }
 
     fn brief(&self, agent: Option<&str>) -> Result<Brief> {
@@ -78,46 +130,68 @@ impl SpawnSubagent {
         Ok(brief)
     }
 
-    async fn spawn(&self, given: Arguments, max_bytes: usize) -> Result<String> {
-        if given.description.trim().is_empty() {
-            return Err(invalid!("the description is empty"));
-        }
-        given.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-        let (runtime, brief) = (&self.runtime, self.brief(given.agent.as_deref())?);
-        runtime.confines()?;
-        let name = format!("subagent-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
-        let folder = format!(".runs/subagents/{}-{name}", files::unique_name());
-        let mut task = Task::from_text(name.parse()?, &given.description);
-        task.spec.tools = given.tools.filter(|tools| !tools.is_empty());
-        task.spec.token_limit = given.token_limit.filter(|limit| *limit > 0);
-        task.spec.report = given.report;
-        task.spec.timeout = self.timeout;
-        task.progress.meta.folder = Some(folder.clone());
-
-        let _permit = self.permits.acquire().await;
-        note!("[{name}] started: {}", screen::fit(&given.description, 80));
+    /// The inner error says how its process died.
+    async fn delegate(&self, task: &Task, brief: Brief, tag: Tag) -> Result<Result<Outcome, String>> {
+        let name = &task.id;
+        let shown = task.shown().spec;
+        note!("[{name}] started: {}", screen::fit(shown.run.as_deref().unwrap_or(shown.instruction()), 80));
         let (start, on_line) = (Instant::now(), |line: &str, _: bool| note!("[{name}] {}", text::line(line)));
-        let delegation = Delegation {
-            task: &task,
-            brief,
-            tag: Delegation::new_tag(runtime),
-            cancel: &CancellationToken::new(),
-            on_line: &on_line,
-        };
-        let outcome = delegation.run(runtime).await?.unwrap_or_else(|death| Outcome::not_done(Status::Failed, death));
-        let took = screen::duration(start.elapsed().as_secs_f64());
-        note!("[{name}] {} in {took}: {}", outcome.status, screen::fit(outcome.why(), 100));
+        let delegation = Delegation { task, brief, tag, cancel: &CancellationToken::new(), on_line: &on_line };
+        let ended = delegation.run(&self.runtime).await?;
+        let (status, why) = ended
+            .as_ref()
+            .map_or_else(|death| (Status::Failed, death.as_str()), |outcome| (outcome.status, outcome.why()));
+        note!("[{name}] {status} in {}: {}", screen::duration(start.elapsed().as_secs_f64()), screen::fit(why, 100));
+        Ok(ended)
+    }
 
+    /// Returns the task as it ran, and how it ended.
+    async fn run(&self, given: Arguments) -> Result<(Task, Outcome)> {
+        let runtime = &self.runtime;
+        let name = format!("subagent-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
+        let mut task = given.task(&name.parse()?)?;
+        task.spec.timeout = self.timeout;
+        let plain = Brief { who: "subagent".to_owned(), ..Brief::default() };
+        let brief = if task.needs_agent() { self.brief(given.agent.as_deref())? } else { plain };
+        runtime.confines()?;
+        task.tables().iter().try_for_each(|table| runtime.allow_write(table))?;
+        let died = |death: String| Outcome::not_done(Status::Failed, death);
+
+        // The permits are given in the order of the calls, and so are the columns.
+        let _permit = self.permits.acquire().await;
+        let tag = Delegation::new_tag(runtime);
+        if task.spec.table.is_none() {
+            task.progress.meta.folder = Some(format!(".runs/subagents/{}-{name}", files::unique_name()));
+            let outcome = self.delegate(&task, brief, tag).await?.unwrap_or_else(died);
+            return Ok((task, outcome));
+        }
+        let has_id = given.id.is_some_and(|id| !id.trim().is_empty());
+        let mut claim = self.columns.claim(task, has_id, tag)?;
+        let outcome = self.delegate(claim.task(), brief, tag).await.unwrap_or_else(|error| Err(error.to_string()));
+        let outcome = outcome.unwrap_or_else(died);
+        files::patiently(|| claim.finish(&outcome))?;
+        TableWriter::new(&self.columns.board()?).write()?;
+        Ok((claim.task().clone(), outcome))
+    }
+
+    async fn spawn(&self, given: Arguments, max_bytes: usize) -> Result<String> {
+        let (task, outcome) = self.run(given).await?;
         // What was checked comes first, so that a cut takes prose and not numbers.
         let failure = outcome.reason.as_ref().filter(|reason| **reason != outcome.summary);
         let status = (outcome.status != Status::Done)
             .then(|| format!("Not done ({}). {}", outcome.status, failure.map_or("", String::as_str)));
-        let result = outcome.result.as_ref().map(|result| format!("Result: {}", files::to_json(result)));
-        let mut answer = text::join([status, result, Some(outcome.summary)].into_iter().flatten(), "\n");
+        let place = task.table().zip(task.spec.column).map(|(table, column)| match (&status, &outcome.result) {
+            (None, Some(_)) => format!("It is column {column} of {table}."),
+            (None, None) => format!("It gave no result, so column {column} of {table} is blank; spawn it again with that `column`, and `estimates_from` or `report`."),
+            (Some(_), _) => format!("To fill column {column} of {table}, spawn it again with that `column`."),
+        });
+        let result = outcome.result.as_ref().map(|result| format!("Result: {}", fields::abridged(result)));
+        let summary = Some(outcome.summary).filter(|summary| result.is_none() || !summary.starts_with('{'));
+        let mut answer = text::join([status, place, result, summary].into_iter().flatten(), "\n");
         let max_bytes = max_bytes.min(SUMMARY_BYTES);
         if answer.len() > max_bytes {
-            let path = format!("{folder}/summary.txt");
-            files::write(&runtime.project.path(&path), answer.as_bytes())?;
+            let path = format!("{}/summary.txt", task.progress.meta.folder.unwrap_or_default());
+            files::write(&self.runtime.project.path(&path), answer.as_bytes())?;
             answer = format!(
                 "{}\n[cut; the whole is in {path}]",
                 text::clip(&answer, max_bytes.saturating_sub(path.len() + 30).max(40))
@@ -129,8 +203,7 @@ impl SpawnSubagent {
 
 impl Tool for SpawnSubagent {
     fn spec(&self) -> ToolSpec {
-        let about =
-            "Do one task in a fresh agent, and get back only its summary. The calls of one turn run in parallel.";
+        let about = "Do one task now, by a command or a fresh agent, and get back only its result and summary. The calls of one turn run in parallel.";
         let mut spec = ToolSpec::of::<Arguments>(NAME, about);
         if !self.definitions.is_empty() {
             let line =

@@ -1,36 +1,47 @@
 //! The interactive prompt.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 
 use nix::sys::termios::{SetArg, tcgetattr, tcsetattr};
-use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
-use subagent::{Event, Signals, Spending};
-use task_core::{Result, invalid, note, say, text};
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Editor};
+use subagent::{Event, Signals};
+use task_core::{Result, invalid, locked, note, say, text};
 
-use super::Lead;
+use super::completion::Completion;
+use super::reply_view::ReplyView;
+use super::{Lead, opening, reply_view, slash};
 use crate::app::{App, BoardChoice};
-use crate::overview::{Overview, list_lines};
-use crate::roster::Teammate;
-use crate::team_control;
 
-const HELP: &str = "\
-Say what you want done. Ctrl-C cancels a turn and its subagents; Ctrl-D quits, and teammates go on.
-/status  the board, and why anything is stuck
-/tasks   every task
-/team    the teammates
-/cost    what has been spent
-/help    this
-/quit    leave; `orchestrator --resume` continues";
+/// How much of a resumed conversation is shown again.
+const EARLIER_MESSAGES: usize = 10;
+
+fn show_earlier(lead: &Lead) {
+    let all: Vec<(bool, &str)> = lead.conversation.words().collect();
+    for (is_request, words) in &all[all.len().saturating_sub(EARLIER_MESSAGES)..] {
+        if *is_request {
+            say!("> {}", text::clip(words, 2000));
+        } else {
+            reply_view::show(words);
+        }
+    }
+}
 
 /// Reads requests until the user leaves.
 pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
     let broken =
         |error: ReadlineError| invalid!("cannot read from the terminal: {error}; use `orchestrator run PROMPT`");
-    let (mut editor, history) = (DefaultEditor::new().map_err(broken)?, app.project.runs().join("history"));
+    let board = app.board(&BoardChoice::default())?;
+    let config = Config::builder().completion_type(CompletionType::List).build();
+    let mut editor = Editor::<Completion, FileHistory>::with_config(config).map_err(broken)?;
+    editor.set_helper(Some(Completion(board.clone())));
+    let history = app.project.runs().join("history");
     let _ = editor.load_history(&history);
     let resumed = if lead.conversation.is_empty() { "" } else { " Continuing the last conversation." };
     note!("Dawnboard, with {}.{resumed} /help lists the commands.", lead.model.id());
+    show_earlier(lead);
+    note!("{}", opening::board_line(&board)?.replace("waiting for the user", "waiting for your /answer"));
     let terminal = tcgetattr(std::io::stdin()).ok();
     loop {
         let mut signals = Signals::catch();
@@ -53,30 +64,28 @@ pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
             Err(error) => return Err(broken(error)),
         };
         let _ = editor.add_history_entry(lead.runtime.keys.mask(&line)).and_then(|_| editor.append_history(&history));
-        // A request may begin with a path, which has a second slash.
-        match line.trim().strip_prefix('/').filter(|name| !name.contains(['/', ' '])) {
-            Some("quit" | "exit") => return Ok(()),
-            Some(name) => command(app, lead, name).map_or_else(|error| note!("{error}"), |answer| say!("{answer}")),
-            None if turn(lead, line.trim()).await => {}
-            None => return Ok(()),
+        let line = line.trim();
+        let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        // A request may begin with a path, which has a second slash or more words after it.
+        let is_command =
+            name.strip_prefix('/').is_some_and(|name| !name.contains('/')) && (rest.is_empty() || name == "/answer");
+        if ["/quit", "/exit", "exit", "quit", "退出"].contains(&line.to_lowercase().as_str()) {
+            return Ok(());
+        } else if is_command {
+            slash::run(app, name, rest.trim(), &lead.usage)
+                .map_or_else(|error| note!("{error}"), |answer| say!("{answer}"));
+        } else if !turn(lead, line).await {
+            return Ok(());
         }
     }
 }
 
 /// Streams one answer. False if the program was told to end meanwhile.
 async fn turn(lead: &mut Lead, request: &str) -> bool {
-    let is_mid_line = AtomicBool::new(false);
-    let end_line = || {
-        if is_mid_line.swap(false, Ordering::Relaxed) {
-            text::print("\n");
-        }
-    };
+    let view = Mutex::new(ReplyView::default());
+    let end_line = || locked(&view).end();
     let observer = |event: Event| match event {
-        Event::Text("") => {}
-        Event::Text(piece) => {
-            text::print(piece);
-            is_mid_line.store(!piece.ends_with('\n'), Ordering::Relaxed);
-        }
+        Event::Text(piece) => locked(&view).push(piece),
         Event::Replied => end_line(),
         Event::Call(what) | Event::Notice(what) | Event::Warning(what) => {
             end_line();
@@ -95,24 +104,4 @@ async fn turn(lead: &mut Lead, request: &str) -> bool {
     lead.runtime.end_abandoned().await;
     note!("\ncancelled");
     is_ctrl_c
-}
-
-fn command(app: &App, lead: &Lead, name: &str) -> Result<String> {
-    let board = app.board(&BoardChoice::default())?;
-    let or = |lines: Vec<String>, none: &str| if lines.is_empty() { none.to_owned() } else { lines.join("\n") };
-    Ok(match name {
-        "help" => HELP.to_owned(),
-        "status" => Overview::take(&board, &BoardChoice::default())?.text(),
-        "tasks" => {
-            let tasks = board.scan()?.tasks;
-            or(list_lines(&tasks, &board_core::stale(&app.project, &tasks, false)), "No tasks.")
-        }
-        "team" => or(Teammate::lines(&team_control::list(&board)?), "No teammates."),
-        "cost" => {
-            let spending = Spending::read(&app.project)?;
-            let each = spending.by.iter().map(|(who, usage)| format!("\n  {who}: {usage}")).collect::<String>();
-            format!("This conversation: {}\nThe project: {}{each}", lead.usage, spending.total)
-        }
-        _ => format!("There is no /{name}; /help lists the commands."),
-    })
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use board_core::{Board, Identity, Team};
+use board_core::{Board, Identity, Table, Team};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use subagent::{Runtime, Tool, ToolSpec, arguments};
-use task_core::{Name, Result, Span, exit, invalid, text};
+use task_core::{Name, Result, Span, State, exit, invalid, text};
+use teammate::tools::TeamTools;
 
 use crate::app::BoardChoice;
 use crate::overview::Overview;
@@ -16,6 +17,9 @@ use crate::{team_control, wait};
 
 /// Far more than a request needs; it stops a model that has fallen into a loop.
 const MAX_TEAM: usize = 32;
+/// Follows any text that was written for a person, and has commands in it.
+pub const FOR_THE_USER: &str =
+    "Those commands are for the user's own shell. You have spawn_agent, add_tasks with `update`, and retry_tasks.";
 
 pub(super) struct SpawnAgent(pub Arc<Runtime>);
 
@@ -44,6 +48,7 @@ impl SpawnAgent {
 
 #[derive(Deserialize, JsonSchema)]
 struct SpawnArguments {
+    /// short, such as runner-1; a task's owner_pool is matched against it
     #[schemars(with = "String")]
     name: Name,
     /// what it does and must leave to others; may open with YAML front matter giving `skills`
@@ -63,7 +68,10 @@ impl Tool for SpawnAgent {
     }
 }
 
-pub(super) struct WaitForTasks(pub Board);
+pub(super) struct WaitForTasks {
+    pub team: Arc<TeamTools>,
+    pub board: Board,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct WaitArguments {
@@ -76,19 +84,32 @@ impl Tool for WaitForTasks {
     fn spec(&self) -> ToolSpec {
         ToolSpec::of::<WaitArguments>(
             "wait_for_tasks",
-            "Block until the board can make no more progress, then give its status.",
+            "Block until the board can make no more progress, then give its results and tables.",
         )
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let timeout = arguments::<WaitArguments>(input)?.timeout.filter(|timeout| timeout.as_f64() != Some(0.0));
             let timeout = timeout.map(|timeout| text::of_value(&timeout).parse::<Span>()).transpose()?;
-            let code = wait::until_rest(&self.0, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
+            let code = wait::until_rest(&self.board, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
             let opening =
                 if code == exit::TIMEOUT { "The wait timed out; the work goes on." } else { "Nothing more can move." };
-            let status = Overview::take(&self.0, &BoardChoice::default())?.text();
-            Ok(format!("{opening} list_tasks gives the results.\n{}", text::clip(&status, max_bytes)))
+            let overview = Overview::take(&self.board, &BoardChoice::default())?;
+            let status = overview.text();
+            let tables = text::join(Table::all(&overview.tasks).iter().map(|table| &table.path), ", ");
+            let lines = [
+                Some(opening.to_owned()),
+                Some(text::clip(&status, max_bytes / 2).into_owned()),
+                status.contains("orchestrator ").then(|| FOR_THE_USER.to_owned()),
+                (!tables.is_empty()).then(|| format!("Tables, for make_table and make_plot: {tables}")),
+                Some(format!("Done: {}", self.team.list(Some(State::Done), max_bytes / 2)?)),
+            ];
+            Ok(text::join(lines.into_iter().flatten(), "\n"))
         })
     }
 }

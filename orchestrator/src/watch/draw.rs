@@ -9,16 +9,22 @@ use ratatui::widgets::{Block, LineGauge, Paragraph, Row, Table};
 use task_core::{BlockedKind, State, Task, text};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Mode, Screen};
+use super::{Mode, Screen, estimate};
+use crate::overview::caption;
 use crate::roster::Teammate;
 use crate::{provenance, screen};
 
-const KEYS: &str = "↑↓ select   a answer   r retry   c cancel   q quit";
+const KEYS: &str = "↑↓ select   ←→ scroll the log   / filter   a answer   r retry   c cancel   q quit";
 /// Time left is judged from this many of the latest tasks.
 const SAMPLE: usize = 200;
 
 fn tint(colour: Color) -> Style {
     if screen::wants_colour() { Style::new().fg(colour) } else { Style::new() }
+}
+
+fn elapsed(task: &Task) -> Option<f64> {
+    let start = task.progress.started_at.filter(|_| task.progress.state == State::InProgress)?;
+    Some(Timestamp::now().duration_since(start).as_secs_f64().max(0.0))
 }
 
 pub(super) fn draw(frame: &mut Frame, state: &Screen) {
@@ -38,30 +44,32 @@ pub(super) fn draw(frame: &mut Frame, state: &Screen) {
         Mode::Browsing if state.message.is_empty() => KEYS.to_owned(),
         Mode::Browsing => text::line(&state.message),
         Mode::Answering(id, answer) => format!("Answer {id} (Enter sends, Esc drops): {answer}"),
+        Mode::Filtering => format!("Filter (Enter keeps, Esc drops): {}", state.filter),
         Mode::Retrying(id) => format!("Run {id} again? y/n"),
         Mode::Cancelling(id) => format!("Cancel {id}? y/n"),
     };
     // A long answer scrolls, and the cursor shows an input method where to draw.
     let typed = u16::try_from(words.width()).unwrap_or(u16::MAX);
-    let hidden = if matches!(state.mode, Mode::Answering(..)) {
+    let hidden = if matches!(state.mode, Mode::Answering(..) | Mode::Filtering) {
         typed.saturating_sub(bottom.width.saturating_sub(1))
     } else {
         0
     };
     frame.render_widget(Paragraph::new(words).scroll((0, hidden)), bottom);
-    if matches!(state.mode, Mode::Answering(..)) {
+    if matches!(state.mode, Mode::Answering(..) | Mode::Filtering) {
         frame.set_cursor_position((typed - hidden, bottom.y));
     }
 }
 
 fn draw_progress(frame: &mut Frame, area: Rect, state: &Screen) {
     let (overview, [gauge, words]) = (&state.overview, Layout::vertical([Constraint::Length(1); 2]).areas(area));
-    let (counts, left) = (overview.counts, overview.analysis.moving.len());
-    let recent: Vec<f64> =
-        overview.tasks.iter().rev().filter_map(|task| task.progress.seconds()).take(SAMPLE).collect();
-    let each = recent.iter().sum::<f64>() / recent.len().max(1) as f64;
-    let time_left = (left > 0 && !recent.is_empty())
-        .then(|| format!(", about {} left", screen::duration(each * left as f64 / counts.in_progress.max(1) as f64)));
+    let counts = overview.counts;
+    let done = overview.tasks.iter().rev().filter(|task| task.progress.state == State::Done);
+    let took: Vec<f64> = done.filter_map(|task| task.progress.seconds()).take(SAMPLE).collect();
+    let running: Vec<f64> = overview.tasks.iter().filter_map(elapsed).collect();
+    let waiting = overview.analysis.moving.len().saturating_sub(running.len());
+    let time_left =
+        estimate::time_left(&took, &running, waiting).map(|left| format!(", about {} left", screen::duration(left)));
     let label = format!("{}/{}{}", counts.done, overview.tasks.len(), time_left.unwrap_or_default());
     let ratio = counts.done as f64 / overview.tasks.len().max(1) as f64;
     frame.render_widget(
@@ -86,21 +94,22 @@ fn draw_list(frame: &mut Frame, area: Rect, state: &Screen) {
             (State::Done, _) => Color::Green,
             (State::Pending, _) => Color::Reset,
         };
-        let running = progress.started_at.filter(|_| progress.state == State::InProgress);
-        let seconds =
-            running.map(|start| Timestamp::now().duration_since(start).as_secs_f64().max(0.0)).or(progress.seconds());
-        let word = if state.overview.stale.contains_key(&task.id) { "stale".to_owned() } else { progress.word() };
+        let seconds = elapsed(task).or(progress.seconds());
         let cells = [
-            Line::styled(word, tint(colour)),
+            Line::styled(state.overview.word(task), tint(colour)),
             task.id.to_string().into(),
             seconds.map(screen::duration).unwrap_or_default().into(),
-            text::line(&task.label()).into(),
+            text::line(&caption(task)).into(),
         ];
         if *nth == state.selected { Row::new(cells).reversed() } else { Row::new(cells) }
     };
     let id_width = shown.iter().map(|(_, task)| task.id.as_str().width()).max().unwrap_or(0).min(24) as u16;
     let widths = [Constraint::Length(11), Constraint::Length(id_width), Constraint::Length(7), Constraint::Fill(1)];
-    frame.render_widget(Table::new(shown.iter().map(row), widths).block(Block::bordered().title(" Tasks ")), area);
+    let title = match state.filter.as_str() {
+        "" => " Tasks ".to_owned(),
+        filter => format!(" Tasks with \"{filter}\": {} ", state.order.len()),
+    };
+    frame.render_widget(Table::new(shown.iter().map(row), widths).block(Block::bordered().title(title)), area);
 }
 
 fn draw_detail(frame: &mut Frame, area: Rect, state: &Screen, task: &Task) {
@@ -109,13 +118,20 @@ fn draw_detail(frame: &mut Frame, area: Rect, state: &Screen, task: &Task) {
     let stuck =
         state.overview.analysis.stuck.iter().find(|stuck| stuck.id == task.id).map(|stuck| stuck.detail.clone());
     let said = task.progress.reason.clone().or(task.progress.summary.clone());
-    let about = [task.shown().spec.description, stuck, said].into_iter().flatten().filter(|words| !words.is_empty());
+    let spec = task.shown().spec;
+    let about = [spec.description.filter(|_| !task.spec.instruction().is_empty()), spec.run, stuck, said]
+        .into_iter()
+        .flatten()
+        .filter(|words| !words.is_empty());
     let about = about.flat_map(|words| screen::wrap(&text::clip(&words, 2000), width));
-    let log = provenance::log_end(state.board.project(), task, 8000).unwrap_or_default();
+    let log =
+        provenance::log_end(state.board.project(), task, 8000 + 400 * state.scrolled.get() as u64).unwrap_or_default();
     let mut lines: Vec<Line> =
         about.take(if log.is_empty() { height } else { height / 2 }).map(|line| Line::from(line).bold()).collect();
     let log = text::printable(&log.replace("\r\n", "\n").replace('\r', "\n").replace('\t', "    ")).into_owned();
-    let end: Vec<&str> = log.lines().rev().take(height - lines.len()).collect();
+    let room = height - lines.len();
+    state.scrolled.update(|lines| lines.min(log.lines().count().saturating_sub(room)));
+    let end: Vec<&str> = log.lines().rev().skip(state.scrolled.get()).take(room).collect();
     lines.extend(end.into_iter().rev().map(Line::from));
     frame.render_widget(Paragraph::new(lines).block(Block::bordered().title(format!(" {} ", task.id))), area);
 }

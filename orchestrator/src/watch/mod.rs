@@ -1,7 +1,9 @@
 //! The live board. It reads again only after a file event, so it costs next to nothing while nothing happens.
 
 mod draw;
+mod estimate;
 
+use std::cell::Cell;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -14,15 +16,18 @@ use task_core::{BlockedKind, Context, Result, State, Task, TaskId, exit, invalid
 use teammate::TableWriter;
 
 use crate::app::{App, BoardChoice};
-use crate::overview::Overview;
+use crate::overview::{Overview, caption};
 use crate::roster::Teammate;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Teammates, spending and logs change with no event on the board.
 const GLANCE_EVERY: Duration = Duration::from_secs(1);
 
+const SCROLL_LINES: usize = 10;
+
 enum Mode {
     Browsing,
+    Filtering,
     Answering(TaskId, String),
     Retrying(TaskId),
     Cancelling(TaskId),
@@ -34,6 +39,10 @@ struct Screen {
     /// Indexes of the tasks: running first, then blocked, pending and done.
     order: Vec<usize>,
     selected: usize,
+    /// Only the tasks whose id, label or state holds this are listed.
+    filter: String,
+    /// How many lines the log is scrolled back from its end. Drawing finds how far it can go.
+    scrolled: Cell<usize>,
     mode: Mode,
     message: String,
 }
@@ -46,8 +55,16 @@ pub fn run(app: &App, choice: &BoardChoice) -> Result<u8> {
     // Opened before the first read, so that no change falls between the two.
     let watcher = Watcher::new(&[board.folder()]);
     let overview = Overview::take(&board, choice)?;
-    let mut screen =
-        Screen { board, overview, order: Vec::new(), selected: 0, mode: Mode::Browsing, message: String::new() };
+    let mut screen = Screen {
+        board,
+        overview,
+        order: Vec::new(),
+        selected: 0,
+        filter: String::new(),
+        scrolled: Cell::new(0),
+        mode: Mode::Browsing,
+        message: String::new(),
+    };
     screen.arrange(None);
     subagent::block_on(async {
         let mut terminal = ratatui::try_init().at("set up", "the terminal".as_ref())?;
@@ -57,6 +74,13 @@ pub fn run(app: &App, choice: &BoardChoice) -> Result<u8> {
         std::mem::forget(terminal);
         ended.and(Ok(exit::OK))
     })?
+}
+
+fn edit(text: &mut String, key: KeyCode) {
+    match key {
+        KeyCode::Backspace => drop(text.pop()),
+        key => text.extend(key.as_char()),
+    }
 }
 
 impl Screen {
@@ -72,22 +96,22 @@ impl Screen {
                 .iter()
                 .position(|state| *state == tasks[*at].progress.state)
         };
-        self.order = (0..tasks.len()).collect();
+        let wanted = self.filter.to_lowercase();
+        let is_wanted = |task: &Task| {
+            format!("{} {} {}", task.id, self.overview.word(task), caption(task)).to_lowercase().contains(&wanted)
+        };
+        self.order = (0..tasks.len()).filter(|at| wanted.is_empty() || is_wanted(&tasks[*at])).collect();
         self.order.sort_by_key(|at| rank(at).unwrap_or(3));
         let kept = self.order.iter().position(|at| Some(&tasks[*at].id) == chosen.as_ref());
-        self.selected = kept.unwrap_or(self.selected).min(tasks.len().saturating_sub(1));
+        self.selected = kept.unwrap_or(self.selected).min(self.order.len().saturating_sub(1));
     }
 
     /// Whether the team or the spending differs from what is shown.
     fn glance(&mut self, app: &App) -> Result<bool> {
         let (before, overview) = (Teammate::lines(&self.overview.teammates), &mut self.overview);
         Spending::update(&mut overview.spending, &app.project)?;
-        let running: Vec<&Task> = self
-            .order
-            .iter()
-            .map(|at| &overview.tasks[*at])
-            .take_while(|task| task.progress.state == State::InProgress)
-            .collect();
+        let running: Vec<&Task> =
+            overview.tasks.iter().filter(|task| task.progress.state == State::InProgress).collect();
         let members = if overview.choice.fanout.is_none() { app.team().members()? } else { Vec::new() };
         overview.teammates = members.iter().map(|member| Teammate::of(member, &running, &overview.spending)).collect();
         Ok(before != Teammate::lines(&overview.teammates))
@@ -142,6 +166,14 @@ impl Screen {
         }
         self.message.clear();
         match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
+            (Mode::Browsing, KeyCode::Char('/')) => self.mode = Mode::Filtering,
+            (Mode::Filtering, KeyCode::Enter) => {}
+            (Mode::Browsing | Mode::Filtering, KeyCode::Esc) if !self.filter.is_empty() => self.refilter(String::clear),
+            (Mode::Filtering, KeyCode::Esc) => {}
+            (Mode::Filtering, code) => {
+                self.refilter(|filter| edit(filter, code));
+                self.mode = Mode::Filtering;
+            }
             (Mode::Browsing, KeyCode::Char('q') | KeyCode::Esc) => return false,
             (Mode::Browsing, code) => self.browse(code),
             (Mode::Answering(id, text), KeyCode::Enter) => {
@@ -149,10 +181,7 @@ impl Screen {
             }
             (Mode::Answering(..), KeyCode::Esc) => {}
             (Mode::Answering(id, mut text), code) => {
-                match code {
-                    KeyCode::Backspace => drop(text.pop()),
-                    code => text.extend(code.as_char()),
-                }
+                edit(&mut text, code);
                 self.mode = Mode::Answering(id, text);
             }
             (Mode::Retrying(id), KeyCode::Char('y')) => self.change(app, "retried", |board| board.retry(&id)),
@@ -162,12 +191,23 @@ impl Screen {
         true
     }
 
+    fn refilter(&mut self, change: impl FnOnce(&mut String)) {
+        change(&mut self.filter);
+        self.scrolled.set(0);
+        self.arrange(self.task().map(|task| task.id.clone()));
+    }
+
     fn browse(&mut self, code: KeyCode) {
         let Some((id, kind)) = self.task().map(|task| (task.id.clone(), task.progress.blocked_kind)) else { return };
-        let mut step = |by: isize| self.selected = self.selected.saturating_add_signed(by).min(self.order.len() - 1);
+        let mut step = |by: isize| {
+            self.selected = self.selected.saturating_add_signed(by).min(self.order.len() - 1);
+            self.scrolled.set(0);
+        };
         match code {
             KeyCode::Up | KeyCode::Char('k') => step(-1),
             KeyCode::Down | KeyCode::Char('j') => step(1),
+            KeyCode::Left | KeyCode::Char('[') => self.scrolled.update(|lines| lines + SCROLL_LINES),
+            KeyCode::Right | KeyCode::Char(']') => self.scrolled.update(|lines| lines.saturating_sub(SCROLL_LINES)),
             KeyCode::PageUp => step(-20),
             KeyCode::PageDown => step(20),
             KeyCode::Home | KeyCode::Char('g') => step(isize::MIN),

@@ -11,7 +11,9 @@ use crate::tools::{FINISH, arguments};
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
+    /// what you found or did, or your question
     summary: String,
+    /// default done
     status: Option<String>,
     /// the fields asked for
     #[schemars(with = "Option<Fields>")]
@@ -21,10 +23,26 @@ struct Arguments {
     estimation: Option<Value>,
 }
 
-pub(super) fn spec(may_decline: bool, has_estimation: bool) -> ToolSpec {
+/// Some vendors answer `{}` for an object that declares no properties, and others refuse a property with no type.
+fn property(field: &str) -> Value {
+    let plain = [json!({"type": "number"}), json!({"type": "string"})];
+    match field {
+        "beta" | "se" | "obs" => plain[0].clone(),
+        "p" => json!({"anyOf": plain}),
+        _ => json!({"anyOf": [plain[0], plain[1], {"type": "boolean"}, {"type": "array", "items": {"anyOf": plain}}]}),
+    }
+}
+
+/// `fields` are those that the result should have.
+pub(super) fn spec(may_decline: bool, has_estimation: bool, fields: &[&String]) -> ToolSpec {
     let mut spec = ToolSpec::of::<Arguments>(FINISH, "End the task.");
     spec.schema["properties"]["status"]["enum"] =
         json!(["done", "blocked", "declined"][..if may_decline { 3 } else { 2 }]);
+    for field in fields {
+        let mut property = property(field);
+        property["description"] = json!(field);
+        spec.schema["properties"]["result"]["properties"][field.as_str()] = property;
+    }
     if let Some(properties) = spec.schema["properties"].as_object_mut().filter(|_| !has_estimation) {
         properties.shift_remove("estimation");
     }

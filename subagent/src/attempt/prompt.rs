@@ -1,7 +1,7 @@
 //! What an agent is told. The system prompt is short and the same for every task, so providers can cache it;
 //! whatever belongs to one task goes in the first message.
 
-use task_core::{Result, files, text};
+use task_core::{Background, Result, fields, text};
 
 use super::{Brief, Work};
 use crate::estimation;
@@ -9,7 +9,9 @@ use crate::session::Session;
 
 pub(super) const WORKER: &str = "\
 You do one task, unattended, in the current folder. Use the tools, then call finish.
-- Your summary is all that the reader sees. Keep it short and concrete.
+- Your summary is all that the reader sees. Keep it short and concrete, in the task's language.
+- Save an analysis as a script in this folder, named after the task's id. Let it report the numbers: print its usual \
+regression table, or write a JSON object to the path in $DAWNBOARD_RESULT.
 - Report only numbers that a program printed, copied exactly. Never type a result into a command or file.
 - If the task needs a choice that is not yours to make, finish with status blocked and ask.
 - Leave result tables, .tasks, .team and .runs alone. Use $TMPDIR for scratch files.";
@@ -18,7 +20,7 @@ pub(super) const TEAMMATE: &str =
     "\n- If the task is not the kind of work that your role describes, finish with status declined.";
 
 pub(super) const EXTERNAL: &str = "\
-You do one task, unattended, in the current folder. What you print on stdout is the summary, so keep it short.
+You do one task, unattended, in the current folder. What you print on stdout is the summary, so keep it short, in the task's language.
 - If a result is asked for, have a program write it as a JSON object to the path in $DAWNBOARD_RESULT.
 - Leave result tables, .tasks, .team and .runs alone.";
 
@@ -42,12 +44,15 @@ pub(super) fn system(session: &Session, brief: &Brief, opening: &str) -> Result<
 impl Work<'_> {
     /// A task with nothing but its text gives just that text.
     pub(super) fn first_message(&self, failure: Option<&str>, warnings: &[String]) -> String {
+        let background = Background::read(&self.session.folder);
         let (spec, meta) = (self.spec, &self.task.progress.meta);
         let mut parts: Vec<String> = spec.title.iter().chain(&spec.description).cloned().collect();
         parts.dedup();
         let mut add =
             |label: &str, content: String| parts.extend((!content.is_empty()).then(|| format!("{label}{content}")));
-        add("Task id: ", if self.task.progress.owner.is_some() { self.task.id.to_string() } else { String::new() });
+        let has_numbers = !spec.report.is_empty() || estimation::wanted(&self.start.options, false).is_some();
+        let has_own_id = self.task.progress.owner.is_some() || (has_numbers && meta.folder.is_some());
+        add("Task id: ", if has_own_id { self.task.id.to_string() } else { String::new() });
         add(
             "Details:\n",
             text::join(self.task.own_keys().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
@@ -72,9 +77,10 @@ impl Work<'_> {
             add("The coefficient that is wanted: ", options.main_term.clone().unwrap_or_default());
         }
         add("The result must have these fields: ", spec.report.join(", "));
+        add("", self.fellow_columns(&background));
         add("These fields are your own judgment: ", spec.unverified.join(", "));
         add("When you finish, this check must pass: ", spec.check.clone().unwrap_or_default());
-        add("", self.dependencies());
+        add("", self.dependencies(&background));
         let answers = meta
             .answers
             .iter()
@@ -89,14 +95,51 @@ impl Work<'_> {
         parts.join("\n\n")
     }
 
-    fn dependencies(&self) -> String {
+    fn fellow_columns(&self, background: &Background) -> String {
+        let fields = &background.table_fields;
+        if fields.iter().all(|field| self.spec.report.contains(field)) {
+            return String::new();
+        }
+        let terms = if fields.iter().any(|field| field == "terms") {
+            " `terms` lists each coefficient as {term, beta, se, p}."
+        } else {
+            ""
+        };
+        let how = if estimation::wanted(&self.start.options, false).is_some() {
+            "Have the program print them too"
+        } else {
+            "Give the same"
+        };
+        format!(
+            "The result is one column of a table, whose other columns have: {}. {how}, where they apply.{terms}",
+            fields.join(", ")
+        )
+    }
+
+    fn dependencies(&self, background: &Background) -> String {
         let all = &self.brief.dependencies;
         let share = (DEPENDENCIES_BYTES / all.len().max(1)).max(200);
         let lines = all.iter().take(DEPENDENCIES_BYTES / share).map(|done| {
-            let result =
-                done.result.as_ref().map(|result| format!(" Result: {}.", files::to_json(result))).unwrap_or_default();
+            let result = done
+                .result
+                .as_ref()
+                .map(|result| format!(" Result: {}.", fields::abridged(result)))
+                .unwrap_or_default();
             let said = if done.decision { "The user decided" } else { "Summary" };
-            text::clip(&format!("- {} ({}).{result} {said}: {}", done.id, done.title, done.summary), share).into_owned()
+            let method = background
+                .methods
+                .get(&done.id)
+                .map(|method| format!("\n{}", text::clip(method, share / 2)))
+                .unwrap_or_default();
+            // A command's summary is its result again.
+            let repeats = done.result.is_some() && done.summary.starts_with('{');
+            let summary = if repeats { String::new() } else { format!(" {said}: {}", done.summary) };
+            text::clip(
+                &format!("- {} ({}).{result}{summary}", done.id, done.title),
+                share - method.len().min(share / 2),
+            )
+            .into_owned()
+                + &method
         });
         match all.is_empty() {
             true => String::new(),

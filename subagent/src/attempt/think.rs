@@ -1,6 +1,6 @@
 //! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
 
-use task_core::{Outcome, Result, Status};
+use task_core::{Background, Outcome, Result, Status};
 
 use super::finish::Ended;
 use super::gates::{Producer, Submission};
@@ -32,11 +32,22 @@ impl Work<'_> {
             self.brief,
             &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
         )?;
+        let fellows = Background::read(&self.session.folder).table_fields;
+        let fields = self
+            .spec
+            .report
+            .iter()
+            .chain(&self.spec.unverified)
+            .chain(fellows.iter().filter(|field| *field != "terms"));
         let open = Toolbox::limited(
             self.session,
             team_tools.unwrap_or_default(),
             &subsets,
-            Some(finish::spec(may_decline, estimation::wanted(&self.start.options, false).is_some())),
+            Some(finish::spec(
+                may_decline,
+                estimation::wanted(&self.start.options, false).is_some(),
+                &fields.collect::<Vec<_>>(),
+            )),
         );
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,

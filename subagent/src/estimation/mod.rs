@@ -83,8 +83,11 @@ pub(crate) fn read(
         }
     };
     let (reported, named) = match printer {
-        Printer::Agent { reported, pick, .. } => (Some(*reported), *pick),
-        Printer::Command(_) => (None, None),
+        // A command that a model wrote has no `finish` in which to choose.
+        Printer::Agent { reported, pick, .. } if spec.run.is_none() || spec.agent_on_failure => {
+            (Some(*reported), *pick)
+        }
+        _ => (None, None),
     };
     let log = from.file.clone().unwrap_or_else(|| session.log_name());
     let chosen = choose(&printouts, from.file.as_deref().unwrap_or("the output"), from.pick.or(named), reported);

@@ -15,6 +15,7 @@ pub(super) struct Bash(pub Arc<Session>);
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
+    /// for bash
     command: String,
     /// seconds; default none
     #[serde(default)]

@@ -35,14 +35,21 @@ fn expand(session: &Session, path: &str) -> Result<PathBuf> {
 
 #[derive(Deserialize, JsonSchema)]
 struct ReadArguments {
+    /// a file or folder
     path: String,
+    /// first line, from 1
     offset: Option<usize>,
+    /// how many lines
     limit: Option<usize>,
 }
 
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::of::<ReadArguments>("read_file", "Read a text file, or `limit` lines from line `offset`.")
+        ToolSpec::of::<ReadArguments>("read_file", "Read a text file.")
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
@@ -128,7 +135,9 @@ async fn change(
 
 #[derive(Deserialize, JsonSchema)]
 struct WriteArguments {
+    /// the file
     path: String,
+    /// all its text
     content: String,
 }
 
@@ -147,14 +156,17 @@ impl Tool for WriteFile {
 
 #[derive(Deserialize, JsonSchema)]
 struct EditArguments {
+    /// the file
     path: String,
+    /// must occur exactly once
     old_text: String,
+    /// its replacement
     new_text: String,
 }
 
 impl Tool for EditFile {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::of::<EditArguments>("edit_file", "Replace text that occurs exactly once.")
+        ToolSpec::of::<EditArguments>("edit_file", "Replace text in a file.")
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {

@@ -27,6 +27,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether it changes nothing, so that nobody need approve a call.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
     /// The answer should take at most about `max_bytes`. An error goes back to the model, to mend.
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>>;
 }
@@ -100,6 +105,11 @@ impl Toolbox {
         let tools =
             tools.into_iter().map(|tool| (tool.spec(), tool)).filter(|(spec, _)| subsets.admits(&spec.name)).collect();
         Self { tools, finish, servers, warnings }
+    }
+
+    /// Puts each tool inside another, which stands in for it.
+    pub fn wrap(&mut self, wrap: impl Fn(Box<dyn Tool>) -> Box<dyn Tool>) {
+        self.tools = std::mem::take(&mut self.tools).into_iter().map(|(spec, tool)| (spec, wrap(tool))).collect();
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {

@@ -101,7 +101,7 @@ fn a_decision_takes_only_its_choices_and_a_later_task_uses_the_answer_as_data() 
         {"id": "fit", "title": "Fit {{answer:y}}", "run": "cat {{answer:y}}.csv", "inputs": "{{answer:y}}.csv"},
     ]));
     assert!(!project.sh("orchestrator check").stdout.contains("does not exist"));
-    project.ok("orchestrator status").says("task answer y \"log wage | $(hours)\"");
+    project.ok("orchestrator status").says("task answer y 'log wage'  # or: orchestrator task answer y '$(hours)'");
     project.sh("orchestrator task answer y wage").exits(2).says("choose one of: log wage, $(hours)");
     project.ok("orchestrator task answer y 'Log Wage'");
     project.drain().exits(0);

@@ -4,6 +4,7 @@
 
 mod agents;
 mod board;
+mod conversation;
 mod crashes;
 mod estimates;
 mod evidence;
@@ -18,6 +19,7 @@ mod money;
 mod nothing_lost;
 mod paper;
 mod promise;
+mod prompt;
 mod providers;
 mod quick_tasks;
 mod released;

@@ -161,11 +161,16 @@ fn the_official_python_client_can_set_up_work_but_not_answer_a_decision() {
             "add_tasks",
             "list_tasks",
             "wait_for_tasks",
+            "retry_tasks",
+            "check_board",
+            "make_table",
+            "make_plot",
             "status",
             "report",
             "inbox"
         ])
     );
+    assert_eq!(seen["read_only"], json!(["list_tasks", "wait_for_tasks", "check_board", "status", "report"]));
     assert_eq!(column(&seen["answers"], "error"), json!([false, false, false, false, true, false, false]), "{seen}");
     assert!(
         seen["answers"][0]["text"] == "the subagent's summary"

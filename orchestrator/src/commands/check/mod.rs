@@ -4,7 +4,7 @@ mod trial;
 
 use std::sync::Arc;
 
-use board_core::Member;
+use board_core::{Board, Member, Team};
 use serde::Serialize;
 use serde_json::json;
 use subagent::{Definition, Launches, Runtime, Session, Toolbox};
@@ -50,9 +50,24 @@ impl Findings {
         self.0.push(Finding { level, topic, detail: text::line(&detail.to_string()) });
     }
 
+    fn text(&self) -> String {
+        let row = |finding: &Finding| {
+            vec![text::of_value(&json!(finding.level)).into_owned(), finding.topic.to_owned(), finding.detail.clone()]
+        };
+        screen::align(&self.0.iter().map(row).collect::<Vec<_>>(), 3).join("\n")
+    }
+
     fn is_clear(&self) -> bool {
         self.0.iter().all(|finding| finding.level != Level::Problem)
     }
+}
+
+/// What `check` prints, with no trial.
+pub(super) async fn in_words(runtime: &Arc<Runtime>, board: &Board) -> Result<String> {
+    let (scan, team, mut findings) = (board.scan()?, Team::of(board.project()), Findings::default());
+    board::examine(board, &scan, team.members()?, &mut findings);
+    examine_setup(runtime, &scan.tasks, &team.members()?, &mut findings).await;
+    Ok(findings.text())
 }
 
 impl Args {
@@ -73,14 +88,7 @@ impl Args {
         if self.json {
             screen::print_json(&json!({"ok": findings.is_clear(), "findings": findings.0, "trial": trial}));
         } else {
-            let row = |finding: &Finding| {
-                vec![
-                    text::of_value(&json!(finding.level)).into_owned(),
-                    finding.topic.to_owned(),
-                    finding.detail.clone(),
-                ]
-            };
-            say!("{}", screen::align(&findings.0.iter().map(row).collect::<Vec<_>>(), 3).join("\n"));
+            say!("{}", findings.text());
         }
         Ok(if findings.is_clear() { exit::OK } else { exit::FAILED })
     }

@@ -67,7 +67,7 @@ pub struct Args {
     /// A note under it; '' leaves out the usual one; may be repeated
     #[arg(long, value_name = "TEXT")]
     note: Vec<Words>,
-    /// [default: en]
+    /// The language of the notes and of the statistics' names [default: en]
     #[arg(long)]
     lang: Option<Language>,
 }

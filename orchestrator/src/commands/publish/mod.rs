@@ -6,3 +6,4 @@ pub mod plot;
 pub mod saved;
 pub mod source;
 pub mod table;
+pub mod tool;

@@ -22,6 +22,7 @@ pub struct Args {
     /// The `table` that the tasks name
     #[arg(value_name = "TABLE")]
     pub(super) path: String,
+    /// What to draw
     #[arg(long, default_value = "coef")]
     kind: Kind,
     #[command(flatten)]
@@ -68,7 +69,7 @@ impl Args {
     }
 
     pub fn run(self, app: &App, grammar: Grammar) -> Result<u8> {
-        let source = Source::read(app.board(&self.choice)?)?;
+        let source = Source::chosen(app, &self.choice, &self.path)?;
         let results = source.find(&self.path)?;
         source::warn_of_gaps(&results);
         let written = self.write(&results, self.destination.output.as_deref())?;

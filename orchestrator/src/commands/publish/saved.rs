@@ -17,13 +17,13 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// The only commands that the settings can have run.
 #[derive(Parser)]
 #[command(name = "orchestrator", no_binary_name = true, disable_help_subcommand = true, disable_help_flag = true)]
-enum Saved {
+pub(super) enum Saved {
     Table(Box<table::Args>),
     Plot(Box<plot::Args>),
 }
 
 impl Saved {
-    fn parse_entry(arguments: &[String]) -> Result<Self> {
+    pub(super) fn parse_entry(arguments: &[String]) -> Result<Self> {
         if !arguments.first().is_some_and(|name| Self::has(name)) {
             return Err(invalid!("its arguments must start with \"table\" or \"plot\""));
         }
@@ -44,7 +44,7 @@ impl Saved {
         }
     }
 
-    fn write(&self, source: &Source, output: &Path) -> Result<Written> {
+    pub(super) fn write(&self, source: &Source, output: &Path) -> Result<Written> {
         let results = source.find(self.table_and_board().0)?;
         match self {
             Self::Table(args) => args.write(source, &results, Some(output)),

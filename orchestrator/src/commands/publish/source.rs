@@ -6,8 +6,12 @@ use std::path::Path;
 use board_core::{Board, Table};
 use task_core::{Result, Task, TaskId, invalid, note};
 
+use crate::app::{App, BoardChoice};
 use crate::tables::results::{Entry, Results};
-use crate::{blank_columns, screen};
+use crate::{blank_columns, fanouts, screen};
+
+/// How far back a table is looked for.
+const MOST_FANOUTS: usize = 50;
 
 pub struct Source {
     pub board: Board,
@@ -23,6 +27,28 @@ impl Source {
         Ok(Self { tables: Table::all(&tasks), stale: board_core::stale(board.project(), &tasks, false), tasks, board })
     }
 
+    /// The board if it has this table, or else the latest fan-out or conversation that has.
+    pub fn holding(board: Board, table: &str) -> Result<Self> {
+        let main = Self::read(board)?;
+        let project = main.board.project();
+        if main.find(table).is_err() {
+            for id in fanouts::ids(project)?.into_iter().take(MOST_FANOUTS) {
+                let other = Self::read(Board::open_private(project, &fanouts::folder(project, &id))?)?;
+                if other.find(table).is_ok() {
+                    note!("{table} is not on the board, so it is taken from the fan-out {id}");
+                    return Ok(other);
+                }
+            }
+        }
+        Ok(main)
+    }
+
+    /// For a command, whose user may have chosen a fan-out.
+    pub fn chosen(app: &App, choice: &BoardChoice, table: &str) -> Result<Self> {
+        let board = app.board(choice)?;
+        if choice.fanout.is_some() { Self::read(board) } else { Self::holding(board, table) }
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.tables.iter().any(|table| table.path == path)
     }
@@ -36,23 +62,22 @@ impl Source {
         let Some(table) = exact.or(named.first().copied().filter(|_| named.len() == 1)) else {
             let known = screen::list_first(self.tables.iter().map(|table| &table.path), 10);
             let known = if known.is_empty() { "none" } else { &known };
-            return Err(invalid!(
-                "no task has the table {key} (tables here: {known}); for a fan-out's table, add --fanout last"
-            ));
+            return Err(invalid!("no task has the table {key} (tables here: {known})"));
         };
         Ok(Results::new(table, &self.tasks, |id| self.stale.contains_key(id)))
     }
 }
 
+/// What its reader should know of the columns that are blank, not done or stale.
+pub fn gaps(results: &Results) -> Vec<String> {
+    let kinds =
+        [("not done", results.ids(|entry: &Entry| !entry.is_done())), ("stale", results.ids(|entry| entry.is_stale))];
+    let named = kinds.iter().filter(|(_, ids)| !ids.is_empty()).map(|(what, ids)| format!("{what}: {ids}"));
+    named.chain(blank_columns::warnings(results.present().map(|entry| entry.task))).collect()
+}
+
 pub fn warn_of_gaps(results: &Results) {
-    for warning in blank_columns::warnings(results.present().map(|entry| entry.task)) {
-        note!("warning: {warning}");
-    }
-    for (what, ids) in
-        [("not done", results.ids(|entry: &Entry| !entry.is_done())), ("stale", results.ids(|entry| entry.is_stale))]
-    {
-        if !ids.is_empty() {
-            note!("warning: {what}: {ids}");
-        }
+    for gap in gaps(results) {
+        note!("warning: {gap}");
     }
 }

@@ -26,7 +26,7 @@ Examples:
 pub struct Args {
     /// The `table` that the tasks name
     pub(super) path: String,
-    /// [default: by the extension of -o, else text]
+    /// The format [default: by the output's extension, else text]
     #[arg(long)]
     format: Option<Format>,
     /// One row a task, in place of one column
@@ -161,14 +161,22 @@ impl Args {
         let name = output.unwrap_or(Path::new(&results.table.path)).file_stem().unwrap_or_default().to_string_lossy();
         let target =
             Target { format: self.format(output)?, name: &name, width: screen::width().filter(|_| output.is_none()) };
+        self.write_to(source, results, &target)
+    }
+
+    pub(super) fn as_text(&self, source: &Source, results: &Results) -> Result<Written> {
+        self.write_to(source, results, &Target { format: Format::Text, name: "", width: None })
+    }
+
+    fn write_to(&self, source: &Source, results: &Results, target: &Target) -> Result<Written> {
         if self.changes {
-            return tables::write_layout(&self.changes(source, results)?.lay_out(results, &self.style()), &target);
+            return tables::write_layout(&self.changes(source, results)?.lay_out(results, &self.style()), target);
         }
-        tables::write(results, &self.style(), &target)
+        tables::write(results, &self.style(), target)
     }
 
     pub fn run(self, app: &App, grammar: Grammar) -> Result<u8> {
-        let source = Source::read(app.board(&self.choice)?)?;
+        let source = Source::chosen(app, &self.choice, &self.path)?;
         let results = source.find(&self.path)?;
         update(&source)?;
         source::warn_of_gaps(&results);

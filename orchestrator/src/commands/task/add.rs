@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use board_core::{Added, Adding, Board};
+use board_core::{Added, Adding, Board, Team};
 use serde::Serialize;
 use serde_json::json;
 use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
-use teammate::TableWriter;
+use teammate::{TableWriter, remarks};
 
 use super::members::Members;
 use super::row_ids::RowIds;
@@ -191,6 +191,11 @@ impl Args {
         self.input.set.extend(self.flags.pairs());
         let Given { mut tasks, row_ids, members } = self.read(board)?;
         if subagent::is_under_agent() {
+            if let Err(error) = board.create().and_then(|()| files::open_to_append(&board.folder().join(".add.lock"))) {
+                return Err(invalid!(
+                    "{error}; an agent's shell cannot change the board, so use the add_tasks tool if you have it"
+                ));
+            }
             if self.update || self.sync {
                 return Err(invalid!("only a person may change tasks, and this was run by an agent; ask the user"));
             }
@@ -224,6 +229,18 @@ impl Args {
                 "warning: `blocked_by` names {}, not on the board; what waits for that is deadlocked until you add it",
                 screen::list_first(missing, 10)
             );
+        }
+        if !self.dry_run && board.folder().parent() == Some(board.project().root()) {
+            // With no team yet, `team start` and `check` say what to do.
+            let has_team = !Team::of(board.project()).names()?.is_empty();
+            if let Some(ids) = remarks::unclaimable(board, &tasks, false).filter(|_| has_team) {
+                note!(
+                    "warning: no teammate has the pool and skills for {ids}; start one with `teammate NAME --identity TEXT`"
+                );
+            }
+            for remark in remarks::decisions(board, &tasks) {
+                note!("{remark}");
+            }
         }
         let changed = tasks.iter().zip(&added).filter(|(_, added)| **added != Added::Unchanged).map(|(task, _)| task);
         for warning in hidden_failures::warning(board.project(), changed).into_iter().chain(board.disk_warning()) {
