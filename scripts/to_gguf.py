@@ -1,4 +1,4 @@
-"""Converts Granite 4.0 350M from safetensors to an 8-bit GGUF, since conda-forge's llama.cpp ships no converter.
+"""Converts a dense Granite model, 3.3 or 4.0, from safetensors to an 8-bit GGUF, since conda-forge's llama.cpp ships no converter.
 
 usage: to_gguf.py MODEL_FOLDER OUT.gguf
 """
@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 
 Config = dict[str, Any]
 Tensor = NDArray[np.float32]
+
+# By model type, what llama.cpp calls its way of splitting text.
+PRE_TOKENIZERS = {"granitemoehybrid": "dbrx", "granite": "refact"}
 
 
 def describe_model(writer: gguf.GGUFWriter, config: Config) -> None:
@@ -36,7 +39,8 @@ def describe_model(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_residual_scale(config["residual_multiplier"])
 
 
-def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
+    size = config["vocab_size"]
     tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
     texts, kinds = [""] * size, [gguf.TokenType.NORMAL] * size
     for text, index in tokenizer["model"]["vocab"].items():
@@ -45,7 +49,7 @@ def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None
         texts[added["id"]] = added["content"]
         kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("dbrx")
+    writer.add_tokenizer_pre(PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(texts)
     writer.add_token_types([int(kind) for kind in kinds])
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
@@ -84,14 +88,15 @@ def as_llama(name: str, tensor: Tensor, config: Config) -> dict[str, Tensor]:
 
 def convert(folder: Path, out: Path) -> None:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-    if config["model_type"] != "granitemoehybrid" or set(config["layer_types"]) != {"attention"}:
-        sys.exit("only a Granite 4.0 model made of attention layers can be converted")
+    if config["model_type"] not in PRE_TOKENIZERS or set(config.get("layer_types", [])) - {"attention"}:
+        sys.exit("only a Granite model made of attention layers can be converted")
     writer = gguf.GGUFWriter(out, "granite")
     describe_model(writer, config)
-    describe_tokenizer(writer, folder, config["vocab_size"])
+    describe_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     eight_bit = gguf.GGMLQuantizationType.Q8_0
-    for source_name, source in read_tensors(folder / "model.safetensors"):
+    parts = sorted(folder.glob("model*.safetensors"))
+    for source_name, source in (tensor for part in parts for tensor in read_tensors(part)):
         for llama_name, tensor in as_llama(source_name, source, config).items():
             name = names.get_name(llama_name, try_suffixes=(".weight",))
             if name is None:
