@@ -7,12 +7,14 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use task_core::{
-    Context, Decline, Document, Lock, Name, Pause, Pool, Project, Result, files, invalid, locked, os, text,
+    Context, Decline, Document, Lock, Name, Pause, Pool, Project, Result, ToolLimit, files, invalid, locked, os, text,
 };
 
 use crate::open_task::OpenTask;
 
 const IDENTITY: &str = "identity.md";
+/// The front matter's keys, beside those for tools. The last three are for people to read.
+const KEYS: [&str; 6] = ["skills", "model", "command", "name", "description", "color"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
@@ -32,9 +34,11 @@ impl Identity {
         if document.front.get("command").is_some_and(|command| command.is_array() || command.is_object()) {
             return Err(invalid!("`command` must be one line of shell"));
         }
+        // An unknown name is kept, for the teammate to refuse at its start.
+        let ToolLimit { tools, unknown, .. } = ToolLimit::read(&document, &KEYS)?;
         Ok(Self {
             skills: document.list("skills")?.unwrap_or_default(),
-            tools: document.list("tools")?,
+            tools: tools.map(|tools| [tools, unknown].concat()),
             model: document.text("model"),
             command: document.text("command"),
             digest: files::digest(text.trim()),
@@ -147,6 +151,16 @@ impl Team {
         let text = files::read_text(&self.identity_path(name))?
             .ok_or_else(|| invalid!(".team/{name}/{IDENTITY} is missing"))?;
         Identity::parse(&text).map_err(|error| invalid!(".team/{name}/{IDENTITY}: {error}"))
+    }
+
+    /// What in the identity's front matter is not obeyed as it is written.
+    pub fn warnings(&self, name: &Name) -> Vec<String> {
+        let Ok(Some(document)) = Document::read(&self.identity_path(name)) else { return Vec::new() };
+        let ToolLimit { tools, mut warnings, .. } = ToolLimit::read(&document, &KEYS).unwrap_or_default();
+        if tools.is_some() && document.text("command").is_some() {
+            warnings.push("a limit on tools does not bind the program in `command`".to_owned());
+        }
+        warnings.iter().map(|warning| format!(".team/{name}/{IDENTITY}: {warning}")).collect()
     }
 
     /// Writes an identity, never over an existing one. False if there was one.

@@ -35,7 +35,7 @@ impl Document {
         }
         let front = match yaml_serde::from_str::<Option<Fields>>(&yaml) {
             Ok(front) => front.unwrap_or_default(),
-            Err(error) => plain_pairs(&lines[..end])
+            Err(error) => key_by_key(&lines[..end])
                 .ok_or_else(|| invalid!("the front matter is not YAML ({error}); write lines of `key: value`"))?,
         };
         let front = front.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
@@ -52,12 +52,52 @@ impl Document {
     }
 }
 
-/// Descriptions often hold an unquoted colon, which YAML refuses although the meaning is plain.
-fn plain_pairs(lines: &[&str]) -> Option<Fields> {
-    let pair = |line: &&str| {
-        let (key, value) = line.split_once(':')?;
-        let plain = key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
-        (plain && !value.trim().starts_with(['[', '{', '"', '\''])).then(|| (key.to_owned(), Value::from(value.trim())))
+/// Descriptions often hold an unquoted colon, which YAML refuses although the meaning is plain. So each key is read on
+/// its own, as YAML where it is YAML and otherwise as text.
+fn key_by_key(lines: &[&str]) -> Option<Fields> {
+    let mut entries: Vec<(&str, String)> = Vec::new();
+    for line in lines.iter().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
+        let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+        match line.split_once([':', '：']).filter(|(key, _)| is_key(key.trim_end())) {
+            Some((key, value)) => entries.push((key.trim_end(), value.trim().to_owned())),
+            None => {
+                let goes_on =
+                    |(key, _): &&mut (&str, String)| *key == "description" || line.starts_with([' ', '\t', '-']);
+                entries.last_mut().filter(goes_on)?.1 += &format!("\n{}", line.replace('\t', "  "));
+            }
+        }
+    }
+    let read = |(key, value): (&str, String)| match yaml_serde::from_str::<Fields>(&format!("{key}: {value}")) {
+        Ok(fields) if key != "description" || fields.get(key).is_some_and(Value::is_string) => {
+            fields.into_iter().next()
+        }
+        // A list that is not closed must not pass for one item.
+        _ if key != "description" && (value.starts_with(['[', '{', '"', '\'']) || value.contains('\n')) => None,
+        _ => Some((key.to_owned(), value.into())),
     };
-    lines.iter().filter(|line| !line.trim().is_empty()).map(pair).collect()
+    entries.into_iter().map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loose_line_does_not_spoil_the_lists_beside_it() {
+        for tools in
+            ["tools: [Read, Grep]", "tools:\n  - Read\n  - Grep", "tools:\n- Read\n- Grep", "tools：Read，Grep"]
+        {
+            for description in ["Use when: reviewing", "[beta] Use when: \"new\"\nand only then"] {
+                let document =
+                    Document::parse(&format!("---\ndescription: {description}\n# why\n{tools}\n---")).unwrap();
+                assert_eq!(document.text("description").unwrap(), description);
+                assert_eq!(document.list("tools").unwrap().unwrap(), ["Read", "Grep"]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_list_that_is_not_closed_is_refused() {
+        assert!(Document::parse("---\ntools: [Read, Grep\n---").is_err());
+    }
 }

@@ -17,6 +17,7 @@ mod name;
 pub mod os;
 mod outcome;
 mod project;
+mod rules;
 pub mod settings;
 mod slots;
 mod span;
@@ -26,6 +27,7 @@ mod tag;
 mod task;
 mod template;
 pub mod text;
+mod tool_limit;
 
 pub use background::Background;
 pub use basis::Basis;
@@ -38,6 +40,7 @@ pub use mutex::locked;
 pub use name::{Name, TaskId};
 pub use outcome::{Outcome, Pause, PauseKind, Record, Source, Status, Usage};
 pub use project::Project;
+pub use rules::Rules;
 pub use settings::{ProjectSettings, Settings};
 pub use slots::Slots;
 pub use span::Span;
@@ -46,6 +49,7 @@ pub use tag::Tag;
 pub use task::{
     Answer, BlockedKind, Decline, EstimatesFrom, Meta, Pick, Pool, Progress, Spec, State, Task, TaskOptions,
 };
+pub use tool_limit::ToolLimit;
 
 /// The exit statuses that all three programs share.
 pub mod exit {

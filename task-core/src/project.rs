@@ -46,15 +46,4 @@ impl Project {
     pub fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
     }
-
-    /// The rules files as they are now. One that repeats the other, as a link does, is given once.
-    pub fn rules(&self) -> Result<String> {
-        let mut texts = Vec::new();
-        for name in Self::RULES {
-            texts.extend(files::read_text(&self.path(name))?.map(|text| text.trim().to_owned()));
-        }
-        texts.retain(|text| !text.is_empty());
-        texts.dedup();
-        Ok(texts.join("\n\n"))
-    }
 }

@@ -142,6 +142,8 @@ pub struct ProjectSettings {
     pub strict_shell: bool,
     /// Files that are kept current, each with the arguments of the `orchestrator` command that writes it.
     pub saved: BTreeMap<String, Vec<String>>,
+    /// What the file says that is probably not what was meant.
+    pub warnings: Vec<String>,
 }
 
 /// The file's keys in one struct, since serde cannot refuse an unknown key through `flatten`.
@@ -181,8 +183,19 @@ impl ProjectSettings {
             base: Settings { launcher, notify, model, prices, budget, slots, sandbox, mcp },
             strict_shell,
             saved,
+            warnings: bare_window(&source).into_iter().collect(),
         })
     }
+}
+
+/// A bare number is seconds everywhere, but whoever writes `window = 24` means hours, and has hardly any budget.
+fn bare_window(source: &str) -> Option<String> {
+    let all: serde_json::Value = toml::from_str(source).ok()?;
+    let number: f64 = text::of_value(&all["budget"]["window"]).trim().parse().ok()?;
+    Some(format!(
+        "{}: the budget's `window` has no unit, so it is {number} seconds; write \"{number}h\" or \"{number}s\"",
+        Project::SETTINGS
+    ))
 }
 
 impl Settings {
