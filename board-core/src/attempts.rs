@@ -11,7 +11,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 /// The whole summary stays in the attempt's log or transcript.
 const MAX_TEXT_BYTES: usize = 32 << 10;
 
-pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool) -> &'static str {
+pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool, may_retry: bool) -> &'static str {
     let why = text::clip(outcome.why(), MAX_TEXT_BYTES).into_owned();
     let progress = &mut task.progress;
     if !outcome.usage.is_zero() {
@@ -40,7 +40,7 @@ pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool)
         Status::Failed | Status::Limit | Status::Timeout => {
             let allowed = task.spec.max_attempts.unwrap_or(if task.spec.run.is_some() { 1 } else { AGENT_ATTEMPTS });
             let wait = back_off(task.progress.attempts);
-            fail(task, why, allowed, wait);
+            fail(task, why, if may_retry { allowed } else { 0 }, wait);
             "failed"
         }
     }

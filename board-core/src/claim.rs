@@ -17,6 +17,7 @@ pub struct Claim {
     event: Option<&'static str>,
     /// Set between the two halves of the commit.
     draft: Option<Vec<u8>>,
+    may_retry: bool,
 }
 
 impl Board {
@@ -50,7 +51,7 @@ impl Board {
         let dependencies = self.done_dependencies(&held.task);
         self.leave_background(&held.task, &dependencies);
         held.task.progress.meta.record.basis = Basis::inherited(&held.task, &dependencies);
-        Ok(Some(Claim { held, event: None, draft: None }))
+        Ok(Some(Claim { held, event: None, draft: None, may_retry: true }))
     }
 
     /// An agent can do without it, so a failure here fails no claim.
@@ -111,12 +112,18 @@ impl Claim {
     /// Writes the outcome down without waiting for the disk, so that the owner's death no longer repeats the task.
     /// Nobody sees it before [`Claim::finish`], which may then be called from another thread.
     pub fn begin_finish(&mut self, outcome: &Outcome) -> Result<()> {
-        self.begin(|task, cancelled| attempts::after_outcome(task, outcome, cancelled))
+        let may_retry = self.may_retry;
+        self.begin(|task, cancelled| attempts::after_outcome(task, outcome, cancelled, may_retry))
     }
 
     /// Records the outcome, durably. After an error the claim still holds, and this may be called again.
     pub fn finish(&mut self, outcome: &Outcome) -> Result<()> {
         self.begin_finish(outcome).and_then(|()| self.complete())
+    }
+
+    /// Makes a failure of this attempt final, whatever attempts are left. Call it before `finish`.
+    pub fn forbid_retry(&mut self) {
+        self.may_retry = false;
     }
 
     /// Records that the process which ran the task died, and that its commands are gone.

@@ -42,7 +42,10 @@ impl Supervisor {
             *guard = Some(started.map_err(|error| invalid!("cannot start the guard process: {error}"))?);
         }
         command.env(Tag::VARIABLE, if tag == self.tag { self.tags.clone() } else { format!("{} {tag}", self.tags) });
-        os::isolate(command.current_dir(self.project.root()).as_std_mut());
+        if command.as_std().get_current_dir().is_none() {
+            command.current_dir(self.project.root());
+        }
+        os::isolate(command.as_std_mut());
         // The child inherits the mark. Setting it between fork and exec would cost the quicker `posix_spawn`.
         os::set_mark(Some(tag.number()));
         let child = command.spawn();
