@@ -68,6 +68,10 @@ impl Conversation {
         &self.path
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     fn write(&self, message: &Message) -> Result<()> {
         let masked = self.keys.masked_json(message);
         files::patiently(|| files::append(&self.file, &self.path, &masked))

@@ -1,10 +1,12 @@
 //! Named subagents in `.claude/agents/*.md`, in Claude Code's format.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
-use task_core::{Document, Project, Result, files, invalid, text};
+use task_core::{Document, Project, Result, ToolLimit, files, invalid, text};
 
-use crate::mcp;
+/// The front matter's keys, beside those for tools.
+const KEYS: [&str; 5] = ["name", "description", "model", "maxturns", "color"];
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -12,49 +14,46 @@ pub struct Definition {
     pub description: String,
     pub prompt: String,
     pub tools: Option<Vec<String>>,
+    pub max_turns: Option<u32>,
     model: Option<String>,
 }
 
 impl Definition {
-    /// The usable definitions, and a line naming each file that is not.
+    /// The usable definitions, and a line for each file that is not, or that is not obeyed in full.
     pub fn all(project: &Project) -> (Vec<Self>, Vec<String>) {
         let (mut usable, mut problems) = (Vec::<Self>::new(), Vec::new());
         let paths = files::walk(&project.path(".claude/agents")).unwrap_or_default();
         for path in paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
-            let unique = |new: Self| match usable.iter().any(|known| known.name == new.name) {
-                true => Err(invalid!("another file has the name {}", new.name)),
-                false => Ok(new),
-            };
-            match Self::read(path).and_then(unique) {
-                Ok(definition) => usable.push(definition),
-                Err(error) => problems.push(format!("{} cannot be used: {error}", project.relative(path))),
+            let file = project.relative(path);
+            match Self::read(path) {
+                Ok((new, _)) if usable.iter().any(|known| known.name == new.name) => {
+                    problems.push(format!("{file} cannot be used: another file has the name {}", new.name));
+                }
+                Ok((definition, warnings)) => {
+                    usable.push(definition);
+                    problems.extend(warnings.iter().map(|warning| format!("{file}: {warning}")));
+                }
+                Err(error) => problems.push(format!("{file} cannot be used: {error}")),
             }
         }
         (usable, problems)
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path) -> Result<(Self, Vec<String>)> {
         let document = Document::parse(&files::read_text(path)?.unwrap_or_default())?;
         let field = |key: &str| document.text(key).ok_or_else(|| invalid!("its front matter has no `{key}`"));
-        let tools = document.list("tools")?.filter(|names| names != &["*"]).map(|names| Self::map_tools(&names));
+        let ToolLimit { tools, unknown, mut warnings, .. } = ToolLimit::read(&document, &KEYS)?;
         if tools.as_ref().is_some_and(Vec::is_empty) {
             return Err(invalid!("none of its tools exists here; use Bash, Read, Write, Edit or an MCP tool"));
         }
+        warnings.extend(unknown.iter().map(|name| format!("there is no tool {name} here, so it is left out")));
+        let max_turns = document.text("maxturns").map(|turns| turns.parse::<NonZeroU32>().map(u32::from)).transpose();
+        let max_turns = max_turns.map_err(|_| invalid!("`maxTurns` must be a whole number above zero"))?;
         let (name, description) = (field("name")?, text::line(&field("description")?));
-        Ok(Self { name, description, tools, model: document.text("model"), prompt: document.body })
-    }
-
-    /// Claude Code's names as ours. One with no counterpart is dropped, and so is a narrowed one such as
-    /// `Bash(git:*)`: no file gets more than it asked for.
-    fn map_tools(names: &[String]) -> Vec<String> {
-        let map = |name: &String| match name.as_str() {
-            "Bash" | "bash" => Some("bash".to_owned()),
-            "Read" | "Grep" | "Glob" | "LS" | "read_file" => Some("read_file".to_owned()),
-            "Write" | "write_file" => Some("write_file".to_owned()),
-            "Edit" | "MultiEdit" | "edit_file" => Some("edit_file".to_owned()),
-            other => other.starts_with(mcp::PREFIX).then(|| other.to_owned()),
-        };
-        names.iter().filter_map(map).collect()
+        Ok((
+            Self { name, description, tools, max_turns, model: document.text("model"), prompt: document.body },
+            warnings,
+        ))
     }
 
     /// The model to use in place of the main one. Claude's short names mean nothing to other providers.

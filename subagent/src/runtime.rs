@@ -1,9 +1,10 @@
 //! What one worker process has once: its project, settings, keys, child processes and connections.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use task_core::settings::SandboxMode;
-use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, note};
+use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, locked, note};
 
 use crate::http::Http;
 use crate::keys::Keys;
@@ -11,7 +12,7 @@ use crate::live_settings::LiveSettings;
 use crate::model::{Config, Meter, Model, ModelFlags, PRESETS};
 use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
 use crate::sandbox::{MountStubs, Rights};
-use crate::{mcp, process, sandbox};
+use crate::{mcp, process, sandbox, warnings};
 
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or as a
 /// sandbox's first process, it never returns.
@@ -47,6 +48,7 @@ pub struct Runtime {
     pub(crate) http: Arc<Http>,
     meter: Arc<Meter>,
     pub(crate) warm: mcp::Warm,
+    warned_of: Mutex<HashSet<String>>,
 }
 
 impl Runtime {
@@ -62,6 +64,7 @@ impl Runtime {
             sandbox: OnceLock::new(),
             http: Arc::default(),
             warm: mcp::Warm::default(),
+            warned_of: Mutex::default(),
             project,
             keys,
             flags,
@@ -96,6 +99,22 @@ impl Runtime {
     /// Why no model may be called now, if the budget is spent.
     pub fn budget_pause(&self) -> Option<Pause> {
         self.meter.pause()
+    }
+
+    /// The project's limits and rules that are not in force. Each is given once in a process's life.
+    pub fn new_warnings(&self) -> Vec<String> {
+        let mut warnings = warnings::of_project(&self.project);
+        warnings.retain(|warning| locked(&self.warned_of).insert(warning.clone()));
+        warnings
+    }
+
+    /// Prints the new warnings. A subagent leaves that to its orchestrator, or a wide pool would repeat them.
+    pub fn warn(&self) {
+        if !self.scopes.supervisor.is_watched {
+            for warning in self.new_warnings() {
+                note!("warning: {warning}");
+            }
+        }
     }
 
     /// Why no sandbox is in force, if none is. An error if the settings require one.

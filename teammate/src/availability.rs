@@ -41,7 +41,13 @@ impl Availability {
         self.state.begin(pause, runtime.settings());
     }
 
+    pub(crate) fn keep_trying(&mut self) {
+        self.state.keep_trying();
+    }
+
+    /// The model has answered.
     pub(crate) fn resume(&mut self) {
+        self.state.keep_trying();
         self.state.end();
     }
 

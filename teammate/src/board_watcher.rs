@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, OpenTask, Taker, View};
 use jiff::Timestamp;
-use subagent::Runtime;
+use subagent::{Runtime, refused_tasks};
 use task_core::{Result, Slots, Tag, Task, TaskId};
 use tokio::net::unix::pipe::Receiver;
 
@@ -78,7 +78,8 @@ impl BoardWatcher {
         }
     }
 
-    /// Claims the best ready task whose slots are free. `last` is passed over while there is any other.
+    /// Claims the best ready task whose slots are free. `last`, and the tasks that a provider has just refused, are
+    /// passed over while there is any other.
     pub fn claim(
         &mut self,
         runtime: &Runtime,
@@ -89,6 +90,12 @@ impl BoardWatcher {
     ) -> Result<ClaimResult> {
         let (mut passed, mut full, mut retry) =
             (HashSet::<TaskId>::new(), HashSet::<Vec<String>>::new(), None::<Instant>);
+        let mut put_off = if with_agent && self.view.has_ready_for_agent() {
+            refused_tasks(&runtime.project)
+        } else {
+            HashSet::new()
+        };
+        put_off.extend(last.cloned());
         loop {
             let mut retry_in = |wait: Duration| retry = retry.into_iter().chain([Instant::now() + wait]).min();
             let mut is_open = |task: &&OpenTask| {
@@ -98,7 +105,17 @@ impl BoardWatcher {
             };
             let mut open = self.view.ready(with_agent).filter(&mut is_open);
             let task = match open.next() {
-                Some(task) if Some(&task.id) == last => open.next().unwrap_or(task),
+                Some(task) if put_off.contains(&task.id) => {
+                    let rank = |task: &OpenTask| (put_off.contains(&task.id), Some(&task.id) == last);
+                    let mut best = task;
+                    for other in open.by_ref() {
+                        best = std::cmp::min_by_key(best, other, |task| rank(task));
+                        if !put_off.contains(&best.id) {
+                            break;
+                        }
+                    }
+                    best
+                }
                 Some(task) => task,
                 None => return Ok(ClaimResult::Nothing(retry)),
             };

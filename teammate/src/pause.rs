@@ -16,6 +16,8 @@ pub(crate) struct PauseState {
     /// When to find out whether the pause has passed; `None` if nothing but a person can end it.
     next_trial: Option<Instant>,
     failed_trials: u32,
+    /// Whether a bad setup may mend itself: it has worked before, or only a row of refusals suggests it.
+    is_hopeful: bool,
     /// The settings at the time of a bad setup. Editing them earns another try.
     settings: Option<Arc<Settings>>,
 }
@@ -30,7 +32,7 @@ fn gap(kind: PauseKind, retry_delay: Duration, failed_trials: u32) -> Option<Dur
 
 impl PauseState {
     pub(crate) fn new(is_resident: bool) -> Self {
-        Self { is_resident, pause: None, next_trial: None, failed_trials: 0, settings: None }
+        Self { is_resident, pause: None, next_trial: None, failed_trials: 0, is_hopeful: false, settings: None }
     }
 
     pub(crate) fn pause(&self) -> Option<&Pause> {
@@ -38,7 +40,8 @@ impl PauseState {
     }
 
     pub(crate) fn begin(&mut self, pause: Pause, settings: Arc<Settings>) {
-        let gap = gap(pause.kind, settings.model.retry_delay.0, self.failed_trials);
+        let kind = if pause.kind == PauseKind::Setup && self.is_hopeful { PauseKind::Outage } else { pause.kind };
+        let gap = gap(kind, settings.model.retry_delay.0, self.failed_trials);
         self.failed_trials += 1;
         self.next_trial = gap.filter(|_| self.is_resident).map(|gap| Instant::now() + gap);
         self.settings = (pause.kind == PauseKind::Setup && self.is_resident).then_some(settings);
@@ -46,7 +49,11 @@ impl PauseState {
     }
 
     pub(crate) fn end(&mut self) {
-        *self = Self::new(self.is_resident);
+        *self = Self { is_hopeful: self.is_hopeful, ..Self::new(self.is_resident) };
+    }
+
+    pub(crate) fn keep_trying(&mut self) {
+        self.is_hopeful = true;
     }
 
     pub(crate) fn allows_call(

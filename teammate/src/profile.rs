@@ -65,11 +65,15 @@ impl Profile {
         if before == Some(now) {
             return None;
         }
+        runtime.warn();
         let mut member = None;
         if before.is_none_or(|before| before[0] != now[0]) {
             let identity = team.identity(&self.name).map_err(|error| error.to_string());
             if let Err(why) = &identity {
                 console.say(&format!("taking no task until this is mended: {why}"));
+            }
+            for warning in team.warnings(&self.name) {
+                console.say(&format!("warning: {warning}"));
             }
             self.identity = identity.clone().ok().map(Arc::new);
             member = Some(Member::new(self.name.clone(), identity, None));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, Member, Taker, Team};
-use subagent::{Event, Runtime, Signals};
+use subagent::{Blame, Event, Runtime, Signals};
 use task_core::files::FULL_DISK_PATIENCE;
 use task_core::{Error, Outcome, Pause, Result, State, Status, Task, TaskId, exit, note, text};
 use tokio_util::sync::CancellationToken;
@@ -249,6 +249,9 @@ impl Worker {
         let observer = |event: Event| replies.observe(event);
         let outcome = self.attend(job.run(&runtime, &board, &inbox, &observer), &replies, || job.heed_cancel()).await;
         let mut claim = job.end(&outcome);
+        if Blame::of(&runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
+            claim.forbid_retry();
+        }
         self.notifier.rearm(FINISHED);
 
         let view = &self.watcher.view;
@@ -305,7 +308,14 @@ impl Worker {
         self.tables.note_change(task);
         self.review.note_work();
         self.paused_on = outcome.pause.as_ref().map(|_| task.id.clone());
-        if let Some(pause) = outcome.pause {
+        let blame = Blame::of(&self.runtime.project, task, &outcome);
+        if blame.is_some() {
+            self.availability.keep_trying();
+        }
+        // A trial during a pause has failed whoever is to blame, and the next must wait its turn.
+        if let Some(pause) = outcome.pause.clone()
+            && (blame != Some(Blame::Unknown) || self.availability.is_paused())
+        {
             return self.pause(pause);
         }
         let why = text::clip(outcome.why(), 200);

@@ -81,7 +81,9 @@ impl Report {
 
     fn usage(&self) -> Usage {
         let mut total = Usage::default();
-        self.overview.tasks.iter().filter_map(|task| task.progress.usage).for_each(|usage| total += usage);
+        for task in &self.overview.tasks {
+            total += self.overview.spending.of_task(task);
+        }
         total
     }
 

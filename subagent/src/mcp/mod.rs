@@ -3,14 +3,16 @@
 //! A server starts with a task and stops with it, unless the settings keep it warm: a Stata that remembered the last
 //! task's `drop if` would give the next a wrong number.
 
+mod answer;
 mod config;
 mod server;
 
 use std::sync::{Arc, Mutex};
 
-pub(crate) use config::{Entry, read as read_entries};
+pub(crate) use answer::Answer;
+pub(crate) use config::{Entry, read as read_entries, warnings};
 use futures_util::future::join_all;
-pub(crate) use server::{Host, Server};
+pub(crate) use server::{Host, Listing, Server};
 use task_core::locked;
 
 pub(crate) const PREFIX: &str = "mcp__";

@@ -11,19 +11,22 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError};
-use task_core::{Fields, Project, Result, Span, files, invalid, settings, text};
+use task_core::{Fields, Project, Result, Span, files, invalid, locked, settings, text};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::config::Entry;
-use crate::http::Http;
+use crate::http::{Http, via_proxy};
 use crate::keys::Keys;
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod};
 
 const MAX_LOG_BYTES: usize = 16 << 20;
+/// Dropping a call queues `notifications/cancelled`, which closing the connection at once would discard.
+const TIME_TO_CANCEL: Duration = Duration::from_millis(200);
 
 /// What starting and calling a server takes from the work that uses it.
 pub(crate) struct Host<'a> {
@@ -34,6 +37,12 @@ pub(crate) struct Host<'a> {
     pub keys: &'a Keys,
     pub settings: &'a settings::Mcp,
     pub log_folder: &'a Path,
+    pub result_path: &'a Path,
+}
+
+pub(crate) struct Listing {
+    pub tools: Vec<rmcp::model::Tool>,
+    pub instructions: String,
 }
 
 struct Live {
@@ -48,40 +57,71 @@ pub(crate) struct Server {
     pub(super) entry: Entry,
     pub(super) is_warm: bool,
     live: Mutex<Option<Live>>,
+    /// Closes a connection whose call was given up.
+    ending: std::sync::Mutex<Option<JoinHandle<()>>>,
+}
+
+/// A connection with a call under way. If this is dropped, as at a deadline, the server is told and then stopped.
+struct Busy<'a>(&'a Server, Option<Live>);
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        if let (Some(live), Ok(tokio)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
+            *locked(&self.0.ending) = Some(tokio.spawn(async {
+                tokio::time::sleep(TIME_TO_CANCEL).await;
+                live.close().await;
+            }));
+        }
+    }
 }
 
 impl Server {
     pub(super) fn new(name: String, entry: Entry, is_warm: bool) -> Self {
-        Self { name, entry, is_warm, live: Mutex::new(None) }
+        Self { name, entry, is_warm, live: Mutex::new(None), ending: Default::default() }
     }
 
-    pub(crate) async fn list(&self, host: &Host<'_>) -> Result<Vec<rmcp::model::Tool>> {
+    pub(crate) fn outlives_tasks(&self) -> bool {
+        self.is_warm || self.entry.url.is_some()
+    }
+
+    pub(crate) async fn list(&self, host: &Host<'_>) -> Result<Listing> {
         let (mut slot, patience) = (self.live.lock().await, host.settings.start_timeout);
         let live = self.take_or_start(&mut slot, host).await?;
         let tools = timeout(patience.0, live.service.list_all_tools()).await;
         let tools = tools.map_err(|_| invalid!("it did not list its tools within {patience}"))?;
+        let instructions = live.service.peer_info().and_then(|about| about.instructions.clone()).unwrap_or_default();
         *slot = Some(live);
-        tools.map_err(|error| invalid!("it did not list its tools: {error}"))
+        Ok(Listing { tools: tools.map_err(|error| invalid!("it did not list its tools: {error}"))?, instructions })
     }
 
     pub(crate) async fn call(&self, host: &Host<'_>, tool: &str, arguments: Fields) -> Result<CallToolResult> {
         let mut slot = self.live.lock().await;
-        let live = self.take_or_start(&mut slot, host).await?;
+        let mut busy = Busy(self, None);
+        let live = busy.1.insert(self.take_or_start(&mut slot, host).await?);
         let patience = host.settings.call_timeout.unwrap_or(Span::seconds(365 * 86_400));
         let call = live.service.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let lost = match timeout(patience.0, call).await {
             Ok(answer @ (Ok(_) | Err(ServiceError::McpError(_)))) => {
-                *slot = Some(live);
+                *slot = busy.1.take();
                 return answer.map_err(|error| invalid!("{error}"));
             }
             Ok(Err(error)) => format!("failed ({error})"),
             Err(_) => format!("timed out after {patience}"),
         };
-        live.close().await;
-        Err(invalid!(
-            "the MCP server {} {lost}. The next call starts it anew, without what it held in memory.",
-            self.name
-        ))
+        drop(busy);
+        self.await_ending().await;
+        let next = match self.entry.url {
+            Some(_) => "It was asked to stop, but may still be at work.",
+            None => "The next call starts it anew, without what it held in memory.",
+        };
+        Err(invalid!("the MCP server {} {lost}. {next}", self.name))
+    }
+
+    async fn await_ending(&self) {
+        let ending = locked(&self.ending).take();
+        if let Some(ending) = ending {
+            let _ = ending.await;
+        }
     }
 
     /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a server that may
@@ -90,11 +130,15 @@ impl Server {
         if let Some(live) = slot.take().filter(|live| !live.service.is_transport_closed()) {
             return Ok(live);
         }
+        self.await_ending().await;
         let (preferred_versions, patience) = (vec![ProtocolVersion::LATEST], host.settings.start_timeout);
         let connect = async {
-            // Some older servers die of the newer handshake's probe, so the old one gets a try of its own.
-            match self.connect(host, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
-                Err(_) => self.connect(host, ClientLifecycleMode::Initialize).await,
+            // The old handshake goes first: a newer server refuses it at once, while an older one may meet the new
+            // probe with silence, or die of it.
+            match self.connect(host, ClientLifecycleMode::Initialize).await {
+                Err(_) => {
+                    self.connect(host, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await
+                }
                 connected => connected,
             }
         };
@@ -112,12 +156,13 @@ impl Server {
             let header = |(name, value): (&String, &String)| Some((name.parse().ok()?, value.parse().ok()?));
             let headers = self.entry.headers.iter().map(header).collect::<Option<_>>();
             let headers = headers.ok_or_else(|| invalid!("one of its headers is not valid in HTTP"))?;
-            let config = StreamableHttpClientTransportConfig::with_uri(self.entry.url.clone().unwrap_or_default());
-            let client = host.http.client().map_err(task_core::Error::Invalid)?;
+            let url = self.entry.url.as_deref().unwrap_or_default();
+            let config = StreamableHttpClientTransportConfig::with_uri(url);
+            let client = host.http.client(url).map_err(task_core::Error::Invalid)?;
             let transport = StreamableHttpClientTransport::with_client(client, config.custom_headers(headers));
             let service = ().serve_with_lifecycle(transport, handshake).await;
             return Ok(Live {
-                service: service.map_err(|error| invalid!("{}", text::line(&error.to_string())))?,
+                service: service.map_err(|error| invalid!("{}{}", text::line(&error.to_string()), via_proxy(url)))?,
                 child: None,
                 _lasting: None,
             });
@@ -125,6 +170,17 @@ impl Server {
         let (log, mut command) = (self.log_path(host), Command::new(program));
         command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(cwd) = &self.entry.cwd {
+            let folder = host.project.path(cwd);
+            if !folder.is_dir() {
+                return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
+            }
+            command.current_dir(folder);
+        }
+        // Each task has its own, so a server that outlives tasks gets none.
+        if !self.is_warm {
+            command.env("DAWNBOARD_RESULT", host.result_path);
+        }
         let lasting = self.is_warm.then(|| host.scopes.open_lasting()).flatten();
         let mut child = lasting.as_deref().unwrap_or(host.scope).spawn(command)?;
         if let Some(stderr) = child.stderr.take() {
@@ -146,6 +202,7 @@ impl Server {
         if !self.is_warm {
             self.close().await;
         }
+        self.await_ending().await;
     }
 }
 

@@ -38,7 +38,22 @@ pub(super) fn request(config: &Config, header: &Header, history: &[Message], max
     if let Some(effort) = &config.settings.effort {
         body["reasoning_effort"] = effort.as_str().into();
     }
+    // Claude caches only what is marked: here what all tasks share, and the conversation's end.
+    let is_openrouter = config.preset.name == "openrouter" || config.url.contains("//openrouter.ai/");
+    if is_openrouter && config.model.contains("claude") {
+        let mark = json!({"type": "ephemeral"});
+        body["messages"][0]["content"] = json!([{"type": "text", "text": header.system, "cache_control": mark}]);
+        body["cache_control"] = mark;
+    }
     body
+}
+
+/// Content is a text, or a list of parts, of which thinking is no part of the answer.
+fn texts(content: &Value) -> impl Iterator<Item = &str> {
+    let parts = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+    let is_text =
+        |part: &&Value| matches!(text_of(&part["type"]), "" | "text" | "output_text") && part["thought"] != true;
+    parts.iter().filter(is_text).filter_map(|part| part.as_str().or(part["text"].as_str()))
 }
 
 #[derive(Default)]
@@ -70,9 +85,11 @@ impl Stream {
         let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
         let read = cached.into_iter().filter_map(Value::as_u64).max().unwrap_or(0).min(prompt);
         let written = details["cache_write_tokens"].as_u64().unwrap_or(0).min(prompt - read);
+        // Gemini counts thinking only in the total.
+        let beyond_prompt = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(prompt);
         self.usage = Usage {
             input_tokens: prompt - read - written,
-            output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
+            output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0).max(beyond_prompt),
             cache_read_tokens: read,
             cache_write_tokens: written,
             cost: None,
@@ -144,8 +161,10 @@ impl Parser for Stream {
         self.count(&event["usage"]);
         self.count(&choice["usage"]);
         let delta = &choice["delta"];
-        on_text(text_of(&delta["content"]));
-        self.text.push_str(text_of(&delta["content"]));
+        for text in texts(&delta["content"]) {
+            on_text(text);
+            self.text.push_str(text);
+        }
         self.refusal.push_str(text_of(&delta["refusal"]));
         for name in ["reasoning_content", "reasoning"].into_iter().filter(|name| !text_of(&delta[name]).is_empty()) {
             extend(self.reasoning.entry(name).or_insert(Value::Null), text_of(&delta[name]));
@@ -171,12 +190,13 @@ impl Parser for Stream {
     }
 
     fn finish(&mut self, done: bool) -> Option<Reply> {
-        let ending = match self.finish_reason.as_str() {
+        let ending = match self.finish_reason.to_lowercase().as_str() {
             "" if !done => return None,
             _ if !self.refusal.is_empty() => Ending::Abnormal(format!("the model refused: {}", self.refusal)),
             "" | "stop" | "tool_calls" | "function_call" | "end_turn" | "eos" => Ending::Complete,
             "length" | "max_tokens" => Ending::Truncated,
             "model_context_window_exceeded" => Ending::ContextFull,
+            other if other.contains("malformed_function_call") || other == "unexpected_tool_call" => Ending::Malformed,
             other => Ending::Abnormal(format!("the model stopped with {other}")),
         };
         let (mut calls, mut raw_calls) = (Vec::<Call>::new(), Vec::new());

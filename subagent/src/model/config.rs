@@ -8,6 +8,7 @@ use task_core::settings::{self, Price};
 use task_core::{Result, Settings, invalid, text};
 
 use super::presets::{Api, PRESETS, Preset};
+use crate::http::via_proxy;
 use crate::keys::{CUSTOM_HEADERS, Keys, OWN_VARIABLE};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
@@ -78,11 +79,12 @@ impl Config {
             },
         };
 
-        let vendor_url = variable(preset.url_variable).map(|url| base(&url)).transpose()?;
+        let vendor_url =
+            preset.url_variables.iter().find_map(|name| variable(name)).map(|url| base(&url)).transpose()?;
         let given_url =
             pick(&flags.base_url, "DAWNBOARD_BASE_URL", &settings.base_url).map(|url| base(&url)).transpose()?;
         let url = given_url.or(vendor_url.clone()).unwrap_or_else(|| preset.url.to_owned());
-        let is_vendors = url == preset.url || Some(&url) == vendor_url.as_ref();
+        let is_vendors = url == preset.url || preset.url_abroad == Some(&url) || Some(&url) == vendor_url.as_ref();
         let vendor_key = preset.keys.iter().find_map(|name| Some((*name, keys.get(name)?)));
         let key = keys.get(OWN_VARIABLE).map(|key| (OWN_VARIABLE, key)).or(vendor_key.filter(|_| is_vendors));
         if key.is_none() && (preset.needs_key || (url == preset.url && !preset.keys.is_empty())) {
@@ -109,9 +111,9 @@ impl Config {
         Ok(Ok(Self { preset, model, url, headers, has_key: key.is_some(), price, settings }))
     }
 
-    /// The URL as it may be shown and stored.
-    pub(crate) fn shown_url(&self) -> String {
-        shown(&self.url)
+    /// The URL as it may be shown and stored, with any proxy on the way to it.
+    pub(crate) fn route(&self) -> String {
+        shown(&self.url) + &via_proxy(&self.url)
     }
 }
 

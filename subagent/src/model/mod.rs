@@ -18,13 +18,13 @@ use std::time::Duration;
 
 pub(crate) use config::Config;
 pub use config::ModelFlags;
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Fault, Refusal, Suspect};
 use presets::Api;
 pub(crate) use presets::PRESETS;
 use serde_json::Value;
 pub use spending::Spending;
 pub(crate) use spending::{Meter, Payer};
-use task_core::{Pause, PauseKind, Project, Span, Usage};
+use task_core::{Pause, PauseKind, Project, Span, Usage, files};
 
 use crate::events::{Event, Observer};
 use crate::http::Http;
@@ -35,6 +35,8 @@ use crate::message::{Call, Header, Message};
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// Nobody listening is more often a wrong URL than a passing fault, so it is reported sooner.
 const UNREACHABLE_RETRIES: u32 = 2;
+/// For a 403 or a 404 from a server that has been answering.
+const ACCESS_RETRIES: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Ending {
@@ -44,6 +46,8 @@ pub(crate) enum Ending {
     Continues,
     Truncated,
     ContextFull,
+    /// The vendor could not parse its model's tool call.
+    Malformed,
     /// A refusal, or a reason unknown here. Nothing in the reply is used.
     Abnormal(String),
 }
@@ -70,7 +74,11 @@ trait Parser: Send {
 /// Empty arguments mean none. Anything but an object is null, which the toolbox answers with an error.
 fn parse_arguments(text: &str) -> Value {
     let parsed = if text.trim().is_empty() { Ok(serde_json::json!({})) } else { serde_json::from_str(text) };
-    parsed.ok().filter(Value::is_object).unwrap_or(Value::Null)
+    match parsed {
+        Ok(object @ Value::Object(_)) => object,
+        Ok(Value::String(twice_encoded)) if twice_encoded.starts_with('{') => parse_arguments(&twice_encoded),
+        _ => Value::Null,
+    }
 }
 
 fn text_of(value: &Value) -> &str {
@@ -108,6 +116,11 @@ impl Model {
 
     pub fn provider(&self) -> &str {
         self.config.preset.name
+    }
+
+    /// Tells this model at this URL from any other.
+    pub(crate) fn digest(&self) -> String {
+        files::digest(format!("{} {}", self.config.url, self.config.model))
     }
 
     pub(crate) fn keys(&self) -> &Keys {
@@ -173,6 +186,11 @@ impl Model {
                     return Ok(Reply { usage, ..reply });
                 }
                 Err(Fault::Transient { why, wait, kind }) => (why, wait, kind),
+                Err(Fault::Refused(Refusal { why, suspect: Suspect::Access, .. }))
+                    if retries < settings.retries.min(ACCESS_RETRIES) && self.has_answered(history) =>
+                {
+                    (why, None, fault::Kind::Other)
+                }
                 Err(fault) => return Err(fault),
             };
             let doubled = settings.retry_delay.0 * (1 << retries.min(4));
@@ -188,6 +206,10 @@ impl Model {
             tokio::time::sleep(delay).await;
         }
         Err(outage("the provider keeps failing".to_owned()))
+    }
+
+    fn has_answered(&self, history: &[Message]) -> bool {
+        history.iter().any(|message| matches!(message, Message::Assistant { .. })) || spending::is_recent(&self.project)
     }
 
     fn request(&self, header: &Header, history: &[Message], max_tokens: u64) -> Value {

@@ -31,9 +31,13 @@ fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
 }
 
 fn unsent(config: &Config, error: &reqwest::Error) -> Fault {
-    let (url, cause) = (config.shown_url(), root_cause(error));
+    let (url, cause) = (config.route(), root_cause(error));
     if is_untrusted(error) {
-        Fault::setup(format!("cannot trust {url}: {cause}; if it has its own authority, set SSL_CERT_FILE"))
+        let advice = match std::env::var("SSL_CERT_FILE") {
+            Ok(file) => format!("{file} must hold its certificate or its authority's, valid today and for this host"),
+            Err(_) => "if it has its own certificate or authority, name that file in SSL_CERT_FILE".to_owned(),
+        };
+        Fault::setup(format!("cannot trust {url}: {cause}; {advice}"))
     } else if error.is_connect() {
         Fault::transient(format!("cannot reach {url}: {cause}; check the base URL and the network"), Kind::Unreachable)
     } else {
@@ -67,10 +71,10 @@ pub(super) async fn stream(
         Api::Chat => "chat/completions",
         Api::Responses => "responses",
     };
-    let (url, patience) = (config.shown_url(), config.settings.stall_timeout.0);
+    let (url, patience) = (config.route(), config.settings.stall_timeout.0);
     let broke = |how: &str| Fault::transient(format!("the reply from {url} {how}"), Kind::Other);
     let stalled = format!("stalled for {}", Span(patience));
-    let request = http.client().map_err(Fault::setup)?.post(format!("{}/{path}", config.url));
+    let request = http.client(&config.url).map_err(Fault::setup)?.post(format!("{}/{path}", config.url));
     let request = request.headers(config.headers.clone()).header(CONTENT_TYPE, "application/json").body(body);
     let response = timeout(patience, request.send())
         .await
@@ -133,7 +137,7 @@ fn mid_stream(keys: &Keys, config: &Config, error: &Value) -> Fault {
 /// Asks for the list of models, which is free.
 pub(super) async fn probe(http: &Http, keys: &Keys, config: &Config) -> Result<bool, String> {
     let path = if config.preset.api == Api::Messages { "v1/models" } else { "models" };
-    let request = http.client()?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
+    let request = http.client(&config.url)?.get(format!("{}/{path}", config.url)).headers(config.headers.clone());
     let fault = match request.timeout(3 * CONNECT_TIMEOUT).send().await {
         Err(error) => unsent(config, &error),
         Ok(response) if matches!(response.status().as_u16(), 401..=403) => {
@@ -143,6 +147,7 @@ pub(super) async fn probe(http: &Http, keys: &Keys, config: &Config) -> Result<b
     };
     Err(match fault {
         Fault::Pause(pause) => pause.detail,
-        Fault::Transient { why, .. } | Fault::Overflow(why) | Fault::Rejected(why) => why,
+        Fault::Transient { why, .. } | Fault::Overflow(why) => why,
+        Fault::Refused(refusal) => refusal.why,
     })
 }

@@ -1,13 +1,14 @@
 //! The project's ledger: one line for each model call, from every process. The budget is a sum over its latest lines.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use task_core::settings::Budget;
-use task_core::{Pause, PauseKind, Project, Result, Span, Usage, files, locked};
+use task_core::{Pause, PauseKind, Project, Result, Span, Task, Usage, files, locked};
 
 use crate::live_settings::LiveSettings;
 
@@ -15,6 +16,8 @@ use crate::live_settings::LiveSettings;
 pub(crate) struct Payer<'a> {
     pub who: &'a str,
     pub task: Option<&'a str>,
+    /// Where the conversation is kept.
+    pub folder: &'a Path,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -22,6 +25,9 @@ struct Entry {
     at: Timestamp,
     who: String,
     task: Option<String>,
+    /// The attempt's folder, since an id does not say which board its task is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folder: Option<PathBuf>,
     model: String,
     usage: Usage,
 }
@@ -35,8 +41,15 @@ pub(super) fn record(project: &Project, payer: Payer, model: &str, usage: Usage)
         return Ok(());
     }
     let (who, task, path) = (payer.who.to_owned(), payer.task.map(str::to_owned), ledger(project));
-    let entry = Entry { at: Timestamp::now(), who, task, model: model.to_owned(), usage };
+    let folder = payer.task.map(|_| project.relative(payer.folder).into());
+    let entry = Entry { at: Timestamp::now(), who, task, folder, model: model.to_owned(), usage };
     files::patiently(|| files::append(&files::open_to_append(&path)?, &path, &entry))
+}
+
+/// Whether a model has answered any of the project's processes within the hour.
+pub(super) fn is_recent(project: &Project) -> bool {
+    let modified = ledger(project).metadata().and_then(|about| about.modified());
+    modified.is_ok_and(|time| time.elapsed().unwrap_or_default() < Duration::from_secs(3600))
 }
 
 /// What the project has spent, in all and by each teammate, the subagents and the main conversation.
@@ -44,6 +57,9 @@ pub(super) fn record(project: &Project, payer: Payer, model: &str, usage: Usage)
 pub struct Spending {
     pub total: Usage,
     pub by: BTreeMap<String, Usage>,
+    /// By the folder of each attempt, with the time of its first call.
+    #[serde(skip)]
+    attempts: BTreeMap<PathBuf, (Timestamp, Usage)>,
     #[serde(skip)]
     offset: u64,
 }
@@ -59,9 +75,25 @@ impl Spending {
         for (entry, end) in files::lines_from::<Entry>(&ledger(project), self.offset)? {
             self.total += entry.usage;
             *self.by.entry(entry.who).or_default() += entry.usage;
+            if let Some(folder) = entry.folder {
+                self.attempts.entry(folder).or_insert((entry.at, Usage::default())).1 += entry.usage;
+            }
             self.offset = end;
         }
         Ok(())
+    }
+
+    /// What a task has cost. Its own record lacks any attempt that was killed, or is still running.
+    pub fn of_task(&self, task: &Task) -> Usage {
+        let (progress, mut booked) = (&task.progress, Usage::default());
+        if let Some(logs) = progress.meta.folder.as_ref().and_then(|folder| Path::new(folder).parent()) {
+            let attempts = self.attempts.range(logs.to_owned()..).take_while(|(folder, _)| folder.starts_with(logs));
+            // An earlier one was of a task with this id that has been removed.
+            for (_, (_, usage)) in attempts.filter(|(_, (at, _))| progress.created_at <= Some(*at)) {
+                booked += *usage;
+            }
+        }
+        progress.usage.filter(|recorded| recorded.tokens() >= booked.tokens()).unwrap_or(booked)
     }
 
     /// Why no model may be called now, if the budget is spent.

@@ -129,7 +129,7 @@ fn errors_are_sorted_by_who_can_act() {
             Fault::Transient { kind, .. } => format!("{kind:?}"),
             Fault::Pause(pause) => format!("{:?}", pause.kind),
             Fault::Overflow(_) => "Overflow".to_owned(),
-            Fault::Rejected(_) => "Rejected".to_owned(),
+            Fault::Refused(refusal) => format!("{:?}", refusal.suspect),
         }
     };
     let loading = capture("loading-503.http");
@@ -138,7 +138,7 @@ fn errors_are_sorted_by_who_can_act() {
         ("llama.cpp", 400, capture("openai-overflow-400.json").as_str(), "Overflow"),
         ("llama.cpp", 503, loading.lines().last().unwrap(), "Other"),
         ("anthropic", 400, r#"{"error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}"#, "Overflow"),
-        ("anthropic", 400, r#"{"error":{"type":"invalid_request_error","message":"no"}}"#, "Rejected"),
+        ("anthropic", 400, r#"{"error":{"type":"invalid_request_error","message":"no"}}"#, "Request"),
         ("anthropic", 401, "", "Setup"),
         ("anthropic", 529, "", "Other"),
         ("anthropic", 429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#, "Balance"),
@@ -155,7 +155,23 @@ fn errors_are_sorted_by_who_can_act() {
         ("glm", 429, r#"{"error":{"code":1302}}"#, "Throttled"),
         ("gemini", 400, r#"[{"error":{"code":400,"message":"API key not valid."}}]"#, "Setup"),
         ("openrouter", 402, "", "Balance"),
-        ("openrouter", 403, r#"{"error":{"message":"Your input was flagged by moderation"}}"#, "Rejected"),
+        ("openrouter", 403, r#"{"error":{"message":"Your input was flagged by moderation"}}"#, "Request"),
+        ("openrouter", 403, r#"{"error":{"message":"Key limit exceeded (total limit)"}}"#, "Balance"),
+        ("gemini", 429, r#"[{"error":{"message":"Your prepayment credits are depleted."}}]"#, "Balance"),
+        ("anthropic", 403, r#"{"error":{"type":"permission_error"}}"#, "Access"),
+        ("openai", 404, r#"{"error":{"code":"model_not_found"}}"#, "Access"),
+        ("openai", 403, r#"{"error":{"code":"misalignment_policy_violation"}}"#, "Forbidden"),
+        ("glm", 400, r#"{"error":{"code":"1261"}}"#, "Overflow"),
+        (
+            "glm",
+            400,
+            r#"{"error":{"code":"1210","message":"tokens in request more than max tokens allowed"}}"#,
+            "Overflow",
+        ),
+        ("glm", 400, r#"{"error":{"code":"1210","message":"Invalid API parameter"}}"#, "Request"),
+        ("ollama", 500, r#"{"error":{"message":"the input length exceeds the context length"}}"#, "Overflow"),
+        ("ollama", 400, r#"{"error":"The number of tokens to keep is greater than the context length"}"#, "Overflow"),
+        ("ollama", 400, r#"{"message":"Input length (9 tokens) exceeds the maximum allowed length (8)"}"#, "Overflow"),
     ] {
         assert_eq!(sort(provider, status, body), expected, "{provider} {status} {body}");
     }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
-use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
-use task_core::{Result, files, invalid};
+use task_core::{Result, files, invalid, text};
 
-use super::{Subsets, Tool};
+use super::{Subsets, Tool, lenient};
 use crate::mcp;
-use crate::mcp::{Entry, Host, PREFIX, Server, safe_name};
+use crate::mcp::{Entry, Host, Listing, PREFIX, Server, safe_name};
 use crate::message::ToolSpec;
 use crate::session::Session;
 
 /// OpenAI's limit, the lowest among the vendors.
 const MAX_NAME: usize = 64;
+const MAX_INSTRUCTION_BYTES: usize = 4000;
+const OUTLIVES_TASKS: &str =
+    "This server outlives tasks, so it may hold another task's data or settings. Reset it, and load your own.";
 
 fn host(session: &Session) -> Host<'_> {
     let runtime = &session.runtime;
@@ -26,6 +28,7 @@ fn host(session: &Session) -> Host<'_> {
         keys: &runtime.keys,
         settings: &session.settings.mcp,
         log_folder: &session.folder,
+        result_path: &session.result_path,
     }
 }
 
@@ -33,6 +36,7 @@ fn host(session: &Session) -> Host<'_> {
 pub(crate) struct Started {
     pub servers: Vec<Arc<Server>>,
     pub tools: Vec<Box<dyn Tool>>,
+    pub instructions: String,
     pub warnings: Vec<String>,
 }
 
@@ -54,14 +58,20 @@ pub(crate) async fn start(session: &Arc<Session>, subsets: &Subsets) -> Started 
     let wanted = entries.into_iter().filter(|(name, _)| subsets.reaches(&format!("{PREFIX}{}", safe_name(name))));
     let mut names = std::collections::HashSet::new();
     for opened in join_all(wanted.map(open)).await {
-        let Ok((server, mut tools)) = opened.map_err(|warning| started.warnings.push(warning)) else { continue };
+        let Ok((server, listing)) = opened.map_err(|warning| started.warnings.push(warning)) else { continue };
+        let Listing { mut tools, instructions } = listing;
+        let before = started.tools.len();
         // A stable order keeps the provider's cache valid.
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         for tool in tools {
             let mut name = format!("{PREFIX}{}__{}", safe_name(&server.name), safe_name(&tool.name));
+            let whole = name.clone();
             if name.len() > MAX_NAME || !names.insert(name.clone()) {
                 name.truncate(MAX_NAME - 9);
                 name += &format!("_{:.8}", files::digest(format!("{} {}", server.name, tool.name)));
+            }
+            if !subsets.admits_any(&[&whole, &name]) {
+                continue;
             }
             let description = tool.description.as_deref().unwrap_or(&tool.name).trim().to_owned();
             let spec = ToolSpec { name, description, schema: plain_schema((*tool.input_schema).clone()) };
@@ -71,6 +81,11 @@ pub(crate) async fn start(session: &Arc<Session>, subsets: &Subsets) -> Started 
                 tool: tool.name.into(),
                 spec,
             }));
+        }
+        let own = text::clip(instructions.trim(), MAX_INSTRUCTION_BYTES);
+        let words = format!("{own}\n{}", if server.outlives_tasks() { OUTLIVES_TASKS } else { "" });
+        if started.tools.len() > before && !words.trim().is_empty() {
+            started.instructions += &format!("\n\n# The MCP server {}\n{}", server.name, words.trim());
         }
         started.servers.push(server);
     }
@@ -108,21 +123,6 @@ impl crate::log::StepOutput for Answer {
     }
 }
 
-fn text_of(result: &CallToolResult) -> String {
-    let part = |block: &ContentBlock| match block {
-        ContentBlock::Text(text) => text.text.clone(),
-        other => {
-            let other = json!(other);
-            let embedded = other["resource"]["text"].as_str().or(other["uri"].as_str());
-            embedded.map_or_else(|| format!("[{} content is not shown]", other["type"]), str::to_owned)
-        }
-    };
-    match &result.structured_content {
-        Some(structured) if result.content.is_empty() => structured.to_string(),
-        _ => task_core::text::join(result.content.iter().map(part), "\n"),
-    }
-}
-
 impl Tool for Served {
     fn spec(&self) -> ToolSpec {
         self.spec.clone()
@@ -133,14 +133,9 @@ impl Tool for Served {
             let session = &self.session;
             session.remark(&format!("$ {} {input}", self.spec.name))?;
             let call = async {
-                let result = self
-                    .server
-                    .call(&host(session), &self.tool, input.as_object().cloned().unwrap_or_default())
-                    .await?;
-                let text = text_of(&result);
-                // Some servers, Stata's among them, report a failure as a successful answer that holds only an error.
-                let only_error = |answer: task_core::Fields| answer.get("error").is_some_and(Value::is_string);
-                let failed = result.is_error == Some(true) || serde_json::from_str(&text).is_ok_and(only_error);
+                let arguments = lenient::by_schema(input.clone(), &self.spec.schema).as_object().cloned();
+                let result = self.server.call(&host(session), &self.tool, arguments.unwrap_or_default()).await?;
+                let mcp::Answer { text, failed } = result.into();
                 Ok(Answer { output: session.capture(text.as_bytes())?, failed })
             };
             let Answer { output, failed } = session.recording(&self.spec.name, input, call).await?;

@@ -2,6 +2,7 @@
 
 mod bash;
 mod files;
+mod lenient;
 mod mcp;
 
 use std::sync::Arc;
@@ -9,15 +10,13 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use task_core::{Result, invalid, text};
+use task_core::{Result, ToolLimit, invalid, text};
 
-use crate::mcp::{PREFIX, Server};
+use crate::mcp::{PREFIX, Server, safe_name};
 use crate::message::{Call, ToolSpec};
 use crate::session::Session;
 
 pub(crate) const FINISH: &str = "finish";
-const BUILT_IN: [&str; 8] =
-    ["bash", "read_file", "write_file", "edit_file", FINISH, "send_message", "add_tasks", "list_tasks"];
 
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
@@ -37,40 +36,57 @@ pub trait Tool: Send + Sync {
 }
 
 /// A call's arguments as a type. Null counts as absent, since models often fill in every optional field.
+/// A number, boolean, list or object that comes in quotes is read as what the field wants.
 pub fn arguments<T: DeserializeOwned>(input: &Value) -> Result<T> {
     let given = input.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let given = given.map(|(key, value)| (key.clone(), value.clone())).collect();
-    serde_json::from_value(Value::Object(given)).map_err(|error| invalid!("bad arguments: {error}"))
+    T::deserialize(lenient::Lenient::new(Value::Object(given))).map_err(|error| invalid!("bad arguments: {error}"))
 }
 
 /// Refuses a misspelt name, which would otherwise leave an agent without the tool all night.
 pub fn check_tool_names(names: &[String]) -> Result<()> {
-    match names.iter().find(|name| !BUILT_IN.contains(&name.as_str()) && !name.starts_with(PREFIX)) {
+    let known = ToolLimit::BUILT_IN;
+    match names.iter().find(|name| !known.contains(&name.as_str()) && !name.trim_start_matches('!').starts_with(PREFIX))
+    {
         Some(name) => {
-            Err(invalid!("there is no tool {name:?}; choose from {} and mcp__<server>__<tool>", BUILT_IN.join(", ")))
+            Err(invalid!("there is no tool {name:?}; choose from {} and mcp__<server>__<tool>", known.join(", ")))
         }
         None => Ok(()),
     }
 }
 
+/// `mcp__server` and `mcp__server__*` stand for all of a server's tools.
+fn covers(name: &str, tool: &str) -> bool {
+    match name.strip_suffix('*') {
+        _ if !name.starts_with(PREFIX) => name == tool,
+        Some(start) => tool.starts_with(&safe_name(start)),
+        None => tool.strip_prefix(&safe_name(name)).is_some_and(|rest| rest.is_empty() || rest.starts_with("__")),
+    }
+}
+
 /// Lists of names, all of which must admit a tool: the task's, and the identity's or definition's.
+/// A name after `!` keeps its tools out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Subsets(pub Vec<Vec<String>>);
 
 impl Subsets {
-    /// `mcp__server` and `mcp__server__*` stand for all of a server's tools.
+    /// Whether a tool is admitted under any of its names, and kept out under none. A long name also has a short form.
+    fn admits_any(&self, spellings: &[&str]) -> bool {
+        let is_named = |name: &str| spellings.iter().any(|tool| covers(name, tool));
+        let is_denied = self.0.iter().flatten().filter_map(|name| name.strip_prefix('!')).any(is_named);
+        !is_denied && self.0.iter().all(|names| names.iter().any(|name| is_named(name)))
+    }
+
     pub(crate) fn admits(&self, tool: &str) -> bool {
-        let covers = |name: &String| {
-            let server = name.strip_suffix("__*").unwrap_or(name);
-            name == tool
-                || (name.starts_with(PREFIX) && tool.strip_prefix(server).is_some_and(|rest| rest.starts_with("__")))
-        };
-        self.0.iter().all(|names| names.iter().any(covers))
+        self.admits_any(&[tool])
     }
 
     /// Whether any tool under this prefix could be admitted, and so whether its server is worth starting.
     pub(crate) fn reaches(&self, prefix: &str) -> bool {
-        self.0.iter().all(|names| names.iter().any(|name| name.starts_with(prefix)))
+        let is_denied =
+            |name: &String| name.strip_prefix('!').is_some_and(|name| name.trim_end_matches("__*") == prefix);
+        let leads_there = |name: &String| safe_name(name).starts_with(prefix) || name == "mcp__*";
+        self.0.iter().all(|names| names.iter().any(leads_there) && !names.iter().any(is_denied))
     }
 }
 
@@ -78,6 +94,7 @@ pub struct Toolbox {
     tools: Vec<(ToolSpec, Box<dyn Tool>)>,
     finish: Option<ToolSpec>,
     servers: Vec<Arc<Server>>,
+    instructions: String,
     /// MCP servers that could not be started, and why.
     pub warnings: Vec<String>,
 }
@@ -100,11 +117,18 @@ impl Toolbox {
             Box::new(files::WriteFile(session.clone())),
             Box::new(files::EditFile(session.clone())),
         ];
-        let mcp::Started { servers, tools: served, warnings } = mcp::start(session, subsets).await;
+        session.runtime.warn();
+        let mcp::Started { servers, tools: served, instructions, warnings } = mcp::start(session, subsets).await;
         tools.extend(served.into_iter().chain(extra));
-        let tools =
-            tools.into_iter().map(|tool| (tool.spec(), tool)).filter(|(spec, _)| subsets.admits(&spec.name)).collect();
-        Self { tools, finish, servers, warnings }
+        let mut tools: Vec<_> = tools.into_iter().map(|tool| (tool.spec(), tool)).collect();
+        // The servers' tools are chosen already, by their whole names.
+        tools.retain(|(spec, _)| spec.name.starts_with(PREFIX) || subsets.admits(&spec.name));
+        Self { tools, finish, servers, instructions, warnings }
+    }
+
+    /// What the MCP servers say of their own use, to be put at the end of the system prompt.
+    pub fn instructions(&self) -> &str {
+        &self.instructions
     }
 
     /// Puts each tool inside another, which stands in for it.

@@ -137,6 +137,12 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
         ),
         Err(error) => findings.add(Level::Problem, "sandbox", error),
     }
+    for warning in runtime.new_warnings() {
+        findings.add(Level::Warning, "ignored", warning);
+    }
+    for warning in members.iter().flat_map(|member| Team::of(&runtime.project).warnings(&member.name)) {
+        findings.add(Level::Warning, "team", warning);
+    }
     if let Ok(session) =
         Session::new(runtime, runtime.project.runs().join(format!("check/{}", files::unique_name())), "check")
     {

@@ -6,7 +6,7 @@ use board_core::{Board, Claim, Taker};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use subagent::exchange::Delegation;
-use subagent::{Brief, Runtime, Signals};
+use subagent::{Blame, Brief, Runtime, Signals};
 use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, files, note, text};
 use teammate::{BoardWatcher, ClaimResult, TableWriter};
 use tokio_util::sync::CancellationToken;
@@ -43,7 +43,12 @@ async fn delegate(
     };
     drop(slots);
     let outcome = match ended {
-        Ok(Ok(outcome)) => files::patiently(|| claim.finish(&outcome)).map(|()| outcome)?,
+        Ok(Ok(outcome)) => {
+            if Blame::of(&runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
+                claim.forbid_retry();
+            }
+            files::patiently(|| claim.finish(&outcome)).map(|()| outcome)?
+        }
         Ok(Err(death)) => {
             files::patiently(|| claim.finish_dead(&death)).map(|()| Outcome::not_done(Status::Failed, death))?
         }
@@ -60,13 +65,16 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
         (BoardWatcher::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, TableWriter::new(board));
     let (mut running, mut tag) = (FuturesUnordered::new(), Delegation::new_tag(runtime));
     let (mut pause, mut fault) = (None, None);
+    // A pause that rests only on refusals, and that a task which is still running can disprove.
+    let mut refusal = None;
+    runtime.warn();
     loop {
         let mut retry = None;
         let mut fill = || {
             watcher.look()?;
             watcher.repair()?;
             if running.len() < jobs && !stop.is_cancelled() && fault.is_none() {
-                match watcher.claim(runtime, OWNER, tag, pause.is_none(), None)? {
+                match watcher.claim(runtime, OWNER, tag, pause.is_none() && refusal.is_none(), None)? {
                     ClaimResult::Claimed(claim, slots) => {
                         let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
                         running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
@@ -108,7 +116,12 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
                     };
                     progress.line(&format!("{} {word}: {}", task.id, text::clip(outcome.why(), 200)));
                 }
-                pause = pause.or(outcome.pause);
+                match Blame::of(&runtime.project, &task, &outcome) {
+                    Some(Blame::Account) => refusal = outcome.pause,
+                    Some(_) => {}
+                    None if outcome.status == Status::Done && !outcome.usage.is_zero() => refusal = None,
+                    None => pause = pause.or(outcome.pause),
+                }
             }
             Err(error) => fault = fault.or(Some(error)),
         }
@@ -124,7 +137,7 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
     if analysis.moving.is_empty() {
         return Ok(analysis.exit_code(|_| true));
     }
-    let why = pause.map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
+    let why = pause.or(refusal).map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
     note!(
         "orchestrator: {why}. {} left pending; run it again with --resume",
         text::count(analysis.moving.len(), "task")

@@ -1,20 +1,25 @@
 //! The agent loop: check the limits, ask the model, run its tools, repeat.
 
-use std::collections::HashMap;
+mod prose;
+mod repeats;
+mod slip;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use task_core::{Error, Pause, Result, Usage, text};
+use repeats::Repeats;
+use slip::Slip;
+use task_core::{Error, Pause, PauseKind, Result, Usage, text};
 
 use crate::conversation::Conversation;
 use crate::events::{Event, Inbox, Observer};
 use crate::message::{Call, Message, compact, describe};
-use crate::model::{Ending, Fault, Model, Payer, Reply};
+use crate::model::{Ending, Fault, Model, Payer, Refusal, Reply, Suspect};
+use crate::refusals::{Blame, Row};
 use crate::tools::{FINISH, Toolbox};
 
-/// How often one call may fail, or a reply be cut, overflow or come empty, with no progress between.
-const MAX_REPEATS: u32 = 5;
+/// How often a reply may be cut, overflow or hold nothing of use, with no progress between.
 const MAX_SETBACKS: u32 = 4;
+const HARMLESS: &str = "Reply with the word OK, and call no tool.";
 
 /// Why the loop ended.
 #[derive(Debug)]
@@ -36,7 +41,8 @@ impl From<Error> for Stop {
 pub struct Agent<'a> {
     model: &'a Model,
     tools: &'a Toolbox,
-    payer: Payer<'a>,
+    who: &'a str,
+    task: Option<&'a str>,
     observer: Observer<'a>,
     pub inbox: Option<&'a dyn Inbox>,
     pub max_turns: u32,
@@ -44,13 +50,15 @@ pub struct Agent<'a> {
     pub usage: Usage,
     /// Tools whose calls raise no event, since they report their own progress.
     pub unannounced: &'a [&'a str],
+    /// For a task on a board, whose refusal can be compared with the others'.
+    pub(crate) refusals: Option<Row<'a>>,
     turns: u32,
     setbacks: u32,
     /// How many times the reply's room has been doubled; `None` once the provider has refused that.
     doublings: Option<u32>,
     /// The context's size at the last reply, and how many messages that covered.
     measured: (u64, usize),
-    failures: HashMap<String, u32>,
+    repeats: Repeats,
 }
 
 impl<'a> Agent<'a> {
@@ -65,18 +73,20 @@ impl<'a> Agent<'a> {
         Self {
             model,
             tools,
-            payer: Payer { who, task },
+            who,
+            task,
             observer,
             inbox: None,
             max_turns: 100,
             token_limit: None,
             usage: Usage::default(),
             unannounced: &[],
+            refusals: None,
             turns: 0,
             setbacks: 0,
             doublings: Some(0),
             measured: (0, 0),
-            failures: HashMap::new(),
+            repeats: Repeats::default(),
         }
     }
 
@@ -87,6 +97,9 @@ impl<'a> Agent<'a> {
         }
         loop {
             if let Err(stop) = self.turn(conversation).await {
+                if let (Stop::Said(_) | Stop::Finish(_), Some(row)) = (&stop, &self.refusals) {
+                    row.end();
+                }
                 return stop;
             }
         }
@@ -103,28 +116,31 @@ impl<'a> Agent<'a> {
         }
         let Reply { text, calls, raw, ending, usage } = match self.ask(conversation).await {
             Ok(reply) => reply,
-            Err(fault) => return self.recover(conversation, fault),
+            Err(Fault::Overflow(why)) => return self.after_overflow(conversation, &why),
+            Err(Fault::Refused(refusal)) => return self.after_refusal(conversation, refusal).await,
+            Err(Fault::Transient { why, .. }) => return Err(Stop::Failed(why)),
+            Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
         };
         self.turns += 1;
         match ending {
             Ending::Truncated => return self.after_truncation(conversation),
-            Ending::ContextFull => {
-                return self.recover(conversation, Fault::Overflow("the reply filled the context".into()));
-            }
+            Ending::ContextFull => return self.after_overflow(conversation, "the reply filled the context"),
             Ending::Abnormal(why) => return Err(Stop::Failed(why)),
+            Ending::Malformed => return self.send_back(conversation, Slip::MalformedCall),
             Ending::Complete if text.trim().is_empty() && calls.is_empty() => {
-                self.count_setback("the model keeps giving empty replies")?;
-                return Ok(conversation.nudge("Your reply was empty. Go on, or say what you found.")?);
+                return self.send_back(conversation, Slip::NoAnswer);
             }
-            Ending::Complete | Ending::Continues => self.setbacks = 0,
+            Ending::Complete | Ending::Continues => {}
         }
+        let text = prose::without_thinking(&text).to_owned();
         conversation.push(Message::Assistant { text: text.clone(), calls: calls.clone(), raw })?;
         self.measured = (usage.tokens(), conversation.messages.len());
-        match (calls.is_empty(), ending) {
-            (true, Ending::Continues) => Ok(()),
-            (true, _) => Err(Stop::Said(text.trim().to_owned())),
-            (false, _) => self.run_calls(conversation, calls).await,
+        let is_last = calls.is_empty() && ending == Ending::Complete;
+        if is_last && let Some(slip) = Slip::of(&text, conversation, self.tools.offers_finish()) {
+            return self.send_back(conversation, slip);
         }
+        self.setbacks = 0;
+        if is_last { Err(Stop::Said(text)) } else { self.run_calls(conversation, calls).await }
     }
 
     fn check_limits(&self) -> Result<(), Stop> {
@@ -142,8 +158,9 @@ impl<'a> Agent<'a> {
     async fn ask(&mut self, conversation: &Conversation) -> Result<Reply, Fault> {
         let left = self.token_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.usage.tokens()).max(16));
         let max_tokens = self.model.max_tokens(self.doublings.unwrap_or(0)).min(left);
+        let payer = Payer { who: self.who, task: self.task, folder: conversation.folder() };
         self.model
-            .ask(&conversation.header, &conversation.messages, max_tokens, self.payer, &mut self.usage, self.observer)
+            .ask(&conversation.header, &conversation.messages, max_tokens, payer, &mut self.usage, self.observer)
             .await
     }
 
@@ -152,27 +169,52 @@ impl<'a> Agent<'a> {
         if self.setbacks >= MAX_SETBACKS { Err(Stop::Limit(what.to_owned())) } else { Ok(()) }
     }
 
-    fn recover(&mut self, conversation: &mut Conversation, fault: Fault) -> Result<(), Stop> {
-        match fault {
-            Fault::Overflow(why) => {
-                let what = format!("the task does not fit the model's context ({why}); shorten it or the rules");
-                self.count_setback(&what)?;
-                if conversation.messages.len() <= 1 {
-                    return Err(Stop::Limit(what));
-                }
-                // The real size is unknown, so each try keeps half as much as the last.
-                let max_bytes =
-                    self.model.room().min(compact::estimate_tokens(&conversation.messages) as usize) >> self.setbacks;
-                let notes = compact::digest(&conversation.messages, max_bytes.max(600));
-                self.restart(conversation, &notes)
-            }
-            Fault::Rejected(_) if self.doublings.is_some_and(|times| times > 0) => {
-                self.doublings = None;
-                Ok(())
-            }
-            Fault::Rejected(why) | Fault::Transient { why, .. } => Err(Stop::Failed(why)),
-            Fault::Pause(pause) => Err(Stop::Paused(pause)),
+    fn send_back(&mut self, conversation: &mut Conversation, slip: Slip) -> Result<(), Stop> {
+        self.count_setback(slip.reason())?;
+        (self.observer)(Event::Notice("the reply held no answer and no usable call; asking again"));
+        Ok(conversation.nudge(slip.advice())?)
+    }
+
+    fn after_overflow(&mut self, conversation: &mut Conversation, why: &str) -> Result<(), Stop> {
+        let what = format!("the task does not fit the model's context ({why}); shorten it or the rules");
+        self.count_setback(&what)?;
+        if conversation.messages.len() <= 1 {
+            return Err(Stop::Limit(what));
         }
+        // The real size is unknown, so each try keeps half as much as the last.
+        let max_bytes =
+            self.model.room().min(compact::estimate_tokens(&conversation.messages) as usize) >> self.setbacks;
+        let notes = compact::digest(&conversation.messages, max_bytes.max(600));
+        self.restart(conversation, &notes)
+    }
+
+    async fn after_refusal(&mut self, conversation: &Conversation, refusal: Refusal) -> Result<(), Stop> {
+        if refusal.suspect == Suspect::Request && self.doublings.is_some_and(|times| times > 0) {
+            self.doublings = None;
+            return Ok(());
+        }
+        let (blame, reason) = match &self.refusals {
+            Some(row) => {
+                let history = [Message::User { text: HARMLESS.to_owned(), pinned: false }];
+                let payer = Payer { who: self.who, task: self.task, folder: conversation.folder() };
+                let max_tokens = self.model.max_tokens(0);
+                let harmless =
+                    self.model.ask(&conversation.header, &history, max_tokens, payer, &mut self.usage, &|_| {});
+                let is_refused = async {
+                    match harmless.await {
+                        Err(Fault::Pause(pause)) => Err(Stop::Paused(pause)),
+                        reply => Ok(matches!(reply, Err(Fault::Refused(_)))),
+                    }
+                };
+                row.judge(refusal, is_refused).await?
+            }
+            None if refusal.suspect == Suspect::Access => (Blame::Account, refusal.why),
+            None => (Blame::Conversation, refusal.why),
+        };
+        Err(match blame {
+            Blame::Unknown | Blame::Account => Stop::Paused(Pause { kind: PauseKind::Setup, detail: reason }),
+            Blame::Conversation | Blame::Task => Stop::Failed(reason),
+        })
     }
 
     /// A cut reply is dropped whole: its last call may be partial, and sending that back would wedge some servers.
@@ -180,7 +222,7 @@ impl<'a> Agent<'a> {
         self.check_limits()?;
         // Some servers report a full context this way too.
         if self.setbacks == MAX_SETBACKS - 2 && conversation.messages.len() > 4 {
-            return self.recover(conversation, Fault::Overflow("replies keep being cut".into()));
+            return self.after_overflow(conversation, "replies keep being cut");
         }
         self.count_setback("the model's replies keep being cut off; raise max_tokens under [model]")?;
         self.doublings = self.doublings.map(|times| times + 1);
@@ -205,8 +247,8 @@ impl<'a> Agent<'a> {
         conversation.messages.pop();
         self.observer = observer;
         let notes = match reply {
-            Ok(reply) if reply.calls.is_empty() && !reply.text.trim().is_empty() => {
-                text::ends(&reply.text, max_bytes).into_owned()
+            Ok(reply) if reply.calls.is_empty() && !prose::without_thinking(&reply.text).is_empty() => {
+                text::ends(prose::without_thinking(&reply.text), max_bytes).into_owned()
             }
             Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
             _ => compact::digest(&conversation.messages, max_bytes),
@@ -237,28 +279,17 @@ impl<'a> Agent<'a> {
             (call, result)
         };
         let mut running: FuturesUnordered<_> = calls.into_iter().map(run).collect();
-        let (mut failed, mut any_succeeded) = (std::collections::HashSet::new(), false);
         while let Some((call, result)) = running.next().await {
-            any_succeeded |= result.is_ok();
-            failed.extend(result.is_err().then(|| format!("{} {}", call.name, call.input)));
+            self.repeats.note(&call, &result);
             conversation.answer(&call, result)?;
         }
+        let has_failed = self.repeats.has_failed_this_turn();
+        let stuck = self.repeats.end_turn();
         match finish {
-            Some(call) if failed.is_empty() => return Err(Stop::Finish(call)),
+            Some(call) if !has_failed => return Err(Stop::Finish(call)),
             Some(call) => conversation.answer(&call, Err("Not finished: another call in this turn failed.".into()))?,
             None => {}
         }
-        self.failures.retain(|call, _| !any_succeeded || failed.contains(call));
-        for call in failed {
-            let times = self.failures.entry(call.clone()).or_default();
-            *times += 1;
-            if *times >= MAX_REPEATS {
-                return Err(Stop::Failed(format!(
-                    "repeated one failing call {times} times: {}",
-                    text::clip(&call, 200)
-                )));
-            }
-        }
-        Ok(())
+        stuck.map_or(Ok(()), |why| Err(Stop::Failed(why)))
     }
 }

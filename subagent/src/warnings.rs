@@ -1,0 +1,29 @@
+//! Limits and rules that a person wrote and that are not in force. None of them stops the work, so each is named.
+
+use serde_json::Value;
+use task_core::{Project, ProjectSettings, Rules, files};
+
+use crate::mcp;
+
+/// Claude Code's own limits, by their JSON pointers, and what takes their place here.
+const CLAUDE_LIMITS: [(&str, &str); 3] = [
+    ("/permissions/deny", "use a task's `tools`, or read_only under [sandbox]"),
+    ("/hooks", "use a task's `check`"),
+    ("/disabledMcpjsonServers", "give the server \"disabled\": true in .mcp.json"),
+];
+
+pub(crate) fn of_project(project: &Project) -> Vec<String> {
+    let mut warnings = ProjectSettings::load(project).map(|settings| settings.warnings).unwrap_or_default();
+    warnings.extend(Rules::read(project).map(|rules| rules.warnings).unwrap_or_default());
+    warnings.extend(mcp::warnings(project));
+    for name in [".claude/settings.json", ".claude/settings.local.json"] {
+        let Some(settings) = files::read_json::<Value>(&project.path(name)) else { continue };
+        for (pointer, instead) in CLAUDE_LIMITS {
+            if settings.pointer(pointer).is_some_and(|limit| !["[]", "{}"].contains(&limit.to_string().as_str())) {
+                warnings
+                    .push(format!("{name}: `{}` binds only Claude Code; {instead}", pointer[1..].replace('/', ".")));
+            }
+        }
+    }
+    warnings
+}
