@@ -102,7 +102,7 @@ impl Lead {
         if options.ask {
             approval::require(&mut tools);
         }
-        let conversation = Conversation::open(&folder, &model, system, tools.specs())?;
+        let conversation = Conversation::open(&folder, &model, system + tools.instructions(), tools.specs())?;
         let inbox = LeadInbox(app.team().mailbox(&Address::Orchestrator));
         Ok(Self { runtime, model, tools, conversation, inbox, usage: Usage::default(), _only_writer: only_writer })
     }

@@ -151,6 +151,8 @@ impl SpawnSubagent {
         let name = format!("subagent-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
         let mut task = given.task(&name.parse()?)?;
         task.spec.timeout = self.timeout;
+        let definition = self.definitions.iter().find(|definition| Some(&definition.name) == given.agent.as_ref());
+        task.spec.max_turns = definition.and_then(|definition| definition.max_turns);
         let plain = Brief { who: "subagent".to_owned(), ..Brief::default() };
         let brief = if task.needs_agent() { self.brief(given.agent.as_deref())? } else { plain };
         runtime.confines()?;

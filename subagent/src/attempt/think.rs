@@ -11,6 +11,7 @@ use crate::conversation::Conversation;
 use crate::estimation;
 use crate::events::{Event, Inbox};
 use crate::message::compact;
+use crate::refusals::Row;
 use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
 
 /// How often an agent is sent back before the attempt fails.
@@ -57,7 +58,8 @@ impl Work<'_> {
             (self.observer)(Event::Warning(warning));
         }
 
-        let mut conversation = Conversation::open(&self.session.folder, &model, system, tools.specs())?;
+        let mut conversation =
+            Conversation::open(&self.session.folder, &model, system + tools.instructions(), tools.specs())?;
         let opening = self.first_message(failure, &tools.warnings);
         // After a pause the task may read differently, and the agent must then hear it again.
         if conversation.is_empty() || self.start.text_has_changed {
@@ -65,6 +67,7 @@ impl Work<'_> {
         }
         let mut agent = Agent::new(&model, &tools, &self.brief.who, Some(self.task.id.as_str()), self.observer);
         agent.inbox = inbox;
+        agent.refusals = Row::new(&runtime.project, &model, self.task, &self.session.folder);
         agent.token_limit = self.spec.token_limit;
         agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
 

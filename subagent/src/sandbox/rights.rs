@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use task_core::{Project, Result, Settings, invalid};
+use task_core::{Project, Result, Rules, Settings, invalid};
 
 use crate::process::Scratch;
 
@@ -28,6 +28,7 @@ impl Rights {
         };
         let own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).chain(GIT).map(Path::new);
         let (added, read_only) = (&settings.sandbox.writable, &settings.sandbox.read_only);
+        let rules = Rules::read(project).map(|rules| rules.paths).unwrap_or_default();
         Ok(Self {
             root: project.root().to_owned(),
             writable: [project.root()]
@@ -35,7 +36,10 @@ impl Rights {
                 .chain(added.iter().map(PathBuf::as_path))
                 .map(place)
                 .collect::<Result<_>>()?,
-            protected: own.chain(read_only.iter().map(PathBuf::as_path)).map(place).collect::<Result<_>>()?,
+            protected: own
+                .chain(read_only.iter().chain(&rules).map(PathBuf::as_path))
+                .map(place)
+                .collect::<Result<_>>()?,
             network: settings.sandbox.network,
             scratch: [resolve(&scratch.shared)?, resolve(&scratch.temporary)?],
         })
