@@ -1,6 +1,7 @@
 """A stand-in MCP server with the old handshake, which can crash or hang on request.
 
-In `strict` mode it dies of any method that it does not know, as some old servers do.
+In `strict` mode it dies of any method that it does not know, as some old servers do, and in `deaf` mode it ignores one.
+It lists the methods that it is sent in the file `server-heard`.
 """
 
 import fcntl
@@ -14,11 +15,14 @@ calls = 0
 for line in sys.stdin:
     request = json.loads(line)
     reply = {"jsonrpc": "2.0", "id": request.get("id")}
+    with open("server-heard", "a") as heard:
+        print(request["method"], file=heard)
     if "id" not in request:
         continue
     if request["method"] == "initialize":
         about = {"name": "old", "version": "1"}
         reply["result"] = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": about}
+        reply["result"]["instructions"] = "Count before you ask."
     elif request["method"] == "tools/list":
         schema = {"anyOf": [{"properties": {"what": {"type": "string"}}}]}
         reply["result"] = {"tools": [{"name": name, "inputSchema": schema} for name in ["do.it", "long" * 30]]}
@@ -26,8 +30,15 @@ for line in sys.stdin:
         what, calls = request["params"]["arguments"]["what"], calls + 1
         if what == "crash":
             sys.exit(1)
-        time.sleep(500 if what == "hang" else 0)
+        if what == "hang":
+            continue
         reply["result"] = {"content": [{"type": "text", "text": f"call {calls}"}]}
+        if what == "fit":
+            reply["result"]["structuredContent"] = {"beta": 0.25}
+            with open(os.environ["DAWNBOARD_RESULT"], "w") as result:
+                json.dump({"beta": 0.25}, result)
+    elif sys.argv[1] == "deaf":
+        continue
     elif sys.argv[1] == "strict":
         sys.exit(1)
     else:

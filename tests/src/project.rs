@@ -272,6 +272,11 @@ impl Project {
         let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
         let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key";
         self.ok(&format!("{new} -subj /CN=authority -keyout ca.key -out ca.pem && {new} -subj /CN=server -keyout server.key -out server.pem {leaf}"));
+        self.serve_certificate(port, only_curve)
+    }
+
+    /// The same with the certificate that is in `server.pem` already.
+    pub fn serve_certificate(&self, port: u16, only_curve: Option<&str>) -> (Process, String) {
         let helper = crate::repository().join("tests/helpers/tls_front.py");
         let front = self.spawn(&format!("python3 '{}' {port} {}", helper.display(), only_curve.unwrap_or_default()));
         wait_until("TLS is served", || front.stdout().ends_with('\n'));

@@ -3,6 +3,7 @@
 
 mod rules;
 mod streams;
+pub mod vendor_errors;
 
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -16,6 +17,8 @@ pub const KEY: &str = "dummy-key-for-tests";
 /// What every reply is said to cost.
 pub const INPUT_TOKENS: u64 = 100;
 pub const OUTPUT_TOKENS: u64 = 10;
+/// What the model `gemini-thinking` adds, in the total alone.
+pub const THINKING_TOKENS: u64 = 8000;
 
 static TOKIO: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -77,6 +80,8 @@ pub enum Reply {
     Cut(Box<Reply>),
     Stall(Box<Reply>),
     ErrorInStream(Box<Reply>),
+    /// A stream that ends with this error, as a vendor's policy stops a conversation.
+    StoppedByPolicy(&'static str),
     After(Duration, Box<Reply>),
     Status(u16, Vec<(&'static str, String)>, Value),
 }

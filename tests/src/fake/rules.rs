@@ -162,10 +162,13 @@ fn chat(body: &Value, request: &mut Request, open: &mut Vec<String>) -> Result<(
         model != "gemini" || (body.get("stream_options").is_none() && body.get("store").is_none()),
         "Gemini refuses that field"
     );
+    require!(model.contains("claude") || body.get("cache_control").is_none(), "cache_control is not supported");
     for (at, message) in history(body).iter().enumerate() {
         require!(message["role"] == "tool" || open.is_empty(), "results must follow their calls directly");
         match text(&message["role"]).as_str() {
-            "system" if at == 0 => request.system = text(&message["content"]),
+            "system" if at == 0 => {
+                request.system = text(message["content"][0].get("text").unwrap_or(&message["content"]))
+            }
             "user" => request.said.push(text(&message["content"])),
             "tool" => answer(open, &message["tool_call_id"], request, &message["content"])?,
             "assistant" => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request, rules};
+use super::{Api, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request, THINKING_TOKENS, rules};
 
 const CACHED: u64 = 40;
 
@@ -37,6 +37,7 @@ fn gather(request: &Request, reply: &Reply, content: &mut Content) {
         Reply::Cut(inner) | Reply::Stall(inner) | Reply::ErrorInStream(inner) | Reply::After(_, inner) => {
             gather(request, inner, content)
         }
+        Reply::StoppedByPolicy(_) => {}
         Reply::Status(..) => unreachable!("an error has no stream"),
     }
 }
@@ -55,7 +56,7 @@ pub(super) fn render(request: &Request, reply: &Reply) -> String {
         Api::Chat => (chat(request, &content), 3),
         Api::Responses => (responses(&content), 1),
     };
-    if matches!(reply, Reply::Cut(_) | Reply::Stall(_) | Reply::ErrorInStream(_)) {
+    if matches!(reply, Reply::Cut(_) | Reply::Stall(_) | Reply::ErrorInStream(_) | Reply::StoppedByPolicy(_)) {
         events.truncate(events.len() - ending);
     }
     if matches!(reply, Reply::ErrorInStream(_)) {
@@ -63,6 +64,13 @@ pub(super) fn render(request: &Request, reply: &Reply) -> String {
             Api::Messages => json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
             Api::Chat => json!({"error": {"code": 502, "message": "upstream failed"}, "choices": [{"delta": {}, "finish_reason": "error"}]}),
             Api::Responses => json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "failed"}}}),
+        });
+    }
+    if let Reply::StoppedByPolicy(code) = reply {
+        let error = json!({"code": code, "message": "Stopped."});
+        events.push(match request.api {
+            Api::Responses => json!({"type": "response.failed", "response": {"error": error}}),
+            Api::Messages | Api::Chat => json!({"error": error}),
         });
     }
     let line = |event: &Value| match (event.as_str(), event["type"].as_str()) {
@@ -120,7 +128,11 @@ fn chat(request: &Request, content: &Content) -> Vec<Value> {
         _ => json!({"reasoning_content": part, "content": null}),
     };
     let mut deltas: Vec<Value> = halves(&content.signature).map(reasoning).into();
-    deltas.extend(halves(&content.text).map(|text| json!({"content": text})));
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Let me see."}]});
+    deltas.extend(halves(&content.text).map(|text| match model {
+        "magistral" => json!({"content": [thinking, {"type": "text", "text": text}]}),
+        _ => json!({"content": text}),
+    }));
     for (nth, (id, name, arguments)) in content.calls.iter().enumerate() {
         let (index, [first, rest]) =
             (if model == "ollama" { Some(0) } else { Some(nth).filter(|_| model != "gemini") }, halves(arguments));
@@ -135,7 +147,11 @@ fn chat(request: &Request, content: &Content) -> Vec<Value> {
     let reason =
         content.reason.unwrap_or(if content.calls.is_empty() || model == "gemini" { "stop" } else { "tool_calls" });
     let mut usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS});
+    usage["total_tokens"] = (INPUT_TOKENS + OUTPUT_TOKENS).into();
     match model {
+        "gemini-thinking" => usage["total_tokens"] = (INPUT_TOKENS + OUTPUT_TOKENS + THINKING_TOKENS).into(),
+        // Claude caches nothing unasked.
+        "anthropic/claude" if !request.body.to_string().contains("cache_control") => {}
         "deepseek" => usage["prompt_cache_hit_tokens"] = CACHED.into(),
         _ => usage["prompt_tokens_details"] = json!({"cached_tokens": CACHED}),
     }

@@ -202,3 +202,48 @@ fn each_attempt_has_its_own_temporary_folder_and_tag() {
     let folders = project.read("folders");
     assert_eq!(Vec::from_iter(folders.lines().map(|folder| std::path::Path::new(folder).exists())), [false; 4]);
 }
+
+#[test]
+fn a_call_written_as_text_or_mere_thinking_is_not_done() {
+    for (reply, reason) in [
+        (r#"{"name": "bash", "arguments": {"command": "touch ran"}}"#, "tool calls as text"),
+        ("<think>Run it.</think>\n<tool_call><function=bash>touch ran", "tool calls as text"),
+        ("```bash\ntouch ran\n```", "tool calls as text"),
+        ("<think>\nFirst I should run the script.\n</think>", "only thinking"),
+    ] {
+        let fake = Fake::scripted([say(reply)]);
+        let project = Project::with_model(&fake, Api::Chat);
+        let line = project.subagent(json!({"title": "t"}));
+        assert_eq!(line["status"], "limit");
+        assert!(text(&line["reason"]).contains(reason), "{line}");
+        assert!(!project.has("ran"), "text was run as a command");
+    }
+}
+
+#[test]
+fn a_model_that_is_told_of_its_slip_can_mend_it() {
+    for api in Api::ALL {
+        let fake = Fake::scripted([say("[bash(command='echo 3')]"), bash("echo 3"), say("<think>So.</think>It is 3.")]);
+        assert_eq!(Project::with_model(&fake, api).subagent(json!({"title": "t"}))["summary"], "It is 3.");
+        assert!(fake.last().mentions("nothing was run"), "{:?}", fake.last().said);
+    }
+}
+
+#[test]
+fn editing_a_script_and_running_it_again_is_no_loop() {
+    let fake = Fake::start(|request| {
+        let write = json!({"path": "fit.sh", "content": format!("# try {}\nexit 1", request.turn)});
+        let calls = vec![("write_file".into(), write), ("bash".into(), json!({"command": "bash fit.sh"}))];
+        if request.turn < 7 { Reply::Calls(calls) } else { say("done") }
+    });
+    assert_eq!(Project::with_model(&fake, Api::Chat).subagent(json!({"title": "t"}))["status"], "done");
+}
+
+#[test]
+fn quoted_numbers_in_arguments_are_read() {
+    let fake = Fake::scripted([call("read_file", json!({"path": "a", "offset": "2", "limit": "1"})), say("done")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.write("a", "first\nsecond\nthird\n");
+    project.ok("echo t | subagent");
+    assert_eq!(fake.last().last_result().lines().next(), Some("second"));
+}

@@ -26,7 +26,10 @@ fn the_reference_servers_work_on_the_new_handshake_and_the_old() {
         say("done"),
     ]);
     let environment = json!({"A": "${GIVEN}", "B": "${UNSET:-fallback}", "C": "${DAWNBOARD_API_KEY}"});
-    let servers = json!({"time": {"command": tool("venv/bin/mcp-server-time")}, "every-thing": {"command": everything(), "env": environment}});
+    // This one is made to know only the new handshake.
+    let only_new = r#"read -r first; [[ $first != *'"initialize"'* ]] && exec "$0" < <(echo "$first"; cat)"#;
+    let time = json!({"command": "bash", "args": ["-c", only_new, tool("venv/bin/mcp-server-time")]});
+    let servers = json!({"time": time, "every-thing": {"command": everything(), "env": environment}});
     with_servers(&fake, servers).ok("echo t | GIVEN=given subagent");
     let results = fake.last().results;
     assert!(
@@ -55,6 +58,7 @@ fn a_server_is_reached_over_http() {
         (fake.last().tools, fake.last().last_result()),
         (vec!["mcp__web__echo".to_owned(), "finish".into()], "Echo: over http")
     );
+    assert!(fake.last().system.contains("may hold another task's data"), "{}", fake.last().system);
 }
 
 #[test]
@@ -71,6 +75,7 @@ fn a_server_that_crashes_or_hangs_costs_only_that_call() {
     assert_eq!([&last.results[0], &last.results[2], &last.results[4]], ["call 1"; 3]);
     assert!(last.results[1].contains("starts it anew"), "{}", last.results[1]);
     assert!(last.results[3].contains("timed out after"), "{}", last.results[3]);
+    assert!(project.read("server-heard").contains("notifications/cancelled"), "{}", project.read("server-heard"));
     assert_eq!(last.tools.iter().map(String::len).max(), Some(64));
     assert!(!project.is_locked("server-alive"), "the server outlived its task");
 }
@@ -177,4 +182,56 @@ fn the_official_python_client_can_set_up_work_but_not_answer_a_decision() {
             && text(&seen["answers"][6]["text"]).contains("1 of 2 tasks done")
     );
     assert!(project.has(".tasks/blocked-ask.json") && project.status()["teammates"][0]["state"] == "idle");
+}
+
+#[test]
+fn a_servers_instructions_structured_answer_and_result_all_arrive_with_no_probe_to_wait_out() {
+    let fake = Fake::scripted([call("mcp__old__do_it", json!({"what": "fit"})), say("done")]);
+    let project = with_servers(&fake, json!({"old": stand_in("deaf")}));
+    let line = project.subagent(json!({"title": "t", "report": ["beta"]}));
+    assert_eq!(line["result"], json!({"beta": 0.25}));
+    assert_eq!(fake.last().last_result().trim(), "call 1\n{\"beta\":0.25}");
+    assert!(fake.last().system.ends_with("# The MCP server old\nCount before you ask."), "{}", fake.last().system);
+    assert_eq!(project.read("server-heard"), "initialize\nnotifications/initialized\ntools/list\ntools/call\n");
+}
+
+#[test]
+fn a_call_that_outlasts_its_task_is_cancelled() {
+    let heard = with_enough_time(|seconds| {
+        let fake = Fake::scripted([call("mcp__old__do_it", json!({"what": "hang"}))]);
+        let project = with_servers(&fake, json!({"old": stand_in("lenient")}));
+        assert_eq!(project.subagent(json!({"title": "t", "timeout": seconds}))["status"], "timeout");
+        Some(project.read("server-heard")).filter(|heard| heard.contains("tools/call"))
+    });
+    assert!(heard.ends_with("tools/call\nnotifications/cancelled\n"), "{heard}");
+}
+
+#[test]
+fn a_server_starts_in_its_cwd_and_not_at_all_if_it_is_disabled_or_disallowed() {
+    let fake = Fake::scripted([say("done")]);
+    let touch = json!({"command": "touch", "args": ["started"]});
+    let mut servers = json!({"old": stand_in("lenient"), "off": touch, "denied": touch, "lost": touch});
+    servers["old"]["cwd"] = "sub".into();
+    servers["off"]["disabled"] = true.into();
+    servers["lost"]["cwd"] = "nowhere".into();
+    let project = with_servers(&fake, servers);
+    project.write("sub/keep", "");
+    project.write(".team/worker/identity.md", "---\ndisallowedTools: mcp__denied, mcp__old__do.it\n---\nWorks.");
+    project.add(json!({"title": "t"}));
+    project.drain().exits(0).says("its `cwd`, nowhere, is not a folder");
+    assert!(project.has("sub/server-heard"), "the server started elsewhere");
+    assert!(!project.has("started"), "a server was started that should not be");
+    let served: Vec<_> = fake.last().tools.into_iter().filter(|tool| tool.starts_with("mcp__")).collect();
+    assert_eq!(served.iter().map(|tool| &tool[..14]).collect::<Vec<_>>(), ["mcp__old__long"]);
+}
+
+#[test]
+fn a_do_file_that_stata_mcp_refuses_is_an_error() {
+    let fake = Fake::scripted([call("mcp__stata__stata_do", json!({"dofile_path": "a.do"})), say("done")]);
+    let environment = json!({"STATA_CLI": repository().join("tests/helpers/stata"), "STATA_MCP__CWD": "."});
+    let project = with_servers(&fake, json!({"stata": {"command": tool("venv/bin/stata-mcp"), "env": environment}}));
+    project.write("a.do", "erase old.dta");
+    project.ok("echo t | subagent");
+    assert!(fake.last().last_result().contains("not executed"), "{}", fake.last().last_result());
+    assert_eq!(fake.last().body["messages"][2]["content"][0]["is_error"], true);
 }

@@ -144,3 +144,30 @@ fn one_429_makes_every_process_back_off() {
     let requests = fake.requests();
     assert!(requests.len() == 3 && requests[1..].iter().all(|later| (later.at - requests[0].at).as_secs() >= 2));
 }
+
+#[test]
+fn thinking_that_is_counted_only_in_the_total_meets_the_budget() {
+    let fake = Fake::scripted([say("done")]);
+    let project = Project::with_model(&fake, Api::Chat).env("DAWNBOARD_MODEL", "gemini-thinking");
+    project.settings("[budget]\ntokens = 5000");
+    project.add(agent_tasks(3));
+    project.drain().exits(1).says("the budget is spent");
+    assert_eq!(project.status()["spending"]["total"]["output_tokens"], OUTPUT_TOKENS + THINKING_TOKENS);
+}
+
+#[test]
+fn the_report_counts_a_killed_attempt_and_no_other_boards_task() {
+    let fake = Fake::in_sequence([bash(HOLD), say("done")]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.add(agent_tasks(1));
+    let mut teammate = project.teammate("w");
+    project.wait_for("started-0");
+    teammate.kill();
+    project.drain().exits(0);
+    project.write("tasks.json", agent_tasks(1).to_string());
+    project.ok("orchestrator fanout tasks.json");
+    for (flags, calls) in [("", 2), ("--fanout last", 1)] {
+        let report = project.ok(&format!("orchestrator report --json {flags}")).json();
+        assert_eq!(report["usage"]["output_tokens"], calls * OUTPUT_TOKENS);
+    }
+}

@@ -81,6 +81,7 @@ fn each_stop_reason_has_its_own_ending() {
         (Api::Messages, "model_context_window_exceeded", "done"),
         (Api::Chat, "content_filter", "failed"),
         (Api::Chat, "network_error", "done"),
+        (Api::Chat, "function_call_filter: MALFORMED_FUNCTION_CALL", "done"),
         (Api::Responses, "content_filter", "failed"),
     ] {
         let fake =
@@ -165,13 +166,17 @@ fn a_vendors_key_goes_only_to_its_own_url() {
 }
 
 #[test]
-fn proxy_variables_are_honoured() {
-    let proxy = Fake::scripted([say("through the proxy")]);
-    let project = Project::with_model(&proxy, Api::Chat).env("DAWNBOARD_BASE_URL", "http://127.0.0.1:1/v1");
-    let project = project.env("HTTP_PROXY", &proxy.url(Api::Messages));
-    project.ok("echo t | subagent").says("through the proxy");
-    assert_eq!(proxy.last().uri, "http://127.0.0.1:1/v1/chat/completions");
-    project.sh("echo t | NO_PROXY=127.0.0.1 subagent").exits(1).says("cannot reach");
+fn a_proxy_is_used_and_named_except_for_this_machine() {
+    let proxy = Fake::in_sequence([say("through the proxy"), error(400, "proxy", "no route")]);
+    let local = Fake::scripted([say("direct")]);
+    let address = format!("127.0.0.1:{}", proxy.port);
+    let project = Project::with_model(&local, Api::Chat).env("http_proxy", &format!("http://me:secret@{address}"));
+    project.ok("echo t | subagent").says("direct");
+    // Only the proxy ever sees this name.
+    let remote = "echo t | subagent --base-url http://model.invalid/v1";
+    project.ok(remote).says("through the proxy");
+    assert_eq!(proxy.last().uri, "http://model.invalid/v1/chat/completions");
+    project.sh(remote).exits(1).says(&format!("(through the proxy {address};"));
 }
 
 #[test]
@@ -195,5 +200,78 @@ fn a_server_may_insist_on_another_curve_than_the_one_offered() {
         let project = Project::with_model(&fake, Api::Chat);
         let (_front, url) = project.serve_tls(fake.port, Some(curve));
         project.ok(&format!("echo t | SSL_CERT_FILE=ca.pem subagent --base-url {url}")).says("over TLS");
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_once_it_is_named_and_only_for_its_host_and_dates() {
+    let fake = Fake::scripted([say("over TLS")]);
+    let new = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    let own = "-keyout server.key -out server.pem";
+    let sign_expired = "openssl x509 -req -key server.key -days -1 -copy_extensions copy -out server.pem";
+    for (make, is_trusted) in [
+        (format!("{new} -x509 {own} -subj /CN=server -addext subjectAltName=IP:127.0.0.1"), true),
+        (format!("{new} -x509 {own} -subj /CN=127.0.0.1"), true),
+        (format!("{new} -x509 {own} -subj /CN=other"), false),
+        (format!("{new} -x509 {own} -subj /CN=127.0.0.1 -addext subjectAltName=DNS:other"), false),
+        (
+            format!(
+                "{new} -keyout server.key -subj /CN=127.0.0.1 -addext basicConstraints=CA:TRUE -out csr && {sign_expired} -in csr"
+            ),
+            false,
+        ),
+    ] {
+        let project = Project::with_model(&fake, Api::Chat);
+        project.ok(&format!("{make} && {new} -x509 -keyout twin.key -out twin.pem -subj /CN=127.0.0.1"));
+        let (_front, url) = project.serve_certificate(fake.port, None);
+        let trusting = |file: &str| project.sh(&format!("echo t | SSL_CERT_FILE={file} subagent --base-url {url}"));
+        trusting("twin.pem").exits(1).says("twin.pem must hold its certificate");
+        trusting("server.pem").says(if is_trusted { "over TLS" } else { "cannot trust" });
+    }
+}
+
+#[test]
+fn content_in_parts_gives_its_text_and_not_its_thinking() {
+    let fake = Fake::scripted([say("The sign is positive.")]);
+    let project = Project::with_model(&fake, Api::Chat).env("DAWNBOARD_MODEL", "magistral");
+    assert_eq!(project.subagent(json!({"title": "t"}))["summary"], "The sign is positive.");
+}
+
+#[test]
+fn an_overflow_in_any_vendors_words_leads_to_compaction() {
+    for overflow in vendor_errors::overflows() {
+        let fake = Fake::in_sequence([bash("true"), overflow, say("done")]);
+        assert_eq!(Project::with_model(&fake, Api::Chat).subagent(json!({"title": "t"}))["status"], "done");
+        assert_eq!(fake.last().turn, 0);
+    }
+}
+
+#[test]
+fn geminis_wait_is_read_from_the_body() {
+    let fake = Fake::in_sequence([vendor_errors::gemini_throttle("1.5s"), say("done")]);
+    Project::with_model(&fake, Api::Chat).ok("echo t | subagent");
+    let waited = fake.last().at - fake.requests()[0].at;
+    assert!(waited.as_millis() >= 1500, "{waited:?}");
+}
+
+#[test]
+fn claude_through_openrouter_is_cached_and_its_own_error_is_shown() {
+    let fake = Fake::scripted([bash("true"), vendor_errors::through_openrouter("the real cause")]);
+    let project = Project::with_model(&fake, Api::Chat).env("DAWNBOARD_PROVIDER", "openrouter");
+    let line = project.env("DAWNBOARD_MODEL", "anthropic/claude").subagent(json!({"title": "t"}));
+    assert_eq!(line["usage"]["cache_read_tokens"], 40);
+    assert!(text(&line["reason"]).ends_with("Provider returned error: the real cause"), "{line}");
+}
+
+#[test]
+fn a_refused_key_names_the_vendors_host_outside_china() {
+    let fake = Fake::scripted([say("hello")]);
+    for (variables, host) in [
+        ("DASHSCOPE_API_KEY=wrong DASHSCOPE_BASE_URL", "dashscope-intl.aliyuncs.com"),
+        ("MOONSHOT_API_KEY=wrong MOONSHOT_BASE_URL", "api.moonshot.ai"),
+        ("ZAI_API_KEY=wrong ZAI_BASE_URL", "api.z.ai"),
+    ] {
+        let command = format!("echo t | {variables}={} subagent --model m", fake.url(Api::Chat));
+        Project::default().sh(&command).exits(1).says("answered 401").says(host);
     }
 }
