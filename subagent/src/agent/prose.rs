@@ -16,7 +16,8 @@ const THINKING: [(&str, &str); 8] = [
 /// How the model families open a call, in lower case.
 #[rustfmt::skip]
 const CALL_TAGS: [&str; 18] = [
-    "<tool_call", "<toolcall", "<tool_use", "<tool_code", "<|tool_call", "<｜tool▁call", "<｜dsml｜", "<|python_tag|>",
+    "<tool_call", "<toolcall", "<tool_use", "<tool_code", "<|tool_call", "<|python_tag|>",
+    "<｜tool▁call", "<｜dsml｜",
     "<function=", "<function_call", "<function name=", "<invoke name=", ":tool_call>", "[tool_call", "[tool_request]",
     "to=functions.", "functools[", "action input:",
 ];
@@ -143,7 +144,7 @@ mod tests {
             r#"{"name": "bash", "arguments": {"command": "echo "a""#,
             r#"{'name': 'bash', 'arguments': {'command': 'ls'}}"#,
             r#"{"tool_calls": [{"function": {"name": "bash", "arguments": "{}"}}]}"#,
-            "I will run it.\n```json\n{\n \"tool\": \"bash\",\n \"args\": {\"command\": \"ls\"}\n}\n```\nThen I report.",
+            "I will run it.\n```json\n{\n \"tool\": \"bash\",\n \"args\": {\"command\": \"ls\"}\n}\n```\nThen more.",
             "<tool_call>\n{\"name\": \"x\"",
             "好的。<tool_call>bash<arg_key>command</arg_key>",
             "<function=bash>\n<parameter=command>ls</parameter>",
