@@ -50,13 +50,27 @@ struct Obstacle {
     detail: String,
 }
 
+/// Why some ready tasks may not start, and which.
+type Hold<'a> = (&'a str, &'a dyn Fn(&OpenTask) -> bool);
+
 fn obstacle(code: u8, cause: Cause, detail: String) -> Rc<Obstacle> {
     Rc::new(Obstacle { code, cause, detail })
 }
 
 impl Analysis {
     /// `tasks` are all the unfinished tasks. `team` is `None` where anybody may take any task.
-    pub fn of(mut tasks: Vec<&OpenTask>, problems: &[Problem], team: Option<&[Member]>) -> Self {
+    pub fn of(tasks: Vec<&OpenTask>, problems: &[Problem], team: Option<&[Member]>) -> Self {
+        Self::with_hold(tasks, problems, team, None)
+    }
+
+    pub(crate) fn with_hold(
+        mut tasks: Vec<&OpenTask>,
+        problems: &[Problem],
+        team: Option<&[Member]>,
+        hold: Option<Hold>,
+    ) -> Self {
+        let hold = hold.map(|(why, holds)| (obstacle(exit::FAILED, Cause::WaitingForUser, why.to_owned()), holds));
+        let held = |task| hold.as_ref().filter(|(_, holds)| holds(task)).map(|(obstacle, _)| obstacle.clone());
         tasks.sort_by_key(|task| (task.order, &task.id));
         let index: HashMap<&TaskId, usize> = tasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
         let waits = |at: usize| if tasks[at].state == State::Pending { tasks[at].waits_for.as_slice() } else { &[] };
@@ -78,7 +92,12 @@ impl Analysis {
             };
             obstacles[at] = match task.state {
                 State::Blocked => Some(blocked(task)),
-                State::Pending => waits(at).iter().filter_map(of_dependency).max().or_else(|| untaken(task, team?)),
+                State::Pending => waits(at)
+                    .iter()
+                    .filter_map(of_dependency)
+                    .max()
+                    .or_else(|| held(task))
+                    .or_else(|| untaken(task, team?)),
                 State::InProgress | State::Done => None,
             };
         }

@@ -16,6 +16,8 @@ pub struct OpenTask {
     /// With `id` and `order`, this names one moment in one task's life.
     pub revision: u64,
     pub order: i64,
+    /// Whether a model may be called for it, if only after its command has failed.
+    pub(crate) may_spend: bool,
     pub(crate) pool: Pool,
     pub(crate) needs: Vec<String>,
     pub(crate) priority: i64,
@@ -32,8 +34,9 @@ impl From<&Task> for OpenTask {
             blocked_kind: task.progress.blocked_kind,
             blocked_by: spec.blocked_by.clone(),
             waits_for: spec.blocked_by.clone(),
-            uses: spec.uses.clone(),
+            uses: task.slot_names(),
             needs_agent: task.needs_agent(),
+            may_spend: spec.run.is_none() || spec.agent_on_failure,
             not_before: meta.not_before,
             pool: spec.owner_pool.clone(),
             needs: spec.needs.clone(),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use task_core::{Answer, BlockedKind, Context, Record, Result, State, Task, TaskId, files, invalid};
+use task_core::{Answer, BlockedKind, Context, Record, Result, State, Task, TaskId, files, invalid, os};
 
 use crate::board::Board;
 use crate::history::Entry;
@@ -63,7 +63,25 @@ impl Board {
             start_over(&mut held.task);
         }
         held.commit("answered", None, Durability::Visible)?;
-        Ok(held.task)
+        self.lift_halt_by(&held.task.id).and(Ok(held.task))
+    }
+
+    /// Gives pending tasks the answer to a question that others have asked. Returns how many were still pending.
+    pub fn answer_ahead(&self, ids: &[&TaskId], answer: &Answer) -> Result<usize> {
+        let mut told = 0;
+        for id in ids {
+            if let Hold::Taken(mut held) = self.hold(id)?
+                && held.task.progress.state == State::Pending
+            {
+                // After a kill, the same command is given again.
+                if held.task.progress.meta.answers.last() != Some(answer) {
+                    held.task.progress.meta.answers.push(answer.clone());
+                    held.commit("answered", None, Durability::Lazy)?;
+                }
+                told += 1;
+            }
+        }
+        os::sync_all(&self.folder).at("sync", &self.folder).and(Ok(told))
     }
 
     /// Gives a task a fresh set of attempts. Its old result stays in the history. A decision is asked again.
@@ -78,7 +96,7 @@ impl Board {
         held.task.progress.meta.declined.clear();
         start_over(&mut held.task);
         held.commit("retried", None, Durability::Visible)?;
-        Ok(held.task)
+        self.lift_halt_by(&held.task.id).and(Ok(held.task))
     }
 
     /// Returns once the task has stopped. The owner does the stopping, since it alone may kill what it started.
@@ -108,7 +126,7 @@ impl Board {
         held.record(history::REMOVED, None).and_then(|()| held.sync())?;
         std::fs::remove_file(held.path()).at("remove", &held.path())?;
         files::sync(&self.folder)?;
-        Ok(held.task)
+        self.lift_halt_by(&held.task.id).and(Ok(held.task))
     }
 
     /// Gives a task the wording of `changed`, and its order unless that is 0. Its batch syncs it, and may repeat this after a crash.

@@ -12,6 +12,7 @@ use task_core::{Result, State, Task, TaskId};
 
 use crate::analysis::Analysis;
 use crate::board::Board;
+use crate::holds::Holds;
 use crate::open_task::OpenTask;
 use crate::scan::Problem;
 use crate::team::Member;
@@ -43,6 +44,7 @@ pub struct View {
     unreported: Vec<Problem>,
     misnamed: HashSet<String>,
     is_adding: bool,
+    holds: Holds,
     peak: usize,
 }
 
@@ -63,6 +65,7 @@ impl View {
             unreported: Vec::new(),
             misnamed: HashSet::new(),
             is_adding: false,
+            holds: Holds::default(),
             peak: 0,
         };
         view.rescan()?;
@@ -85,6 +88,7 @@ impl View {
     /// Takes in the events so far. True if the board has changed.
     pub fn update(&mut self) -> Result<bool> {
         let (mut changed, mut touched, mut lost_track) = (false, HashSet::new(), false);
+        let mut has_new_holds = false;
         for change in self.watcher.as_ref().map(Watcher::drain).unwrap_or_default() {
             match change {
                 Change::Name(0, name) => match board::split_name(&name) {
@@ -93,6 +97,7 @@ impl View {
                         changed = true;
                         self.is_adding = true;
                     }
+                    None if Holds::is_kept_in(&name) => has_new_holds = true,
                     None => self.note_misnamed(self.board.misnamed(&name)),
                 },
                 Change::Name(..) => {}
@@ -102,7 +107,10 @@ impl View {
         if lost_track {
             return self.rescan().map(|()| true);
         }
-        changed |= !touched.is_empty();
+        if has_new_holds || self.watcher.is_none() {
+            self.holds = self.board.holds();
+        }
+        changed |= has_new_holds || !touched.is_empty();
         touched.into_iter().for_each(|id| self.refresh(id));
         if self.is_adding {
             self.is_adding = self.board.is_adding();
@@ -113,6 +121,7 @@ impl View {
     /// The fallback for events that never came: compares the folder with what is known.
     pub fn rescan(&mut self) -> Result<()> {
         self.is_adding = self.board.is_adding();
+        self.holds = self.board.holds();
         self.missing.retain(|_, named| self.dependants.contains_key(named));
         let listing = self.board.list()?;
         let mut doubtful: HashSet<TaskId> = self.open.keys().chain(self.unreadable.keys()).cloned().collect();
@@ -263,7 +272,7 @@ impl View {
         }
     }
 
-    /// The taker's tasks whose dependencies are done, best first. Some may still be backing off.
+    /// The taker's tasks whose dependencies are done and that nothing holds back, best first. Some may still be backing off.
     pub fn ready(&self, with_agent: bool) -> impl Iterator<Item = &OpenTask> {
         let mut commands = self.ready[0].iter().peekable();
         let mut agents = self.ready[1].iter().take(if with_agent { usize::MAX } else { 0 }).peekable();
@@ -271,7 +280,12 @@ impl View {
             (Some(command), Some(agent)) if agent < command => agents.next(),
             _ => commands.next().or_else(|| agents.next()),
         });
-        merged.filter_map(|(_, _, id)| self.card(id))
+        let unpaused = merged.take_while(|_| !self.holds.is_paused());
+        unpaused.filter_map(|(_, _, id)| self.card(id)).filter(|task| !self.holds.halts(task))
+    }
+
+    pub fn holds(&self) -> &Holds {
+        &self.holds
     }
 
     /// Whether an unfinished task names this one in its `blocked_by`.
@@ -349,7 +363,7 @@ impl View {
 
     /// `team` is `None` where anybody may take any task.
     pub fn analyse(&self, team: Option<&[Member]>) -> Analysis {
-        Analysis::of(self.cards().collect(), &self.unreadable.values().cloned().collect::<Vec<_>>(), team)
+        self.holds.analyse(self.cards().collect(), &self.unreadable.values().cloned().collect::<Vec<_>>(), team)
     }
 
     /// Gives back the memory of a burst of tasks, once they are done.

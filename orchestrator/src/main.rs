@@ -4,6 +4,7 @@
 mod app;
 mod blank_columns;
 mod brackets;
+mod causes;
 mod cli;
 mod commands;
 mod export;

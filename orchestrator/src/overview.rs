@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use board_core::{Analysis, Audit, Board, OpenTask, Problem, Scan, Team};
+use board_core::{Analysis, Audit, Board, Halt, Holds, OpenTask, Problem, Scan, Team};
 use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
 use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
-use teammate::remarks;
 
 use crate::app::BoardChoice;
+use crate::causes::{self, Group};
 use crate::roster::Teammate;
 use crate::{blank_columns, fanouts, screen};
 
@@ -40,6 +40,8 @@ pub struct Overview {
     pub problems: Vec<Problem>,
     pub counts: Counts,
     pub analysis: Analysis,
+    pub holds: Holds,
+    pub halt: Option<Halt>,
     pub teammates: Vec<Teammate>,
     /// In progress by name, but their owners are dead.
     pub orphaned: Vec<TaskId>,
@@ -86,7 +88,18 @@ impl Overview {
         }
         let mut cards = open_tasks(&tasks);
         cards.iter_mut().filter(|card| orphaned.contains(&card.id)).for_each(|card| card.state = State::Pending);
-        let analysis = Analysis::of(cards.iter().collect(), &problems, is_team.then_some(&members));
+        let holds = board.holds();
+        let analysis = holds.analyse(cards.iter().collect(), &problems, is_team.then_some(&members));
+        let halt = holds.halt(&cards, &analysis);
+        let held = match &halt {
+            _ if holds.is_paused() && counts.pending == 0 => {
+                Some("the team is paused; `orchestrator team resume` goes on")
+            }
+            None if holds.is_halted() => {
+                Some("several tasks in a row failed or asked alike; agents' tasks wait for one to succeed")
+            }
+            _ => None,
+        };
 
         let spending = Spending::read(project)?;
         let settings = Settings::load(project);
@@ -99,9 +112,11 @@ impl Overview {
         let warnings = [settings.err().map(|error| error.to_string()), budget, board.disk_warning(), idle_fanout]
             .into_iter()
             .flatten()
+            .chain(held.map(str::to_owned))
             .chain(blank_columns::warnings(&tasks))
             .collect();
-        let teammates = members.iter().map(|member| Teammate::of(member, &running, &spending)).collect();
+        let teammates =
+            members.iter().map(|member| Teammate::of(member, &running, &spending, holds.is_paused())).collect();
         let audit = Audit::of(project, &tasks, false);
         Ok(Self {
             choice: choice.clone(),
@@ -109,6 +124,8 @@ impl Overview {
             problems,
             counts,
             analysis,
+            holds,
+            halt: halt.filter(|halt| halt.waiting > 0),
             teammates,
             orphaned,
             stale: audit.stale.into_iter().collect(),
@@ -129,13 +146,15 @@ impl Overview {
 
     /// The command that moves a blocked task on.
     pub fn remedy(&self, task: &Task) -> String {
-        let (flag, id) = (self.choice.flag(), text::shell_word(task.id.as_str()));
-        match task.progress.blocked_kind {
-            Some(BlockedKind::Decision | BlockedKind::Question) => {
-                remarks::answer_commands(task, &flag).join("  # or: ")
-            }
-            _ => format!("orchestrator task retry{flag} {id}"),
-        }
+        causes::remedy(task, &self.choice)
+    }
+
+    pub fn groups(&self, kinds: &[BlockedKind]) -> Vec<Group<'_>> {
+        causes::groups(&self.blocked(kinds), &self.choice)
+    }
+
+    pub fn causes_json(&self) -> Vec<Value> {
+        self.groups(&[BlockedKind::Failed, BlockedKind::Question]).iter().map(Group::json).collect()
     }
 
     pub fn json(&self) -> impl Serialize {
@@ -146,6 +165,9 @@ impl Overview {
             stuck: &'a [board_core::Stuck],
             teammates: &'a [Teammate],
             blocked: Vec<Value>,
+            causes: Vec<Value>,
+            halt: Option<&'a Halt>,
+            paused: bool,
             orphaned: &'a [TaskId],
             stale: &'a BTreeMap<TaskId, Vec<String>>,
             changed_outputs: &'a BTreeMap<TaskId, Vec<String>>,
@@ -166,6 +188,9 @@ impl Overview {
             stuck,
             teammates,
             blocked,
+            causes: self.causes_json(),
+            halt: self.halt.as_ref(),
+            paused: self.holds.is_paused(),
             orphaned,
             stale,
             changed_outputs,
@@ -200,12 +225,26 @@ impl Overview {
             );
         };
         let blocked = |kinds: &[BlockedKind]| {
-            let line = |task: &Task| {
+            let line = |group: &Group| {
+                let task = group.first();
                 let why =
                     if task.is_decision() { task.label() } else { task.progress.reason.clone().unwrap_or_default() };
-                format!("{} ({}): {}  ->  {}", task.id, task.progress.word(), screen::fit(&why, 200), self.remedy(task))
+                let others = match group.other_wordings()[..] {
+                    [] => String::new(),
+                    ref others => format!(
+                        " Also put as: {}",
+                        screen::list_first(others.iter().map(|words| screen::fit(words, 100)), 2)
+                    ),
+                };
+                format!(
+                    "{} ({}): {}{others}  ->  {}",
+                    group.ids(),
+                    task.progress.word(),
+                    screen::fit(&why, 200),
+                    group.remedy()
+                )
             };
-            self.blocked(kinds).into_iter().map(line).collect()
+            self.groups(kinds).iter().map(line).collect()
         };
         section("Teammates", Teammate::lines(&self.teammates));
         section("Waiting for you", blocked(&[BlockedKind::Decision, BlockedKind::Question]));
@@ -227,6 +266,12 @@ impl Overview {
 /// What stands for a task in a list: its label, or its command if it has none.
 pub fn caption(task: &Task) -> String {
     if task.spec.instruction().is_empty() { task.shown().spec.run.unwrap_or_default() } else { task.label() }
+}
+
+/// Its id, state and summary, tab-separated.
+pub fn outcome_line(task: &Task) -> String {
+    let said = task.progress.reason.as_ref().or(task.progress.summary.as_ref());
+    format!("{}\t{}\t{}", task.id, task.progress.state, text::line(said.map_or("", String::as_str)))
 }
 
 pub fn list_lines(tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Vec<String> {

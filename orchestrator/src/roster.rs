@@ -11,7 +11,9 @@ use crate::screen;
 pub struct Teammate {
     pub name: Name,
     pub state: &'static str,
+    /// The latest of its `tasks`.
     pub task: Option<TaskId>,
+    pub tasks: Vec<TaskId>,
     pub pid: Option<u32>,
     pub pause: Option<Pause>,
     /// What keeps it from some or all tasks.
@@ -20,16 +22,18 @@ pub struct Teammate {
 }
 
 impl Teammate {
-    pub fn of(member: &Member, running: &[&Task], spending: &Spending) -> Self {
+    pub fn of(member: &Member, running: &[&Task], spending: &Spending, is_team_paused: bool) -> Self {
         let (name, presence) = (member.name.clone(), member.presence.as_ref());
-        let held = running.iter().filter(|task| task.progress.owner.as_deref() == Some(name.as_str()));
-        // Its earlier ones only await their syncs.
-        let task = presence.and(held.max_by_key(|task| task.progress.started_at));
+        let is_held = |task: &&&Task| presence.is_some() && task.progress.owner.as_deref() == Some(name.as_str());
+        let mut held: Vec<_> = running.iter().filter(is_held).collect();
+        held.sort_by_key(|task| task.progress.started_at);
+        let task = held.last();
         let pause = presence.and_then(|presence| presence.pause.clone());
         let state = match (presence, task, &pause) {
             (None, ..) => "stopped",
             (_, Some(_), _) => "working",
             (.., Some(_)) => "paused",
+            _ if is_team_paused => "paused",
             _ => "idle",
         };
         let no_model =
@@ -40,6 +44,7 @@ impl Teammate {
             name,
             state,
             task: task.map(|task| task.id.clone()),
+            tasks: held.iter().map(|task| task.id.clone()).collect(),
             pid: presence.and_then(|presence| presence.pid),
             pause,
             note,
@@ -50,7 +55,7 @@ impl Teammate {
     pub fn lines(team: &[Self]) -> Vec<String> {
         let row = |teammate: &Self| {
             let details = [
-                teammate.task.as_ref().map(TaskId::to_string),
+                Some(screen::list_first(&teammate.tasks, 4)).filter(|ids| !ids.is_empty()),
                 teammate.pid.map(|pid| format!("pid {pid}")),
                 (!teammate.usage.is_zero()).then(|| teammate.usage.to_string()),
                 teammate.pause.as_ref().map(|pause| pause.detail.clone()),
@@ -75,7 +80,7 @@ mod tests {
 
     fn shown(presence: Option<Presence>, running: &[&Task]) -> (&'static str, Option<String>) {
         let member = Member::new("a".parse().unwrap(), Ok(Identity::default()), presence);
-        let teammate = Teammate::of(&member, running, &Spending::default());
+        let teammate = Teammate::of(&member, running, &Spending::default(), false);
         (teammate.state, teammate.task.map(|id| id.to_string()))
     }
 

@@ -17,7 +17,9 @@ pub fn list(board: &Board) -> Result<Vec<Teammate>> {
         .scan_as(|task| (task.progress.state == State::InProgress && board.is_held(&task.id)).then_some(task))?
         .tasks;
     let (running, spending) = (running.iter().collect::<Vec<_>>(), Spending::read(board.project())?);
-    Ok(Team::of(board.project()).members()?.iter().map(|member| Teammate::of(member, &running, &spending)).collect())
+    let is_paused = board.holds().is_paused();
+    let members = Team::of(board.project()).members()?;
+    Ok(members.iter().map(|member| Teammate::of(member, &running, &spending, is_paused)).collect())
 }
 
 pub struct Started {
@@ -26,18 +28,20 @@ pub struct Started {
     pub warnings: Vec<String>,
 }
 
-/// Returns once the teammate is up.
-pub fn start(runtime: &Arc<Runtime>, name: &Name) -> Result<Started> {
+/// Returns once the teammate is up. `flags` are added to its command line.
+pub fn start(runtime: &Arc<Runtime>, name: &Name, flags: &[String]) -> Result<Started> {
     let team = Team::of(&runtime.project);
     if team.is_alive(name) {
-        return Ok(Started { state: "is already running".to_owned(), warnings: Vec::new() });
+        let unheeded = format!("{name}: {} applies only once it is stopped and started again", flags.join(" "));
+        let warnings = Vec::from_iter((!flags.is_empty()).then_some(unheeded));
+        return Ok(Started { state: "is already running".to_owned(), warnings });
     }
     let (program, log) = (subagent::sibling("teammate")?, team.folder(name).join("teammate.log"));
     let file = files::open_to_append(&log)?;
     let from = file.metadata().at("read", &log)?.len();
     let mut command = Command::new(&program);
     command.arg(name.as_str()).arg("-C").arg(runtime.project.root()).arg(format!("--protocol={}", exchange::PROTOCOL));
-    command.current_dir(runtime.project.root()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(file);
+    command.args(flags).current_dir(runtime.project.root()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(file);
     runtime.flags.pass_to(&mut command);
     runtime.keys.pass_to(&mut command);
     os::detach(&mut command);
@@ -65,6 +69,17 @@ fn warnings(runtime: &Arc<Runtime>, team: &Team, name: &Name) -> Result<Vec<Stri
     let no_model = no_model.map(|why| format!("takes only `run` tasks, and leaves agents' tasks alone, because {why}"));
     let disk = Board::open(&runtime.project)?.disk_warning();
     Ok(disk.into_iter().chain(no_model).map(|warning| text::line(&format!("{name}: {warning}"))).collect())
+}
+
+/// Why tasks that are added now would not start, if they would not.
+pub fn hold_warning(board: &Board) -> Option<&'static str> {
+    let holds = board.holds();
+    if holds.is_paused() {
+        return Some("the team is paused; `orchestrator team resume` goes on");
+    }
+    let halted = "agents' tasks wait, since several in a row failed or asked alike; `orchestrator status` says why, and \
+                  `orchestrator team resume` goes on";
+    holds.is_halted().then_some(halted)
 }
 
 pub fn stop(team: &Team, mut names: Vec<Name>) -> Result<u8> {

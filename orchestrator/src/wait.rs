@@ -1,9 +1,10 @@
 //! Waiting until no more progress is possible. It costs no model call, and next to nothing else.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use board_core::{Analysis, Board, Cause, Taker, Team};
-use task_core::{Result, State, exit};
+use board_core::{Board, Cause, Stuck, Taker, Team};
+use task_core::{Result, State, TaskId, exit};
 use teammate::{BoardWatcher, GRACE_TO_APPEAR, TableWriter};
 
 /// Teammates come, go and pause with no event on the board.
@@ -12,26 +13,36 @@ const LOOK_AT_TEAM: Duration = Duration::from_millis(250);
 const SETTLE: Duration = Duration::from_millis(300);
 
 /// Returns the exit status of `wait`, with the tables current. `on_progress` gets how many tasks still move,
-/// and how many of those are running.
+/// and how many of those are running. With `ids`, only those tasks count.
 pub async fn until_rest(
     board: &Board,
+    ids: &[TaskId],
     timeout: Option<Duration>,
     mut on_progress: impl FnMut(usize, usize) + Send,
 ) -> Result<u8> {
     let (team, deadline) = (Team::of(board.project()), timeout.map(|timeout| Instant::now() + timeout));
     let mut watcher = BoardWatcher::open(board, Taker::Nobody, &[], Duration::from_secs(30))?;
+    let ids: HashSet<&TaskId> = ids.iter().collect();
+    let counts = |id: &TaskId| ids.is_empty() || ids.contains(id);
     let mut still_since = None;
     let code = loop {
         watcher.look()?;
         watcher.repair()?;
         let start = Instant::now();
         let (view, analysis) = (&watcher.view, watcher.view.analyse(Some(&team.members()?)));
-        on_progress(analysis.moving.len(), view.cards().filter(|card| card.state == State::InProgress).count());
-        let is_still = analysis.moving.is_empty() && !view.needs_repair() && !view.is_being_written();
+        let moving = analysis.moving.iter().filter(|id| counts(id)).count();
+        on_progress(moving, view.cards().filter(|card| card.state == State::InProgress && counts(&card.id)).count());
+        let is_in_doubt = if ids.is_empty() { view.needs_repair() } else { view.is_adding() };
+        let is_still = moving == 0 && !is_in_doubt && !view.is_being_written();
         still_since = is_still.then(|| still_since.unwrap_or(start));
-        // The view was read task by task, so it counts only if nothing has changed meanwhile.
-        if still_since.is_some_and(|since| since.elapsed() >= patience(&analysis)) && !watcher.view.update()? {
-            break analysis.exit_code(|_| true);
+        let stuck: Vec<&Stuck> = analysis.stuck.iter().filter(|stuck| counts(&stuck.id)).collect();
+        if let Some(still) = still_since.map(|since| since.elapsed()).filter(|still| *still >= patience(&stuck)) {
+            // The view was read task by task, so it counts only if nothing has changed meanwhile. But other tasks may
+            // go on changing for hours, so for a few it is enough that they have ended, or stay stuck.
+            let is_beyond_doubt = !ids.is_empty() && (stuck.is_empty() || still >= SETTLE);
+            if is_beyond_doubt || !watcher.view.update()? {
+                break analysis.exit_code(counts);
+            }
         }
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             break exit::TIMEOUT;
@@ -46,10 +57,11 @@ pub async fn until_rest(
     Ok(code)
 }
 
-fn patience(analysis: &Analysis) -> Duration {
-    match analysis.stuck.iter().any(|stuck| stuck.cause == Cause::NoTeammate) {
-        true => GRACE_TO_APPEAR,
-        false if analysis.is_deadlocked() => SETTLE,
-        false => Duration::ZERO,
-    }
+fn patience(stuck: &[&Stuck]) -> Duration {
+    let of = |stuck: &&Stuck| match stuck.cause {
+        Cause::NoTeammate => GRACE_TO_APPEAR,
+        _ if stuck.code == exit::DEADLOCK => SETTLE,
+        _ => Duration::ZERO,
+    };
+    stuck.iter().map(of).max().unwrap_or_default()
 }

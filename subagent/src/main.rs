@@ -68,8 +68,8 @@ fn run(cli: &Cli, keys: Keys) -> Result<u8> {
     let outcome = subagent::block_on(async {
         let cancel = Signals::token();
         // An orchestrator holds the slots for its subagents.
-        let uses = if is_assigned { &[][..] } else { &task.spec.uses };
-        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(uses)).await.transpose()?;
+        let uses = if is_assigned { Vec::new() } else { task.slot_names() };
+        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&uses)).await.transpose()?;
         let outcome = Attempt::new(&task, brief, &observer).run(&runtime, &cancel).await;
         runtime.close().await;
         Result::<_>::Ok(outcome)

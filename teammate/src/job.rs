@@ -1,6 +1,7 @@
 //! One claimed task, and the attempt at it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim};
 use subagent::{Attempt, Observer, Runtime};
@@ -11,30 +12,38 @@ use crate::inbox::TeammateInbox;
 use crate::profile::{Profile, brief};
 use crate::tools::TeamTools;
 
+/// How often a job looks whether a person has cancelled it.
+const TICK: Duration = Duration::from_millis(200);
+
 pub(crate) struct Job {
     claim: Claim,
     _slots: Slots,
     /// The teammate as it was at the claim.
     profile: Profile,
     cancel: CancellationToken,
+    began: Instant,
 }
 
 impl Job {
     pub(crate) fn new(claim: Claim, slots: Slots, profile: &Profile, stop: &CancellationToken) -> Self {
-        Self { claim, _slots: slots, profile: profile.clone(), cancel: stop.child_token() }
+        Self { claim, _slots: slots, profile: profile.clone(), cancel: stop.child_token(), began: Instant::now() }
     }
 
     pub(crate) fn task(&self) -> &Task {
         self.claim.task()
     }
 
-    /// Stops the attempt if a person has asked for that.
-    pub(crate) fn heed_cancel(&self) {
-        if self.claim.cancel_requested() {
-            self.cancel.cancel();
-        }
+    pub(crate) fn age(&self) -> Duration {
+        self.began.elapsed()
     }
 
+    /// Whether the attempt spent on a model. What another agent's program spends cannot be seen, and is taken for granted.
+    pub(crate) fn was_paid(&self, outcome: &Outcome) -> bool {
+        let has_program = self.profile.identity().is_some_and(|identity| identity.command.is_some());
+        !outcome.usage.is_zero() || (has_program && (self.task().needs_agent() || outcome.record.agent_stepped_in))
+    }
+
+    /// Makes the attempt, and stops it if a person asks for that.
     pub(crate) async fn run(
         &self,
         runtime: &Arc<Runtime>,
@@ -42,6 +51,24 @@ impl Job {
         inbox: &TeammateInbox,
         observer: Observer<'_>,
     ) -> Outcome {
+        let mut attempt = Box::pin(self.attempt(runtime, board, inbox, observer));
+        loop {
+            match tokio::time::timeout(TICK, &mut attempt).await {
+                Ok(outcome) => return outcome,
+                Err(_) if self.claim.cancel_requested() => self.cancel.cancel(),
+                Err(_) => {}
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        runtime: &Arc<Runtime>,
+        board: &Board,
+        inbox: &TeammateInbox,
+        observer: Observer<'_>,
+    ) -> Outcome {
+        let reader = inbox.reader();
         let task = self.task();
         let identity = self.profile.identity().cloned().unwrap_or_default();
         let mut attempt = Attempt::new(task, brief(self.profile.name(), &identity), observer);
@@ -51,7 +78,7 @@ impl Job {
             attempt.brief.mail = Some(inbox.memory().recall(self.profile.memory_bytes(runtime), false));
             attempt.team_tools = Some(tools.tools());
             attempt.program = identity.command.as_deref();
-            attempt.inbox = Some(inbox);
+            attempt.inbox = Some(&reader);
         }
         attempt.run(runtime, &self.cancel).await
     }

@@ -47,6 +47,7 @@ impl Batch {
     pub(crate) fn collect(inbox: &TeammateInbox, profile: &Profile, team: &Team) -> Result<Option<Self>> {
         let mut memory = inbox.memory();
         let has_mail = profile.identity().is_some() && memory.collect()?;
+        memory.is_being_answered |= has_mail;
         Ok(has_mail.then(|| Self {
             mail: memory.unanswered.clone(),
             inbox: inbox.clone(),
@@ -117,6 +118,12 @@ impl Batch {
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        self.inbox.memory().is_being_answered = false;
     }
 }
 

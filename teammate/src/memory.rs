@@ -73,6 +73,8 @@ pub(crate) struct Memory {
     talk: RecentLines,
     /// Saved, and not yet answered.
     pub unanswered: Vec<Mail>,
+    /// A reply to that mail is being written, so nobody else may take it.
+    pub is_being_answered: bool,
     /// Replies to teammates since a person last wrote or gave this teammate a task.
     pub exchanges: u32,
 }
@@ -98,6 +100,7 @@ impl Memory {
             from_people: RecentLines::default(),
             talk: RecentLines::default(),
             unanswered: Vec::new(),
+            is_being_answered: false,
             exchanges: 0,
         };
         for (entry, _) in files::lines_from(&memory.path, 0)? {
@@ -162,7 +165,17 @@ impl Memory {
                 self.file.sync_data().at("sync", &self.path)?;
             }
         }
-        Ok(!self.unanswered.is_empty())
+        Ok(!self.unanswered.is_empty() && !self.is_being_answered)
+    }
+
+    /// How far the conversation has come.
+    pub(crate) fn place(&self) -> u64 {
+        self.entries
+    }
+
+    /// People's mail that was dealt with after that place.
+    pub(crate) fn people_since(&self, place: u64) -> String {
+        text::join(self.from_people.lines.iter().filter(|(at, _)| *at > place).map(|(_, line)| line), "\n")
     }
 
     pub(crate) fn note_answered(&mut self, reply: Option<String>, by_model: bool) -> Result<()> {

@@ -36,10 +36,15 @@ impl Notifier {
         self.runtime.project.runs().join(format!("notified/{}", files::digest(key)))
     }
 
+    /// False if some process has done so before.
+    pub(crate) fn mark_sent(&self, key: &str) -> bool {
+        files::open(&self.marker(key), std::fs::File::options().write(true).create_new(true)).is_ok()
+    }
+
     /// Sends the event, unless some process has sent the one with this key. `message` is for a person to read.
     pub fn once(&mut self, key: &str, event: &str, describe: impl FnOnce() -> (String, Value)) {
         let Some(command) = self.runtime.settings().notify.clone() else { return };
-        if files::open(&self.marker(key), std::fs::File::options().write(true).create_new(true)).is_err() {
+        if !self.mark_sent(key) {
             return;
         }
         let (root, (message, details)) = (self.runtime.project.root().to_owned(), describe());

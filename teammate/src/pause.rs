@@ -42,8 +42,11 @@ impl PauseState {
     pub(crate) fn begin(&mut self, pause: Pause, settings: Arc<Settings>) {
         let kind = if pause.kind == PauseKind::Setup && self.is_hopeful { PauseKind::Outage } else { pause.kind };
         let gap = gap(kind, settings.model.retry_delay.0, self.failed_trials);
-        self.failed_trials += 1;
-        self.next_trial = gap.filter(|_| self.is_resident).map(|gap| Instant::now() + gap);
+        // Tasks that ran side by side meet one outage together, and that is no row of failed trials.
+        if self.next_trial().is_none() || self.pause.as_ref().is_none_or(|known| known.kind != pause.kind) {
+            self.failed_trials += 1;
+            self.next_trial = gap.filter(|_| self.is_resident).map(|gap| Instant::now() + gap);
+        }
         self.settings = (pause.kind == PauseKind::Setup && self.is_resident).then_some(settings);
         self.pause = Some(pause);
     }

@@ -4,7 +4,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use board_core::{Analysis, Board, Cause, OpenTask, Stuck, Team, View};
+use board_core::{Analysis, Board, Cause, Halt, OpenTask, Stuck, Team, View};
+use jiff::Timestamp;
 use serde_json::json;
 use task_core::{BlockedKind, Result, State, exit, text};
 
@@ -44,6 +45,8 @@ pub(crate) struct Review {
     /// By their descriptions.
     deadlocks: HashMap<String, Deadlock>,
     lacks_teammate_since: Option<Instant>,
+    /// The last halt that this teammate has spoken of.
+    named_halt: Option<Timestamp>,
 }
 
 impl Review {
@@ -56,6 +59,7 @@ impl Review {
             earliest: now,
             deadlocks: HashMap::new(),
             lacks_teammate_since: None,
+            named_halt: None,
         }
     }
 
@@ -96,13 +100,21 @@ impl Review {
 
         let is_sure = self.name_deadlocks(&analysis, parts.console, parts.notifier);
         let is_settled = is_sure && !view.is_being_written() && !view.is_adding();
-        call_for_people(&parts.watcher.board, view, parts.notifier);
+        let halt = view.holds().halt(view.cards(), &analysis);
+        match &halt {
+            // It must not catch tasks that are added another day.
+            Some(halt) if halt.waiting == 0 && is_settled => parts.watcher.board.lift_halt()?,
+            Some(halt) if halt.waiting > 0 => self.name_halt(halt, parts.console, parts.notifier),
+            _ => {}
+        }
+        call_for_people(&parts.watcher.board, view, halt.as_ref(), &analysis, parts.notifier);
+        let awaits_resume = view.holds().is_paused() && view.cards().any(|task| task.state == State::Pending);
         if is_settled && analysis.moving.is_empty() && std::mem::take(&mut self.has_worked) {
             note_rest(&mut parts, &analysis)?;
         }
         // Another teammate's coming or going raises no event here, so one that is draining keeps looking.
         self.due = (!is_settled || !self.is_resident).then(|| self.earliest.max(start + SETTLE / 3));
-        Ok(if is_settled && may_leave { self.drained(&parts, &analysis) } else { None })
+        Ok(if is_settled && may_leave && !awaits_resume { self.drained(&parts, &analysis) } else { None })
     }
 
     /// Names each deadlock once. False while one is too new to be sure of.
@@ -127,6 +139,19 @@ impl Review {
             notifier.rearm(mended);
         }
         self.deadlocks.values().all(|deadlock| deadlock.is_named)
+    }
+
+    fn name_halt(&mut self, halt: &Halt, console: &Console, notifier: &mut Notifier) {
+        if self.named_halt.replace(halt.since) == Some(halt.since) {
+            return;
+        }
+        let message = format!("With {} left, the work is {}", text::count(halt.waiting, "task"), halt.detail);
+        // One that is draining says so as it leaves.
+        if self.is_resident {
+            console.say(&message);
+        }
+        let details = json!({"tasks": halt.tasks, "reason": halt.reason, "waiting": halt.waiting});
+        notifier.once(&format!("halted {}", halt.since), "halted", || (message, details));
     }
 
     fn drained(&mut self, parts: &Parts, analysis: &Analysis) -> Option<u8> {
@@ -160,7 +185,7 @@ impl Review {
 }
 
 /// A decision is only worth a notice once what it waits for is done.
-fn call_for_people(board: &Board, view: &View, notifier: &mut Notifier) {
+fn call_for_people(board: &Board, view: &View, halt: Option<&Halt>, analysis: &Analysis, notifier: &mut Notifier) {
     if !notifier.is_on() {
         return;
     }
@@ -170,7 +195,17 @@ fn call_for_people(board: &Board, view: &View, notifier: &mut Notifier) {
     for open in view.cards().filter(needs_person) {
         // A decision dropped in by hand is stored anew at first sight, which is no second event.
         let moment = if open.blocked_kind == Some(BlockedKind::Decision) { 0 } else { open.revision };
-        notifier.once(&format!("{} {} {moment}", open.id, open.order), "needs_person", || {
+        let key = format!("{} {} {moment}", open.id, open.order);
+        // Tasks that fail alike get one notice between them if they halt the board, so theirs wait until that is known.
+        if let Some(place) = view.holds().streak().position(|id| *id == open.id) {
+            if halt.is_some_and(|halt| halt.waiting > 0) {
+                notifier.mark_sent(&key);
+            }
+            if (place > 0 || view.holds().is_halted()) && !analysis.moving.is_empty() {
+                continue;
+            }
+        }
+        notifier.once(&key, "needs_person", || {
             let task = board.get(&open.id).ok().flatten();
             let title = task.as_ref().map(|task| task.label()).unwrap_or_default();
             let title = text::clip(&title, 500);

@@ -26,5 +26,6 @@ pub fn run(cli: Cli, keys: Keys) -> Result<u8> {
     if identity.command.is_none() {
         let _ = runtime.find_model(identity.model.as_deref())?;
     }
-    subagent::block_on(async { Worker::new(&cli, runtime, &board, team)?.run().await })?
+    let work = async { Worker::new(&cli, runtime, &board, team)?.run().await };
+    subagent::block_on(async { tokio::task::LocalSet::new().run_until(work).await })?
 }

@@ -1,4 +1,4 @@
-//! The teammate's loop: look, answer mail, claim and work, or sleep until something happens.
+//! The teammate's loop: record what has ended, look, fill a free seat with a reply or a task, or sleep.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,21 +18,22 @@ use crate::job::Job;
 use crate::mail::Batch;
 use crate::memory::Memory;
 use crate::notify::{FINISHED, Notifier, PAUSED};
+use crate::pool::{Ended, Heard, Pool};
 use crate::profile::Profile;
 use crate::recorder::{Recorder, Synced};
-use crate::reply_observer::ReplyObserver;
 use crate::review::{Parts, Review};
 use crate::table_writer::TableWriter;
 
 /// How long a resident teammate rests after a fault of the disk, before trying again.
 const AFTER_FAULT: Duration = Duration::from_secs(1);
-/// How often a teammate at work looks up: for a cancel, a stop, or another's death.
+/// How often a teammate at work looks up: for a stop, or another's death.
 const TICK: Duration = Duration::from_millis(200);
 /// Beside a longer task a sync is not worth hiding.
 const QUICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Worker {
     is_resident: bool,
+    halt_after: usize,
     runtime: Arc<Runtime>,
     team: Team,
     profile: Profile,
@@ -41,11 +42,17 @@ pub(crate) struct Worker {
     notifier: Notifier,
     review: Review,
     inbox: TeammateInbox,
+    pool: Pool,
     recorder: Recorder,
+    /// Claims whose outcomes could not be recorded. Whoever recovers one kills all of this teammate's processes, so
+    /// they are let go only once nothing is running.
+    unrecorded: Vec<Claim>,
     console: Console,
     stop: CancellationToken,
     /// The task that last met a pause. Trying another first keeps one bad request from holding up the rest.
     paused_on: Option<TaskId>,
+    /// Whether it has said that the team is paused.
+    knows_of_pause: bool,
     /// Since when an outcome has found the disk full.
     full_since: Option<Instant>,
     /// Last, so that the teammate counts as alive until its notices are sent.
@@ -57,20 +64,27 @@ impl Worker {
         let stop = Signals::token();
         let availability = Availability::new(team.sit(&cli.name)?, !cli.drain);
         board.create()?;
+        if cli.halt.halt_after == 0 {
+            board.lift_halt()?;
+        }
         if let Some(warning) = board.disk_warning() {
             note!("{}: {warning}", cli.name);
         }
         Ok(Self {
             is_resident: !cli.drain,
+            halt_after: cli.halt.halt_after,
             profile: Profile::new(&cli.name),
             watcher: BoardWatcher::open(board, Taker::Nobody, &[&team.folder(&cli.name)], cli.poll.0)?,
             tables: TableWriter::new(board),
             notifier: Notifier::new(&runtime),
             review: Review::new(!cli.drain),
             inbox: TeammateInbox::new(Memory::open(&team, &cli.name)?),
+            pool: Pool::new(cli.jobs),
             recorder: Recorder::default(),
+            unrecorded: Vec::new(),
             console: Console::new(&cli.name),
             paused_on: None,
+            knows_of_pause: false,
             full_since: None,
             availability,
             runtime,
@@ -82,9 +96,18 @@ impl Worker {
     /// Returns the exit status.
     pub(crate) async fn run(mut self) -> Result<u8> {
         let code = self.work_until_stopped().await;
+        // After a fault nothing new starts, but what is running gets to finish.
+        let mut recorded = Ok(());
+        while !self.pool.is_empty() {
+            self.keep_watch_at_work();
+            recorded = recorded.and(self.attend(None).await);
+        }
         let synced = self.await_syncs(0).await;
         self.runtime.close().await;
-        let code = synced.and(code)?;
+        let code = synced.and(recorded).and(code)?;
+        if self.stop.is_cancelled() {
+            self.console.say("stopped");
+        }
         if !self.is_resident || self.tables.due().is_some() {
             self.tables.write()?;
         }
@@ -105,7 +128,6 @@ impl Worker {
                 Err(error) => return Err(error),
             }
         }
-        self.console.say("stopped");
         Ok(if self.is_resident { exit::OK } else { exit::FAILED })
     }
 
@@ -117,28 +139,55 @@ impl Worker {
 
     /// Does one thing, or sleeps. Returns the exit status once a draining teammate is through.
     async fn step(&mut self) -> Result<Option<u8>> {
-        self.heed_stop();
+        while let Some(ended) = self.pool.next_ended() {
+            self.take_in(ended).await?;
+        }
         if let Some(member) = self.profile.reread(&self.team, &self.runtime, &self.console) {
             self.watcher.view.set_taker(Taker::Member(Box::new(member)));
             self.review.note_change();
         }
-        self.announce()?;
-        self.keep_watch()?;
-        if self.stop.is_cancelled() || self.answer_mail().await? {
+        if self.pool.is_empty() {
+            self.unrecorded.clear();
+            self.keep_watch()?;
+        } else {
+            self.keep_watch_at_work();
+        }
+        if self.stop.is_cancelled() {
             return Ok(None);
         }
+        if !self.pool.has_room() || !self.unrecorded.is_empty() {
+            return self.attend(None).await.and(Ok(None));
+        }
+        if !self.answer_mail().await? {
+            match self.claim()? {
+                ClaimResult::Claimed(claim, slots) => self.start(Job::new(claim, slots, &self.profile, &self.stop)),
+                ClaimResult::Nothing(retry) => return self.rest(retry).await,
+            }
+        }
+        if self.pool.has_room() {
+            // Each is at work while the next is being claimed.
+            tokio::task::yield_now().await;
+            return Ok(None);
+        }
+        self.attend(None).await.and(Ok(None))
+    }
+
+    fn claim(&mut self) -> Result<ClaimResult> {
         let wants_model = self.availability.is_paused() || self.watcher.view.has_ready_for_agent();
         let with_agent = wants_model && self.can_think()?;
         let owner = self.profile.name().as_str();
-        let retry =
-            match self.watcher.claim(&self.runtime, owner, self.runtime.tag(), with_agent, self.paused_on.as_ref())? {
-                ClaimResult::Claimed(claim, slots) => {
-                    return self.work(Job::new(claim, slots, &self.profile, &self.stop)).await.and(Ok(None));
-                }
-                ClaimResult::Nothing(retry) => retry,
-            };
+        self.watcher.claim(&self.runtime, owner, self.runtime.tag(), with_agent, self.paused_on.as_ref())
+    }
+
+    /// There is a free seat, and nothing to fill it with before `retry`.
+    async fn rest(&mut self, retry: Option<Instant>) -> Result<Option<u8>> {
         if !self.recorder.is_idle() {
             return self.await_syncs(0).await.and(Ok(None));
+        }
+        if !self.pool.is_empty() {
+            let until =
+                retry.into_iter().chain(self.availability.next_trial()).fold(Instant::now() + TICK, Instant::min);
+            return self.attend(Some(until)).await.and(Ok(None));
         }
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));
@@ -149,6 +198,17 @@ impl Worker {
         Ok(None)
     }
 
+    /// Waits a tick for some work to end. With `watch_until`, a change on the board ends the wait too.
+    async fn attend(&mut self, watch_until: Option<Instant>) -> Result<()> {
+        let ended = tokio::select! {
+            biased;
+            Some(ended) = self.pool.next() => ended,
+            () = self.watcher.wait(watch_until), if watch_until.is_some() => return Ok(()),
+            () = tokio::time::sleep(TICK) => return Ok(()),
+        };
+        self.take_in(ended).await
+    }
+
     fn heed_stop(&self) {
         if self.availability.is_asked_to_stop() {
             self.stop.cancel();
@@ -157,8 +217,16 @@ impl Worker {
 
     /// What every teammate does for the board, whether idle or at work.
     fn keep_watch(&mut self) -> Result<()> {
+        self.heed_stop();
+        self.heed_replies();
+        self.note_syncs()?;
+        self.announce()?;
         if self.watcher.look()? {
             self.review.note_change();
+        }
+        let is_paused = self.watcher.view.holds().is_paused();
+        if std::mem::replace(&mut self.knows_of_pause, is_paused) != is_paused {
+            self.console.say(if is_paused { "starts no task until `orchestrator team resume`" } else { "resumed" });
         }
         for task in self.watcher.repair()? {
             self.console.say(&format!("recovered {}, now {}", task.id, task.progress.word()));
@@ -175,6 +243,21 @@ impl Worker {
         self.review_if_due(false).map(drop)
     }
 
+    /// A fault in that is no reason to give up what is running.
+    fn keep_watch_at_work(&mut self) {
+        if let Err(error) = self.keep_watch() {
+            self.console.report(&error);
+        }
+    }
+
+    fn heed_replies(&mut self) {
+        match self.pool.heard() {
+            Heard::ReplyInPause => self.availability.resume(),
+            Heard::Reply => self.availability.keep_trying(),
+            Heard::Nothing => {}
+        }
+    }
+
     fn review_if_due(&mut self, is_idle: bool) -> Result<Option<u8>> {
         let Self { review, profile, team, watcher, tables, notifier, console, availability, .. } = self;
         let is_paused = availability.is_paused();
@@ -182,7 +265,7 @@ impl Worker {
     }
 
     fn can_think(&mut self) -> Result<bool> {
-        let can_think = self.availability.can_think(&self.profile, &self.runtime);
+        let can_think = !self.pool.has_trial() && self.availability.can_think(&self.profile, &self.runtime);
         self.announce().and(Ok(can_think))
     }
 
@@ -198,26 +281,7 @@ impl Worker {
         Ok(())
     }
 
-    /// Waits for `work` while keeping watch, and calls `on_tick` now and then.
-    async fn attend<T>(&mut self, work: impl Future<Output = T>, replies: &ReplyObserver, on_tick: impl Fn()) -> T {
-        let mut work = std::pin::pin!(work);
-        loop {
-            let ended = tokio::time::timeout(TICK, &mut work).await;
-            if replies.take_reply() {
-                self.availability.resume();
-            }
-            if let Ok(output) = ended {
-                return output;
-            }
-            on_tick();
-            self.heed_stop();
-            if let Err(error) = self.note_syncs().and(self.announce()).and_then(|()| self.keep_watch()) {
-                self.console.report(&error);
-            }
-        }
-    }
-
-    /// Deals with one batch of mail. False if there was none, or if it must wait for a pause to end.
+    /// Deals with one batch of mail, or starts to. False if there was none, or if it must wait for a pause to end.
     async fn answer_mail(&mut self) -> Result<bool> {
         let Some(batch) = Batch::collect(&self.inbox, &self.profile, &self.team)? else { return Ok(false) };
         self.await_syncs(0).await?;
@@ -229,27 +293,44 @@ impl Worker {
         }
         let runtime = self.runtime.clone();
         let board = self.watcher.board.clone();
-        let replies = ReplyObserver::default();
-        let observer = |event: Event| replies.observe(event);
-        let answer = self.stop.clone().run_until_cancelled_owned(batch.answer(&runtime, &board, &observer));
-        if let Some(pause) = self.attend(answer, &replies, || {}).await.transpose()?.flatten() {
-            self.pause(pause)?;
-        }
+        let stop = self.stop.clone();
+        self.pool.start(self.availability.is_paused(), true, |replies| async move {
+            let observer = |event: Event| replies.observe(event);
+            let answer = stop.run_until_cancelled(batch.answer(&runtime, &board, &observer)).await;
+            Ended::Reply(answer.unwrap_or(Ok(None)))
+        });
         Ok(true)
     }
 
-    async fn work(&mut self, job: Job) -> Result<()> {
+    fn start(&mut self, job: Job) {
         self.console.say(&format!("claimed {}", job.task().id));
         self.tables.note_change(job.task());
-        let start = Instant::now();
         let runtime = self.runtime.clone();
         let board = self.watcher.board.clone();
         let inbox = self.inbox.clone();
-        let replies = ReplyObserver::default();
-        let observer = |event: Event| replies.observe(event);
-        let outcome = self.attend(job.run(&runtime, &board, &inbox, &observer), &replies, || job.heed_cancel()).await;
+        self.pool.start(self.availability.is_paused(), job.task().needs_agent(), |replies| async move {
+            let outcome = job.run(&runtime, &board, &inbox, &|event: Event| replies.observe(event)).await;
+            Ended::Task(job, outcome)
+        });
+    }
+
+    async fn take_in(&mut self, ended: Ended) -> Result<()> {
+        self.heed_replies();
+        match ended {
+            Ended::Task(job, outcome) => self.record(job, outcome).await,
+            Ended::Reply(pause) => pause?.map_or(Ok(()), |pause| self.pause(pause)),
+        }
+    }
+
+    async fn record(&mut self, job: Job, outcome: Outcome) -> Result<()> {
+        let is_quick = job.age() < QUICK;
+        if job.was_paid(&outcome)
+            && let Err(error) = self.watcher.board.note_paid_attempt(job.task(), &outcome, self.halt_after)
+        {
+            self.console.report(&error);
+        }
         let mut claim = job.end(&outcome);
-        if Blame::of(&runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
+        if Blame::of(&self.runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
             claim.forbid_retry();
         }
         self.notifier.rearm(FINISHED);
@@ -258,7 +339,7 @@ impl Worker {
         // The choice of the next task must not depend on this outcome.
         let can_go_on = outcome.status == Status::Done && !view.is_awaited(&claim.task().id);
         let has_next = view.ready(false).next().is_some();
-        if start.elapsed() < QUICK && can_go_on && has_next && claim.begin_finish(&outcome).is_ok() {
+        if is_quick && can_go_on && has_next && claim.begin_finish(&outcome).is_ok() {
             let most = self.recorder.start(claim, outcome);
             return self.await_syncs(most).await.and(self.note_syncs());
         }
@@ -274,6 +355,7 @@ impl Worker {
                 error.is_disk_full() && self.full_since.get_or_insert_with(Instant::now).elapsed() < FULL_DISK_PATIENCE;
             let waits = is_passing || (self.is_resident && matches!(error, Error::Io { .. }));
             if !waits || self.stop.is_cancelled() {
+                self.unrecorded.push(claim);
                 return Err(error);
             }
             self.sit_out(&error).await;

@@ -22,6 +22,8 @@ sleep {{seconds}}; while [ -e behind ]; do sleep 0.01; done
 pub struct Storm {
     pub seed: u64,
     pub teammates: usize,
+    /// How many tasks each works on at once.
+    pub jobs: usize,
     pub tasks: usize,
     /// Kills, stops and editor saves.
     pub blows: [usize; 3],
@@ -61,7 +63,8 @@ impl Storm {
         };
         project.add((0..self.tasks).map(task).collect());
 
-        let start = |nth: usize| project.spawn(&format!("teammate w{nth} --identity 'Works in a storm.'"));
+        let start =
+            |nth: usize| project.spawn(&format!("teammate w{nth} --jobs {} --identity 'Works in a storm.'", self.jobs));
         let mut team: Vec<Process> = (0..self.teammates).map(start).collect();
         let (mut blows, mut stopped, mut open) = ([0; 3], Vec::<(usize, Instant)>::new(), Vec::new());
         let (mut done, mut moved) = (0, Instant::now());

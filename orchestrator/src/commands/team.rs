@@ -1,12 +1,13 @@
 use board_core::Board;
-use task_core::{Name, Result, exit, invalid, note, say};
+use task_core::{Name, Result, exit, invalid, note, say, text};
+use teammate::HaltFlag;
 
 use crate::app::App;
 use crate::roster::Teammate;
 use crate::screen;
-use crate::team_control::{list, start, stop};
+use crate::team_control::{hold_warning, list, start, stop};
 
-/// Start, stop and list teammates
+/// Start, pause, stop and list teammates
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrator team start")]
 pub struct Args {
@@ -17,8 +18,21 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Start teammates that outlive this terminal; with no name, all
-    #[command(after_help = "Example:\n  orchestrator team start runner-1 runner-2")]
-    Start { names: Vec<Name> },
+    #[command(after_help = "Example:\n  orchestrator team start runner-1 runner-2 --jobs 4")]
+    Start {
+        names: Vec<Name>,
+        /// How many tasks each works on at once
+        #[arg(long, short, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+        jobs: u16,
+        #[command(flatten)]
+        halt: HaltFlag,
+    },
+    /// Let running tasks finish, and start no other until `team resume`
+    #[command(after_help = "Example:\n  orchestrator team pause && orchestrator wait")]
+    Pause,
+    /// Go on after `team pause`, or after a halt
+    #[command(after_help = "Example:\n  orchestrator team resume")]
+    Resume,
     /// Stop teammates, handing their tasks back; with no name, all
     #[command(after_help = "Example:\n  orchestrator team stop runner-1")]
     Stop { names: Vec<Name> },
@@ -39,16 +53,18 @@ impl Args {
             if names.is_empty() { team.names() } else { Ok(names) }
         };
         match self.action {
-            Action::Start { names } => {
+            Action::Start { names, jobs, halt } => {
                 let (names, runtime) = (chosen(names)?, app.runtime()?);
                 if names.is_empty() {
                     return Err(invalid!(
                         "there is no teammate yet; write .team/NAME/identity.md, or run `orchestrator init`"
                     ));
                 }
+                let mut flags = Vec::from_iter((jobs > 1).then(|| format!("--jobs={jobs}")));
+                flags.extend((halt.halt_after != HaltFlag::USUAL).then(|| format!("--halt-after={}", halt.halt_after)));
                 let mut code = exit::OK;
                 for name in &names {
-                    match start(&runtime, name) {
+                    match start(&runtime, name, &flags) {
                         Ok(started) => {
                             started.warnings.iter().for_each(|warning| note!("{warning}"));
                             say!("{name} {}", started.state);
@@ -59,8 +75,13 @@ impl Args {
                         }
                     }
                 }
+                if let Some(warning) = hold_warning(&Board::open(&app.project)?) {
+                    note!("warning: {warning}");
+                }
                 Ok(code)
             }
+            Action::Pause => app.require_person("pause the team").and_then(|()| pause(&Board::open(&app.project)?)),
+            Action::Resume => app.require_person("resume the team").and_then(|()| resume(&Board::open(&app.project)?)),
             Action::Stop { names } => app.require_person("stop teammates").and_then(|()| stop(&team, chosen(names)?)),
             Action::List { json: true } => {
                 list(&Board::open(&app.project)?).map(|team| screen::print_json(&team)).and(Ok(exit::OK))
@@ -71,4 +92,23 @@ impl Args {
             }
         }
     }
+}
+
+fn pause(board: &Board) -> Result<u8> {
+    board.pause()?;
+    match list(board)?.iter().map(|teammate| teammate.tasks.len()).sum() {
+        0 => say!("paused"),
+        running => say!("paused, with {} still running", text::count(running, "task")),
+    }
+    Ok(exit::OK)
+}
+
+fn resume(board: &Board) -> Result<u8> {
+    let was_held = hold_warning(board).is_some();
+    board.resume()?;
+    say!("{}", if was_held { "resumed" } else { "the team was not paused" });
+    if list(board)?.iter().all(|teammate| teammate.pid.is_none()) {
+        note!("no teammate is running; `orchestrator team start` starts them");
+    }
+    Ok(exit::OK)
 }

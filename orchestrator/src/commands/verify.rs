@@ -78,7 +78,7 @@ impl Args {
         cancel: &CancellationToken,
         verdict: &mut Verdict,
     ) -> Result<()> {
-        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&task.spec.uses)).await.transpose()?;
+        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&task.slot_names())).await.transpose()?;
         let _pinned = cancel.run_until_cancelled(pin(board, &task.id)).await.transpose()?;
         if board.get(&task.id)?.is_none_or(|now| now.progress != task.progress) {
             return Err(invalid!("it has changed since this began; verify it again"));

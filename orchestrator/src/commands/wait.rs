@@ -1,9 +1,10 @@
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use task_core::{Result, Span, exit, note, say};
+use task_core::{Result, Span, TaskId, exit, note, say, text};
 
 use crate::app::{App, BoardChoice};
-use crate::overview::Overview;
+use crate::overview::{Overview, outcome_line};
 use crate::progress::Progress;
 use crate::{screen, wait};
 
@@ -13,12 +14,16 @@ const LINE_EVERY: Duration = Duration::from_secs(5);
 /// Wait until no more progress is possible, then show the status
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   orchestrator team start && orchestrator wait --timeout 8h
+  orchestrator wait A1 A2 && make paper
 
 Exit status: 0 all is done, cancelled or behind a decision; 1 a task failed, asks a question, has no teammate
 or is paused until you act; 3 deadlock; 124 timeout.")]
 pub struct Args {
+    /// Wait for these tasks alone, and show only them
+    #[arg(value_name = "ID")]
+    ids: Vec<TaskId>,
     /// Give up after this long, such as 90s, 5m or 2h
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
@@ -30,6 +35,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let (board, progress) = (app.board(&BoardChoice::default())?, Progress::new());
+        let ids = self.ids.iter().map(|id| Ok(board.require(id)?.id)).collect::<Result<Vec<_>>>()?;
         let (mut ended, mut before, mut said) = (0, 0, None::<(Instant, usize)>);
         let on_progress = |left: usize, running: usize| {
             ended += usize::saturating_sub(std::mem::replace(&mut before, left), left);
@@ -41,16 +47,27 @@ impl Args {
                 progress.passing(&format!("{left} to go, {running} running"));
             }
         };
-        let code = subagent::block_on(wait::until_rest(&board, self.timeout.map(|timeout| timeout.0), on_progress))??;
+        let code =
+            subagent::block_on(wait::until_rest(&board, &ids, self.timeout.map(|timeout| timeout.0), on_progress))??;
         drop(progress);
         if code == exit::TIMEOUT {
             note!("orchestrator: gave up waiting; the teammates go on");
         }
         let overview = Overview::take(&board, &BoardChoice::default())?;
+        let by_id: HashMap<_, _> = overview.tasks.iter().map(|task| (&task.id, task)).collect();
         if self.json {
             screen::print_json(&overview.json())
-        } else {
+        } else if ids.is_empty() {
             say!("{}", overview.text())
+        } else {
+            let stuck: HashMap<_, _> = overview.analysis.stuck.iter().map(|stuck| (&stuck.id, &stuck.detail)).collect();
+            for task in ids.iter().filter_map(|id| by_id.get(id)) {
+                say!("{}{}", outcome_line(task), stuck.get(&task.id).map(|why| text::line(why)).unwrap_or_default());
+            }
+        }
+        if let Some(id) = ids.iter().find(|id| !by_id.contains_key(id)) {
+            note!("orchestrator: {id} was removed meanwhile, or its file cannot be read");
+            return Ok(code.max(exit::FAILED));
         }
         Ok(code)
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent::exchange::Delegation;
 use subagent::{Brief, Definition, Runtime, Tool, ToolSpec, arguments};
-use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, TaskId, fields, files, invalid, note, os, text};
+use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, TaskId, fields, files, invalid, note, text};
 use teammate::TableWriter;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -23,18 +23,12 @@ use crate::screen;
 pub(super) const NAME: &str = "spawn_subagent";
 /// The most of one summary that enters the main conversation.
 const SUMMARY_BYTES: usize = 4000;
-/// The files that this process holds open for each subagent, and for everything else.
+/// The files that this process holds open for each subagent.
 const FILES_EACH: u64 = 6;
-const FILES_BESIDES: u64 = 100;
 
-/// How many subagents can run at once: as many as asked, unless even the hard limit on open files is too low.
+/// How many subagents can run at once.
 pub fn pool_width(jobs: u16) -> usize {
-    let limit = os::raise_file_limit(u64::from(jobs) * FILES_EACH + FILES_BESIDES);
-    let width = (limit.saturating_sub(FILES_BESIDES) / FILES_EACH).clamp(1, jobs.into());
-    if width < jobs.into() {
-        note!("running {width} at once, since only {limit} files may be open; `ulimit -n` raises that");
-    }
-    width as usize
+    teammate::width_within_file_limit(jobs, FILES_EACH)
 }
 
 pub(super) struct SpawnSubagent {

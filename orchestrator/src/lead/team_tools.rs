@@ -17,6 +17,7 @@ use crate::{team_control, wait};
 
 /// Far more than a request needs; it stops a model that has fallen into a loop.
 const MAX_TEAM: usize = 32;
+const MAX_JOBS: u16 = 64;
 /// Follows any text that was written for a person, and has commands in it.
 pub const FOR_THE_USER: &str =
     "Those commands are for the user's own shell. You have spawn_agent, add_tasks with `update`, and retry_tasks.";
@@ -24,8 +25,11 @@ pub const FOR_THE_USER: &str =
 pub(super) struct SpawnAgent(pub Arc<Runtime>);
 
 impl SpawnAgent {
-    fn spawn(&self, name: &Name, identity: &str) -> Result<String> {
+    fn spawn(&self, name: &Name, identity: &str, jobs: Option<u16>) -> Result<String> {
         let team = Team::of(&self.0.project);
+        if jobs > Some(MAX_JOBS) {
+            return Err(invalid!("`jobs` goes up to {MAX_JOBS}; only the user can start a wider teammate"));
+        }
         // What is checked must be what a later reader sees, so nothing that decoding would change is left in it.
         let identity = identity.replace("\r\n", "\n").replace('\r', "\n").replace(['\u{feff}', '\0'], "");
         let parsed = Identity::parse(&identity)?;
@@ -41,7 +45,9 @@ impl SpawnAgent {
         }
         let kept =
             if team.create(name, &identity)? { "" } else { " It already existed, and keeps the identity that it had." };
-        let started = team_control::start(&self.0, name)?;
+        let flags = Vec::from_iter(jobs.filter(|jobs| *jobs > 1).map(|jobs| format!("--jobs={jobs}")));
+        let mut started = team_control::start(&self.0, name, &flags)?;
+        started.warnings.extend(team_control::hold_warning(&Board::open(&self.0.project)?).map(str::to_owned));
         Ok(format!("{name} {}.{kept} {}", started.state, started.warnings.join(" ")).trim_end().to_owned())
     }
 }
@@ -53,6 +59,8 @@ struct SpawnArguments {
     name: Name,
     /// what it does and must leave to others; may open with YAML front matter giving `skills`
     identity: String,
+    /// how many tasks it works on at once; default 1
+    jobs: Option<u16>,
 }
 
 impl Tool for SpawnAgent {
@@ -62,9 +70,9 @@ impl Tool for SpawnAgent {
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        Box::pin(
-            async move { arguments(input).and_then(|SpawnArguments { name, identity }| self.spawn(&name, &identity)) },
-        )
+        Box::pin(async move {
+            arguments(input).and_then(|SpawnArguments { name, identity, jobs }| self.spawn(&name, &identity, jobs))
+        })
     }
 }
 
@@ -96,7 +104,7 @@ impl Tool for WaitForTasks {
         Box::pin(async move {
             let timeout = arguments::<WaitArguments>(input)?.timeout.filter(|timeout| timeout.as_f64() != Some(0.0));
             let timeout = timeout.map(|timeout| text::of_value(&timeout).parse::<Span>()).transpose()?;
-            let code = wait::until_rest(&self.board, timeout.map(|timeout| timeout.0), |_, _| {}).await?;
+            let code = wait::until_rest(&self.board, &[], timeout.map(|timeout| timeout.0), |_, _| {}).await?;
             let opening =
                 if code == exit::TIMEOUT { "The wait timed out; the work goes on." } else { "Nothing more can move." };
             let overview = Overview::take(&self.board, &BoardChoice::default())?;

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
 
+use crate::causes::Group;
 use crate::language::Language;
 use crate::overview::Overview;
 use crate::screen;
@@ -126,12 +127,14 @@ impl Report {
     fn sections(&self) -> Vec<Section> {
         let (overview, language) = (&self.overview, self.language);
         let blocked = |kinds: &[BlockedKind]| {
-            let item = |task: &Task| {
+            let item = |group: &Group| {
+                let task = group.first();
                 let said =
                     if task.is_decision() { task.shown().spec.description } else { task.progress.reason.clone() };
-                (format!("{}: {}", task.id, said.unwrap_or_default()), Some(overview.remedy(task)))
+                let others = language.other_wordings(group.other_wordings().len());
+                (format!("{}{others}: {}", group.ids(), said.unwrap_or_default()), Some(group.remedy()))
             };
-            overview.blocked(kinds).into_iter().map(item).collect()
+            overview.groups(kinds).iter().map(item).collect()
         };
         let plain = |lines: Vec<String>| lines.into_iter().map(|line| (line, None)).collect();
         let listed = |ids: Vec<&TaskId>, command: Option<String>| {
@@ -206,6 +209,7 @@ impl Report {
         json!({
             "counts": overview.counts, "elapsed_seconds": elapsed, "work_seconds": work, "usage": self.usage(),
             "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
+            "causes": overview.causes_json(), "halt": overview.halt,
             "stuck": overview.analysis.stuck, "stale": overview.stale, "changed_outputs": overview.changed_outputs,
             "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(),
             "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),

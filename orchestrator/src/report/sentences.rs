@@ -11,6 +11,13 @@ impl Language {
         self.pick(format!("and {count} more"), format!("另有 {count} 项"))
     }
 
+    pub(super) fn other_wordings(self, others: usize) -> String {
+        match others + 1 {
+            1 => String::new(),
+            ways => self.pick(format!(", worded in {ways} ways"), format!("，共 {ways} 种问法")),
+        }
+    }
+
     pub(super) fn headline(
         self,
         done: usize,

@@ -113,7 +113,8 @@ impl Screen {
         let running: Vec<&Task> =
             overview.tasks.iter().filter(|task| task.progress.state == State::InProgress).collect();
         let members = if overview.choice.fanout.is_none() { app.team().members()? } else { Vec::new() };
-        overview.teammates = members.iter().map(|member| Teammate::of(member, &running, &overview.spending)).collect();
+        let shown = |member| Teammate::of(member, &running, &overview.spending, overview.holds.is_paused());
+        overview.teammates = members.iter().map(shown).collect();
         Ok(before != Teammate::lines(&overview.teammates))
     }
 

@@ -56,7 +56,8 @@ impl MailReply<'_> {
         let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&session, &brief, prompt::TALK)?);
         let subsets = Subsets(brief.tools.iter().cloned().collect());
         let tools = Toolbox::limited(&session, team_tools, &subsets, Some(finish::spec(false, false, &[]))).await;
-        let mut conversation = Conversation::open(&session.folder, &model, system + tools.instructions(), tools.specs())?;
+        let mut conversation =
+            Conversation::open(&session.folder, &model, system + tools.instructions(), tools.specs())?;
         conversation.say(&message)?;
         let mut agent = Agent::new(&model, &tools, &brief.who, None, observer);
         agent.max_turns = MAX_TURNS;

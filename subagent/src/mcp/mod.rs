@@ -27,11 +27,11 @@ impl Warm {
         join_all(servers.iter().map(|server| server.close())).await;
     }
 
-    /// The running server of this name and entry if it is kept warm, else a new one.
+    /// A running server of this name and entry if it is kept warm, else a new one. Tasks that run at once never share one.
     pub(crate) fn server(&self, name: String, entry: Entry, is_warm: bool) -> Arc<Server> {
         let mut servers = locked(&self.0);
         servers.retain(|server| server.name != name || (is_warm && server.entry == entry));
-        let running = servers.iter().find(|server| server.name == name).cloned();
+        let running = servers.iter().find(|server| server.name == name && Arc::strong_count(server) == 1).cloned();
         running.unwrap_or_else(|| {
             let server = Arc::new(Server::new(name, entry, is_warm));
             servers.extend(is_warm.then(|| server.clone()));

@@ -142,6 +142,12 @@ impl Task {
         placeholders::resolve(self)
     }
 
+    /// Its `uses`, filled in.
+    pub fn slot_names(&self) -> Vec<String> {
+        let names = self.spec.uses.iter().map(|name| self.fill(name).unwrap_or_else(|_| name.clone()));
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
     /// The text with each `{{key}}` filled in from this task. An error reads on from the name of what held the text.
     pub fn fill(&self, template: &str) -> Result<String> {
         placeholders::fill(template, self)

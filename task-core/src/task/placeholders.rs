@@ -44,7 +44,7 @@ fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
 
 pub(super) fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
     let single = [&spec.title, &spec.description, &spec.run, &spec.check, &spec.table];
-    single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs)
+    single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs).chain(&spec.uses)
 }
 
 pub(super) fn mentions(task: &Task, key: &str) -> bool {
@@ -79,6 +79,7 @@ pub(super) fn resolve(task: &Task) -> Result<Spec> {
         check: command("check", &spec.check)?,
         inputs: paths("inputs", &spec.inputs)?,
         outputs: paths("outputs", &spec.outputs)?,
+        uses: paths("uses", &spec.uses)?,
         ..spec.clone()
     })
 }

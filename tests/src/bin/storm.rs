@@ -8,11 +8,12 @@ use dawnboard_tests::storm::{Damage, Storm};
 fn main() -> ExitCode {
     let seed = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1);
     let purge = std::env::args().all(|argument| argument != "--no-purge");
-    let storm = Storm { seed, teammates: 12, tasks: 5000, blows: [1000, 200, 200], purge };
+    let jobs = std::env::args().find_map(|argument| argument.strip_prefix("--jobs=")?.parse().ok()).unwrap_or(1);
+    let storm = Storm { seed, teammates: 12, jobs, tasks: 5000, blows: [1000, 200, 200], purge };
     let verdict = storm.run();
     let [kills, stops, saves] = verdict.blows;
     println!(
-        "seed {seed}: {} teammates, {} tasks, {kills} kills, {stops} stops, {saves} editor saves",
+        "seed {seed}: {} teammates with --jobs {jobs}, {} tasks, {kills} kills, {stops} stops, {saves} editor saves",
         storm.teammates, storm.tasks
     );
     println!(

@@ -8,7 +8,7 @@ use crate::prelude::*;
 const STUBBORN: &str = "exec 9>>held; flock -n 9 || touch overlap; env -i /usr/bin/setsid /bin/sleep 500 & ";
 
 fn short_storm(purge: bool) -> Storm {
-    Storm { seed: 1, teammates: 6, tasks: 300, blows: [80, 15, 15], purge }
+    Storm { seed: 1, teammates: 6, jobs: 1, tasks: 300, blows: [80, 15, 15], purge }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What is wrong with the tasks themselves.
 
-use board_core::{Analysis, Board, Member, Presence, Scan};
+use board_core::{Board, Member, Presence, Scan};
 use task_core::{Settings, State, Task, exit, text};
 
 use super::{Findings, Level, paths};
@@ -36,7 +36,7 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
         member.presence.get_or_insert(Presence { pid: None, has_model: true, pause: None });
     }
     let cards = open_tasks(tasks);
-    for group in Analysis::of(cards.iter().collect(), &scan.problems, Some(&members)).groups() {
+    for group in board.holds().analyse(cards.iter().collect(), &scan.problems, Some(&members)).groups() {
         let level = if group[0].code == exit::OK { Level::Warning } else { Level::Problem };
         findings.add(
             level,
@@ -55,7 +55,9 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
 fn examine_slots(board: &Board, tasks: &[Task], findings: &mut Findings) {
     let to_run = || tasks.iter().filter(|task| task.progress.state == State::Pending);
     let sized = Settings::load(board.project()).unwrap_or_default().slots;
-    let is_unsized = |name: &&String| !sized.keys().any(|known| known.to_lowercase() == name.to_lowercase());
+    // A name with a placeholder is there to keep tasks apart, so one seat is what is meant.
+    let is_unsized =
+        |name: &&String| !name.contains("{{") && !sized.keys().any(|known| known.to_lowercase() == name.to_lowercase());
     for name in to_run().flat_map(|task| &task.spec.uses).filter(is_unsized).collect::<std::collections::BTreeSet<_>>()
     {
         findings.add(

@@ -8,7 +8,7 @@ use teammate::{TableWriter, remarks};
 
 use super::members::Members;
 use super::row_ids::RowIds;
-use crate::{hidden_failures, input, screen};
+use crate::{hidden_failures, input, screen, team_control};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -237,6 +237,9 @@ impl Args {
                 note!(
                     "warning: no teammate has the pool and skills for {ids}; start one with `teammate NAME --identity TEXT`"
                 );
+            }
+            if let Some(warning) = team_control::hold_warning(board) {
+                note!("warning: {warning}");
             }
             for remark in remarks::decisions(board, &tasks) {
                 note!("{remark}");

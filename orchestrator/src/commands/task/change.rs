@@ -6,6 +6,8 @@ use board_core::Board;
 use task_core::{BlockedKind, Result, Task, TaskId, exit, note, say};
 use teammate::TableWriter;
 
+use super::alike;
+
 /// Run tasks again, with a fresh set of attempts; old results stay in the history
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
@@ -13,6 +15,9 @@ use teammate::TableWriter;
 pub struct Retry {
     #[arg(value_name = "ID")]
     ids: Vec<TaskId>,
+    /// Also the tasks that failed for the same cause as those
+    #[arg(long, requires = "ids")]
+    alike: bool,
     /// Every task that failed
     #[arg(long)]
     failed: bool,
@@ -23,6 +28,9 @@ pub struct Retry {
 
 impl Retry {
     pub fn run(mut self, board: &Board) -> Result<u8> {
+        if self.alike {
+            self.ids = alike::with_alike(board, &self.ids)?;
+        }
         if self.failed || self.stale {
             let tasks = board.scan()?.tasks;
             let failed =
@@ -51,8 +59,9 @@ pub fn remove(board: &Board, ids: &[TaskId]) -> Result<u8> {
     each(board, ids, |id| board.remove(id))
 }
 
-pub fn answer(board: &Board, id: &TaskId, text: &str) -> Result<u8> {
-    each(board, std::slice::from_ref(id), |id| board.answer(id, text))
+pub fn answer(board: &Board, id: &TaskId, text: &str, with_alike: bool) -> Result<u8> {
+    let ids = if with_alike { alike::answer_ahead(board, id, text)? } else { vec![id.clone()] };
+    each(board, &ids, |id| board.answer(id, text))
 }
 
 /// Changes the tasks and prints their ids. A misspelt id stops it before anything has changed.

@@ -1,4 +1,5 @@
 mod add;
+mod alike;
 mod change;
 mod logs;
 mod members;
@@ -45,6 +46,9 @@ enum Action {
         id: TaskId,
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Also answer the tasks that ask the same, and those that a halt has kept from asking it
+        #[arg(long)]
+        alike: bool,
     },
 }
 
@@ -61,8 +65,8 @@ impl Args {
             Action::Cancel { ids } => app.require_person("cancel a task").and_then(|()| change::cancel(&board, &ids)),
             Action::Remove { ids } => app.require_person("remove a task").and_then(|()| change::remove(&board, &ids)),
             Action::Retry(args) => app.require_person("retry a task").and_then(|()| args.run(&board)),
-            Action::Answer { id, text } => {
-                app.require_person("answer a task").and_then(|()| change::answer(&board, &id, &text))
+            Action::Answer { id, text, alike } => {
+                app.require_person("answer a task").and_then(|()| change::answer(&board, &id, &text, alike))
             }
         }?;
         if let Some(advice) = makes_work.then(|| fanouts::advice_if_idle(&board)).flatten() {
