@@ -8,6 +8,7 @@ use task_core::{Project, Result, Tag, invalid};
 
 use crate::fanouts;
 
+#[derive(Clone)]
 pub struct App {
     pub project: Project,
     keys: Keys,
@@ -27,6 +28,10 @@ pub struct BoardChoice {
 impl App {
     pub fn new(project: Project, keys: Keys, flags: ModelFlags) -> Self {
         Self { project, keys, flags, is_under_worker: Tag::inherited() || subagent::is_under_agent() }
+    }
+
+    pub fn with_flags(&self, flags: ModelFlags) -> Self {
+        Self { flags, ..self.clone() }
     }
 
     pub fn runtime(&self) -> Result<Arc<Runtime>> {

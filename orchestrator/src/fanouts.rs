@@ -37,8 +37,6 @@ pub fn begin(project: &Project, id: &str, source: &str) -> Result<Lock> {
 pub fn advice_if_idle(board: &Board) -> Option<String> {
     let folder = board.folder().parent().filter(|folder| !Lock::is_held(&folder.join("lock")))?;
     let file = source(folder).filter(|file| board.project().path(file).is_file());
-    let file = file.map_or_else(|| "FILE".to_owned(), |file| text::shell_word(&file));
-    Some(format!(
-        "this fan-out is not running; `orchestrator fanout {file} --resume`, with the flags that it had, runs what is pending"
-    ))
+    let file = file.map(|file| format!(" {}", text::shell_word(&file))).unwrap_or_default();
+    Some(format!("this fan-out is not running; `orchestrator fanout{file} --resume` runs what is pending"))
 }

@@ -39,6 +39,14 @@ impl Progress {
         }
     }
 
+    /// Takes the bar away while `print` writes to stdout.
+    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
+        match &self.0 {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     pub fn line(&self, what: &str) {
         match &self.0 {
             Some(bar) => bar.println(text::line(what)),

@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use crate::attempt::Brief;
+use crate::model::CostLimit;
 use crate::process;
 use crate::process::{Scratch, sibling};
 use crate::runtime::Runtime;
@@ -29,6 +30,10 @@ pub struct Assignment {
     protocol: u32,
     pub brief: Brief,
     pub tag: Tag,
+    #[serde(default)]
+    cost_limit: Option<CostLimit>,
+    #[serde(default)]
+    keeps_stdout: bool,
     /// The orchestrator's finding, so that a wide pool neither repeats the test nor the warning.
     sandbox: Option<Result<(), String>>,
 }
@@ -58,6 +63,10 @@ pub fn read_request(input: &str) -> Result<(Task, Option<Assignment>)> {
 
 impl Assignment {
     pub fn apply(&self, runtime: &Runtime) {
+        runtime.meter.set_limit(self.cost_limit.clone());
+        if self.keeps_stdout {
+            runtime.keep_stdout();
+        }
         if let Some(found) = &self.sandbox {
             runtime.sandbox.get_or_init(|| found.clone());
         }
@@ -96,8 +105,14 @@ impl Delegation<'_> {
     pub async fn run(self, runtime: &Runtime) -> Result<Result<Outcome, String>> {
         let Self { task, brief, tag, cancel, on_line } = self;
         let mut request = json!(task);
-        request["dawnboard"]["assignment"] =
-            json!(Assignment { protocol: PROTOCOL, brief, tag, sandbox: runtime.sandbox.get().cloned() });
+        request["dawnboard"]["assignment"] = json!(Assignment {
+            protocol: PROTOCOL,
+            brief,
+            tag,
+            cost_limit: runtime.meter.limit(),
+            keeps_stdout: runtime.keeps_stdout(),
+            sandbox: runtime.sandbox.get().cloned()
+        });
         let mut command = tokio::process::Command::new(sibling("subagent")?);
         command.arg("--json").arg("-C").arg(runtime.project.root());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -1,6 +1,8 @@
 //! What one worker process has once: its project, settings, keys, child processes and connections.
 
 use std::collections::HashSet;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use task_core::settings::SandboxMode;
@@ -9,7 +11,7 @@ use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, locked, n
 use crate::http::Http;
 use crate::keys::Keys;
 use crate::live_settings::LiveSettings;
-use crate::model::{Config, Meter, Model, ModelFlags, PRESETS};
+use crate::model::{Config, CostLimit, Meter, Model, ModelFlags, PRESETS};
 use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
 use crate::sandbox::{MountStubs, Rights};
 use crate::{mcp, process, sandbox, warnings};
@@ -46,7 +48,8 @@ pub struct Runtime {
     /// Whether bubblewrap works here, or why not. Tried once, when first needed.
     pub(crate) sandbox: OnceLock<Result<(), String>>,
     pub(crate) http: Arc<Http>,
-    meter: Arc<Meter>,
+    pub(crate) meter: Arc<Meter>,
+    keeps_stdout: AtomicBool,
     pub(crate) warm: mcp::Warm,
     warned_of: Mutex<HashSet<String>>,
 }
@@ -63,6 +66,7 @@ impl Runtime {
             meter: Arc::new(Meter::new(&project, &settings)),
             sandbox: OnceLock::new(),
             http: Arc::default(),
+            keeps_stdout: AtomicBool::new(false),
             warm: mcp::Warm::default(),
             warned_of: Mutex::default(),
             project,
@@ -99,6 +103,20 @@ impl Runtime {
     /// Why no model may be called now, if the budget is spent.
     pub fn budget_pause(&self) -> Option<Pause> {
         self.meter.pause()
+    }
+
+    /// Calls no model once the attempts under `folder` have cost this much. Its subagents do likewise.
+    pub fn limit_cost(&self, folder: &Path, most: f64) {
+        self.meter.set_limit(Some(CostLimit::new(self.project.relative(folder).into(), most)));
+    }
+
+    /// Keeps the whole stdout of each task's command, as [`STDOUT_FILE`](crate::STDOUT_FILE). Its subagents do likewise.
+    pub fn keep_stdout(&self) {
+        self.keeps_stdout.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn keeps_stdout(&self) -> bool {
+        self.keeps_stdout.load(Ordering::Relaxed)
     }
 
     /// The project's limits and rules that are not in force. Each is given once in a process's life.

@@ -47,7 +47,7 @@ pub use span::Span;
 pub use survey::Survey;
 pub use tag::Tag;
 pub use task::{
-    Answer, BlockedKind, Decline, EstimatesFrom, Meta, Pick, Pool, Progress, Spec, State, Task, TaskOptions,
+    Answer, BlockedKind, Decline, EstimatesFrom, Meta, Pick, Pool, Progress, Spec, State, Task, TaskOptions, WorkDir,
 };
 pub use tool_limit::ToolLimit;
 

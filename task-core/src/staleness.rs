@@ -44,9 +44,10 @@ fn has_agent(task: &Task) -> bool {
 }
 
 /// The paths in the project that a command may mean, in one spelling.
-fn project_paths(project: &Project, command: &str) -> impl Iterator<Item = (String, Use)> {
-    named_paths(command).into_iter().filter_map(|(path, how)| {
-        let name = project.relative(Task::table_key(&path.to_string_lossy()).as_ref());
+fn project_paths(project: &Project, task: &Task, command: &str) -> impl Iterator<Item = (String, Use)> {
+    let work_dir = task.work_dir();
+    named_paths(command).into_iter().filter_map(move |(path, how)| {
+        let name = project.relative(Task::table_key(&work_dir.join(&path.to_string_lossy())).as_ref());
         let is_apart = |top: &str| Path::new(&name).starts_with(top);
         let is_outside = ["/", ".."].into_iter().chain(Project::PROTECTED_FOLDERS).any(is_apart);
         (!is_outside).then_some((name, how))
@@ -54,12 +55,12 @@ fn project_paths(project: &Project, command: &str) -> impl Iterator<Item = (Stri
 }
 
 /// What its `run` and `check` name, and do not plainly write.
-fn named_by(project: &Project, resolved: &Spec) -> BTreeMap<String, Use> {
+fn named_by(project: &Project, task: &Task, resolved: &Spec) -> BTreeMap<String, Use> {
     let mut named = BTreeMap::new();
     // Whatever the check reads, the work may have written.
-    let checked = resolved.check.iter().flat_map(|check| project_paths(project, check));
+    let checked = resolved.check.iter().flat_map(|check| project_paths(project, task, check));
     let checked = checked.map(|(name, how)| (name, if how == Use::Read { Use::Unknown } else { how }));
-    for (name, how) in checked.chain(resolved.run.iter().flat_map(|run| project_paths(project, run))) {
+    for (name, how) in checked.chain(resolved.run.iter().flat_map(|run| project_paths(project, task, run))) {
         named.entry(name).and_modify(|known| *known = if *known == Use::Written { *known } else { how }).or_insert(how);
     }
     // In quotes, or alone as in SQL, a `*` is no glob.
@@ -74,7 +75,7 @@ fn named_by(project: &Project, resolved: &Spec) -> BTreeMap<String, Use> {
 impl Task {
     /// The paths in the project that its commands may read, whether or not there are such files.
     pub fn named_paths(&self, project: &Project) -> Vec<String> {
-        self.resolve().map(|resolved| named_by(project, &resolved).into_keys().collect()).unwrap_or_default()
+        self.resolve().map(|resolved| named_by(project, self, &resolved).into_keys().collect()).unwrap_or_default()
     }
 }
 
@@ -129,7 +130,7 @@ impl Basis {
             let output = survey.fingerprint(&name, &own).ok().flatten();
             basis.upstream.insert(name, output);
         }
-        for name in named_by(project, resolved).into_keys().filter(is_new) {
+        for name in named_by(project, task, resolved).into_keys().filter(is_new) {
             let is_file = |path: &PathBuf| path.is_file() && !own.iter().any(|own| path.starts_with(own));
             if !basis.upstream.contains_key(&name) && survey.expand(&name).is_ok_and(|paths| paths.iter().any(is_file))
             {
@@ -145,7 +146,7 @@ impl Basis {
         self.wording = Some(wording(resolved, agent.is_some()));
         let own = own_files(project, task, resolved);
         let mut survey = Survey::new(project, false);
-        let uses = if self.named.is_empty() { BTreeMap::new() } else { named_by(project, resolved) };
+        let uses = if self.named.is_empty() { BTreeMap::new() } else { named_by(project, task, resolved) };
         for (name, then) in std::mem::take(&mut self.named) {
             let is_untouched = survey.stamp(&name, &own).is_ok_and(|now| now.as_ref() == Some(&then.stamp));
             let kept = match (uses.get(&name), agent) {
@@ -164,7 +165,7 @@ impl Basis {
                     .metadata()
                     .is_ok_and(|about| about.is_file() && about.modified().is_ok_and(|time| time < began))
             };
-            let scripts = commands.iter().flat_map(|command| project_paths(project, command));
+            let scripts = commands.iter().flat_map(|command| project_paths(project, task, command));
             for (name, _) in scripts.filter(|(name, how)| *how == Use::Run && is_older(name)) {
                 if !self.named.contains_key(&name)
                     && !self.inputs.contains_key(&name)

@@ -29,6 +29,7 @@ pub enum ClaimResult {
 pub struct BoardWatcher {
     pub board: Board,
     pub view: View,
+    only: Option<HashSet<TaskId>>,
     poll: Duration,
     rescanned: Instant,
     repaired: Option<Instant>,
@@ -38,7 +39,16 @@ impl BoardWatcher {
     pub fn open(board: &Board, taker: Taker, others: &[&Path], poll: Duration) -> Result<Self> {
         let view = View::open(board, taker, others)?;
         let poll = if view.events().is_some() { poll } else { poll.min(BLIND_POLL) };
-        Ok(Self { board: board.clone(), view, poll, rescanned: Instant::now(), repaired: None })
+        Ok(Self { board: board.clone(), view, only: None, poll, rescanned: Instant::now(), repaired: None })
+    }
+
+    /// Claims no other task from now on.
+    pub fn keep_to(&mut self, ids: HashSet<TaskId>) {
+        self.only = Some(ids);
+    }
+
+    pub fn may_claim(&self, id: &TaskId) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(id))
     }
 
     /// Brings the view up to date. True if the board may have changed.
@@ -103,7 +113,7 @@ impl BoardWatcher {
                     task.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
                 backing_off.map(&mut retry_in).is_none() && !passed.contains(&task.id) && !full.contains(&task.uses)
             };
-            let mut open = self.view.ready(with_agent).filter(&mut is_open);
+            let mut open = self.view.ready(with_agent).filter(|task| self.may_claim(&task.id)).filter(&mut is_open);
             let task = match open.next() {
                 Some(task) if put_off.contains(&task.id) => {
                     let rank = |task: &OpenTask| (put_off.contains(&task.id), Some(&task.id) == last);

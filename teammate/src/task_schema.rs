@@ -37,6 +37,8 @@ pub(crate) struct NewTask {
     check: Option<String>,
     /// a CSV path; each task becomes a column
     table: Option<String>,
+    /// the folder that it works in; default the project's
+    work_dir: Option<String>,
     /// files that it reads; a change makes its result stale
     inputs: Option<Vec<String>>,
     /// files that it must write

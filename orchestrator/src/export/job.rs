@@ -2,7 +2,7 @@
 
 use board_core::Board;
 use subagent::Step;
-use task_core::{Dependency, Result, Span, Spec, Task, text};
+use task_core::{Dependency, Result, Span, Spec, Task, WorkDir, text};
 
 pub enum Action {
     /// The task's own command, or its check.
@@ -31,6 +31,17 @@ pub enum Action {
 }
 
 impl Action {
+    /// The package's script does everything from the project's root.
+    fn start_in(&mut self, work_dir: &WorkDir) {
+        match self {
+            Self::Command { script, .. } | Self::Tried { script, .. } => *script = work_dir.enter(script),
+            Self::Show(path) | Self::Write { path, .. } | Self::Edit { path, .. } if !path.starts_with('$') => {
+                *path = work_dir.join(path);
+            }
+            _ => {}
+        }
+    }
+
     /// A file tool that failed did nothing.
     fn of(step: &Step, spec: &Spec) -> Option<Self> {
         let given = |key: &str| text::of_value(&step.input[key]).into_owned();
@@ -73,6 +84,9 @@ impl<'a> Job<'a> {
                 .collect(),
         };
         actions.extend(spec.check.clone().map(|script| Action::Command { script, is_check: true }));
+        for action in &mut actions {
+            action.start_in(&task.work_dir());
+        }
         let log = task.options()?.estimates_from.and_then(|from| from.file);
         Ok(Self { task, spec, actions, by_agent, dependencies: board.dependencies(task), log })
     }

@@ -82,14 +82,17 @@ impl Search<'_> {
         self.found.included.insert(name);
     }
 
-    /// Includes the files that a script names, from the project's root or from its own folder.
+    /// Includes the files that a script names, from the folder that its task works in or from its own.
     fn follow(&mut self, script: &str, folder: &Path, job: &Job) {
         let during = job.task.progress.started_at.zip(job.task.progress.finished_at);
+        let work_dir = job.task.work_dir();
         for word in words(script) {
             let module = word.replace('.', "/");
             let spellings = IMPLIED_ENDINGS.iter().map(|ending| format!("{word}{ending}")).chain([module + ".py"]);
             for spelling in spellings.filter(|spelling| !spelling.contains('\0')) {
-                for name in BTreeSet::from([self.name(spelling.as_ref()), self.name(&folder.join(&spelling))]) {
+                for name in
+                    BTreeSet::from([self.name(work_dir.join(&spelling).as_ref()), self.name(&folder.join(&spelling))])
+                {
                     let about = self.project.path(&name).metadata().ok();
                     // A script's own products are named in it too.
                     let changed =
@@ -163,6 +166,7 @@ impl Search<'_> {
                 Action::Other(_) => {}
             }
         }
+        self.note_folder(&self.name(job.task.work_dir().path()));
         for output in job.outputs() {
             self.note_folder(&self.name(output.as_ref()));
         }

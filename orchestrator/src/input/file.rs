@@ -7,10 +7,17 @@ use task_core::{Context, Result, invalid};
 
 const MAX_BYTES: u64 = 128 << 20;
 
-pub(super) struct Contents {
+pub struct Contents {
     pub bytes: Vec<u8>,
     /// Where it was found. A pipe has no such place.
     pub real: Option<PathBuf>,
+}
+
+impl Contents {
+    /// The same for the same file, whatever it holds; for a pipe, the same for the same bytes.
+    pub(super) fn source(&self, project: &task_core::Project) -> String {
+        self.real.as_ref().map_or_else(|| task_core::files::digest(&self.bytes), |real| project.relative(real))
+    }
 }
 
 pub(super) fn is_stdin(path: &Path) -> bool {

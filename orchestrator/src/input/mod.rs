@@ -10,6 +10,7 @@ mod xlsx;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use axis::Axis;
 use grid::Grid;
@@ -45,6 +46,9 @@ pub struct Options {
     /// Keep columns whose names look like a slip for a field, such as `blockedby`
     #[arg(long)]
     keep_columns: bool,
+    /// The file, if it has been read already. A pipe cannot be read twice.
+    #[arg(skip)]
+    pub contents: Option<Arc<file::Contents>>,
     /// The worksheet to read, where a workbook has several
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -82,20 +86,31 @@ impl List {
 }
 
 impl Options {
+    /// What the list's [`source`](List::source) will be, before any task is made.
+    pub fn source(&mut self, path: Option<&Path>, project: &Project) -> Result<String> {
+        let Some(path) = path else { return Ok(self.grid_source()) };
+        Ok(self.contents.insert(Arc::new(file::read(path, project.root())?)).source(project))
+    }
+
+    fn grid_source(&self) -> String {
+        let keys: Vec<String> = self.each.iter().map(|(key, _)| fields::canonical(key)).collect();
+        format!("--each {}", keys.join(" "))
+    }
+
     /// The tasks of a file, or of the defaults alone, once for each cell of the grid.
     pub fn read(&self, path: Option<&Path>, project: &Project) -> Result<List> {
         let grid = self.grid(path, project)?;
         let Some(path) = path else {
             let rows = self.rows(vec![Record::new("the task".to_owned(), Fields::new())], &grid, false)?;
-            let keys: Vec<String> = grid.0.iter().map(|axis| fields::canonical(&axis.key)).collect();
-            return Ok(List { rows, source: format!("--each {}", keys.join(" ")), is_piped: false });
+            return Ok(List { rows, source: self.grid_source(), is_piped: false });
         };
-        let file::Contents { bytes, real } = file::read(path, project.root())?;
-        let rows = self.records(&bytes, path).and_then(|records| self.rows(records, &grid, true));
+        let contents = self.contents.clone().map_or_else(|| file::read(path, project.root()).map(Arc::new), Ok)?;
+        let file::Contents { bytes, real } = &*contents;
+        let rows = self.records(bytes, path).and_then(|records| self.rows(records, &grid, true));
         Ok(List {
             rows: rows.map_err(|error| invalid!("{}: {error}", file::name(path)))?,
             is_piped: real.is_none(),
-            source: real.map_or_else(|| files::digest(&bytes), |real| project.relative(&real)),
+            source: contents.source(project),
         })
     }
 

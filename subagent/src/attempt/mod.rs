@@ -189,6 +189,11 @@ pub(crate) fn session_for(
     dependencies: &[Dependency],
 ) -> Result<Session> {
     let mut session = Session::in_scope(runtime, scope, runtime.project.path(folder), task.id.as_str())?;
+    session.work_dir = task.work_dir();
+    if !session.work_dir.is_root() && !runtime.project.path(session.work_dir.path()).is_dir() {
+        let folder = session.work_dir.path().display();
+        return Err(task_core::invalid!("its `work_dir`, {folder}, is not a folder; make it, or mend the path"));
+    }
     session.is_strict = task.is_strict(runtime.is_strict_by_default());
     let meta = &task.progress.meta;
     let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);

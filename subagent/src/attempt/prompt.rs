@@ -66,12 +66,13 @@ impl Work<'_> {
                 ),
             );
         }
-        add("Input files: ", spec.inputs.join(", "));
-        add("Files that you must write: ", spec.outputs.join(", "));
+        let names = |names: &[String]| text::join(names.iter().map(|name| self.session.name_for_agent(name)), ", ");
+        add("Input files: ", names(&spec.inputs));
+        add("Files that you must write: ", names(&spec.outputs));
         let options = &self.start.options;
         if let Some(from) = estimation::wanted(options, false) {
             let place = from.file.map_or("print its usual table of estimates".to_owned(), |file| {
-                format!("write its usual table of estimates to {file}")
+                format!("write its usual table of estimates to {}", self.session.name_for_agent(&file))
             });
             add("", format!("Have the program {place}. Code reads the numbers from that table, so do not copy them."));
             add("The coefficient that is wanted: ", options.main_term.clone().unwrap_or_default());

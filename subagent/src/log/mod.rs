@@ -1,6 +1,7 @@
 //! An attempt's log: everything that its commands and tools printed, with keys masked and each command's share bounded.
 
 mod capture;
+mod stdout;
 mod step;
 
 use std::fs::File;
@@ -8,6 +9,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 pub(crate) use capture::{Capture, Output, Tail};
+pub use stdout::STDOUT_FILE;
+pub(crate) use stdout::StdoutFile;
 pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};
 pub use step::{Step, recorded_steps};
 use task_core::{Context, Result, files};

@@ -23,7 +23,7 @@ use presets::Api;
 pub(crate) use presets::PRESETS;
 use serde_json::Value;
 pub use spending::Spending;
-pub(crate) use spending::{Meter, Payer};
+pub(crate) use spending::{CostLimit, Meter, Payer};
 use task_core::{Pause, PauseKind, Project, Span, Usage, files};
 
 use crate::events::{Event, Observer};

@@ -102,21 +102,71 @@ impl Spending {
     }
 }
 
+/// The most that the attempts under one folder may cost. It notes how far it has read the ledger, so a subagent that is
+/// handed a copy need not start from the top.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CostLimit {
+    /// From the project's root.
+    folder: PathBuf,
+    most: f64,
+    spent: f64,
+    offset: u64,
+}
+
+impl CostLimit {
+    pub(crate) fn new(folder: PathBuf, most: f64) -> Self {
+        Self { folder, most, spent: 0.0, offset: 0 }
+    }
+
+    fn check(&mut self, project: &Project) -> Option<Pause> {
+        let pause = |detail| Some(Pause { kind: PauseKind::Budget, detail });
+        let entries = match files::lines_from::<Entry>(&ledger(project), self.offset) {
+            Ok(entries) => entries,
+            Err(error) => return pause(format!("--max-cost cannot be checked: {error}")),
+        };
+        for (entry, end) in entries {
+            if entry.folder.is_some_and(|folder| folder.starts_with(&self.folder)) {
+                self.spent += entry.usage.cost.unwrap_or(0.0);
+            }
+            self.offset = end;
+        }
+        let Self { spent, most, .. } = *self;
+        if spent < most {
+            None
+        } else {
+            pause(format!("this run has cost {spent:.4}, so raise its --max-cost of {most}"))
+        }
+    }
+}
+
 /// Holds a process's calls to the budget, as the settings give it now.
 pub(crate) struct Meter {
     project: Project,
     settings: Arc<LiveSettings>,
     window: Mutex<Window>,
+    limit: Mutex<Option<CostLimit>>,
 }
 
 impl Meter {
     pub(crate) fn new(project: &Project, settings: &Arc<LiveSettings>) -> Self {
-        Self { project: project.clone(), settings: settings.clone(), window: Mutex::default() }
+        Self { project: project.clone(), settings: settings.clone(), window: Mutex::default(), limit: Mutex::default() }
+    }
+
+    pub(crate) fn set_limit(&self, limit: Option<CostLimit>) {
+        *locked(&self.limit) = limit;
+    }
+
+    /// With what has been spent until now.
+    pub(crate) fn limit(&self) -> Option<CostLimit> {
+        let mut limit = locked(&self.limit);
+        limit.as_mut()?.check(&self.project);
+        limit.clone()
     }
 
     /// Why no model may be called now, if the budget is spent.
     pub(crate) fn pause(&self) -> Option<Pause> {
-        locked(&self.window).check(&self.project, &self.settings.get().budget)
+        let budget = locked(&self.window).check(&self.project, &self.settings.get().budget);
+        budget.or_else(|| locked(&self.limit).as_mut()?.check(&self.project))
     }
 }
 

@@ -41,6 +41,7 @@ pub async fn rerun(
     }
     let written = steps.iter().filter(|step| step.tool == "write_file" || step.tool == "edit_file");
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
+    let written: Vec<String> = written.map(|path| task.work_dir().join(path)).collect();
     let again = async |session: Arc<Session>| {
         let author = Author::of(task);
         let log = task.options()?.estimates_from.and_then(|from| from.file);
@@ -57,7 +58,7 @@ pub async fn rerun(
         Ok(differences)
     };
     let trial = Trial { runtime, task, spec: &spec, dependencies, cancel };
-    trial.run(written.collect(), again).await.map(Some)
+    trial.run(written.iter().map(String::as_str).collect(), again).await.map(Some)
 }
 
 /// Runs the task's `check` on today's files. Returns how it fails, if it does, or `None` if the task has none.

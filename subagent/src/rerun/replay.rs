@@ -59,7 +59,8 @@ fn is_applied(session: &Session, step: &Step) -> bool {
         (step.input["path"].as_str().unwrap_or_default(), step.input["new_text"].as_str().unwrap_or_default());
     let old = step.input["old_text"].as_str().unwrap_or_default();
     let has_it = |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
-    step.tool == "edit_file" && fs::read_to_string(session.runtime.project.path(path)).is_ok_and(has_it)
+    step.tool == "edit_file"
+        && fs::read_to_string(session.runtime.project.path(session.work_dir.join(path))).is_ok_and(has_it)
 }
 
 /// Repeats the agent's calls in order.

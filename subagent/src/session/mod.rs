@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 pub(crate) use shell::{Author, Shell};
 use task_core::files::{self, Stamp};
-use task_core::{Result, Settings, locked};
+use task_core::{Result, Settings, WorkDir, locked};
 
 use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
 use crate::process::Scope;
@@ -26,6 +26,7 @@ pub struct Session {
     pub(crate) variables: Vec<(&'static str, String)>,
     /// Whether the task's own commands run with `errexit` and `pipefail`.
     pub(crate) is_strict: bool,
+    pub(crate) work_dir: WorkDir,
     pub(crate) log: Mutex<Log>,
     pub(crate) steps: Mutex<Vec<Step>>,
     /// Files as the agent last read or wrote them.
@@ -50,6 +51,7 @@ impl Session {
             log: Mutex::new(Log::new(folder.join(LOG_FILE))),
             folder,
             is_strict: false,
+            work_dir: WorkDir::default(),
             steps: Mutex::default(),
             seen: Mutex::default(),
             confinement: Mutex::default(),
@@ -102,7 +104,16 @@ impl Session {
     }
 
     pub(crate) fn log_name(&self) -> String {
-        self.runtime.project.relative(&self.folder.join(LOG_FILE))
+        self.name_for_agent(&self.runtime.project.relative(&self.folder.join(LOG_FILE)))
+    }
+
+    /// A path from the project's root, as commands and file tools reach it from the folder that they work in.
+    pub(crate) fn name_for_agent(&self, name: &str) -> String {
+        match std::path::Path::new(name).strip_prefix(self.work_dir.path()) {
+            _ if self.work_dir.is_root() => name.to_owned(),
+            Ok(inside) if inside.file_name().is_some() => inside.to_string_lossy().into_owned(),
+            _ => self.runtime.project.path(name).to_string_lossy().into_owned(),
+        }
     }
 
     pub(crate) fn remark(&self, line: &str) -> Result<()> {

@@ -12,7 +12,7 @@ use task_core::{Context, Result, Task, files, invalid, locked};
 use tokio::process::Child;
 
 use super::Session;
-use crate::log::{Capture, Output, StepOutput, Tail};
+use crate::log::{Capture, Output, StdoutFile, StepOutput, Tail};
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
 use crate::sandbox::{CommandRequest, SandboxProcess, Streams};
@@ -95,7 +95,7 @@ impl Shell<'_> {
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         Ok(CommandRequest {
             shell: BASH.clone().into(),
-            script: self.script.to_owned(),
+            script: session.work_dir.enter(self.script),
             is_strict: self.is_strict,
             variables,
         })
@@ -141,9 +141,14 @@ impl Shell<'_> {
 
         let mut running = Running(None, &session.scope);
         let (mut capture, mut kept) = (Capture::new(&session.log, &session.runtime.keys), Tail::new(STDOUT_BYTES));
+        let is_kept_whole = self.keep_stdout && session.runtime.keeps_stdout();
+        let mut whole = is_kept_whole.then(|| StdoutFile::new(&session.folder, &session.runtime.keys)).transpose()?;
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
                 kept.push(bytes);
+            }
+            if let Some(whole) = whole.as_mut().filter(|_| is_stdout) {
+                whole.push(bytes);
             }
             capture.push(usize::from(is_stdout), bytes);
         };
@@ -169,6 +174,7 @@ impl Shell<'_> {
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));
         stderr.drain(|bytes| take(false, bytes));
+        whole.map_or(Ok(()), StdoutFile::finish)?;
         Ok(Ran { exit, output: capture.finish()?, stdout: kept.into_bytes() })
     }
 

@@ -29,7 +29,7 @@ fn expand(session: &Session, path: &str) -> Result<PathBuf> {
         plain if plain.starts_with("$TMPDIR/") => {
             scratch.make_temporary().map(|()| scratch.temporary.join(&plain[8..]))?
         }
-        _ => path.into(),
+        _ => session.work_dir.join(path).into(),
     })
 }
 

@@ -5,6 +5,7 @@ mod options;
 mod placeholders;
 mod pool;
 mod progress;
+mod work_dir;
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +14,7 @@ pub use options::{EstimatesFrom, Pick, TaskOptions};
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
 use serde::{Deserialize, Serialize};
+pub use work_dir::WorkDir;
 
 use crate::error::Result;
 use crate::key::Fields;

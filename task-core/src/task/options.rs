@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
+use super::work_dir::WorkDir;
 use super::{Task, placeholders};
 use crate::error::Result;
 use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
-const OPTION_FIELDS: &[&str] = &["strict_shell", "estimates_from", "main_term", "answer_choices"];
+const OPTION_FIELDS: &[&str] = &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices"];
 
 /// With their placeholders filled in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,6 +91,9 @@ impl Task {
                 self.set_option(&mut options, field, value).map_err(|error| invalid!("`{field}` {error}"))?;
             }
         }
+        if let Some(file) = options.estimates_from.as_mut().and_then(|from| from.file.as_mut()) {
+            *file = self.work_dir().place(file);
+        }
         Ok(options)
     }
 
@@ -101,6 +105,8 @@ impl Task {
         match field {
             "strict_shell" => options.strict_shell = Some(boolean(value)?),
             "estimates_from" => options.estimates_from = filled()?.as_deref().map(estimates_from).transpose()?,
+            // Only checked here, since the other fields need it whether or not they can all be read.
+            "work_dir" => drop(WorkDir::new(&filled()?.unwrap_or_default())?),
             "main_term" => options.main_term = filled()?,
             _ => {
                 options.answer_choices =

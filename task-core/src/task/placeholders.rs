@@ -71,14 +71,16 @@ pub(super) fn resolve(task: &Task) -> Result<Spec> {
         let filled = texts.iter().map(|text| named(field, fill(text, task)));
         filled.filter(|path| !path.as_ref().is_ok_and(String::is_empty)).collect()
     };
+    let work_dir = task.work_dir();
+    let placed = |names: Vec<String>| names.iter().map(|name| work_dir.place(name)).collect();
     Ok(Spec {
         title: prose("title", &spec.title)?,
         description: prose("description", &spec.description)?,
         table: prose("table", &spec.table)?,
         run: command("run", &spec.run)?,
         check: command("check", &spec.check)?,
-        inputs: paths("inputs", &spec.inputs)?,
-        outputs: paths("outputs", &spec.outputs)?,
+        inputs: placed(paths("inputs", &spec.inputs)?),
+        outputs: placed(paths("outputs", &spec.outputs)?),
         uses: paths("uses", &spec.uses)?,
         ..spec.clone()
     })

@@ -12,6 +12,13 @@ fn short_storm(purge: bool) -> Storm {
 }
 
 #[test]
+fn a_short_storm_does_no_damage_to_teammates_with_several_jobs() {
+    let verdict = Storm { teammates: 3, jobs: 4, ..short_storm(true) }.run();
+    assert_eq!(verdict.damage, Damage::default());
+    assert!(verdict.recovered > 0, "{verdict:?}");
+}
+
+#[test]
 fn a_short_storm_does_no_damage() {
     let verdict = short_storm(true).run();
     assert_eq!(verdict.damage, Damage::default());

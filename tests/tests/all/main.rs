@@ -9,7 +9,9 @@ mod crashes;
 mod estimates;
 mod evidence;
 mod export;
+mod fanout_flags;
 mod grids;
+mod halts;
 mod hand_edits;
 mod input;
 mod integrations;
@@ -30,6 +32,8 @@ mod sandbox;
 mod staleness;
 mod subagents;
 mod team;
+mod width;
+mod work_dir;
 mod workflows;
 
 mod prelude {

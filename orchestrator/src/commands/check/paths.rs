@@ -55,6 +55,8 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
         );
     }
 
+    examine_work_dirs(project, tasks, findings);
+
     let mut shared = BTreeMap::<String, Vec<&TaskId>>::new();
     for (output, tasks) in &writers.0 {
         shared.insert(format!("write the output {}", output.display()), tasks.iter().map(|task| &task.id).collect());
@@ -69,6 +71,23 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
     }
     if !writers.0.is_empty() {
         examine_order(project, &live().collect::<Vec<_>>(), &shown, &writers, findings);
+    }
+}
+
+fn examine_work_dirs(project: &Project, tasks: &[Task], findings: &mut Findings) {
+    let mut missing = BTreeMap::<PathBuf, Vec<&Task>>::new();
+    for task in tasks.iter().filter(|task| task.progress.state == State::Pending) {
+        let work_dir = task.work_dir();
+        if !work_dir.is_root() && !project.path(work_dir.path()).is_dir() {
+            missing.entry(work_dir.path().to_owned()).or_default().push(task);
+        }
+    }
+    for (folder, tasks) in missing {
+        // A task that they wait for may make it.
+        let level =
+            if tasks.iter().any(|task| task.spec.blocked_by.is_empty()) { Level::Problem } else { Level::Warning };
+        let ids = screen::list_first(tasks.iter().map(|task| &task.id), 5);
+        findings.add(level, "inputs", format!("{} is not a folder, and is the `work_dir` of {ids}", folder.display()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps a pool of subagents busy with a board's ready tasks.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, Taker};
@@ -7,14 +8,24 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use subagent::exchange::Delegation;
 use subagent::{Blame, Brief, Runtime, Signals};
-use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, exit, files, note, text};
+use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, TaskId, exit, files, note, text};
 use teammate::{BoardWatcher, ClaimResult, TableWriter};
 use tokio_util::sync::CancellationToken;
 
+use super::full_output::FullOutput;
 use crate::progress::Progress;
 use crate::screen;
 
 const OWNER: &str = "subagent";
+
+pub(super) struct Plan<'a> {
+    pub jobs: usize,
+    pub total: usize,
+    pub halt_after: usize,
+    /// The tasks to run, where the board may hold others.
+    pub only: Option<HashSet<TaskId>>,
+    pub output: Option<&'a mut FullOutput>,
+}
 
 /// Runs one claimed task in a subagent, and records how it ended.
 async fn delegate(
@@ -23,6 +34,7 @@ async fn delegate(
     (mut claim, slots, tag): (Claim, Slots, Tag),
     stop: &CancellationToken,
     progress: &Progress,
+    halt_after: usize,
 ) -> Result<(Task, Outcome)> {
     let (task, cancel) = (claim.task(), stop.child_token());
     progress.passing(&format!("{} started", task.id));
@@ -44,6 +56,11 @@ async fn delegate(
     drop(slots);
     let outcome = match ended {
         Ok(Ok(outcome)) => {
+            if !outcome.usage.is_zero()
+                && let Err(error) = board.note_paid_attempt(claim.task(), &outcome, halt_after)
+            {
+                progress.line(&error.to_string());
+            }
             if Blame::of(&runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
                 claim.forbid_retry();
             }
@@ -59,7 +76,8 @@ async fn delegate(
 }
 
 /// Keeps the pool full until nothing more can run. Returns the exit status.
-pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: usize) -> Result<u8> {
+pub(super) async fn drive(runtime: &Runtime, board: &Board, plan: Plan<'_>) -> Result<u8> {
+    let Plan { jobs, total, halt_after, only, mut output } = plan;
     let (stop, progress) = (Signals::token(), Progress::new());
     let (mut watcher, mut tables) =
         (BoardWatcher::open(board, Taker::Anybody, &[], Duration::from_secs(30))?, TableWriter::new(board));
@@ -67,6 +85,9 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
     let (mut pause, mut fault) = (None, None);
     // A pause that rests only on refusals, and that a task which is still running can disprove.
     let mut refusal = None;
+    if let Some(ids) = only {
+        watcher.keep_to(ids);
+    }
     runtime.warn();
     loop {
         let mut retry = None;
@@ -77,7 +98,7 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
                 match watcher.claim(runtime, OWNER, tag, pause.is_none() && refusal.is_none(), None)? {
                     ClaimResult::Claimed(claim, slots) => {
                         let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
-                        running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress));
+                        running.push(delegate(runtime, board, (claim, slots, tag), &stop, &progress, halt_after));
                         // One claim a turn, so that each subagent is at work while the next is being started.
                         retry = Some(Instant::now());
                     }
@@ -94,7 +115,12 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
         tables.write_if_due().unwrap_or_else(|error| progress.line(&error.to_string()));
         progress.set(
             total.saturating_sub(
-                watcher.view.cards().filter(|_| progress.has_bar()).filter(|card| card.state != State::Blocked).count(),
+                watcher
+                    .view
+                    .cards()
+                    .filter(|_| progress.has_bar())
+                    .filter(|card| card.state != State::Blocked && watcher.may_claim(&card.id))
+                    .count(),
             ),
             total,
         );
@@ -116,6 +142,9 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
                     };
                     progress.line(&format!("{} {word}: {}", task.id, text::clip(outcome.why(), 200)));
                 }
+                if let Some(output) = &mut output {
+                    fault = fault.or(progress.aside(|| output.print_ended(false)).err());
+                }
                 match Blame::of(&runtime.project, &task, &outcome) {
                     Some(Blame::Account) => refusal = outcome.pause,
                     Some(_) => {}
@@ -130,7 +159,10 @@ pub(super) async fn drive(runtime: &Runtime, board: &Board, jobs: usize, total: 
     drop(progress);
     fault.map_or(Ok(()), Err)?;
 
-    let analysis = watcher.view.analyse(None);
+    let mut analysis = watcher.view.analyse(None);
+    analysis.moving.retain(|id| watcher.may_claim(id));
+    analysis.stuck.retain(|stuck| watcher.may_claim(&stuck.id));
+    analysis.troubled.retain(|id| watcher.may_claim(id));
     for group in analysis.groups() {
         note!("{}: {}", screen::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail);
     }

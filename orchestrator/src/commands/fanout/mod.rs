@@ -2,37 +2,66 @@
 //! resuming work as they do for teammates.
 
 mod drive;
+mod full_output;
+mod remembered;
+mod selection;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use board_core::{Adding, Board};
-use drive::drive;
-use task_core::{BlockedKind, Result, State, Task, TaskId, files, note, say, text};
-use teammate::TableWriter;
+use clap::{CommandFactory, Parser};
+use drive::{Plan, drive};
+use full_output::FullOutput;
+use remembered::{Flags, ListedIn, Typed};
+use subagent::{Model, ModelFlags, Runtime};
+use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, note, say, text};
+use teammate::{HaltFlag, TableWriter};
 
 use crate::app::App;
 use crate::lead::pool_width;
+use crate::overview::outcome_line;
 use crate::{fanouts, hidden_failures, input, screen};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  orchestrator fanout specs.csv --jobs 4 --set run='python3 fit.py {{outcome}}' --set table=results.csv
-  orchestrator fanout --each 'file=glob:src/*.py' --set 'title=Review {{file}}'
+  orchestrator fanout specs.csv --jobs 4 --run 'python3 fit.py {{outcome}}' --set table=results.csv
+  orchestrator fanout --each 'file=glob:src/*.py' --set 'title=Review {{file}}' --first 3
+  orchestrator fanout --resume --max-cost 20
 
 It prints id, state and summary for each task, tab-separated. The exit status is that of `wait`.")]
 pub struct Args {
+    #[command(flatten)]
+    typed: Typed,
     /// JSON, JSON Lines, CSV, TSV or xlsx; - for stdin
-    #[arg(required_unless_present = "each")]
+    #[arg(required_unless_present_any = ["each", "resume"])]
     file: Option<PathBuf>,
     /// How many subagents run at once
     #[arg(long, short, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
-    /// Continue this file's last run: only what is not done runs
+    /// The command of every task that has none of its own
+    #[arg(long, value_name = "COMMAND")]
+    run: Option<String>,
+    /// Run only the first N tasks, and what they wait for; --resume runs the rest
+    #[arg(long, value_name = "N")]
+    first: Option<std::num::NonZeroUsize>,
+    /// Show the tasks that would run, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Call no model once the run has cost this much, at the prices in the settings
+    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    max_cost: Option<f64>,
+    #[command(flatten)]
+    halt: HaltFlag,
+    /// Continue this file's last run, or with no file the last of all, with the flags that it had: only what is not done runs
     #[arg(long)]
     resume: bool,
+    /// What to print for each task
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT", conflicts_with = "json")]
+    output: Output,
     /// Print an array of tasks
     #[arg(long)]
     json: bool,
@@ -40,15 +69,82 @@ pub struct Args {
     input: input::Options,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Output {
+    /// One line, at the end
+    #[default]
+    Summary,
+    /// A command's whole stdout or an agent's whole answer, in the list's order, as the tasks end
+    Full,
+}
+
+/// Every flag that a run can be given.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+struct CommandLine {
+    #[command(flatten)]
+    args: Args,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+fn amount(text: &str) -> Result<f64> {
+    let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
+    amount.ok_or_else(|| invalid!("give a plain number, such as 20 or 0.5"))
+}
+
 impl Args {
-    pub fn run(self, app: &App) -> Result<u8> {
+    pub fn run(mut self, app: &App) -> Result<u8> {
+        let project = &app.project;
+        let given = Flags::of(&CommandLine::command(), &self.typed, project);
+        if !self.resume {
+            return self.start(app, given);
+        }
+        let has_list = self.file.is_some() || !self.input.each.is_empty();
+        let source = has_list.then(|| self.input.source(self.file.as_deref(), project)).transpose()?;
+        let earlier = match given.earlier(project, source.as_deref())? {
+            Some(earlier) => earlier,
+            None if has_list => return self.start(app, given),
+            None => return Err(invalid!("no fan-out has left its flags to resume with; give its file")),
+        };
+        let file = match earlier.list {
+            _ if has_list => self.file,
+            ListedIn::File => Some(project.path(&earlier.source)),
+            ListedIn::Grid => None,
+            ListedIn::Pipe => return Err(invalid!("the last fan-out read its tasks from a pipe; give them again")),
+        };
+        let flags = given.over(&earlier.flags);
+        let (typed, words) = (given.words(project), flags.words(project));
+        let recalled = words.iter().filter(|word| !typed.contains(word)).map(|word| screen::fit(word, 60));
+        if flags != given {
+            note!("as before: {}", screen::list_first(recalled, 12));
+        }
+        let CommandLine { mut args, model } = CommandLine::try_parse_from(&words).map_err(|error| {
+            let why = error.to_string();
+            invalid!("with the earlier run's flags, {}", why.lines().next().unwrap_or_default())
+        })?;
+        args.file = file;
+        args.input.contents = self.input.contents.take();
+        args.start(&app.with_flags(model), flags)
+    }
+
+    fn start(mut self, app: &App, flags: Flags) -> Result<u8> {
+        self.input.set.extend(self.run.take().map(|command| ("run".to_owned(), command)));
         let (runtime, list) = (app.runtime()?, self.input.read(self.file.as_deref(), &app.project)?);
-        let (source, tasks) = (list.source.clone(), list.tasks());
+        self.input.contents = None;
+        let listed_in = match self.file {
+            _ if list.is_piped => ListedIn::Pipe,
+            Some(_) => ListedIn::File,
+            None => ListedIn::Grid,
+        };
+        let (source, listed) = (list.source.clone(), list.tasks());
+        let first = self.first.map(|count| selection::first(&listed, count.get()));
+        let tasks = first.as_ref().unwrap_or(&listed);
         subagent::sibling("subagent")?;
         // One file may be run with several sets of defaults, which give its rows other ids.
         let is_its_run = |id: &String| {
             let folder = fanouts::folder(&app.project, id);
-            let has_one = |board: Board| tasks.iter().any(|task| matches!(board.get(&task.id), Ok(Some(_))));
+            let has_one = |board: Board| listed.iter().any(|task| matches!(board.get(&task.id), Ok(Some(_))));
             fanouts::source(&folder).as_ref() == Some(&source)
                 && Board::open_private(&app.project, &folder).is_ok_and(has_one)
         };
@@ -62,33 +158,73 @@ impl Args {
         let is_left = |task: &&Task| {
             !board.get(&task.id).is_ok_and(|old| old.is_some_and(|old| old.progress.state == State::Done))
         };
-        if tasks.iter().filter(is_left).any(|task| task.needs_agent() && !task.is_decision()) {
-            runtime.model(None)?;
-            runtime.confines()?;
-        }
+        let left: Vec<&Task> = tasks.iter().filter(is_left).collect();
         let adding = Adding { update: true, dry_run: false, allow_cycles: true };
         if earlier.is_none() {
-            board.add(&tasks, Adding { dry_run: true, ..adding })?;
+            board.add(tasks, Adding { dry_run: true, ..adding })?;
         }
+        if self.dry_run {
+            selection::show(&left, self.json);
+            return Ok(exit::OK);
+        }
+        self.prepare(&runtime, &folder, &left)?;
         let _running = fanouts::begin(&app.project, &id, &source)?;
         if earlier.is_some() {
-            app.require_person("resume a fan-out").and_then(|()| reopen(&board, &tasks))?;
+            app.require_person("resume a fan-out").and_then(|()| reopen(&board, &listed, tasks))?;
         }
-        board.add(&tasks, adding)?;
+        flags.save(&folder, &source, listed_in)?;
+        board.add(tasks, adding)?;
         note!("fan-out {id}");
-        if let Some(warning) = hidden_failures::warning(&app.project, &tasks) {
+        if let Some(warning) = hidden_failures::warning(&app.project, tasks) {
             note!("warning: {warning}");
         }
         board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
 
+        let mut output = (self.output == Output::Full).then(|| FullOutput::new(&board, tasks));
+        let plan = Plan {
+            jobs: pool_width(self.jobs),
+            total: tasks.len(),
+            halt_after: self.halt.halt_after,
+            only: first.as_ref().map(|first| first.iter().map(|task| task.id.clone()).collect()),
+            output: output.as_mut(),
+        };
         let code = subagent::block_on(async {
-            let code = drive(&runtime, &board, pool_width(self.jobs), tasks.len()).await;
+            let code = drive(&runtime, &board, plan).await;
             runtime.close().await;
             code
         })?;
         let written = TableWriter::new(&board).write();
-        self.print(&board, &tasks, &id)?;
-        written.and(code)
+        let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
+        self.print(&board, tasks, &id)?;
+        if tasks.len() < listed.len() {
+            note!(
+                "that was {} of {} tasks; run it again with --resume, and no --first, for the rest",
+                tasks.len(),
+                listed.len()
+            );
+        }
+        written.and(printed).and(code)
+    }
+
+    /// Refuses what the tasks that are `left` could not run with, and sets the run's terms.
+    fn prepare(&self, runtime: &Arc<Runtime>, folder: &Path, left: &[&Task]) -> Result<()> {
+        let work = || left.iter().filter(|task| !task.is_decision());
+        if work().any(|task| task.needs_agent()) {
+            runtime.model(None)?;
+            runtime.confines()?;
+        }
+        if let Some(most) = self.max_cost {
+            let may_spend = work().any(|task| task.needs_agent() || task.spec.agent_on_failure);
+            let model = runtime.model(None).ok().filter(|_| may_spend);
+            if let Some(id) = model.as_ref().map(Model::id).filter(|id| !runtime.settings().prices.contains_key(*id)) {
+                return Err(invalid!("--max-cost needs the price of {id}; add [prices.\"{id}\"] to dawnboard.toml"));
+            }
+            runtime.limit_cost(folder, most);
+        }
+        if self.output == Output::Full {
+            runtime.keep_stdout();
+        }
+        Ok(())
     }
 
     fn print(&self, board: &Board, given: &[Task], run: &str) -> Result<()> {
@@ -97,12 +233,8 @@ impl Args {
         let tasks = given.iter().filter_map(|task| by_id.get(&task.id));
         if self.json {
             screen::print_json(&tasks.map(|task| task.shown()).collect::<Vec<_>>());
-        } else {
-            let line = |task: &&Task| {
-                let said = task.progress.reason.as_ref().or(task.progress.summary.as_ref());
-                format!("{}\t{}\t{}", task.id, task.progress.state, text::line(said.map_or("", String::as_str)))
-            };
-            say!("{}", text::join(tasks.map(line), "\n"));
+        } else if self.output == Output::Summary {
+            say!("{}", text::join(tasks.map(|task| outcome_line(task)), "\n"));
         }
         let stale = board_core::stale(board.project(), &all, false);
         if !stale.is_empty() {
@@ -115,15 +247,18 @@ impl Args {
     }
 }
 
-/// Readies an earlier run: what failed is tried afresh, and what has left the file is not run.
-fn reopen(board: &Board, tasks: &[Task]) -> Result<()> {
-    let wanted: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
+/// Readies an earlier run: what failed among the `chosen` is tried afresh, and what has left the file is not run.
+fn reopen(board: &Board, listed: &[Task], chosen: &[Task]) -> Result<()> {
+    let [wanted, chosen] = [listed, chosen].map(|tasks| tasks.iter().map(|task| &task.id).collect::<HashSet<_>>());
+    board.lift_halt()?;
     for old in board.scan()?.tasks {
         let old = if old.progress.state == State::InProgress { board.mend(&old.id)?.unwrap_or(old) } else { old };
         if !wanted.contains(&old.id) {
             board.remove(&old.id)?;
             note!("{} is no longer in the file, so it leaves this run", old.id);
-        } else if matches!(old.progress.blocked_kind, Some(BlockedKind::Failed | BlockedKind::Cancelled)) {
+        } else if chosen.contains(&old.id)
+            && matches!(old.progress.blocked_kind, Some(BlockedKind::Failed | BlockedKind::Cancelled))
+        {
             board.retry(&old.id)?;
         }
     }

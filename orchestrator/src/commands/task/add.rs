@@ -86,6 +86,9 @@ struct Flags {
     /// A command that must exit 0 before the task is done
     #[arg(long)]
     check: Option<String>,
+    /// The folder that it works in, from which its inputs and outputs start too
+    #[arg(long, value_name = "DIR")]
+    work_dir: Option<String>,
     /// Files, folders or globs that it reads
     #[arg(long, alias = "input")]
     inputs: Vec<String>,

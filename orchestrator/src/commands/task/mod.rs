@@ -6,6 +6,7 @@ mod members;
 mod row_ids;
 mod show;
 
+pub use show::spec_lines;
 use task_core::{Result, TaskId, note};
 
 use crate::app::{App, BoardChoice};

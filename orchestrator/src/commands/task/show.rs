@@ -63,7 +63,7 @@ fn field_lines(fields: &Value) -> Vec<String> {
     fields.as_object().into_iter().flatten().filter_map(line).collect()
 }
 
-pub(super) fn spec_lines(task: &Task) -> Vec<String> {
+pub fn spec_lines(task: &Task) -> Vec<String> {
     let mut spec = task.spec.clone();
     spec.description.take_if(|description| Some(&*description) == spec.title.as_ref());
     [vec![format!("id: {}", task.id)], field_lines(&json!(spec))].concat()
