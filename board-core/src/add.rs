@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use task_core::{Project, Result, State, Task, TaskId, files, invalid};
+use task_core::{Project, Result, ResultSchema, State, Task, TaskId, files, invalid};
 
 use crate::batch::Batch;
 use crate::board::Board;
@@ -58,6 +58,9 @@ impl Board {
         };
         let (new, changed) = (with(Added::New), with(Added::Updated));
         let changing: Vec<&Task> = new.iter().chain(&changed).map(|(_, task)| *task).collect();
+        for task in &changing {
+            ResultSchema::of(&self.project, task).map_err(|error| invalid!("{}: {error}", task.id))?;
+        }
         let sequence = self.order(&changing, how.allow_cycles)?;
         let places = self.check_places(&changing, removed)?;
         self.check_answers(&changing)?;

@@ -57,7 +57,7 @@ impl Board {
     /// An agent can do without it, so a failure here fails no claim.
     fn leave_background(&self, task: &Task, dependencies: &[Task]) {
         let Some(folder) = task.progress.meta.folder.as_ref() else { return };
-        if task.spec.run.is_some() && !task.spec.agent_on_failure {
+        if (task.spec.run.is_some() && !task.spec.agent_on_failure) || task.is_single_call() {
             return;
         }
         let tables = task.tables();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use task_core::{Context, Result, files};
 
 use crate::keys::Keys;
-use crate::message::{Call, Header, Message, ToolSpec, compact};
+use crate::message::{Call, Header, Message, ToolSpec, TypedAnswer, compact};
 use crate::model::Model;
 
 const ANSWERED: &str = "(An earlier request, already answered. Do not do it again.)\n";
@@ -25,7 +25,18 @@ impl Conversation {
     /// Continues the transcript in `folder`, if there is one. Where the model, prompt or tools have changed since,
     /// it continues in a new conversation that is told what happened.
     pub fn open(folder: &Path, model: &Model, system: String, tools: Vec<ToolSpec>) -> Result<Self> {
-        let header = Header { provider: model.provider().to_owned(), model: model.id().to_owned(), system, tools };
+        Self::open_for(folder, model, system, tools, None)
+    }
+
+    pub(crate) fn open_for(
+        folder: &Path,
+        model: &Model,
+        system: String,
+        tools: Vec<ToolSpec>,
+        answer: Option<TypedAnswer>,
+    ) -> Result<Self> {
+        let header =
+            Header { provider: model.provider().to_owned(), model: model.id().to_owned(), system, tools, answer };
         let path = folder.join(TRANSCRIPT_FILE);
         let (mut earlier, mut messages) = (None, Vec::new());
         for (message, _) in files::lines_from(&path, 0)? {

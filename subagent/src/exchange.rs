@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,8 @@ use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, fields, files,
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
-use crate::attempt::Brief;
+use crate::attempt::{Attempt, Brief};
+use crate::events::Event;
 use crate::model::CostLimit;
 use crate::process;
 use crate::process::{Scratch, sibling};
@@ -99,6 +101,20 @@ pub struct Delegation<'a> {
 impl Delegation<'_> {
     pub fn new_tag(runtime: &Runtime) -> Tag {
         runtime.scopes.child_tag()
+    }
+
+    /// The same as [`run`](Self::run), except that a task which is only one request is done in this process. It runs
+    /// no command, and a process of its own would cost more than all the rest.
+    pub async fn run_nearest(self, runtime: &Arc<Runtime>) -> Result<Result<Outcome, String>> {
+        if !self.task.is_single_call() || self.task.spec.check.is_some() {
+            return Box::pin(self.run(runtime)).await;
+        }
+        let observer = |event: Event| {
+            if let Event::Notice(what) = event {
+                (self.on_line)(what, true);
+            }
+        };
+        Ok(Ok(Attempt::new(self.task, self.brief, &observer).run(runtime, self.cancel).await))
     }
 
     /// The inner error says how the process died. Either way, nothing that it started is left.

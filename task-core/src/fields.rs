@@ -148,6 +148,9 @@ fn set(key: &str, value: Value, id: &mut Option<TaskId>, spec: &mut Spec, progre
         "table" if value.is_array() => spec.table = Some(files::to_json(&list(value)?)),
         "table" => spec.table = Some(string(value)?.trim().to_owned()),
         "column" => spec.column = Some(positive(&value)?),
+        "tools" if list(value.clone()).is_ok_and(|names| canonical(&names.concat()) == "none") => {
+            spec.tools = Some(Vec::new())
+        }
         "tools" => spec.tools = Some(list(value)?),
         "token_limit" => spec.token_limit = Some(positive(&value)?),
         "max_turns" => spec.max_turns = Some(positive(&value)?),

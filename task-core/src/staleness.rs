@@ -119,7 +119,7 @@ impl Basis {
         };
         let own = own_files(project, task, resolved);
         let mut survey = Survey::new(project, false);
-        for name in &resolved.inputs {
+        for name in resolved.inputs.iter().chain(task.options()?.schema_file()) {
             let lack = if Glob::is_pattern(name) { "matches no file" } else { "does not exist" };
             let input = survey.fingerprint(name, &own)?;
             let input = input.ok_or_else(|| invalid!("the input {name} {lack}; put it there or mend the path"))?;

@@ -55,6 +55,9 @@ pub struct Options {
     /// The file's encoding, where it is not UTF-8, UTF-16 or GBK
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// Whether each row keeps its [`cells`](Row::cells).
+    #[arg(skip)]
+    pub keeps_cells: bool,
 }
 
 pub fn key_value(text: &str) -> Result<(String, String)> {
@@ -68,6 +71,8 @@ pub struct Row {
     pub is_derived: bool,
     /// Its cell of a grid, as part of an id.
     pub suffix: Option<String>,
+    /// What it has in the file's columns and the grid's.
+    pub cells: Fields,
 }
 
 /// A file of tasks, read and checked whole.
@@ -158,10 +163,14 @@ impl Options {
             return Err(invalid!("it holds {} tasks; give from 1 to {MAX_TASKS}", records.len()));
         }
         let (mut rows, mut occurrences, mut places) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
+        let listed = records.iter().filter(|_| self.keeps_cells).flat_map(|record| record.fields.keys());
+        let columns: HashSet<String> = listed.chain(grid.0.iter().map(|axis| &axis.key)).cloned().collect();
         for record in &mut records {
             self.set_defaults(&mut record.fields);
         }
         for Record { place, fields, suffix } in grid.expand(records, is_listed)? {
+            let cells = fields.iter().filter(|(key, _)| self.keeps_cells && columns.contains(*key));
+            let cells = cells.map(|(key, value)| (key.clone(), value.clone())).collect();
             let mut row = self.task(fields).map_err(|error| invalid!("{place}: {error}"))?;
             if row.is_derived {
                 let spec = serde_json::json!(row.task.spec);
@@ -182,7 +191,7 @@ impl Options {
                     row.task.id
                 ));
             }
-            rows.push(Row { suffix, ..row });
+            rows.push(Row { suffix, cells, ..row });
         }
         Ok(rows)
     }
@@ -238,7 +247,7 @@ impl Options {
             task.progress.meta.kept_columns = true;
         }
         task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-        Ok(Row { task, is_derived, suffix: None })
+        Ok(Row { task, is_derived, suffix: None, cells: Fields::new() })
     }
 }
 

@@ -23,7 +23,7 @@ pub mod terminal;
 pub mod tests;
 mod tex_text;
 pub mod words;
-mod xlsx;
+pub mod xlsx;
 
 use board_core::Table;
 pub use build::lay_out;

@@ -10,7 +10,7 @@ use super::layout::{Cell, Holds, Kind, Layout};
 use crate::screen;
 
 /// The most characters that a cell can hold.
-const CELL_LIMIT: usize = 32_000;
+pub const CELL_LIMIT: usize = 32_000;
 /// In characters.
 const COLUMN_WIDTH: usize = 12;
 const WIDEST_LABEL: usize = 40;

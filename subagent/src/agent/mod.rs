@@ -12,7 +12,7 @@ use task_core::{Error, Pause, PauseKind, Result, Usage, text};
 
 use crate::conversation::Conversation;
 use crate::events::{Event, Inbox, Observer};
-use crate::message::{Call, Message, compact, describe};
+use crate::message::{Call, Form, Message, compact, describe};
 use crate::model::{Ending, Fault, Model, Payer, Refusal, Reply, Suspect};
 use crate::refusals::{Blame, Row};
 use crate::tools::{FINISH, Toolbox};
@@ -136,7 +136,11 @@ impl<'a> Agent<'a> {
         conversation.push(Message::Assistant { text: text.clone(), calls: calls.clone(), raw })?;
         self.measured = (usage.tokens(), conversation.messages.len());
         let is_last = calls.is_empty() && ending == Ending::Complete;
-        if is_last && let Some(slip) = Slip::of(&text, conversation, self.tools.offers_finish()) {
+        // A typed answer may look like a call, and its caller judges it.
+        if is_last
+            && conversation.header.answer.is_none()
+            && let Some(slip) = Slip::of(&text, conversation, self.tools.offers_finish())
+        {
             return self.send_back(conversation, slip);
         }
         self.setbacks = 0;
@@ -188,10 +192,17 @@ impl<'a> Agent<'a> {
         self.restart(conversation, &notes)
     }
 
-    async fn after_refusal(&mut self, conversation: &Conversation, refusal: Refusal) -> Result<(), Stop> {
+    async fn after_refusal(&mut self, conversation: &mut Conversation, refusal: Refusal) -> Result<(), Stop> {
         if refusal.suspect == Suspect::Request && self.doublings.is_some_and(|times| times > 0) {
             self.doublings = None;
             return Ok(());
+        }
+        // Many servers take no structured output, and each says so in its own words.
+        if let Some(answer) = conversation.header.answer.as_mut().filter(|answer| answer.form != Form::Words)
+            && refusal.suspect == Suspect::Request
+        {
+            answer.form = Form::Words;
+            return Ok(conversation.restart("", self.model.room())?);
         }
         let (blame, reason) = match &self.refusals {
             Some(row) => {

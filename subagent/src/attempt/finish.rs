@@ -7,6 +7,7 @@ use task_core::{Fields, Pick, Result, Status, invalid, text};
 
 use super::gates::{Producer, Submission};
 use crate::message::ToolSpec;
+use crate::model::{Dialect, strict_schema};
 use crate::tools::{FINISH, arguments};
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,6 +48,16 @@ pub(super) fn spec(may_decline: bool, has_estimation: bool, fields: &[&String]) 
         properties.shift_remove("estimation");
     }
     spec
+}
+
+/// The prompt has the whole schema. This is as much of it as every vendor takes for a tool.
+pub(super) fn ask_for_schema(spec: &mut ToolSpec, schema: &Value) {
+    let mut result = strict_schema(schema, Dialect::Anthropic).unwrap_or_else(|| json!({"type": "object"}));
+    // A program may have written some of the fields.
+    if let Some(keywords) = result.as_object_mut() {
+        keywords.retain(|keyword, _| keyword != "required" && keyword != "additionalProperties");
+    }
+    spec.schema["properties"]["result"] = result;
 }
 
 pub(super) enum Ended {

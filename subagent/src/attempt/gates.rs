@@ -64,7 +64,7 @@ impl<'a> Gates<'a> {
         let is_superseded = written.is_some() || (copied.is_some() && matches!(by, Producer::Model(_)));
         let mut outcome = Outcome { status: Status::Done, summary, result: written.clone(), ..Outcome::default() };
         for (field, value) in reported.iter().flatten() {
-            if !is_superseded || self.spec.report.contains(field) || self.spec.unverified.contains(field) {
+            if !is_superseded || self.asked_for().any(|asked| asked == field) {
                 outcome.result.get_or_insert_default().entry(field).or_insert_with(|| value.clone());
             }
         }
@@ -76,7 +76,7 @@ impl<'a> Gates<'a> {
             });
         }
 
-        let mut faults = Vec::new();
+        let mut faults = Vec::from_iter(self.schema_fault(outcome.result.as_mut(), copied.as_ref())?);
         if let Some(result) = outcome.result.as_mut().filter(|_| matches!(by, Producer::Model(_))) {
             faults.extend(self.find_evidence(result, &written.unwrap_or_default(), &mut outcome.record.sources)?);
         }
@@ -91,7 +91,7 @@ impl<'a> Gates<'a> {
         if let Some(result) = outcome.result.as_ref().filter(|_| by == Producer::External) {
             outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
         }
-        faults.splice(..0, self.result_fault(outcome.result.as_ref()));
+        faults.splice(..0, result_fault(self.spec, outcome.result.as_ref()));
         faults.extend(self.spec.outputs.iter().filter_map(|name| self.output_fault(name)));
         if let Some(check) = self.spec.check.as_ref().filter(|_| faults.is_empty()) {
             let failure = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref()).await?;
@@ -134,18 +134,27 @@ impl<'a> Gates<'a> {
         Ok(copied?.map(Some).map_err(Shortfall::Estimation))
     }
 
-    fn result_fault(&self, result: Option<&Fields>) -> Option<Shortfall> {
-        if result.is_some_and(|result| files::to_json(result).len() as u64 > MAX_RESULT_BYTES) {
-            return Some(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
+    /// The fields that the task names for its result.
+    pub(super) fn asked_for(&self) -> impl Iterator<Item = &String> {
+        let typed = self.start.schema.iter().flat_map(|schema| schema.fields());
+        self.spec.report.iter().chain(&self.spec.unverified).chain(typed)
+    }
+
+    /// Of what code adds to a result, only the fields that the schema names are held to it.
+    fn schema_fault(&self, result: Option<&mut Fields>, copied: Option<&Copied>) -> Result<Option<Shortfall>> {
+        let Some(schema) = &self.start.schema else { return Ok(None) };
+        let mut whole = Fields::new();
+        if let Some(result) = result {
+            schema.drop_nulls(result);
+            whole.clone_from(result);
         }
-        let is_lacking =
-            |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(|value| is_missing(field, value));
-        let missing: Vec<String> = self.spec.report.iter().filter(is_lacking).cloned().collect();
-        let needs_main_term = result.is_some_and(|result| result.contains_key("terms") && !result.contains_key("beta"));
-        if needs_main_term && missing.iter().any(|field| field == "beta") {
-            return Some(Shortfall::NoMainTerm);
+        let is_named = |field: &String| schema.fields().any(|named| named == field);
+        whole.retain(|field, _| field != "p_max" || is_named(field));
+        for (field, value) in copied.iter().flat_map(|copied| &copied.fields).filter(|(field, _)| is_named(field)) {
+            whole.entry(field).or_insert_with(|| value.clone());
         }
-        (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
+        let faults = schema.faults(&self.session.runtime.project, self.task, &whole)?;
+        Ok((!faults.is_empty()).then_some(Shortfall::OffSchema(faults)))
     }
 
     fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> Result<T>) -> Result<T> {
@@ -166,7 +175,9 @@ impl<'a> Gates<'a> {
         written: &Fields,
         sources: &mut BTreeMap<String, Source>,
     ) -> Result<Option<Shortfall>> {
-        let findings = self.with_evidence(|evidence| evidence.examine(self.spec, result, written))?;
+        let mut spec = self.spec.clone();
+        spec.unverified.extend(self.start.schema.iter().flat_map(|schema| schema.judgments(result)));
+        let findings = self.with_evidence(|evidence| evidence.examine(&spec, result, written))?;
         locked(&self.session.log).sync()?;
         *sources = findings.sources;
         let mut whole = Value::Object(std::mem::take(result));
@@ -187,6 +198,20 @@ impl<'a> Gates<'a> {
             _ => None,
         }
     }
+}
+
+pub(super) fn result_fault(spec: &Spec, result: Option<&Fields>) -> Option<Shortfall> {
+    if result.is_some_and(|result| files::to_json(result).len() as u64 > MAX_RESULT_BYTES) {
+        return Some(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
+    }
+    let is_lacking =
+        |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(|value| is_missing(field, value));
+    let missing: Vec<String> = spec.report.iter().filter(is_lacking).cloned().collect();
+    let needs_main_term = result.is_some_and(|result| result.contains_key("terms") && !result.contains_key("beta"));
+    if needs_main_term && missing.iter().any(|field| field == "beta") {
+        return Some(Shortfall::NoMainTerm);
+    }
+    (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
 }
 
 /// Runs a task's check, and says how it failed if it did. It reads a copy of the result, so that a model's numbers never

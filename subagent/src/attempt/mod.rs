@@ -7,6 +7,7 @@ pub(crate) mod gates;
 mod mail_reply;
 mod prompt;
 mod run;
+mod single_call;
 pub(crate) mod start;
 mod think;
 mod verdict;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use gates::Gates;
 pub use mail_reply::MailReply;
 use serde::{Deserialize, Serialize};
+use single_call::SingleCall;
 use start::Start;
 use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
@@ -85,9 +87,14 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Outcome {
-        let scope = runtime.scopes.open();
-        let outcome = self.try_run(runtime, &scope, cancel).await;
-        runtime.scopes.close(&scope).await;
+        let outcome = if self.program.is_none() && self.task.is_single_call() {
+            SingleCall { runtime, task: self.task, brief: &self.brief, observer: self.observer }.run(cancel).await
+        } else {
+            let scope = runtime.scopes.open();
+            let outcome = Box::pin(self.try_run(runtime, &scope, cancel)).await;
+            runtime.scopes.close(&scope).await;
+            outcome
+        };
         let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
         for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
             *words = runtime.keys.mask(words).into_owned();
@@ -102,7 +109,7 @@ impl<'a> Attempt<'a> {
         task.require_answers()?;
         let spec = task.resolve()?;
         let meta = &task.progress.meta;
-        let folder = meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()));
+        let folder = folder_for(task);
         let is_resumed = meta.paused_in.as_ref() == Some(&folder);
         let session = Arc::new(session_for(runtime, scope, task, &folder, &brief.dependencies)?);
         if is_resumed {
@@ -169,15 +176,29 @@ impl Work<'_> {
 
     /// Gives up `work` on a cancel or at the deadline, and then returns the outcome that says so.
     async fn within_limits<T>(&self, work: impl Future<Output = T>) -> Result<T, Outcome> {
-        tokio::select! {
-            biased;
-            () = self.cancel.cancelled() => Err(Outcome::not_done(Status::Cancelled, "cancelled")),
-            output = work => Ok(output),
-            () = self.time_limit.passed() => {
-                Err(Outcome::not_done(Status::Timeout, format!("timed out after {}", Span(self.spec.time_limit()))))
-            }
+        within_limits(self.cancel, &self.time_limit, self.spec, work).await
+    }
+}
+
+async fn within_limits<T>(
+    cancel: &CancellationToken,
+    time_limit: &TimeLimit,
+    spec: &Spec,
+    work: impl Future<Output = T>,
+) -> Result<T, Outcome> {
+    tokio::select! {
+        biased;
+        () = cancel.cancelled() => Err(Outcome::not_done(Status::Cancelled, "cancelled")),
+        output = work => Ok(output),
+        () = time_limit.passed() => {
+            Err(Outcome::not_done(Status::Timeout, format!("timed out after {}", Span(spec.time_limit()))))
         }
     }
+}
+
+/// A task that is on no board has been given no folder.
+fn folder_for(task: &Task) -> String {
+    task.progress.meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()))
 }
 
 /// A command has no prompt, so what an agent would be told reaches it through the environment.

@@ -1,10 +1,11 @@
 //! What an agent is told. The system prompt is short and the same for every task, so providers can cache it;
 //! whatever belongs to one task goes in the first message.
 
-use task_core::{Background, Result, fields, text};
+use task_core::{Background, Dependency, Result, Task, fields, text};
 
 use super::{Brief, Work};
 use crate::estimation;
+use crate::model::schema_in_words;
 use crate::session::Session;
 
 pub(super) const WORKER: &str = "\
@@ -53,10 +54,7 @@ impl Work<'_> {
         let has_numbers = !spec.report.is_empty() || estimation::wanted(&self.start.options, false).is_some();
         let has_own_id = self.task.progress.owner.is_some() || (has_numbers && meta.folder.is_some());
         add("Task id: ", if has_own_id { self.task.id.to_string() } else { String::new() });
-        add(
-            "Details:\n",
-            text::join(self.task.own_keys().map(|(key, value)| format!("{key}: {}", text::of_value(value))), "\n"),
-        );
+        add("", details(self.task));
         if let Some(command) = &spec.run {
             let (log, failure) = (self.session.log_name(), failure.unwrap_or("It failed."));
             add(
@@ -78,15 +76,12 @@ impl Work<'_> {
             add("The coefficient that is wanted: ", options.main_term.clone().unwrap_or_default());
         }
         add("The result must have these fields: ", spec.report.join(", "));
+        add("The result must follow ", self.start.schema.iter().map(|schema| schema_in_words(schema.json())).collect());
         add("", self.fellow_columns(&background));
         add("These fields are your own judgment: ", spec.unverified.join(", "));
         add("When you finish, this check must pass: ", spec.check.clone().unwrap_or_default());
-        add("", self.dependencies(&background));
-        let answers = meta
-            .answers
-            .iter()
-            .map(|answer| format!("Q: {}\nA: {}", text::clip(&answer.question, 2000), answer.answer));
-        add("This task was blocked, and the user answered:\n", text::join(answers, "\n"));
+        add("", dependencies(&self.brief.dependencies, &background));
+        add("", answers(self.task));
         add(
             "The last attempt failed: ",
             text::clip(meta.last_failure.as_deref().unwrap_or_default(), 3000).into_owned(),
@@ -116,38 +111,42 @@ impl Work<'_> {
             fields.join(", ")
         )
     }
+}
 
-    fn dependencies(&self, background: &Background) -> String {
-        let all = &self.brief.dependencies;
-        let share = (DEPENDENCIES_BYTES / all.len().max(1)).max(200);
-        let lines = all.iter().take(DEPENDENCIES_BYTES / share).map(|done| {
-            let result = done
-                .result
-                .as_ref()
-                .map(|result| format!(" Result: {}.", fields::abridged(result)))
-                .unwrap_or_default();
-            let said = if done.decision { "The user decided" } else { "Summary" };
-            let method = background
-                .methods
-                .get(&done.id)
-                .map(|method| format!("\n{}", text::clip(method, share / 2)))
-                .unwrap_or_default();
-            // A command's summary is its result again.
-            let repeats = done.result.is_some() && done.summary.starts_with('{');
-            let summary = if repeats { String::new() } else { format!(" {said}: {}", done.summary) };
-            text::clip(
-                &format!("- {} ({}).{result}{summary}", done.id, done.title),
-                share - method.len().min(share / 2),
-            )
+pub(super) fn details(task: &Task) -> String {
+    let lines: String = task.details().map(|(key, value)| format!("\n{key}: {}", text::of_value(value))).collect();
+    if lines.is_empty() { lines } else { format!("Details:{lines}") }
+}
+
+pub(super) fn answers(task: &Task) -> String {
+    let answers = task.progress.meta.answers.iter();
+    let lines: String =
+        answers.map(|answer| format!("\nQ: {}\nA: {}", text::clip(&answer.question, 2000), answer.answer)).collect();
+    if lines.is_empty() { lines } else { format!("This task was blocked, and the user answered:{lines}") }
+}
+
+pub(super) fn dependencies(all: &[Dependency], background: &Background) -> String {
+    let share = (DEPENDENCIES_BYTES / all.len().max(1)).max(200);
+    let lines = all.iter().take(DEPENDENCIES_BYTES / share).map(|done| {
+        let result =
+            done.result.as_ref().map(|result| format!(" Result: {}.", fields::abridged(result))).unwrap_or_default();
+        let said = if done.decision { "The user decided" } else { "Summary" };
+        let method = background
+            .methods
+            .get(&done.id)
+            .map(|method| format!("\n{}", text::clip(method, share / 2)))
+            .unwrap_or_default();
+        // A command's summary is its result again.
+        let repeats = done.result.is_some() && done.summary.starts_with('{');
+        let summary = if repeats { String::new() } else { format!(" {said}: {}", done.summary) };
+        text::clip(&format!("- {} ({}).{result}{summary}", done.id, done.title), share - method.len().min(share / 2))
             .into_owned()
-                + &method
-        });
-        match all.is_empty() {
-            true => String::new(),
-            false => format!(
-                "Done before this task (in full in the file $DAWNBOARD_DEPENDENCIES):\n{}",
-                text::join(lines, "\n")
-            ),
+            + &method
+    });
+    match all.is_empty() {
+        true => String::new(),
+        false => {
+            format!("Done before this task (in full in the file $DAWNBOARD_DEPENDENCIES):\n{}", text::join(lines, "\n"))
         }
     }
 }

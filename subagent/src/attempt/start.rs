@@ -2,11 +2,12 @@
 //! so that the work so far still counts, and still rests on the files as they were then.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use task_core::files::{self, Stamp};
-use task_core::{Basis, Dependency, Fields, Project, Result, Spec, Task, TaskOptions};
+use task_core::{Basis, Dependency, Fields, Project, Result, ResultSchema, Spec, Task, TaskOptions};
 
 use crate::result::read_result;
 use crate::session::Session;
@@ -24,6 +25,7 @@ pub(super) struct Start {
     pub time: SystemTime,
     pub basis: Basis,
     pub options: TaskOptions,
+    pub schema: Option<Arc<ResultSchema>>,
     /// The stamps of its outputs, and of the log that its estimates are to come from.
     pub outputs: BTreeMap<String, Option<String>>,
     /// The task was edited while it was paused.
@@ -57,6 +59,7 @@ impl Start {
             basis: Basis::take(project, task, spec, dependencies)?,
             outputs: spec.outputs.iter().chain(log).map(|name| (name.clone(), output_stamp(project, name))).collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
+            schema: ResultSchema::of(project, task)?,
             text,
             options,
         };

@@ -17,6 +17,18 @@ use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
 /// How often an agent is sent back before the attempt fails.
 pub(super) const SEND_BACKS: u32 = 3;
 
+/// The outcome of a loop that ended with nothing to hand in.
+pub(super) fn cut_short(stop: Stop) -> Outcome {
+    match stop {
+        Stop::Limit(why) => Outcome::not_done(Status::Limit, why),
+        Stop::Failed(why) => Outcome::not_done(Status::Failed, why),
+        Stop::Paused(pause) => {
+            Outcome { pause: Some(pause.clone()), ..Outcome::not_done(Status::Failed, pause.detail) }
+        }
+        Stop::Said(_) | Stop::Finish(_) => Outcome::not_done(Status::Failed, "the model gave no answer"),
+    }
+}
+
 impl Work<'_> {
     pub(super) async fn think(
         &self,
@@ -34,22 +46,13 @@ impl Work<'_> {
             &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
         )?;
         let fellows = Background::read(&self.session.folder).table_fields;
-        let fields = self
-            .spec
-            .report
-            .iter()
-            .chain(&self.spec.unverified)
-            .chain(fellows.iter().filter(|field| *field != "terms"));
-        let open = Toolbox::limited(
-            self.session,
-            team_tools.unwrap_or_default(),
-            &subsets,
-            Some(finish::spec(
-                may_decline,
-                estimation::wanted(&self.start.options, false).is_some(),
-                &fields.collect::<Vec<_>>(),
-            )),
-        );
+        let fields = self.gates.asked_for().chain(fellows.iter().filter(|field| *field != "terms"));
+        let has_estimation = estimation::wanted(&self.start.options, false).is_some();
+        let mut finish = finish::spec(may_decline, has_estimation, &fields.collect::<Vec<_>>());
+        if let Some(schema) = self.start.schema.as_ref().filter(|_| !has_estimation) {
+            finish::ask_for_schema(&mut finish, schema.json());
+        }
+        let open = Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish));
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
             Err(stopped) => return Ok(stopped),
@@ -96,14 +99,7 @@ impl Work<'_> {
                     (None, Ok(Ended::Done(Submission { by: Producer::Model(None), summary, reported: None })))
                 }
                 Stop::Finish(call) => (Some(call.clone()), finish::read(&call.input, may_decline)),
-                Stop::Limit(why) => return Ok(Outcome::not_done(Status::Limit, why)),
-                Stop::Failed(why) => return Ok(Outcome::not_done(Status::Failed, why)),
-                Stop::Paused(pause) => {
-                    return Ok(Outcome {
-                        pause: Some(pause.clone()),
-                        ..Outcome::not_done(Status::Failed, pause.detail)
-                    });
-                }
+                stop => return Ok(cut_short(stop)),
             };
             fault = match ended {
                 Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {

@@ -26,6 +26,10 @@ pub(super) enum Shortfall {
     },
     /// Each as `path = value`, with why.
     NoEvidence(Vec<String>),
+    /// Each way in which the result departs from `result_schema`.
+    OffSchema(Vec<String>),
+    /// Each as `path = value`, from a model with no tools.
+    NotGiven(Vec<String>),
     MissingOutput(String),
     OldOutput(String),
     CheckFailed(String),
@@ -57,6 +61,12 @@ impl fmt::Display for Shortfall {
                 )
             }
             Self::NoEvidence(claims) => write!(f, "no evidence for {}", text::clip(&claims.join(", "), 1500)),
+            Self::OffSchema(faults) => write!(f, "the result does not fit its schema: {}", faults.join("; ")),
+            Self::NotGiven(claims) => write!(
+                f,
+                "no evidence for {}: a number must stand in the task's text, unless the schema bounds it or `unverified` names it",
+                text::clip(&claims.join(", "), 1500)
+            ),
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
             Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
         }

@@ -16,6 +16,11 @@ pub(super) struct Claim<'a> {
 }
 
 impl Claim<'_> {
+    /// Whether it is the value at this path, or a number inside that text.
+    pub(crate) fn is_at(&self, path: &str) -> bool {
+        self.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+    }
+
     /// As in `"< 0.001"`.
     pub(crate) fn is_bound(&self) -> bool {
         self.within.is_some_and(|text| text[..self.number.span.start].trim_end().ends_with('<'))

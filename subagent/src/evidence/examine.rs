@@ -61,7 +61,7 @@ fn set_aside(
         // A name such as `1.union` is no number, and is replaced by the name of its row.
         let is_name = claim.within.is_some()
             && claim.path.split('#').next().is_some_and(|path| path == "term" || path.ends_with(".term"));
-        spec.unverified.contains(&field)
+        spec.unverified.iter().any(|name| *name == field || claim.is_at(name))
             || is_name
             || ((is_quote || is_aside) && !ESTIMATE_FIELDS.contains(&claim.field))
     };

@@ -6,6 +6,7 @@
 mod claims;
 mod earlier;
 mod examine;
+mod given;
 mod judge;
 mod lines;
 mod numbers;
@@ -17,5 +18,6 @@ mod typed;
 
 pub(crate) use earlier::typed_earlier;
 pub(crate) use examine::{Evidence, row_pointed_at};
+pub(crate) use given::not_given;
 pub use recheck::recheck;
 pub(crate) use tables::{Printout, Table};

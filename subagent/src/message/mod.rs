@@ -14,6 +14,27 @@ pub(crate) struct Header {
     pub model: String,
     pub system: String,
     pub tools: Vec<ToolSpec>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<TypedAnswer>,
+}
+
+/// Asks that each reply be one JSON object of this schema.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TypedAnswer {
+    pub schema: Value,
+    pub form: Form,
+}
+
+/// How a schema is put to a server.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Form {
+    /// As the API's structured output.
+    Native,
+    /// In the prompt, with the server told to give JSON.
+    JsonObject,
+    /// In the prompt alone.
+    Words,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

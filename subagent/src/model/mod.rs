@@ -10,8 +10,10 @@ mod presets;
 mod request;
 mod responses;
 mod spending;
+mod strict_schema;
 #[cfg(test)]
 mod tests;
+mod typed_answer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,12 +26,14 @@ pub(crate) use presets::PRESETS;
 use serde_json::Value;
 pub use spending::Spending;
 pub(crate) use spending::{CostLimit, Meter, Payer};
+pub(crate) use strict_schema::{Dialect, strict_schema};
 use task_core::{Pause, PauseKind, Project, Span, Usage, files};
+pub(crate) use typed_answer::schema_in_words;
 
 use crate::events::{Event, Observer};
 use crate::http::Http;
 use crate::keys::Keys;
-use crate::message::{Call, Header, Message};
+use crate::message::{Call, Header, Message, TypedAnswer};
 
 /// A longer wait is not sat out inside a call.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -147,6 +151,15 @@ impl Model {
         self.config.settings.max_tokens.map_or(by_default, |limit| limit.get().into())
     }
 
+    pub(crate) fn typed_answer(&self, schema: &Value) -> TypedAnswer {
+        TypedAnswer { schema: schema.clone(), form: typed_answer::best_form(&self.config, schema) }
+    }
+
+    /// The server has refused this schema as structured output, and answered without that.
+    pub(crate) fn note_only_in_words(&self, schema: &Value) {
+        typed_answer::note_only_in_words(&self.config, schema);
+    }
+
     /// Finds out, with no model call, whether the server answers and takes the key. False if it cannot tell.
     pub async fn probe(&self) -> Result<bool, String> {
         request::probe(&self.http, &self.keys, &self.config).await
@@ -213,11 +226,15 @@ impl Model {
     }
 
     fn request(&self, header: &Header, history: &[Message], max_tokens: u64) -> Value {
+        let header = &*typed_answer::with_schema_told(&self.config, header);
         let mut body = match self.config.preset.api {
             Api::Messages => messages::request(&self.config, header, history, max_tokens),
             Api::Chat => chat::request(&self.config, header, history, max_tokens),
             Api::Responses => responses::request(&self.config, header, history, max_tokens),
         };
+        if let Some(answer) = &header.answer {
+            typed_answer::add_to_request(&self.config, answer, &mut body);
+        }
         if let Some(fields) = body.as_object_mut() {
             fields.extend(self.config.settings.extra.clone());
             // TOML has no null, so an empty string takes a field out.

@@ -7,6 +7,17 @@ pub(crate) enum Api {
     Responses,
 }
 
+/// What a server does with a JSON Schema for the reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Schemas {
+    /// It shows the schema to the model, and holds the reply to it.
+    Shown,
+    /// It only holds the reply to it.
+    Enforced,
+    /// All or most of its models take none.
+    Refused,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Preset {
     pub name: &'static str,
@@ -28,6 +39,7 @@ pub(crate) struct Preset {
     pub needs_reasoning: bool,
     /// Whether a 429 about quota is only a limit for each minute.
     pub quota_is_throttle: bool,
+    pub schemas: Schemas,
 }
 
 const COMPATIBLE: Preset = Preset {
@@ -44,6 +56,7 @@ const COMPATIBLE: Preset = Preset {
     asks_for_usage: true,
     needs_reasoning: false,
     quota_is_throttle: false,
+    schemas: Schemas::Shown,
 };
 pub(super) const OPENAI_URL: &str = "https://api.openai.com/v1";
 
@@ -57,7 +70,16 @@ const fn hosted(
 }
 
 const fn local(name: &'static str, url: &'static str, context_tokens: u32) -> Preset {
-    Preset { name, url, url_variables: &[], keys: &[], context_tokens, max_tokens: 4096, ..COMPATIBLE }
+    Preset {
+        name,
+        url,
+        url_variables: &[],
+        keys: &[],
+        context_tokens,
+        max_tokens: 4096,
+        schemas: Schemas::Enforced,
+        ..COMPATIBLE
+    }
 }
 
 pub(crate) const PRESETS: [Preset; 11] = [
@@ -84,11 +106,13 @@ pub(crate) const PRESETS: [Preset; 11] = [
     Preset {
         model: Some("deepseek-flash"),
         needs_reasoning: true,
+        schemas: Schemas::Refused,
         ..hosted("deepseek", "https://api.deepseek.com/v1", &["DEEPSEEK_BASE_URL"], &["DEEPSEEK_API_KEY"])
     },
     Preset {
         quota_is_throttle: true,
         url_abroad: Some("https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
+        schemas: Schemas::Refused,
         ..hosted(
             "qwen",
             "https://dashscope.aliyuncs.com/compatible-mode/v1",
@@ -103,6 +127,7 @@ pub(crate) const PRESETS: [Preset; 11] = [
     },
     Preset {
         url_abroad: Some("https://api.z.ai/api/paas/v4"),
+        schemas: Schemas::Refused,
         ..hosted(
             "glm",
             "https://open.bigmodel.cn/api/paas/v4",

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use serde_json::Value;
-use task_core::{Fields, Pick, Result, Source, Task, locked, text};
+use task_core::{Fields, Pick, Result, ResultSchema, Source, Task, locked, text};
 
 use super::compare::compare;
 use crate::citation::Citations;
@@ -92,7 +92,11 @@ pub(super) async fn replay(
     let is_logged = |field: &str| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. }));
     let reported: Fields =
         result().filter(|(field, _)| is_logged(field)).map(|(field, value)| (field.clone(), value.clone())).collect();
-    let findings = evidence.examine(&task.spec, &without_row_fields(reported), &Fields::new())?;
+    let mut spec = task.spec.clone();
+    let schema = ResultSchema::of(&session.runtime.project, task)?;
+    spec.unverified
+        .extend(schema.iter().zip(&task.progress.result).flat_map(|(schema, result)| schema.judgments(result)));
+    let findings = evidence.examine(&spec, &without_row_fields(reported), &Fields::new())?;
     differences.extend(
         findings
             .unsupported

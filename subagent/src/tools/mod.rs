@@ -105,6 +105,10 @@ impl Toolbox {
         Self::limited(session, extra, &Subsets::default(), None).await
     }
 
+    pub(crate) fn empty() -> Self {
+        Self { tools: Vec::new(), finish: None, servers: Vec::new(), instructions: String::new(), warnings: Vec::new() }
+    }
+
     pub(crate) async fn limited(
         session: &Arc<Session>,
         extra: Vec<Box<dyn Tool>>,

@@ -139,6 +139,20 @@ impl Task {
         self.spec.run.is_none() || (self.spec.agent_on_failure && self.progress.meta.paused_in.is_some())
     }
 
+    /// Whether it is one request to a model, with no tools, for a result of a given schema.
+    pub fn is_single_call(&self) -> bool {
+        self.spec.run.is_none()
+            && self.spec.tools.as_ref().is_some_and(Vec::is_empty)
+            && self.options().is_ok_and(|options| options.result_schema.is_some())
+    }
+
+    /// Its own keys, less those that its title or description already holds.
+    pub fn details(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+        let is_said =
+            |key: &str| self.spec.title.iter().chain(&self.spec.description).any(|words| template::uses(words, key));
+        self.own_keys().filter(move |(key, _)| !is_said(key))
+    }
+
     /// The spec with every `{{key}}` filled in. In `run` and `check` the values are quoted as data.
     pub fn resolve(&self) -> Result<Spec> {
         placeholders::resolve(self)

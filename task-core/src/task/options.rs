@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
-const OPTION_FIELDS: &[&str] = &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices"];
+const OPTION_FIELDS: &[&str] =
+    &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices", "result_schema"];
 
 /// With their placeholders filled in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,8 +20,21 @@ pub struct TaskOptions {
     pub estimates_from: Option<EstimatesFrom>,
     /// The term that fills `beta`, `se` and `p`.
     pub main_term: Option<String>,
+    /// A JSON Schema as text, or the path of a file that holds one.
+    pub(crate) result_schema: Option<String>,
     /// The only answers that settle it; any, if there are none.
     pub answer_choices: Vec<String>,
+}
+
+impl TaskOptions {
+    pub(crate) fn schema_file(&self) -> Option<&String> {
+        self.result_schema.as_ref().filter(|schema| !is_json(schema))
+    }
+}
+
+/// A path may start with a placeholder, as no JSON does.
+fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '[']) && !text.trim_start().starts_with("{{")
 }
 
 /// Where the task's estimation is printed.
@@ -103,6 +117,10 @@ impl Task {
             string(value.clone()).and_then(|text| fill(&text)).map(|text| Some(text).filter(|text| !text.is_empty()))
         };
         match field {
+            "result_schema" => {
+                let given = text::of_value(value);
+                options.result_schema = if is_json(&given) { Some(given.into_owned()) } else { filled()? }
+            }
             "strict_shell" => options.strict_shell = Some(boolean(value)?),
             "estimates_from" => options.estimates_from = filled()?.as_deref().map(estimates_from).transpose()?,
             // Only checked here, since the other fields need it whether or not they can all be read.

@@ -63,6 +63,11 @@ impl Request {
         self.tools.iter().any(|tool| tool == "spawn_subagent")
     }
 
+    /// The schema that it gives as the API's structured output.
+    pub fn answer_schema(&self) -> Option<&Value> {
+        rules::answer_schema(&self.body)
+    }
+
     pub fn last_result(&self) -> &str {
         self.results.last().map_or("", String::as_str)
     }

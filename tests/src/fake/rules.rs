@@ -71,6 +71,14 @@ pub(super) fn read(api: Api, uri: Uri, headers: HeaderMap, bytes: &[u8]) -> Resu
         require!(api != Api::Responses || tool["strict"] == false, "strict is the default, and these schemas are not");
         tools.push(name);
     }
+    if let Some(schema) = answer_schema(&body) {
+        require!(schema["type"] == "object", "the reply's schema is no object");
+        check_strict(api, schema)?;
+    }
+    require!(
+        body["response_format"]["type"] != "json_object" || body["messages"].to_string().contains("JSON"),
+        "json_object needs the word JSON in a message"
+    );
     let (system, said, results) = Default::default();
     let mut request = Request {
         api,
@@ -96,6 +104,33 @@ pub(super) fn read(api: Api, uri: Uri, headers: HeaderMap, bytes: &[u8]) -> Resu
         "a user message is empty"
     );
     Ok(Request { body, ..request })
+}
+
+pub(super) fn answer_schema(body: &Value) -> Option<&Value> {
+    let places = [&body["output_config"]["format"], &body["response_format"]["json_schema"], &body["text"]["format"]];
+    places.into_iter().find_map(|format| format.get("schema"))
+}
+
+/// The subset of JSON Schema that structured output takes.
+fn check_strict(api: Api, schema: &Value) -> Result<(), String> {
+    const COMMON: [&str; 8] =
+        ["type", "enum", "anyOf", "items", "properties", "required", "additionalProperties", "description"];
+    for keyword in schema.as_object().into_iter().flat_map(|keywords| keywords.keys()) {
+        let is_bound = ["minimum", "maximum", "minItems", "maxItems"].contains(&keyword.as_str());
+        require!(
+            COMMON.contains(&keyword.as_str()) || (is_bound && api != Api::Messages),
+            "{keyword} is not permitted"
+        );
+    }
+    require!(schema.get("type").is_some() || schema.get("anyOf").is_some(), "a schema must have a type");
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    if schema["type"] == "object" {
+        require!(schema["additionalProperties"] == false, "additionalProperties must be false");
+        let is_required = |name: &String| items(&schema["required"]).iter().any(|required| required == name);
+        require!(api == Api::Messages || properties.clone().all(|(name, _)| is_required(name)), "all must be required");
+    }
+    let mut inner = properties.map(|(_, property)| property).chain(items(&schema["anyOf"])).chain(schema.get("items"));
+    inner.try_for_each(|schema| check_strict(api, schema))
 }
 
 fn answer(open: &mut Vec<String>, id: &Value, request: &mut Request, content: &Value) -> Result<(), String> {

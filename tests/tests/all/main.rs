@@ -32,6 +32,7 @@ mod sandbox;
 mod staleness;
 mod subagents;
 mod team;
+mod typed_results;
 mod width;
 mod work_dir;
 mod workflows;

@@ -1,6 +1,7 @@
 //! Keeps a pool of subagents busy with a board's ready tasks.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use board_core::{Board, Claim, Taker};
@@ -8,7 +9,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use subagent::exchange::Delegation;
 use subagent::{Blame, Brief, Runtime, Signals};
-use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, TaskId, exit, files, note, text};
+use task_core::{Outcome, Result, Slots, State, Status, Tag, Task, TaskId, exit, files, invalid, note, text};
 use teammate::{BoardWatcher, ClaimResult, TableWriter};
 use tokio_util::sync::CancellationToken;
 
@@ -27,9 +28,16 @@ pub(super) struct Plan<'a> {
     pub output: Option<&'a mut FullOutput>,
 }
 
+/// Records a success on another thread, so that the disk does not set the pace and the kernel can group the syncs. Any
+/// other outcome must be known before the next claim.
+async fn finish_aside(mut claim: Claim, outcome: Outcome) -> Result<(Task, Outcome)> {
+    let finish = move || files::patiently(|| claim.finish(&outcome)).map(|()| (claim.task().clone(), outcome));
+    tokio::task::spawn_blocking(finish).await.map_err(|error| invalid!("cannot record an outcome: {error}"))?
+}
+
 /// Runs one claimed task in a subagent, and records how it ended.
 async fn delegate(
-    runtime: &Runtime,
+    runtime: &Arc<Runtime>,
     board: &Board,
     (mut claim, slots, tag): (Claim, Slots, Tag),
     stop: &CancellationToken,
@@ -44,7 +52,8 @@ async fn delegate(
     };
     let brief = Brief { who: OWNER.to_owned(), dependencies: board.dependencies(task), ..Brief::default() };
     let ended = {
-        let mut work = std::pin::pin!(Delegation { task, brief, tag, cancel: &cancel, on_line: &on_line }.run(runtime));
+        let mut work =
+            std::pin::pin!(Delegation { task, brief, tag, cancel: &cancel, on_line: &on_line }.run_nearest(runtime));
         loop {
             match tokio::time::timeout(Duration::from_millis(250), &mut work).await {
                 Ok(ended) => break ended,
@@ -64,6 +73,9 @@ async fn delegate(
             if Blame::of(&runtime.project, claim.task(), &outcome) == Some(Blame::Task) {
                 claim.forbid_retry();
             }
+            if outcome.status == Status::Done {
+                return finish_aside(claim, outcome).await;
+            }
             files::patiently(|| claim.finish(&outcome)).map(|()| outcome)?
         }
         Ok(Err(death)) => {
@@ -76,7 +88,7 @@ async fn delegate(
 }
 
 /// Keeps the pool full until nothing more can run. Returns the exit status.
-pub(super) async fn drive(runtime: &Runtime, board: &Board, plan: Plan<'_>) -> Result<u8> {
+pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>) -> Result<u8> {
     let Plan { jobs, total, halt_after, only, mut output } = plan;
     let (stop, progress) = (Signals::token(), Progress::new());
     let (mut watcher, mut tables) =

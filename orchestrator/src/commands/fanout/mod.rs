@@ -4,6 +4,7 @@
 mod drive;
 mod full_output;
 mod remembered;
+mod rows_file;
 mod selection;
 
 use std::collections::{HashMap, HashSet};
@@ -15,6 +16,7 @@ use clap::{CommandFactory, Parser};
 use drive::{Plan, drive};
 use full_output::FullOutput;
 use remembered::{Flags, ListedIn, Typed};
+use rows_file::RowsFile;
 use subagent::{Model, ModelFlags, Runtime};
 use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, note, say, text};
 use teammate::{HaltFlag, TableWriter};
@@ -65,6 +67,9 @@ pub struct Args {
     /// Print an array of tasks
     #[arg(long)]
     json: bool,
+    /// Write the input's columns with the results beside them: .csv, .jsonl or .xlsx
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     input: input::Options,
 }
@@ -130,8 +135,10 @@ impl Args {
 
     fn start(mut self, app: &App, flags: Flags) -> Result<u8> {
         self.input.set.extend(self.run.take().map(|command| ("run".to_owned(), command)));
-        let (runtime, list) = (app.runtime()?, self.input.read(self.file.as_deref(), &app.project)?);
+        self.input.keeps_cells = self.out.is_some();
+        let (runtime, mut list) = (app.runtime()?, self.input.read(self.file.as_deref(), &app.project)?);
         self.input.contents = None;
+        let rows_file = self.out.as_ref().map(|path| RowsFile::new(&app.project, path, &mut list)).transpose()?;
         let listed_in = match self.file {
             _ if list.is_piped => ListedIn::Pipe,
             Some(_) => ListedIn::File,
@@ -195,7 +202,7 @@ impl Args {
         })?;
         let written = TableWriter::new(&board).write();
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
-        self.print(&board, tasks, &id)?;
+        self.print(&board, tasks, &id, rows_file)?;
         if tasks.len() < listed.len() {
             note!(
                 "that was {} of {} tasks; run it again with --resume, and no --first, for the rest",
@@ -211,6 +218,8 @@ impl Args {
         let work = || left.iter().filter(|task| !task.is_decision());
         if work().any(|task| task.needs_agent()) {
             runtime.model(None)?;
+        }
+        if work().any(|task| task.needs_agent() && !task.is_single_call()) {
             runtime.confines()?;
         }
         if let Some(most) = self.max_cost {
@@ -227,7 +236,7 @@ impl Args {
         Ok(())
     }
 
-    fn print(&self, board: &Board, given: &[Task], run: &str) -> Result<()> {
+    fn print(&self, board: &Board, given: &[Task], run: &str, rows_file: Option<RowsFile>) -> Result<()> {
         let all = board.scan()?.tasks;
         let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
         let tasks = given.iter().filter_map(|task| by_id.get(&task.id));
@@ -243,7 +252,7 @@ impl Args {
                 screen::list_first(stale.keys(), 10)
             );
         }
-        Ok(())
+        rows_file.map_or(Ok(()), |file| file.write(board.project(), &all, &stale))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The commands that write a table or a figure, and the one that keeps saved ones current.
 
 mod content;
-mod destination;
+pub mod destination;
 pub mod plot;
 pub mod saved;
 pub mod source;

@@ -80,6 +80,9 @@ struct Flags {
     /// The term whose estimate fills beta, se and p
     #[arg(long, value_name = "TERM")]
     main_term: Option<String>,
+    /// A JSON Schema that the result must follow, or a file that holds one
+    #[arg(long, value_name = "SCHEMA")]
+    result_schema: Option<String>,
     /// Result fields that are judgments, and need no evidence
     #[arg(long)]
     unverified: Vec<String>,
@@ -101,7 +104,7 @@ struct Flags {
     /// Its place in the table, from 1
     #[arg(long)]
     column: Option<String>,
-    /// The only tools that its agent may call
+    /// The only tools that its agent may call, or `none`
     #[arg(long)]
     tools: Vec<String>,
     /// The tokens that one attempt may spend

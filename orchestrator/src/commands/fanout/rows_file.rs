@@ -1,0 +1,191 @@
+//! `fanout -o`: the input's columns with the results beside them, a row for each task, in the input's order.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use board_core::Table;
+use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use serde_json::Value;
+use task_core::{Fields, Project, Result, ResultSchema, State, Task, TaskId, files, invalid, note, text};
+
+use crate::commands::publish::destination::{extension, real_path};
+use crate::input::List;
+use crate::tables::xlsx::CELL_LIMIT;
+
+/// Above this a spreadsheet would round a whole number.
+const LARGEST_EXACT: f64 = 1e15;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Csv,
+    JsonLines,
+    Workbook,
+}
+
+pub(super) struct RowsFile {
+    path: PathBuf,
+    kind: Kind,
+    cells: Vec<(TaskId, Fields)>,
+}
+
+/// Where a column's values come from.
+enum Column {
+    Input(String),
+    Result(String),
+    Id,
+    State,
+    Note,
+}
+
+struct Row<'a> {
+    cells: &'a Fields,
+    task: &'a Task,
+    stale: Option<&'a Vec<String>>,
+}
+
+impl Row<'_> {
+    fn value(&self, column: &Column) -> Value {
+        let progress = &self.task.progress;
+        match column {
+            Column::Input(key) => self.cells.get(key).cloned().into(),
+            Column::Result(field) => progress.result.as_ref().and_then(|result| result.get(field)).cloned().into(),
+            Column::Id => self.task.id.as_str().into(),
+            Column::State if self.stale.is_some() => "stale".into(),
+            Column::State => progress.word().into(),
+            Column::Note => self.note().into(),
+        }
+    }
+
+    fn note(&self) -> Option<String> {
+        let progress = &self.task.progress;
+        match self.stale {
+            Some(changes) => Some(changes.join("; ")),
+            None if progress.state != State::Done => progress.reason.clone().or(progress.meta.last_failure.clone()),
+            // A command's summary is its result again.
+            None => progress.summary.clone().filter(|summary| progress.result.is_none() || !summary.starts_with('{')),
+        }
+    }
+}
+
+/// Each with its heading. The input keeps its own, and a later column that would repeat one says whose it is.
+fn columns(project: &Project, rows: &[Row]) -> Vec<(String, Column)> {
+    let schemas = rows.iter().filter_map(|row| ResultSchema::of(project, row.task).ok().flatten()).take(1);
+    let typed: Vec<String> = schemas.flat_map(|schema| schema.fields().cloned().collect::<Vec<_>>()).collect();
+    let given = rows.iter().flat_map(|row| row.task.progress.result.iter().flat_map(Fields::keys));
+    let fields = typed.iter().chain(rows.iter().flat_map(|row| &row.task.spec.report)).chain(given);
+    let (mut columns, mut headings) = (Vec::new(), HashSet::new());
+    let mut add = |name: &str, owner: &str, column: Column| {
+        let mut heading = name.to_owned();
+        while !headings.insert(heading.to_lowercase()) {
+            heading = format!("{owner}.{heading}");
+        }
+        columns.push((heading, column));
+    };
+    let (mut keys, mut named) = (HashSet::new(), HashSet::new());
+    for key in rows.iter().flat_map(|row| row.cells.keys()).filter(|key| keys.insert(*key)) {
+        add(key, "input", Column::Input(key.clone()));
+    }
+    for field in fields.filter(|field| *field != "p_max" && named.insert(*field)) {
+        add(field, "result", Column::Result(field.clone()));
+    }
+    // Not `state` and `id`, so that the file can be the input of another run.
+    add("task_state", "run", Column::State);
+    add("task_note", "run", Column::Note);
+    let shows_id = |row: &Row| {
+        row.cells.iter().any(|(key, id)| key.eq_ignore_ascii_case("id") && text::of_value(id) == row.task.id.as_str())
+    };
+    if !rows.iter().all(shows_id) {
+        add("task_id", "run", Column::Id);
+    }
+    columns
+}
+
+fn csv(columns: &[(String, Column)], rows: &[Row]) -> Vec<u8> {
+    let cells = |row: &Row| columns.iter().map(|(_, column)| text::of_value(&row.value(column)).into_owned()).collect();
+    let header = columns.iter().map(|(heading, _)| heading.clone()).collect();
+    Table::csv(&[header].into_iter().chain(rows.iter().map(cells)).collect::<Vec<_>>())
+}
+
+fn json_lines(columns: &[(String, Column)], rows: &[Row]) -> Vec<u8> {
+    let object =
+        |row: &Row| columns.iter().map(|(heading, column)| (heading.clone(), row.value(column))).collect::<Fields>();
+    rows.iter().map(|row| files::to_json(&object(row)) + "\n").collect::<String>().into_bytes()
+}
+
+/// Text is written as text, so that nothing becomes a formula and `007` stays as it is.
+fn workbook(columns: &[(String, Column)], rows: &[Row]) -> Result<Vec<u8>, XlsxError> {
+    let mut workbook = Workbook::new();
+    let (sheet, mut cut) = (workbook.add_worksheet(), 0);
+    for (across, (heading, column)) in (0..=u16::MAX).zip(columns) {
+        sheet.write_string_with_format(0, across, text::clip(heading, CELL_LIMIT), &Format::new().set_bold())?;
+        for (down, row) in (1..).zip(rows) {
+            let value = row.value(column);
+            match (&value, value.as_f64().filter(|number| value.is_f64() || number.abs() < LARGEST_EXACT)) {
+                (Value::Null, _) => continue,
+                (Value::Bool(truth), _) => sheet.write_boolean(down, across, *truth)?,
+                (_, Some(number)) => sheet.write_number(down, across, number)?,
+                _ => {
+                    let words = text::of_value(&value);
+                    let kept = words.char_indices().nth(CELL_LIMIT).map_or(words.len(), |(end, _)| end);
+                    cut += usize::from(kept < words.len());
+                    sheet.write_string(down, across, text::clip(&words, kept))?
+                }
+            };
+        }
+    }
+    sheet.set_freeze_panes(1, 0)?;
+    if cut > 0 {
+        note!(
+            "warning: {} cut at {CELL_LIMIT} characters, a workbook's limit; CSV and JSON Lines have none",
+            text::count(cut, "cell")
+        );
+    }
+    workbook.save_to_buffer()
+}
+
+impl RowsFile {
+    /// Takes the cells from the list. Whatever can be found wrong with the path is refused now, before anything is spent.
+    pub(super) fn new(project: &Project, path: &Path, list: &mut List) -> Result<Self> {
+        let refuse = |why: &str| Err(invalid!("-o {}: {why}", path.display()));
+        let kind = match extension(Some(path)).map(str::to_lowercase).as_deref() {
+            Some("csv") => Kind::Csv,
+            Some("jsonl" | "ndjson") => Kind::JsonLines,
+            Some("xlsx") => Kind::Workbook,
+            _ => return refuse("end its name in .csv, .jsonl or .xlsx"),
+        };
+        let real = path.canonicalize().or_else(|_| real_path(path))?;
+        let name = project.relative(&real);
+        let mut own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES);
+        if name == list.source {
+            return refuse("that is the list of tasks, which a resumed run reads again; choose another name");
+        } else if real.is_dir() || own.any(|own| real.starts_with(project.path(own))) {
+            return refuse("that is a folder, or one of Dawnboard's own files; choose another name");
+        } else if list.rows.iter().any(|row| row.task.tables().contains(&name)) {
+            return refuse("that is also the tasks' `table`; choose another name");
+        }
+        let folder = real.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&real);
+        if let Err(error) = tempfile::tempfile_in(folder) {
+            return refuse(&format!("cannot write in {}: {}", folder.display(), error.kind()));
+        }
+        let cells = list.rows.iter_mut().map(|row| (row.task.id.clone(), std::mem::take(&mut row.cells))).collect();
+        Ok(Self { path: real, kind, cells })
+    }
+
+    /// `tasks` are the board's, as they are now.
+    pub(super) fn write(&self, project: &Project, tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Result<()> {
+        let by_id: HashMap<&TaskId, &Task> = tasks.iter().map(|task| (&task.id, task)).collect();
+        let rows =
+            self.cells.iter().filter_map(|(id, cells)| Some(Row { cells, task: by_id.get(id)?, stale: stale.get(id) }));
+        let rows: Vec<Row> = rows.collect();
+        let columns = columns(project, &rows);
+        let bytes = match self.kind {
+            Kind::Csv => csv(&columns, &rows),
+            Kind::JsonLines => json_lines(&columns, &rows),
+            Kind::Workbook => workbook(&columns, &rows)
+                .map_err(|error| invalid!("cannot make the workbook: {error}; resume with -o and a CSV file"))?,
+        };
+        files::replace(&self.path, &bytes)?;
+        note!("wrote {} to {}", text::count(rows.len(), "row"), project.relative(&self.path));
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! A pass over a schema's own keywords, before it is compiled.
+
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::invalid;
+
+pub(super) const QUOTES: &str = "x-quotes";
+pub(super) const JUDGMENT: &str = "x-dawnboard-judgment";
+
+/// JSON Schema passes over a keyword that it does not know, so a slip in one of these would check nothing.
+#[rustfmt::skip]
+const CHECKS: [&str; 26] = [
+    "type", "enum", "const", "required", "properties", "additionalProperties", "items", "minimum", "maximum",
+    "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern", "format", "minItems",
+    "maxItems", "uniqueItems", "minProperties", "maxProperties", "anyOf", "oneOf", "allOf", "$ref", QUOTES,
+];
+const HOLD_BY_NAME: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+#[rustfmt::skip]
+const HOLD: [&str; 14] = [
+    "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties",
+    "unevaluatedProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else",
+];
+/// Bounds on one of these, such as 0 to 1 for `p`, do not make it a matter of opinion.
+const ESTIMATES: [&str; 4] = ["beta", "se", "p", "obs"];
+
+fn slip_for(key: &str) -> Option<&'static str> {
+    let plain = |word: &str| word.to_lowercase().replace(['_', '-'], "");
+    let is_near = |keyword: &&str| {
+        strsim::osa_distance(&plain(key), &plain(keyword)) <= 1
+            || (key.len() == 3 && keyword.ends_with("imum") && keyword.starts_with(key))
+    };
+    CHECKS.into_iter().find(is_near).filter(|_| !CHECKS.contains(&key))
+}
+
+/// Refuses slips, marks each judgment, and adds to `quoted` the keys that are quoted. `field` is the one that this part
+/// of the schema describes.
+pub(super) fn mark(schema: &mut Value, field: &str, quoted: &mut Vec<String>) -> Result<()> {
+    let keywords = match schema {
+        Value::Array(several) => return several.iter_mut().try_for_each(|schema| mark(schema, field, quoted)),
+        Value::Object(keywords) => keywords,
+        _ => return Ok(()),
+    };
+    for (key, value) in keywords.iter_mut() {
+        match (key.as_str(), value) {
+            (QUOTES, Value::String(name)) if quoted.contains(name) => {}
+            (QUOTES, Value::String(name)) => quoted.push(name.clone()),
+            (QUOTES, other) => return Err(invalid!("is wrong: `{QUOTES}` takes the name of a key, not {other}")),
+            (key, Value::Object(named)) if HOLD_BY_NAME.contains(&key) => {
+                named.iter_mut().try_for_each(|(field, schema)| mark(schema, field, quoted))?
+            }
+            (key, inner) if HOLD.contains(&key) => mark(inner, field, quoted)?,
+            (key, _) => {
+                if let Some(meant) = slip_for(key) {
+                    return Err(invalid!("has `{key}`, which is no keyword; did you mean `{meant}`?"));
+                }
+            }
+        }
+    }
+    let has = |keys: [&str; 2]| keys.iter().any(|key| keywords.get(*key).is_some_and(|value| !value.is_boolean()));
+    let is_score = has(["minimum", "exclusiveMinimum"]) && has(["maximum", "exclusiveMaximum"]);
+    if has(["enum", "const"]) || (is_score && !ESTIMATES.contains(&field)) {
+        keywords.insert(JUDGMENT.to_owned(), true.into());
+    }
+    Ok(())
+}
