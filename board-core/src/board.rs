@@ -73,6 +73,10 @@ impl Board {
         &self.folder
     }
 
+    pub(crate) fn logs_folder(&self) -> &Path {
+        &self.logs
+    }
+
     pub fn logs(&self, id: &TaskId) -> PathBuf {
         self.logs.join(id.as_str())
     }

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use task_core::{Background, Basis, Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
 
 use crate::board::Board;
+use crate::groups::Turn;
 use crate::locked_task::{Durability, Hold, LockedTask};
 use crate::open_task::OpenTask;
 use crate::{attempts, board, history};
@@ -94,6 +95,11 @@ impl Board {
 impl Claim {
     pub fn task(&self) -> &Task {
         &self.held.task
+    }
+
+    /// Takes the part that the task's `solve_once` group has for it.
+    pub fn join(&mut self, turn: Turn) -> Result<()> {
+        turn.give(&mut self.held.task)
     }
 
     pub fn cancel_requested(&self) -> bool {

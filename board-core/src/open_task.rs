@@ -1,5 +1,9 @@
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use task_core::{BlockedKind, Decline, Pool, State, Task, TaskId};
+
+use crate::groups::Row;
 
 /// As much of an unfinished task as scheduling needs. A worker keeps one for each, so it is small.
 #[derive(Clone, Debug)]
@@ -21,6 +25,8 @@ pub struct OpenTask {
     pub(crate) pool: Pool,
     pub(crate) needs: Vec<String>,
     pub(crate) priority: i64,
+    /// Its place in a `solve_once` group.
+    pub(crate) row: Option<Arc<Row>>,
     /// Those who declined the task as it now reads.
     pub(crate) declined: Vec<Decline>,
 }
@@ -41,9 +47,17 @@ impl From<&Task> for OpenTask {
             pool: spec.owner_pool.clone(),
             needs: spec.needs.clone(),
             priority: spec.priority,
+            row: Row::of(task).map(Arc::new),
             order: meta.order,
             revision: meta.revision,
             declined: meta.declined.iter().filter(|decline| decline.task == spec.digest()).cloned().collect(),
         }
+    }
+}
+
+impl OpenTask {
+    /// The name that [`GroupSays::Wait`](crate::GroupSays::Wait) gives its `solve_once` group.
+    pub fn group(&self) -> Option<&str> {
+        self.row.as_ref().map(|row| row.group.as_str())
     }
 }

@@ -12,11 +12,12 @@ use task_core::{Result, State, Task, TaskId};
 
 use crate::analysis::Analysis;
 use crate::board::Board;
+use crate::groups::GroupSays;
 use crate::holds::Holds;
 use crate::open_task::OpenTask;
 use crate::scan::Problem;
 use crate::team::Member;
-use crate::{batch, board};
+use crate::{batch, board, groups};
 
 /// Whose queue of ready tasks a view keeps.
 pub enum Taker {
@@ -286,6 +287,17 @@ impl View {
 
     pub fn holds(&self) -> &Holds {
         &self.holds
+    }
+
+    /// What a ready task's `solve_once` group says to claiming it. It may name any other for which `is_open` holds.
+    pub fn ask_group(&self, task: &OpenTask, mut is_open: impl FnMut(&&OpenTask) -> bool) -> Result<GroupSays> {
+        fn member<'a>(other: &'a OpenTask, task: &OpenTask) -> Option<groups::Member<'a>> {
+            Some((&other.id, other.row.as_ref().filter(|_| other.group() == task.group())?))
+        }
+        let Some(first) = member(task, task) else { return Ok(GroupSays::Nothing) };
+        let unfinished = || self.cards().filter_map(|other| member(other, task));
+        let ready = self.ready(true).filter_map(|other| member(other, task).filter(|_| is_open(&other)));
+        self.board.ask_group(first, unfinished, ready)
     }
 
     /// Whether an unfinished task names this one in its `blocked_by`.

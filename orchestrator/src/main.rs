@@ -20,6 +20,7 @@ mod provenance;
 mod report;
 mod roster;
 mod screen;
+mod solved_once;
 mod tables;
 mod team_control;
 mod wait;

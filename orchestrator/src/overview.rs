@@ -48,6 +48,7 @@ pub struct Overview {
     pub stale: BTreeMap<TaskId, Vec<String>>,
     pub changed_outputs: BTreeMap<TaskId, Vec<String>>,
     pub spending: Spending,
+    pub groups: Vec<board_core::GroupSummary>,
     pub warnings: Vec<String>,
 }
 
@@ -119,6 +120,7 @@ impl Overview {
             members.iter().map(|member| Teammate::of(member, &running, &spending, holds.is_paused())).collect();
         let audit = Audit::of(project, &tasks, false);
         Ok(Self {
+            groups: board.groups(&tasks),
             choice: choice.clone(),
             tasks,
             problems,

@@ -26,10 +26,21 @@ pub struct Origin {
     pub log: Option<String>,
     /// The line of the log that holds the number.
     pub quote: Option<String>,
+    /// The file of the command that gave it, where that was replayed from another task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<String>,
 }
 
 impl Origin {
     pub fn words(&self, language: Language) -> String {
+        let words = self.source_in_words(language);
+        match &self.replayed {
+            Some(file) => language.pick(format!("replayed with {file}; {words}"), format!("用 {file} 重放；{words}")),
+            None => words,
+        }
+    }
+
+    fn source_in_words(&self, language: Language) -> String {
         let log = self.log.as_deref().unwrap_or(language.pick("a log that is gone", "已删除的日志"));
         if let Some(line) = self.read_at {
             return language.pick(format!("read by code from {log}:{line}"), format!("由代码读自 {log}:{line}"));
@@ -92,6 +103,7 @@ pub fn origins(project: &Project, task: &Task) -> Vec<Origin> {
             path: path.to_owned(),
             value,
             source: source.clone(),
+            replayed: task.replayed_by().map(|command| command.file()),
             read_at: citation.map(|citation| citation.line),
             log: citation.map(|citation| citation.log.clone()).or(log.clone()),
             quote: citation.map(|citation| citation.quote.clone()).or_else(|| quotes.get(&line_of(source)?).cloned()),

@@ -19,6 +19,10 @@ impl TimeLimit {
         Self { left: Mutex::new(limit) }
     }
 
+    pub(crate) fn left(&self) -> Duration {
+        *locked(&self.left)
+    }
+
     /// Returns once the time is used up. If this is dropped, a later call goes on with what is left.
     pub(crate) async fn passed(&self) {
         loop {

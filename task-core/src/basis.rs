@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::name::TaskId;
+use crate::solve_once::{Finding, Part};
 use crate::survey::Fingerprint;
 
 /// By each one's name in the task.
@@ -36,9 +37,18 @@ pub struct Basis {
     pub(crate) named: Fingerprints,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) outputs: Fingerprints,
+    /// Only on its way from a claim to the attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) part: Option<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) solve_once: Option<Finding>,
 }
 
 impl Basis {
+    pub fn note_finding(&mut self, finding: Option<Finding>) {
+        self.solve_once = finding;
+    }
+
     /// The project's files that the task's commands named and did not write, such as its script.
     pub fn named_files(&self) -> impl Iterator<Item = &str> {
         self.named.keys().map(String::as_str)

@@ -22,7 +22,7 @@ use crate::{files, invalid};
 const MOST_INHERITED: usize = 50;
 
 /// Its outputs, log and tables, which it writes itself, so that they can never make it stale.
-fn own_files(project: &Project, task: &Task, resolved: &Spec) -> Vec<PathBuf> {
+pub(crate) fn own_files(project: &Project, task: &Task, resolved: &Spec) -> Vec<PathBuf> {
     let outputs = resolved.outputs.iter().map(|name| Task::table_key(name));
     let log = task.options().ok().and_then(|options| options.estimates_from?.file).map(|name| Task::table_key(&name));
     outputs.chain(log).chain(task.tables()).map(|name| project.path(name)).collect()
@@ -44,7 +44,7 @@ fn has_agent(task: &Task) -> bool {
 }
 
 /// The paths in the project that a command may mean, in one spelling.
-fn project_paths(project: &Project, task: &Task, command: &str) -> impl Iterator<Item = (String, Use)> {
+pub(crate) fn project_paths(project: &Project, task: &Task, command: &str) -> impl Iterator<Item = (String, Use)> {
     let work_dir = task.work_dir();
     named_paths(command).into_iter().filter_map(move |(path, how)| {
         let name = project.relative(Task::table_key(&work_dir.join(&path.to_string_lossy())).as_ref());
@@ -233,6 +233,8 @@ impl Basis {
             };
             changes.extend(describe(&format!("the earlier task's output {name}"), is_same));
         }
+        let doubt = self.solve_once.as_ref().and_then(|finding| finding.doubt(survey.project()));
+        changes.extend(doubt.filter(|doubt| !changes.contains(doubt)));
         changes
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use board_core::{Board, Claim, OpenTask, Taker, View};
+use board_core::{Board, Claim, GroupSays, OpenTask, Taker, View};
 use jiff::Timestamp;
 use subagent::{Runtime, refused_tasks};
 use task_core::{Result, Slots, Tag, Task, TaskId};
@@ -106,12 +106,16 @@ impl BoardWatcher {
             HashSet::new()
         };
         put_off.extend(last.cloned());
+        let mut waiting = HashSet::<String>::new();
         loop {
             let mut retry_in = |wait: Duration| retry = retry.into_iter().chain([Instant::now() + wait]).min();
             let mut is_open = |task: &&OpenTask| {
                 let backing_off =
                     task.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
-                backing_off.map(&mut retry_in).is_none() && !passed.contains(&task.id) && !full.contains(&task.uses)
+                backing_off.map(&mut retry_in).is_none()
+                    && !passed.contains(&task.id)
+                    && !full.contains(&task.uses)
+                    && task.group().is_none_or(|group| !waiting.contains(group))
             };
             let mut open = self.view.ready(with_agent).filter(|task| self.may_claim(&task.id)).filter(&mut is_open);
             let task = match open.next() {
@@ -130,6 +134,19 @@ impl BoardWatcher {
                 None => return Ok(ClaimResult::Nothing(retry)),
             };
             drop(open);
+            let turn = match self
+                .view
+                .ask_group(task, |other| !put_off.contains(&other.id) && self.may_claim(&other.id) && is_open(other))?
+            {
+                GroupSays::Take(turn) => Some(*turn),
+                GroupSays::Wait(group) => {
+                    waiting.insert(group);
+                    retry_in(RETRY_EVERY);
+                    continue;
+                }
+                _ => None,
+            };
+            let task = turn.as_ref().and_then(|turn| self.view.card(turn.id())).unwrap_or(task);
             let (id, uses) = (task.id.clone(), task.uses.clone());
             let slots = match uses.is_empty() {
                 true => Some(Slots::default()),
@@ -145,7 +162,10 @@ impl BoardWatcher {
             let claimed = self.board.claim(&id, owner, tag, is_wanted);
             self.view.refresh(id.clone());
             match claimed {
-                Ok(Some(claim)) => return Ok(ClaimResult::Claimed(claim, slots)),
+                Ok(Some(mut claim)) => {
+                    turn.map_or(Ok(()), |turn| claim.join(turn))?;
+                    return Ok(ClaimResult::Claimed(claim, slots));
+                }
                 Err(error) if self.view.card(&id).is_some() => return Err(error),
                 Ok(None) if self.board.is_updating() => {
                     return Ok(ClaimResult::Nothing(Some(Instant::now() + RETRY_EVERY)));

@@ -33,6 +33,13 @@ pub(crate) struct NewTask {
     report: Option<Vec<String>>,
     /// those of them that are judgments
     unverified: Option<Vec<String>>,
+    /// a JSON Schema for the result, as text or a file's path. Enums and bounded scores are judgments; "x-quotes": "KEY"
+    /// on a string demands a verbatim quote of that key
+    result_schema: Option<String>,
+    /// the only tools that its agent may call; ["none"] with result_schema makes it one cheap request
+    tools: Option<Vec<String>>,
+    /// a name shared by tasks that differ only in {{keys}}: an agent writes one command for all, and others check it
+    solve_once: Option<String>,
     /// a command that must exit 0
     check: Option<String>,
     /// a CSV path; each task becomes a column

@@ -43,6 +43,9 @@ pub struct Options {
     /// One task for each value: a,b or 1..6 or glob:data/*.csv or @FILE (@- for stdin); several give every combination
     #[arg(long, value_name = "KEY=VALUES", value_parser = key_value)]
     pub each: Vec<(String, String)>,
+    /// Have an agent solve one task and write a command for the rest, which other agents check
+    #[arg(long)]
+    solve_once: bool,
     /// Keep columns whose names look like a slip for a field, such as `blockedby`
     #[arg(long)]
     keep_columns: bool,
@@ -206,7 +209,8 @@ impl Options {
     fn set_defaults(&self, given: &mut Fields) {
         let is_in_grid =
             |key: &str| self.each.iter().any(|(other, _)| fields::canonical(other) == fields::canonical(key));
-        for (key, default) in self.set.iter().rev().filter(|(key, _)| !is_in_grid(key)) {
+        let group = self.solve_once.then(|| ("solve_once".to_owned(), "all".to_owned()));
+        for (key, default) in self.set.iter().rev().chain(&group).filter(|(key, _)| !is_in_grid(key)) {
             match given.iter_mut().find(|(name, _)| fields::canonical(name) == fields::canonical(key)) {
                 Some((_, value)) if fields::is_empty(value) => *value = default.as_str().into(),
                 Some(_) => {}

@@ -40,7 +40,11 @@ struct AddArguments {
 }
 
 impl AddTasks {
-    fn read(&self, AddArguments { tasks, each, file, .. }: AddArguments) -> Result<Vec<Task>> {
+    fn read(&self, AddArguments { mut tasks, each, file, .. }: AddArguments) -> Result<Vec<Task>> {
+        // A model that fills in every field means nothing by an empty list.
+        for task in &mut tasks {
+            task.retain(|key, value| key != "tools" || *value != json!([]));
+        }
         let project = self.board.project();
         let mut options = input::Options::default();
         options.each = each.iter().map(|axis| input::key_value(axis)).collect::<Result<_>>()?;

@@ -20,6 +20,9 @@ user can quit, and run `orchestrator report` in the morning. Use wait_for_tasks 
 Never poll.
 - For a table or a figure, give the tasks one `table` and each a short `title`, then call make_table or make_plot. Code \
 copies every number, so never write one into a file yourself.
+- For many like tasks, give add_tasks one task with {{KEY}} in it, and `each` or `file`. Use `run` if you have the \
+command. If a program could do them but must be worked out first, use `solve_once` and `report`, so that few need an \
+agent. To classify or extract from texts, use `result_schema` with tools [\"none\"], which is one request a row.
 A good task:
 - stands alone, since its reader sees nothing of this conversation: name the files, the method and the sample;
 - uses `run` where one command does it, which needs no model. You may write a script for it first;

@@ -176,6 +176,7 @@ mod tests {
             read_at: None,
             log: None,
             quote: None,
+            replayed: None,
         };
         let origins = [("t", "t"), ("terms", "terms[0]"), ("terms", "terms[1]"), ("terms", "terms[1].se")].map(origin);
         let found = ["terms[1].beta", "terms[1].se", "terms[10].se", "obs"].map(|path| origin_of(&origins, path));

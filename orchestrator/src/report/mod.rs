@@ -16,7 +16,7 @@ use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
 use crate::causes::Group;
 use crate::language::Language;
 use crate::overview::Overview;
-use crate::screen;
+use crate::{screen, solved_once};
 
 /// What a result may call its sample size.
 const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];
@@ -142,6 +142,7 @@ impl Report {
         };
         let troubles =
             overview.problems.iter().map(|problem| problem.detail.clone()).chain(overview.warnings.iter().cloned());
+        let solved = |group| (solved_once::describe(group, language), solved_once::command_to_read(group));
         let retry_stale = format!("orchestrator task retry{} --stale", overview.choice.flag());
         let sections = [
             (("Waiting for you", "等你决定"), blocked(&[BlockedKind::Decision, BlockedKind::Question])),
@@ -153,6 +154,7 @@ impl Report {
             (("Stuck", "无法开始"), plain(overview.stuck_lines())),
             (("Stale", "已过期"), listed(overview.stale.keys().collect(), Some(retry_stale))),
             (("Outputs changed since", "输出文件此后被改动"), plain(overview.changed_output_lines())),
+            (("Solved once", "只解一次，其余重放"), overview.groups.iter().map(solved).collect()),
             (("An agent stepped in", "命令失败后由智能体接手"), listed(self.stepped_in(), None)),
             (
                 ("Written by another agent's command, unverified", "由外部智能体写出，未经核对"),
@@ -211,7 +213,7 @@ impl Report {
             "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
             "causes": overview.causes_json(), "halt": overview.halt,
             "stuck": overview.analysis.stuck, "stale": overview.stale, "changed_outputs": overview.changed_outputs,
-            "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(),
+            "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(), "solve_once": overview.groups,
             "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),
             "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
         })

@@ -1,6 +1,7 @@
 //! One attempt at a task: its command or its agent, then the gates. Whatever happens, it returns an outcome, and
 //! nothing that it started is left running.
 
+mod agreement;
 mod external;
 mod finish;
 pub(crate) mod gates;
@@ -8,17 +9,20 @@ mod mail_reply;
 mod prompt;
 mod run;
 mod single_call;
+mod solve_once;
 pub(crate) mod start;
 mod think;
+mod trial;
 mod verdict;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use gates::Gates;
 pub use mail_reply::MailReply;
 use serde::{Deserialize, Serialize};
 use single_call::SingleCall;
 use start::Start;
+use task_core::solve_once::{Finding, Part, SharedCommand};
 use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
 use tokio_util::sync::CancellationToken;
 
@@ -59,6 +63,8 @@ pub struct Attempt<'a> {
 /// A way to do the work. Each hands a submission to the same gates.
 enum Method<'a> {
     Command(&'a str),
+    /// The command that the task's group shares.
+    Replay(&'a SharedCommand),
     Agent {
         team_tools: Option<Vec<Box<dyn Tool>>>,
         inbox: Option<&'a dyn Inbox>,
@@ -79,6 +85,8 @@ struct Work<'a> {
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
     time_limit: TimeLimit,
+    /// What its `solve_once` group is to hear, if the attempt ends done.
+    finding: Mutex<Option<Finding>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -126,14 +134,19 @@ impl<'a> Attempt<'a> {
             observer,
             cancel,
             time_limit: TimeLimit::new(spec.time_limit()),
+            finding: Mutex::default(),
         };
+        work.begin_part()?;
 
-        let ran = match spec.run.as_deref().filter(|_| !task.needs_agent()) {
-            Some(command) => Some(work.perform(Method::Command(command), None).await?),
-            None => None,
+        let ran = match (spec.run.as_deref().filter(|_| !task.needs_agent()), work.part()) {
+            (Some(command), _) => Some(work.perform(Method::Command(command), None).await?),
+            (None, Some(Part::Replay(command))) => Some(work.perform(Method::Replay(command), None).await?),
+            (None, _) => None,
         };
         let mut outcome = match ran {
-            Some(outcome) if outcome.status != Status::Failed || !spec.agent_on_failure => outcome,
+            Some(outcome) if outcome.status != Status::Failed || (spec.run.is_some() && !spec.agent_on_failure) => {
+                outcome
+            }
             failed => {
                 let _ = std::fs::remove_file(&session.result_path);
                 let failure = failed.as_ref().map(Outcome::why);
@@ -142,16 +155,24 @@ impl<'a> Attempt<'a> {
                     Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
                     None => error,
                 })?;
-                outcome.record.agent_stepped_in = spec.run.is_some();
+                outcome.record.agent_stepped_in = spec.run.is_some() || failure.is_some();
                 outcome
             }
         };
+        if outcome.status == Status::Done {
+            match work.within_limits(Box::pin(work.check_command(&outcome))).await {
+                Ok(checked) => checked?,
+                Err(stopped) => outcome = Outcome { usage: outcome.usage, ..stopped },
+            }
+        }
         if outcome.status == Status::Done {
             // What is still running could change the outputs after they are hashed.
             session.end_processes().await;
             let commands = session.commands();
             let agent = (spec.run.is_none() || outcome.record.agent_stepped_in).then_some((start.time, &*commands));
-            outcome.record.basis.insert(start.basis.clone()).seal(&runtime.project, task, &spec, agent);
+            let basis = outcome.record.basis.insert(start.basis.clone());
+            basis.seal(&runtime.project, task, &spec, agent);
+            basis.note_finding(work.finding());
         } else if outcome.pause.is_some() {
             // Its steps are taken up again, and must not count as an earlier attempt's.
             outcome.record.echoed.clone_from(&meta.record.echoed);
@@ -168,6 +189,7 @@ impl Work<'_> {
     async fn perform(&self, method: Method<'_>, failure: Option<&str>) -> Result<Outcome> {
         match method {
             Method::Command(command) => self.within_limits(self.run(command)).await.unwrap_or_else(Ok),
+            Method::Replay(command) => self.within_limits(self.replay(command)).await.unwrap_or_else(Ok),
             Method::External(program) => self.within_limits(self.delegate(program, failure)).await.unwrap_or_else(Ok),
             // It watches the limits itself, since what it has spent counts even if they cut it short.
             Method::Agent { team_tools, inbox } => Box::pin(self.think(failure, team_tools, inbox)).await,

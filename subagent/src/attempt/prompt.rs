@@ -65,6 +65,7 @@ impl Work<'_> {
             );
         }
         let names = |names: &[String]| text::join(names.iter().map(|name| self.session.name_for_agent(name)), ", ");
+        add("", self.part_in_words(failure));
         add("Input files: ", names(&spec.inputs));
         add("Files that you must write: ", names(&spec.outputs));
         let options = &self.start.options;

@@ -1,5 +1,7 @@
 //! A `run` task: one command, and no model.
 
+use std::time::Duration;
+
 use serde_json::json;
 use task_core::{Outcome, Result, Status, files, text};
 
@@ -14,8 +16,19 @@ use crate::session::{Author, Shell};
 
 impl Work<'_> {
     pub(super) async fn run(&self, command: &str) -> Result<Outcome> {
-        let (session, author) = (self.session, Author::of(self.task));
-        let shell = Shell { keep_stdout: true, ..session.task_shell(command, author) };
+        let author = Author::of(self.task);
+        self.run_shell(self.session.task_shell(command, author), author == Author::Person).await
+    }
+
+    /// A group's command is a model's, so it is confined. Its numbers rest on its agreeing with other agents.
+    pub(super) async fn run_shared(&self, command: &str, timeout: Duration) -> Result<Outcome> {
+        self.run_shell(Shell { timeout: Some(timeout), ..self.session.task_shell(command, Author::Model) }, true).await
+    }
+
+    /// Unless it `is_trusted`, its numbers need evidence.
+    async fn run_shell(&self, shell: Shell<'_>, is_trusted: bool) -> Result<Outcome> {
+        let (session, author, command) = (self.session, shell.author, shell.script);
+        let shell = Shell { keep_stdout: true, ..shell };
         // What a person's command prints is evidence if an agent takes over; what a model's prints may be its own typing.
         let ran = match (author, self.spec.agent_on_failure) {
             (Author::Model, _) => session.recording("bash", &json!({"command": command}), shell.run(session)).await?,
@@ -29,7 +42,7 @@ impl Work<'_> {
             let reason = format!("{why}\n{}", ran.output.ending()).trim_end().to_owned();
             Outcome { summary: summary.clone(), ..Outcome::not_done(Status::Failed, reason) }
         };
-        let by = if author == Author::Model { Producer::Model(None) } else { Producer::Program(ran.output.lines()) };
+        let by = if is_trusted { Producer::Program(ran.output.lines()) } else { Producer::Model(None) };
         let mut submission = Submission { by, summary: summary.clone(), reported: None };
         if !ran.succeeded() {
             return Ok(match self.gates.copy_estimation(&submission, false) {

@@ -52,6 +52,7 @@ impl Work<'_> {
         if let Some(schema) = self.start.schema.as_ref().filter(|_| !has_estimation) {
             finish::ask_for_schema(&mut finish, schema.json());
         }
+        self.ask_for_command(&mut finish);
         let open = Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish));
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
@@ -93,7 +94,7 @@ impl Work<'_> {
         may_decline: bool,
     ) -> Result<Outcome> {
         let mut fault = String::new();
-        for _ in 0..=SEND_BACKS {
+        for round in 0..=SEND_BACKS {
             let (call, ended) = match agent.run(conversation).await {
                 Stop::Said(summary) => {
                     (None, Ok(Ended::Done(Submission { by: Producer::Model(None), summary, reported: None })))
@@ -103,7 +104,14 @@ impl Work<'_> {
             };
             fault = match ended {
                 Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
-                    Verdict::Passed(outcome) => return Ok(outcome),
+                    Verdict::Passed(outcome) => {
+                        let command = call.as_ref().and_then(|call| call.input["command"].as_str());
+                        // A refused command costs the group its replays, but not this task its result.
+                        match Box::pin(self.hand_over(command, &outcome)).await? {
+                            Some(refusal) if round + 1 < SEND_BACKS => refusal,
+                            _ => return Ok(outcome),
+                        }
+                    }
                     Verdict::Refused(refusal) => refusal.to_string(),
                 },
                 Ok(Ended::Left(status, words)) => {

@@ -18,6 +18,6 @@ mod typed;
 
 pub(crate) use earlier::typed_earlier;
 pub(crate) use examine::{Evidence, row_pointed_at};
-pub(crate) use given::not_given;
+pub(crate) use given::{is_printed_as, not_given, spelt_out};
 pub use recheck::recheck;
 pub(crate) use tables::{Printout, Table};

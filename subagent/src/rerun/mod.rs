@@ -35,7 +35,8 @@ pub async fn rerun(
     let spec = task.resolve()?;
     let meta = &task.progress.meta;
     let steps = recorded_steps(project, task)?;
-    let by_command = spec.run.as_deref().filter(|_| !meta.record.agent_stepped_in);
+    let replayed = task.replayed_by().map(|command| command.filled(task)).transpose()?;
+    let by_command = spec.run.as_deref().filter(|_| !meta.record.agent_stepped_in).or(replayed.as_deref());
     if by_command.is_none() && steps.is_empty() {
         return Ok(None);
     }
@@ -43,7 +44,7 @@ pub async fn rerun(
     let written = written.filter_map(|step| step.input["path"].as_str()).filter(|path| !path.starts_with('$'));
     let written: Vec<String> = written.map(|path| task.work_dir().join(path)).collect();
     let again = async |session: Arc<Session>| {
-        let author = Author::of(task);
+        let author = if replayed.is_some() { Author::Model } else { Author::of(task) };
         let log = task.options()?.estimates_from.and_then(|from| from.file);
         let outputs = || spec.outputs.iter().chain(log.iter().filter(|log| !spec.outputs.contains(log)));
         let before: Vec<_> = outputs().map(|name| output_stamp(project, name)).collect();

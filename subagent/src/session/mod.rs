@@ -58,6 +58,16 @@ impl Session {
         })
     }
 
+    /// Another session of the same attempt, with a log in this one's folder `name` and a result file of its own.
+    pub(crate) fn beside(&self, name: &str) -> Result<Self> {
+        let mut other = Self::in_scope(&self.runtime, &self.scope, self.folder.join(name), "")?;
+        other.result_path = self.scratch_file("result");
+        other.variables.clone_from(&self.variables);
+        other.is_strict = self.is_strict;
+        other.work_dir = self.work_dir.clone();
+        Ok(other)
+    }
+
     /// Takes up the log and the steps that are already in the folder.
     pub fn resume(&self) -> Result<()> {
         *locked(&self.steps) = files::lines_from(&self.folder.join(STEPS_FILE), 0)?.map(|(step, _)| step).collect();

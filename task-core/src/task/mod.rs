@@ -169,6 +169,10 @@ impl Task {
         placeholders::fill(template, self)
     }
 
+    pub(crate) fn fill_command(&self, template: &str) -> Result<String> {
+        placeholders::fill_command(template, self)
+    }
+
     /// The task as it is shown: resolved, with title and description standing in for each other.
     pub fn shown(&self) -> Self {
         let mut spec = self.resolve().unwrap_or_else(|_| self.spec.clone());

@@ -9,7 +9,7 @@ use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
 const OPTION_FIELDS: &[&str] =
-    &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices", "result_schema"];
+    &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices", "result_schema", "solve_once"];
 
 /// With their placeholders filled in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct TaskOptions {
     pub main_term: Option<String>,
     /// A JSON Schema as text, or the path of a file that holds one.
     pub(crate) result_schema: Option<String>,
+    /// The name of the group whose tasks may share one command.
+    pub solve_once: Option<String>,
     /// The only answers that settle it; any, if there are none.
     pub answer_choices: Vec<String>,
 }
@@ -121,6 +123,7 @@ impl Task {
                 let given = text::of_value(value);
                 options.result_schema = if is_json(&given) { Some(given.into_owned()) } else { filled()? }
             }
+            "solve_once" => options.solve_once = filled()?.filter(|_| !matches!(boolean(value), Ok(false))),
             "strict_shell" => options.strict_shell = Some(boolean(value)?),
             "estimates_from" => options.estimates_from = filled()?.as_deref().map(estimates_from).transpose()?,
             // Only checked here, since the other fields need it whether or not they can all be read.

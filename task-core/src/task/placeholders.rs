@@ -55,6 +55,10 @@ pub(super) fn fill(text: &str, task: &Task) -> Result<String> {
     template::fill(text, |key| value(key, task))
 }
 
+pub(super) fn fill_command(text: &str, task: &Task) -> Result<String> {
+    template::fill_command(text, |key| value(key, task))
+}
+
 pub(super) fn check(task: &Task) -> Result<()> {
     if templates(&task.spec).all(|text| template::is_plain(text)) { Ok(()) } else { resolve(task).map(drop) }
 }
@@ -65,7 +69,7 @@ pub(super) fn resolve(task: &Task) -> Result<Spec> {
     let prose =
         |field: &str, text: &Option<String>| text.as_ref().map(|text| named(field, fill(text, task))).transpose();
     let command = |field: &str, text: &Option<String>| {
-        text.as_ref().map(|text| named(field, template::fill_command(text, |key| value(key, task)))).transpose()
+        text.as_ref().map(|text| named(field, fill_command(text, task))).transpose()
     };
     let paths = |field: &str, texts: &[String]| -> Result<Vec<String>> {
         let filled = texts.iter().map(|text| named(field, fill(text, task)));

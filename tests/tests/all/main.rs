@@ -29,6 +29,7 @@ mod refusals;
 mod released;
 mod reports;
 mod sandbox;
+mod solve_once;
 mod staleness;
 mod subagents;
 mod team;

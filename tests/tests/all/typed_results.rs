@@ -239,3 +239,18 @@ fn a_killed_run_pays_for_no_finished_row_again() {
     assert_eq!(again, Vec::from_iter(20..40));
     assert_eq!(project.table("out.csv").iter().filter(|row| row[2] == "bug").count(), 40);
 }
+
+#[test]
+fn the_example_runs_as_its_page_says() {
+    let fake = Fake::start(|request| {
+        let review = request.said[0].split_once(": ").unwrap().1;
+        say(&json!({"kind": "request", "urgency": 2, "quote": review}).to_string())
+    });
+    let (project, example) = (Project::with_model(&fake, Api::Messages), repository().join("examples/typed-rows"));
+    project.ok(&format!("cp '{}'/* .", example.display()));
+    project.ok(project.read("README.md").split("```").nth(1).unwrap().trim_start_matches("sh"));
+    let rows = project.table("labelled.csv");
+    assert_eq!(rows[0], ["id", "text", "kind", "urgency", "quote", "task_state", "task_note"]);
+    assert_eq!(rows.iter().filter(|row| row[1] == row[4] && row[5] == "done").count(), 5);
+    assert_eq!(fake.count(), 5);
+}

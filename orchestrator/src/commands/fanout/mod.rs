@@ -22,9 +22,10 @@ use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, 
 use teammate::{HaltFlag, TableWriter};
 
 use crate::app::App;
+use crate::language::Language;
 use crate::lead::pool_width;
 use crate::overview::outcome_line;
-use crate::{fanouts, hidden_failures, input, screen};
+use crate::{fanouts, hidden_failures, input, screen, solved_once};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
@@ -244,6 +245,10 @@ impl Args {
             screen::print_json(&tasks.map(|task| task.shown()).collect::<Vec<_>>());
         } else if self.output == Output::Summary {
             say!("{}", text::join(tasks.map(|task| outcome_line(task)), "\n"));
+        }
+        for group in board.groups(&all) {
+            let command = group.command.as_ref().map(|file| format!(" The command is in {file}")).unwrap_or_default();
+            note!("solve_once {}{command}", solved_once::describe(&group, Language::En));
         }
         let stale = board_core::stale(board.project(), &all, false);
         if !stale.is_empty() {

@@ -61,6 +61,7 @@ impl Row<'_> {
         match self.stale {
             Some(changes) => Some(changes.join("; ")),
             None if progress.state != State::Done => progress.reason.clone().or(progress.meta.last_failure.clone()),
+            None if self.task.replayed_by().is_some() => Some("replayed".to_owned()),
             // A command's summary is its result again.
             None => progress.summary.clone().filter(|summary| progress.result.is_none() || !summary.starts_with('{')),
         }

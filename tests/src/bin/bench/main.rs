@@ -5,6 +5,7 @@ mod agents;
 mod board;
 mod figures;
 mod logs;
+mod rows;
 
 use std::time::Instant;
 
@@ -22,6 +23,7 @@ const ALL: &[(&str, fn())] = &[
     ("start", agents::start),
     ("context", agents::context),
     ("prompt", agents::prompt),
+    ("rows", rows::typed),
     ("curve", figures::curve),
     ("logs", logs::long_logs),
 ];
