@@ -13,6 +13,9 @@ use crate::batch::Batch;
 use crate::board::Board;
 use crate::order;
 
+/// As many as a spreadsheet has. Every empty place costs memory whenever the table is written.
+const MAX_EMPTY_COLUMNS: usize = 16_384;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Adding {
     /// Apply a changed task, where otherwise it would refuse the batch.
@@ -214,6 +217,17 @@ impl Board {
 
     /// A file in `.places/` names the task that last took each table's column; it is a hint, checked before use.
     fn check_places<'a>(&self, batch: &[&'a Task], removed: &[Task]) -> Result<HashMap<PathBuf, &'a TaskId>> {
+        if let Some((column, task)) =
+            batch.iter().filter_map(|task| Some((task.spec.column?, task))).max_by_key(|it| it.0)
+            && let Some(needed) = (column as usize).checked_sub(MAX_EMPTY_COLUMNS + batch.len())
+            && files::list(&self.folder.join(".log"))?.take(needed).count() < needed
+        {
+            return Err(invalid!(
+                "{} has `column` {column}, which would leave over {MAX_EMPTY_COLUMNS} columns of its table empty; \
+                 count from 1, or rename the column if it is your own",
+                task.id
+            ));
+        }
         let mut places = HashMap::new();
         let moving: HashSet<&TaskId> = batch.iter().copied().chain(removed).map(|task| &task.id).collect();
         for (task, table) in batch.iter().flat_map(|task| task.tables().into_iter().map(move |table| (task, table))) {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::key::{Fields, string};
 pub use crate::key::{canonical, is_empty, list};
 use crate::name::TaskId;
-use crate::task::{Pool, Progress, Spec, State, Task};
+use crate::task::{OPTION_FIELDS, Pool, Progress, Spec, State, Task};
 use crate::{files, invalid, text};
 
 #[rustfmt::skip]
@@ -58,6 +58,11 @@ pub fn abridged(result: &Fields) -> String {
 pub fn known(key: &str) -> Option<&'static str> {
     let key = canonical(key);
     WRITTEN_BY_PEOPLE.into_iter().chain(WRITTEN_BY_PRODUCT).find(|field| *field == key)
+}
+
+/// Whether `key` names a field that came after the first release. It is the user's own wherever it is a placeholder.
+pub fn is_optional(key: &str) -> bool {
+    OPTION_FIELDS.contains(&canonical(key).as_str())
 }
 
 /// The field that `key` is probably a slip for.
@@ -109,6 +114,7 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
         }
     }
     task.validate()?;
+    task.check_values()?;
     task.options()?;
     Ok(task)
 }

@@ -1,5 +1,6 @@
 //! Whole-file reads and writes that name the path when they fail, and make folders on first write.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -15,7 +16,7 @@ use walkdir::WalkDir;
 
 use crate::error::{Context, Result};
 use crate::mutex::locked;
-use crate::{invalid, text};
+use crate::{invalid, note, os, text};
 
 /// Settings, rules and identities: far above real use.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -146,8 +147,27 @@ pub fn optional<T>(read: Result<T>) -> Result<Option<T>> {
 /// A small file that a person wrote, in any encoding and with any line ends; `None` if it is absent.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let Some(bytes) = optional(read(path, MAX_TEXT_BYTES))? else { return Ok(None) };
-    let text = text::decode(&bytes).ok_or_else(|| invalid!("{} is not text; save it as UTF-8", path.display()))?;
-    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+    Ok(Some(decode(&bytes, &path.to_string_lossy())?.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
+/// The text of what a person saved as `name`. An encoding is a guess, so any but UTF-8 is named, once.
+pub fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>> {
+    static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (text, encoding) = text::decode_named(bytes).ok_or_else(|| invalid!("{name} is not text; save it as UTF-8"))?;
+    // The program that started this one has read the same files.
+    let is_first = || std::env::var_os(os::TAG_VARIABLE).is_none() && locked(&TOLD).insert(name.to_owned());
+    if let Some(encoding) = encoding.filter(|_| is_first()) {
+        note!("{name} was read in the encoding {encoding}; if that is wrong, save it as UTF-8");
+    }
+    Ok(text)
+}
+
+/// A leading `~` as the home folder, as a shell would read it.
+pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.as_ref().to_owned(),
+    }
 }
 
 /// A file of the product's own that may be absent or, after a crash, unfinished.

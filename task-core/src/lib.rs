@@ -5,6 +5,7 @@ mod background;
 mod basis;
 mod command;
 mod dependency;
+mod encoding;
 mod error;
 pub mod fields;
 pub mod files;

@@ -68,10 +68,9 @@ impl Rules {
     }
 
     fn import(&mut self, project: &Project, folder: &Path, mention: &str) -> Result<(), String> {
-        let place = |name: &str| match (name.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ if folder.join(name).exists() => folder.join(name),
-            _ => project.path(name),
+        let place = |name: &str| {
+            let path = files::expand_home(name);
+            if folder.join(&path).exists() { folder.join(path) } else { project.path(path) }
         };
         let Some(name) = readings(mention).find(|name| place(name).is_file()) else {
             // Otherwise it is somebody's handle, or a package.

@@ -1,10 +1,11 @@
-//! Text from people, models and commands: decoding it, cutting it on characters, and printing it safely.
+//! Text from people, models and commands: cutting it on characters, and printing it safely.
 
 use std::borrow::Cow;
 use std::io::Write;
 
-use encoding_rs::{Encoding, GB18030, UTF_16BE, UTF_16LE};
 use serde_json::Value;
+
+pub use crate::encoding::{decode, decode_named, lossy};
 
 /// Control characters and direction overrides, which can drive a terminal or disguise a line.
 pub(crate) fn is_unsafe(c: char) -> bool {
@@ -59,33 +60,6 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) ->
 /// "1 task", "2 tasks".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Decodes as editors save: by byte-order mark, else as UTF-16 if it looks so, else UTF-8, else GBK.
-pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let strictly = |encoding: &'static Encoding, from: usize| {
-        encoding.decode_without_bom_handling_and_without_replacement(&bytes[from..])
-    };
-    if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
-        return strictly(encoding, mark);
-    }
-    let start = &bytes[..bytes.len().min(64)];
-    let zeros = |parity: usize| start.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
-    match (zeros(0), zeros(1)) {
-        (0, 0) => str::from_utf8(bytes).ok().map(Cow::from).or_else(|| strictly(GB18030, 0)),
-        (even, odd) => strictly(if odd > even { UTF_16LE } else { UTF_16BE }, 0),
-    }
-}
-
-/// A command's output, which may be cut anywhere: UTF-8, or GBK where that fits better, as with older Stata logs.
-pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    let faults = |text: &str| text.matches(char::REPLACEMENT_CHARACTER).count();
-    let utf8 = String::from_utf8_lossy(bytes);
-    if faults(&utf8) <= 3 {
-        return utf8;
-    }
-    let gbk = GB18030.decode_without_bom_handling(bytes).0;
-    if faults(&gbk) <= 2 { gbk } else { utf8 }
 }
 
 /// Writes to stdout. A reader that has gone away is no error: the work and the exit status still count.
@@ -154,16 +128,5 @@ mod tests {
         assert_eq!(printable("a\u{1b}[2J\u{9b}b\r\nc"), "a\\u001b[2J\\u009bb\nc");
         let value = Value::from("x\u{9b}\u{202e}\u{7f}");
         assert_eq!(serde_json::from_str::<Value>(&printable(&value.to_string())).unwrap(), value);
-    }
-
-    #[test]
-    fn windows_encodings_are_read() {
-        let text = "id,标题";
-        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let marked = [b"\xff\xfe", &utf16[..]].concat();
-        let utf8 = [b"\xef\xbb\xbf", text.as_bytes()].concat();
-        for bytes in [utf16, marked, utf8, GB18030.encode(text).0.into_owned()] {
-            assert_eq!(decode(&bytes).unwrap(), text);
-        }
     }
 }

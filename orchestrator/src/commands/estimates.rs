@@ -66,7 +66,7 @@ impl Args {
             let in_project = Some(app.project.path(&self.file)).filter(|path| !self.file.exists() && path.exists());
             bytes = files::read(in_project.as_ref().unwrap_or(&self.file), MAX_BYTES)?;
         }
-        let reading = estimates::read(&text::decode(&bytes).unwrap_or_else(|| text::lossy(&bytes)));
+        let reading = estimates::read(&text::lossy(&bytes));
         if self.json {
             screen::print_json(&reading.estimations);
         } else {

@@ -70,7 +70,7 @@ impl Search<'_> {
         let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if SCRIPTS.contains(&extension.as_str()) && self.read.insert(name.clone()) {
             let script = files::read(&self.project.path(&name), MAX_SCRIPT_BYTES).unwrap_or_default();
-            let script = text::decode(&script).unwrap_or_else(|| text::lossy(&script));
+            let script = text::lossy(&script);
             if script.contains(&*self.project.root().to_string_lossy()) {
                 self.leave_out(
                     Path::new(&format!("the folder that {} names", name.display())),

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 use task_core::{Project, Result, Survey, Task, files, invalid, text};
 
-use super::{MAX_TASKS, delimited, file};
+use super::file;
+use super::record::MAX_TASKS;
 use crate::brackets::split_outside_brackets;
 
 const LONGEST_NAME: usize = 40;
@@ -112,7 +113,7 @@ fn range(item: &str, room: usize) -> Result<Option<Vec<String>>> {
 
 fn lines(path: &Path, project: &Project, encoding: Option<&str>) -> Result<Vec<String>> {
     let bytes = file::read(path, project.root())?.bytes;
-    let text = delimited::decode(&bytes, encoding)?;
+    let text = file::decode(&bytes, path, encoding)?;
     let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r', '\u{1a}']).map(str::trim);
     let values: Vec<String> = lines.filter(|line| !line.is_empty()).take(MAX_TASKS + 1).map(str::to_owned).collect();
     if values.is_empty() { Err(invalid!("{} has no lines", file::name(path))) } else { Ok(values) }
@@ -123,7 +124,8 @@ fn matches(pattern: &str, project: &Project) -> Result<Vec<(String, String)>> {
     let here = std::env::current_dir().map(|here| project.relative(&here)).unwrap_or_default();
     let mut survey = Survey::new(project, false);
     for start in [here.as_str(), ""] {
-        let pattern = PathBuf::from(Task::table_key(&Path::new(start).join(pattern).to_string_lossy()));
+        let pattern =
+            PathBuf::from(Task::table_key(&Path::new(start).join(files::expand_home(pattern)).to_string_lossy()));
         let fixed = project.path(Survey::fixed_part(&pattern));
         let extension =
             pattern.extension().filter(|extension| extension.to_string_lossy().chars().all(char::is_alphanumeric));

@@ -1,42 +1,16 @@
-//! CSV and TSV: the encoding, the separator, and quotes that do not pair.
+//! CSV and TSV: the separator, and quotes that do not pair.
 
 use std::borrow::Cow;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, GBK};
-use task_core::{Result, invalid, text};
+use task_core::{Result, invalid};
 
-use super::sheet::{self, Line, SAMPLE_ROWS};
-use super::{Options, Record};
+use super::header::{Expected, Line, SAMPLE_ROWS};
+use super::record::{MAX_COLUMNS, MAX_TASKS, MAX_WRITTEN_BYTES, Take, too_large, too_many_columns, too_many_tasks};
+use super::sheet::Sheet;
+use super::warnings::Warnings;
 
 /// Of two that fit equally, the later wins: with one column, a comma in a command is then no separator.
 const SEPARATORS: [u8; 3] = [b';', b',', b'\t'];
-
-pub(super) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Cow<'a, str>> {
-    if let Some(name) = named {
-        let encoding = Encoding::for_label(name.as_bytes())
-            .ok_or_else(|| invalid!("unknown encoding {name:?}; try big5 or windows-1252"))?;
-        let (text, _, is_damaged) = encoding.decode(bytes);
-        return if is_damaged { Err(invalid!("it is not in {name}; save it as UTF-8")) } else { Ok(text) };
-    }
-    let text = text::decode(bytes).filter(|text| !text.contains('\0'));
-    let is_unicode = str::from_utf8(bytes).is_ok() || Encoding::for_bom(bytes).is_some() || bytes.contains(&0);
-    // Western text can pass for rare Chinese characters, but not for common ones, whose two bytes are both high.
-    let is_common = || bytes.split(u8::is_ascii).all(|run| run.len() % 2 == 0 && run.iter().all(|byte| *byte >= 0xa1));
-    let guess = || {
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(&bytes[..bytes.len().min(1 << 20)], bytes.len() <= 1 << 20);
-        detector.guess(None, Utf8Detection::Deny)
-    };
-    match text {
-        Some(text) if is_unicode || is_common() || guess() == GBK => Ok(text),
-        _ if is_unicode => Err(invalid!("it is not text; give JSON, JSON Lines, CSV, TSV or xlsx")),
-        _ => Err(invalid!(
-            "it is not UTF-8, UTF-16 or GBK; save it as UTF-8, or pass --encoding (it looks like {})",
-            guess().name()
-        )),
-    }
-}
 
 fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
     let reader =
@@ -47,48 +21,77 @@ fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
         let from = record.position().map_or(counted, |position| position.byte() as usize);
         let start = text.len() - text[from..].trim_start_matches(['\r', '\n']).len();
         number += text[std::mem::replace(&mut counted, start)..start].matches('\n').count() as u64;
-        Line { number, cells: record.iter().map(str::to_owned).collect() }
+        Line { number, cells: record.iter().take(MAX_COLUMNS + 1).map(str::to_owned).collect() }
     };
     reader.into_records().flatten().map(line).filter(|line| line.width() > 0)
 }
 
-pub(super) fn read(text: &str, options: &Options) -> Result<Vec<Record>> {
+pub(super) fn read(text: &str, expected: &Expected, warnings: &mut Warnings, take: Take) -> Result<()> {
     let text = if text.contains('\n') { Cow::from(text) } else { text.replace('\r', "\n").into() };
     // Excel's own hint, on a line of its own.
     let hinted = text.lines().next().and_then(|line| match line.trim_matches('"').strip_prefix("sep=")?.as_bytes() {
         [separator] => Some(*separator),
         _ => None,
     });
-    let fit = |separator: &u8| {
-        sheet::find_header(&lines(&text, *separator).take(SAMPLE_ROWS).collect::<Vec<_>>(), options)
-            .map(|found| found.1)
+    let skipped = usize::from(hinted.is_some());
+    let start = &text[..text.floor_char_boundary(MAX_WRITTEN_BYTES)];
+    let header = |separator: u8| {
+        let sample: Vec<Line> = lines(start, separator).skip(skipped).take(SAMPLE_ROWS).collect();
+        expected.find(&sample).map(|found| ((found.names, found.width), separator, sample[found.at].number))
     };
-    let separator = hinted.or(SEPARATORS.into_iter().max_by_key(fit)).unwrap_or(b',');
-    let lines: Vec<Line> = lines(&text, separator).skip(usize::from(hinted.is_some())).collect();
-    let Some((at, (_, width))) = sheet::find_header(&lines, options) else { return Ok(Vec::new()) };
-    check_quotes(&text, separator, lines[at].number)?;
-    if let Some(note) = lines[at..].iter().find(|line| line.cells.len() == 1 && width > 1) {
-        return Err(invalid!(
-            "row {} has one cell, but the header has {width}; delete it if it is a note, or add the separators",
-            note.number
-        ));
+    let candidates = hinted.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
+    let best = candidates.iter().filter_map(|separator| header(*separator)).max_by_key(|(fit, ..)| *fit);
+    let Some((_, separator, header_row)) = best else { return Ok(()) };
+    check_shape(&text, separator, header_row)?;
+    let mut lines = lines(&text, separator).skip(skipped);
+    let Some((mut sheet, first)) = Sheet::open(&mut lines.by_ref().map(Ok), expected, warnings)? else { return Ok(()) };
+    let width = sheet.header().width();
+    for row in first.into_iter().chain(lines) {
+        if sheet.leaves_out(&row, warnings) {
+            continue;
+        }
+        if row.cells.len() == 1 && width > 1 {
+            return Err(invalid!(
+                "row {} has one cell, but the header has {width}; delete it if it is a note, or add the separators",
+                row.number
+            ));
+        }
+        sheet.read(row, warnings, take)?;
     }
-    sheet::records(lines, options)
+    Ok(())
 }
 
-/// The reader forgives a stray quote by dropping it, or by swallowing the rows after it. Neither may pass unseen.
-fn check_quotes(text: &str, separator: u8, header: u64) -> Result<()> {
-    let (mut bytes, mut line, mut opened, mut at_start) = (text.bytes().peekable(), 1, None, true);
-    while let Some(byte) = bytes.next() {
-        let ends_cell = |byte: &u8| matches!(*byte, b'\r' | b'\n') || *byte == separator;
+/// Checks the limits before any row is built. The reader forgives a stray quote by dropping it, or by swallowing the
+/// rows after it, and neither may pass unseen.
+fn check_shape(text: &str, separator: u8, header: u64) -> Result<()> {
+    let (bytes, mut at, mut line, mut opened) = (text.as_bytes(), 0, 1, None);
+    let (mut rows, mut row_start, mut column, mut is_filled) = (0, 0, 0, false);
+    let ends_cell = |byte: u8| matches!(byte, b'\r' | b'\n') || byte == separator;
+    while at < bytes.len() {
+        let byte = bytes[at];
         match (byte, opened) {
-            (b'"', None) if at_start => opened = Some(line),
-            (b'"', Some(_)) if bytes.next_if_eq(&b'"').is_some() => {}
-            (b'"', Some(_)) if line < header || bytes.peek().is_none_or(ends_cell) => opened = None,
+            (b'"', None) if at == 0 || ends_cell(bytes[at - 1]) => opened = Some(line),
+            (b'"', Some(_)) if bytes.get(at + 1) == Some(&b'"') => at += 1,
+            (b'"', Some(_)) if line < header || bytes.get(at + 1).is_none_or(|next| ends_cell(*next)) => opened = None,
             (b'"', Some(_)) => break,
-            _ => {}
+            (b'\r' | b'\n', None) => {
+                (rows, row_start, column, is_filled) = (rows + usize::from(is_filled), at, 0, false)
+            }
+            (_, None) if byte == separator => column += 1,
+            (b' ', _) => {}
+            _ if column >= MAX_COLUMNS => return Err(too_many_columns()),
+            _ => is_filled = true,
         }
-        (line, at_start) = (line + u64::from(byte == b'\n'), ends_cell(&byte));
+        if rows > MAX_TASKS + SAMPLE_ROWS {
+            return Err(too_many_tasks());
+        }
+        if at - row_start > MAX_WRITTEN_BYTES {
+            let quote = if opened.is_some() { ", or close the quote" } else { "" };
+            return Err(invalid!("row {}: {}{quote}", opened.unwrap_or(line), too_large()));
+        }
+        (at, line) = (at + 1, line + u64::from(byte == b'\n'));
     }
-    opened.map_or(Ok(()), |row| Err(invalid!("row {row}: a cell opens a quote that does not close at its end; quote the whole cell, and double the quotes inside")))
+    let advice = "quote the whole cell, and double the quotes inside";
+    opened
+        .map_or(Ok(()), |row| Err(invalid!("row {row}: a cell opens a quote that does not close at its end; {advice}")))
 }

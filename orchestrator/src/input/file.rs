@@ -1,9 +1,11 @@
-//! The bytes of a file that the user names, or of stdin.
+//! The bytes and the text of a file that the user names, or of stdin.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use task_core::{Context, Result, invalid};
+use encoding_rs::Encoding;
+use task_core::{Context, Result, files, invalid};
 
 const MAX_BYTES: u64 = 128 << 20;
 
@@ -30,7 +32,7 @@ pub(super) fn name(path: &Path) -> String {
 
 /// A relative path starts where the user stands, else in the project.
 pub(super) fn read(given: &Path, project: &Path) -> Result<Contents> {
-    let is_stdin = is_stdin(given);
+    let (is_stdin, given) = (is_stdin(given), &files::expand_home(given));
     let path = if given.exists() || !project.join(given).exists() { given.to_owned() } else { project.join(given) };
     let reader: Box<dyn Read> =
         if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&path).at("read", &path)?) };
@@ -40,4 +42,16 @@ pub(super) fn read(given: &Path, project: &Path) -> Result<Contents> {
         return Err(invalid!("{} is larger than {} MiB; split it", name(given), MAX_BYTES >> 20));
     }
     Ok(Contents { bytes, real: path.canonicalize().ok().filter(|real| !is_stdin && real.is_file()) })
+}
+
+/// `encoding` is what the user said with `--encoding`.
+pub(super) fn decode<'a>(bytes: &'a [u8], path: &Path, encoding: Option<&str>) -> Result<Cow<'a, str>> {
+    let Some(label) = encoding else {
+        let advice = "give JSON, JSON Lines, CSV, TSV or xlsx, and save text as UTF-8 or pass --encoding";
+        return files::decode(bytes, &name(path)).map_err(|_| invalid!("it is not text; {advice}"));
+    };
+    let encoding = Encoding::for_label(label.as_bytes())
+        .ok_or_else(|| invalid!("unknown encoding {label:?}; try gbk, big5 or windows-1252"))?;
+    let (text, _, is_damaged) = encoding.decode(bytes);
+    if is_damaged { Err(invalid!("it is not in {label}; save it as UTF-8")) } else { Ok(text) }
 }

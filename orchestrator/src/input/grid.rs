@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use task_core::{Fields, Result, Spec, Task, TaskId, fields, files, invalid, text};
+use task_core::{Error, Fields, Result, Spec, Task, TaskId, fields, files, invalid, text};
 
 use super::axis::{Axis, Choice};
-use super::{MAX_TASKS, Record};
+use super::record::{MAX_TASKS, Record, Take};
 
 fn field<'a>(row: &'a Fields, name: &str) -> Option<(&'a String, &'a Value)> {
     row.iter().find(|(key, value)| fields::canonical(key) == fields::canonical(name) && !fields::is_empty(value))
@@ -73,28 +73,26 @@ impl Grid {
         !is_decision || self.0.iter().any(|axis| words().contains(&format!("{{{{{}}}}}", fields::canonical(&axis.key))))
     }
 
+    /// Whether so many rows stay within the limit on tasks.
+    pub fn fits(&self, rows: usize) -> bool {
+        self.size().saturating_mul(rows as u128) <= MAX_TASKS as u128
+    }
+
+    pub fn too_large(&self, rows: Option<usize>) -> Error {
+        let factors = text::join(rows.into_iter().chain(self.0.iter().map(|axis| axis.choices.len())), " × ");
+        let count = self.size().saturating_mul(rows.unwrap_or(1) as u128);
+        invalid!("--each makes {factors} = {count} tasks, and the limit is {MAX_TASKS}")
+    }
+
     /// Each row once for each cell. `is_listed` says that the rows are a file's, which are told apart by their ids.
-    pub fn expand(&self, records: Vec<Record>, is_listed: bool) -> Result<Vec<Record>> {
-        if self.0.is_empty() {
-            return Ok(records);
-        }
-        let count = self.size().saturating_mul(records.len() as u128);
-        if count > MAX_TASKS as u128 {
-            let factors =
-                is_listed.then_some(records.len()).into_iter().chain(self.0.iter().map(|axis| axis.choices.len()));
-            return Err(invalid!(
-                "--each makes {} = {count} tasks, and the limit is {MAX_TASKS}",
-                text::join(factors, " × ")
-            ));
-        }
+    pub fn expand(&self, records: Vec<Record>, is_listed: bool, take: Take) -> Result<()> {
         let plain_id = |row: &Fields| text_of(row, "id").filter(|id| !id.contains("{{"));
         let repeated = records.iter().filter(|record| self.repeats(&record.fields));
         let siblings: HashMap<String, String> =
             repeated.filter_map(|record| plain_id(&record.fields)).map(|id| (id.to_lowercase(), id)).collect();
-        let mut expanded = Vec::new();
         for record in records {
             if !self.repeats(&record.fields) {
-                expanded.push(record);
+                take(record)?;
                 continue;
             }
             if let Some(Axis { key, .. }) = self.0.iter().find(|axis| field(&record.fields, &axis.key).is_some()) {
@@ -123,10 +121,10 @@ impl Grid {
                     .zip(&cell)
                     .map(|(axis, choice)| format!("{}={}", axis.key, text::clip(&choice.value, 60)));
                 let place = format!("{} with {}", record.place, text::join(values, ", "));
-                expanded.push(Record { place, fields: row, suffix: Some(shortened(&suffix)) });
+                take(Record { place, fields: row, suffix: Some(shortened(&suffix)) })?;
             }
         }
-        Ok(expanded)
+        Ok(())
     }
 }
 

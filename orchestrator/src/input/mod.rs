@@ -4,8 +4,12 @@ mod axis;
 mod delimited;
 mod file;
 mod grid;
+mod header;
 mod json;
+mod meant;
+mod record;
 mod sheet;
+mod warnings;
 mod xlsx;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -14,25 +18,11 @@ use std::sync::Arc;
 
 use axis::Axis;
 use grid::Grid;
+use header::Expected;
+use record::{MAX_TASK_BYTES, MAX_TASKS, Record, Take};
 use serde_json::Value;
 use task_core::{Fields, Project, Result, Task, TaskId, fields, files, invalid};
-
-const MAX_TASKS: usize = 1_000_000;
-const MAX_TASK_BYTES: usize = 1 << 20;
-
-/// One task's fields, and where in the file they stand.
-struct Record {
-    place: String,
-    fields: Fields,
-    /// Its cell of a grid, as part of an id.
-    suffix: Option<String>,
-}
-
-impl Record {
-    fn new(place: String, fields: Fields) -> Self {
-        Self { place, fields, suffix: None }
-    }
-}
+use warnings::Warnings;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -55,7 +45,7 @@ pub struct Options {
     /// The worksheet to read, where a workbook has several
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
-    /// The file's encoding, where it is not UTF-8, UTF-16 or GBK
+    /// The file's encoding, where the guess is wrong
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// Whether each row keeps its [`cells`](Row::cells).
@@ -109,14 +99,20 @@ impl Options {
     pub fn read(&self, path: Option<&Path>, project: &Project) -> Result<List> {
         let grid = self.grid(path, project)?;
         let Some(path) = path else {
-            let rows = self.rows(vec![Record::new("the task".to_owned(), Fields::new())], &grid, false)?;
+            let rows = self.rows(&grid, false, |take| take(Record::new("the task".to_owned(), Fields::new())))?;
             return Ok(List { rows, source: self.grid_source(), is_piped: false });
         };
         let contents = self.contents.clone().map_or_else(|| file::read(path, project.root()).map(Arc::new), Ok)?;
         let file::Contents { bytes, real } = &*contents;
-        let rows = self.records(bytes, path).and_then(|records| self.rows(records, &grid, true));
+        let mut warnings = Warnings::default();
+        let rows = self.rows(&grid, true, |take| self.records(bytes, path, &mut warnings, take));
+        let rows = rows.map_err(|error| invalid!("{}: {error}", file::name(path)))?;
+        for warning in rows.iter().filter(|_| !self.keep_columns).flat_map(|row| meant::unused(&row.task)) {
+            warnings.add(None, &warning);
+        }
+        warnings.print(&file::name(path));
         Ok(List {
-            rows: rows.map_err(|error| invalid!("{}: {error}", file::name(path)))?,
+            rows,
             is_piped: real.is_none(),
             source: contents.source(project),
         })
@@ -125,8 +121,9 @@ impl Options {
     /// The same for rows that are in hand.
     pub fn expand(&self, rows: Vec<Fields>, project: &Project) -> Result<Vec<Task>> {
         let is_listed = rows.len() > 1;
-        let records = (1..).zip(rows).map(|(nth, fields)| Record::new(format!("task {nth}"), fields)).collect();
-        Ok(self.rows(records, &self.grid(None, project)?, is_listed)?.into_iter().map(|row| row.task).collect())
+        let give =
+            |take: Take| (1..).zip(rows).try_for_each(|(nth, row)| take(Record::new(format!("task {nth}"), row)));
+        Ok(self.rows(&self.grid(None, project)?, is_listed, give)?.into_iter().map(|row| row.task).collect())
     }
 
     fn grid(&self, path: Option<&Path>, project: &Project) -> Result<Grid> {
@@ -143,35 +140,30 @@ impl Options {
         self.each.iter().map(axis).collect::<Result<_>>().map(Grid)
     }
 
-    fn records(&self, bytes: &[u8], path: &Path) -> Result<Vec<Record>> {
+    fn records(&self, bytes: &[u8], path: &Path, warnings: &mut Warnings, take: Take) -> Result<()> {
+        let expected = Expected::new(&self.set);
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if bytes.starts_with(b"PK\x03\x04") {
-            return xlsx::read(bytes, self);
+            return xlsx::read(bytes, self.sheet.as_deref(), &expected, warnings, take);
         }
         if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
             return Err(invalid!("this is an old or password-protected workbook; save it as xlsx or CSV"));
         }
-        let text = delimited::decode(bytes, self.encoding.as_deref())?;
+        let text = file::decode(bytes, path, self.encoding.as_deref())?;
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
         let is_json = match extension.as_str() {
             "json" | "jsonl" | "ndjson" => true,
             "csv" | "tsv" => false,
             _ => text.trim_start().starts_with(['{', '[']),
         };
-        if is_json { json::read(text) } else { delimited::read(text, self) }
+        if is_json { json::read(text, take) } else { delimited::read(text, &expected, warnings, take) }
     }
 
-    fn rows(&self, mut records: Vec<Record>, grid: &Grid, is_listed: bool) -> Result<Vec<Row>> {
-        if records.is_empty() || records.len() > MAX_TASKS {
-            return Err(invalid!("it holds {} tasks; give from 1 to {MAX_TASKS}", records.len()));
-        }
+    /// Makes a task of each record as `give` hands it over. A grid needs them all first.
+    fn rows(&self, grid: &Grid, is_listed: bool, give: impl FnOnce(Take) -> Result<()>) -> Result<Vec<Row>> {
         let (mut rows, mut occurrences, mut places) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
-        let listed = records.iter().filter(|_| self.keeps_cells).flat_map(|record| record.fields.keys());
-        let columns: HashSet<String> = listed.chain(grid.0.iter().map(|axis| &axis.key)).cloned().collect();
-        for record in &mut records {
-            self.set_defaults(&mut record.fields);
-        }
-        for Record { place, fields, suffix } in grid.expand(records, is_listed)? {
+        let mut columns: HashSet<String> = grid.0.iter().map(|axis| axis.key.clone()).collect();
+        let mut add = |Record { place, fields, suffix }, columns: &HashSet<String>| {
             let cells = fields.iter().filter(|(key, _)| self.keeps_cells && columns.contains(*key));
             let cells = cells.map(|(key, value)| (key.clone(), value.clone())).collect();
             let mut row = self.task(fields).map_err(|error| invalid!("{place}: {error}"))?;
@@ -195,7 +187,27 @@ impl Options {
                 ));
             }
             rows.push(Row { suffix, cells, ..row });
+            Ok(())
+        };
+        let (mut held, mut count) = (Vec::new(), 0);
+        give(&mut |mut record| {
+            columns.extend(record.fields.keys().filter(|_| self.keeps_cells).cloned());
+            self.set_defaults(&mut record.fields);
+            count += 1;
+            match count {
+                _ if count > MAX_TASKS => return Err(record::too_many_tasks()),
+                _ if grid.0.is_empty() => add(record, &columns)?,
+                _ => held.extend(grid.fits(count).then_some(record)),
+            }
+            Ok(())
+        })?;
+        if count == 0 {
+            return Err(invalid!("it holds 0 tasks; give from 1 to {MAX_TASKS}"));
         }
+        if !grid.fits(count) {
+            return Err(grid.too_large(is_listed.then_some(count)));
+        }
+        grid.expand(held, is_listed, &mut |record| add(record, &columns))?;
         Ok(rows)
     }
 
@@ -223,7 +235,7 @@ impl Options {
         grid::fill_in(&mut given)?;
         let size = |value: &Value| value.as_str().map_or_else(|| value.to_string().len(), str::len);
         if given.values().map(size).sum::<usize>() > MAX_TASK_BYTES {
-            return Err(invalid!("the task is larger than {MAX_TASK_BYTES} bytes; put its data in a file"));
+            return Err(record::too_large());
         }
         let has =
             |field| given.iter().any(|(key, value)| fields::known(key) == Some(field) && !fields::is_empty(value));
@@ -231,13 +243,9 @@ impl Options {
         let stand_in: TaskId = "new".parse()?;
         let mut task = fields::new_task(given.clone(), Some(&stand_in)).map_err(|error| {
             // A slip is the likelier cause of an empty task than the emptiness itself.
-            match given
-                .keys()
-                .filter(|key| fields::known(key).is_none())
-                .find_map(|key| Some((key, fields::near_miss(key)?)))
-            {
-                Some((key, field)) if !has("title") && !has("description") && !has("run") => {
-                    invalid!("{error}. Is `{key}` meant to be `{field}`?")
+            match meant::question(given.keys()) {
+                Some(question) if !has("title") && !has("description") && !has("run") => {
+                    invalid!("{error}. Is {question}")
                 }
                 _ => error,
             }

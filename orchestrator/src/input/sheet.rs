@@ -1,102 +1,134 @@
-//! Rows of cells, from a CSV or a worksheet, as records: finding the header, and refusing what does not fit under it.
+//! Rows of cells, from a CSV or a worksheet, as records: leaving out what is no task, and refusing what does not fit.
 
-use task_core::{Fields, Result, fields, invalid};
+use task_core::{Fields, Result, fields, invalid, text};
 
-use super::{Options, Record};
+use super::header::{Expected, Line, SAMPLE_ROWS};
+use super::record::{Record, Take};
+use super::warnings::Warnings;
 
-pub(super) const MAX_COLUMNS: usize = 1000;
-/// How far down the header may stand.
-pub(super) const SAMPLE_ROWS: usize = 30;
+/// What R, pandas, SQL and Excel write for an empty cell.
+const FILLERS: [&str; 11] = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"];
+const NOTE_WORDS: [&str; 10] = ["note", "notes", "source", "sources", "注", "注释", "备注", "说明", "来源", "数据来源"];
 
-/// A row that is not empty, with its number as an editor or a spreadsheet shows it.
-pub(super) struct Line {
-    pub number: u64,
-    pub cells: Vec<String>,
+/// A note under a table, or the heading of a panel.
+fn is_remark(cell: &str) -> bool {
+    let cell = cell.to_lowercase();
+    let is_note = cell.split_once([':', '：']).is_some_and(|(word, _)| NOTE_WORDS.contains(&word.trim()));
+    let label = cell.strip_prefix("panel ").and_then(|rest| rest.split([':', '：', '.', ' ']).next());
+    is_note || label.is_some_and(|label| label.len() == 1)
 }
 
-impl Line {
-    pub fn width(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
-    }
-
-    /// How many cells name a field, or a key that `--set` uses.
-    fn names(&self, options: &Options) -> usize {
-        let used = options
-            .set
-            .iter()
-            .flat_map(|(_, value)| value.split("{{").skip(1))
-            .filter_map(|rest| rest.split_once("}}"));
-        let used: Vec<String> = used.map(|(key, _)| fields::canonical(key)).collect();
-        let is_field = |cell: &str| fields::known(cell).is_some_and(|field| fields::WRITTEN_BY_PEOPLE.contains(&field));
-        self.cells.iter().filter(|cell| is_field(cell) || used.contains(&fields::canonical(cell))).count()
-    }
+/// The header, and what the first rows show of the rest.
+pub(super) struct Sheet {
+    header: Line,
+    keys: Vec<String>,
+    /// For each column, whether a filler in it stands for an empty cell.
+    is_field: Vec<bool>,
+    /// Spaces are part of a value, unless the header shows that they only pad the columns.
+    is_padded: bool,
+    /// pandas and R put row numbers in a first column with no name.
+    is_numbered: bool,
+    /// Most tasks fill several cells, so a row with one stands out.
+    is_wide: bool,
+    /// Fillers that are ids here.
+    ids: Vec<String>,
 }
 
-/// Where the header is, and how surely: by how many of its cells are known, then by how many it has.
-pub(super) fn find_header(lines: &[Line], options: &Options) -> Option<(usize, (usize, usize))> {
-    let sample = &lines[..lines.len().min(SAMPLE_ROWS)];
-    let (most_names, widest) =
-        (sample.iter().map(|line| line.names(options)).max()?, sample.iter().map(Line::width).max()?);
-    // A title such as "Table" is a field's name too, so a row counts only if no other does much better.
-    let is_named = |line: &Line| 2 * line.names(options) > most_names;
-    let at = sample.iter().position(is_named).or_else(|| sample.iter().position(|line| line.width() == widest))?;
-    Some((at, (sample[at].names(options), sample[at].width())))
-}
+impl Sheet {
+    /// Reads up to the header, and returns the rows that it looked at below that.
+    pub fn open(
+        lines: &mut impl Iterator<Item = Result<Line>>,
+        expected: &Expected,
+        warnings: &mut Warnings,
+    ) -> Result<Option<(Self, Vec<Line>)>> {
+        let mut sample = lines.take(SAMPLE_ROWS).collect::<Result<Vec<_>>>()?;
+        let Some(found) = expected.find(&sample) else { return Ok(None) };
+        expected.check(&sample, &found, warnings)?;
+        let rows = sample.split_off(found.at + 1);
+        let header = sample.swap_remove(found.at);
+        let keys: Vec<String> = header.cells.iter().map(|cell| cell.trim().to_owned()).collect();
+        let in_rows = rows.iter().flat_map(|row| &row.cells).map(|cell| (String::new(), cell.clone()));
+        let in_rows = Expected::new(&in_rows.collect::<Vec<_>>());
+        let is_field = |key: &String| match fields::known(key) {
+            Some(field) => !["id", "title"].contains(&field),
+            None => fields::is_optional(key) && !expected.uses(key) && !in_rows.uses(key),
+        };
+        let tasks = || rows.iter().filter(|row| row.width() > 1 || !row.filled().all(is_remark));
+        let sheet = Self {
+            is_field: keys.iter().map(is_field).collect(),
+            is_padded: header.cells != keys,
+            is_numbered: keys[0].is_empty() && tasks().all(|row| row.cells[0].trim().parse::<u64>().is_ok()),
+            is_wide: 2 * tasks().filter(|row| row.width() > 1).count() > tasks().count(),
+            ids: Vec::new(),
+            keys,
+            header,
+        };
+        Ok(Some((sheet, rows)))
+    }
 
-pub(super) fn records(lines: Vec<Line>, options: &Options) -> Result<Vec<Record>> {
-    let Some((at, (names, width))) = find_header(&lines, options) else { return Ok(Vec::new()) };
-    let (header, rows) = (&lines[at], &lines[at + 1..]);
-    if names == 0 && options.set.is_empty() {
-        let slip = header
-            .cells
-            .iter()
-            .find_map(|cell| Some(format!(" (is `{cell}` meant to be `{}`?)", fields::near_miss(cell)?)));
-        return Err(invalid!(
-            "no row is a header{}; the first should name fields such as id, title and run",
-            slip.unwrap_or_default()
-        ));
+    pub fn header(&self) -> &Line {
+        &self.header
     }
-    if let Some(above) =
-        lines[..at].iter().find(|line| line.width() >= width.max(if line.names(options) > 0 { 2 } else { 3 }))
-    {
-        return Err(invalid!(
-            "row {} looks like a task, but stands above the header in row {}; move or delete it",
-            above.number,
-            header.number
-        ));
-    }
-    if header.cells.len() > MAX_COLUMNS {
-        return Err(invalid!("it has more than {MAX_COLUMNS} columns; keep only those that the tasks use"));
-    }
-    let keys: Vec<&str> = header.cells.iter().map(|cell| cell.trim()).collect();
-    let is_twice = |(at, key): &(usize, &&str)| {
-        !key.is_empty() && keys[..*at].iter().any(|other| fields::canonical(other) == fields::canonical(key))
-    };
-    if let Some((_, key)) = keys.iter().enumerate().find(is_twice) {
-        return Err(invalid!("row {}: the column `{key}` is there twice; keep one", header.number));
-    }
-    // Spaces are part of a value, unless the header shows that they only pad the columns.
-    let is_padded = header.cells.iter().any(|cell| cell.trim() != cell);
-    // pandas and R put row numbers in a first column with no name.
-    let is_numbered = keys[0].is_empty() && rows.iter().all(|row| row.cells[0].trim().parse::<u64>().is_ok());
 
-    let record = |row: &Line| {
+    /// Whether the row is no task. A joined file's second header goes without a word.
+    pub fn leaves_out(&self, row: &Line, warnings: &mut Warnings) -> bool {
+        if self.is_wide && row.width() == 1 && row.filled().all(is_remark) {
+            warnings.add(Some(row.number), "left out, as a note or a heading");
+            return true;
+        }
+        row.cells == self.header.cells && self.header.width() > 1
+    }
+
+    pub fn read(&mut self, row: Line, warnings: &mut Warnings, take: Take) -> Result<()> {
         let place = format!("row {}", row.number);
-        let is_stray =
-            |(at, cell): &(usize, &String)| !cell.trim().is_empty() && keys.get(*at).is_none_or(|key| key.is_empty());
-        if let Some((at, cell)) = row.cells.iter().enumerate().skip(usize::from(is_numbered)).find(is_stray) {
-            let cell = task_core::text::clip(cell, 40);
+        let numbers = usize::from(self.is_numbered && row.cells[0].trim().parse::<u64>().is_ok());
+        let is_stray = |(at, cell): &(usize, &String)| {
+            !cell.trim().is_empty() && self.keys.get(*at).is_none_or(|key| key.is_empty())
+        };
+        if let Some((at, cell)) = row.cells.iter().enumerate().skip(numbers).find(is_stray) {
+            let cell = text::clip(cell, 40);
             return Err(invalid!(
                 "{place}: cell {} ({cell:?}) has no header; name its column, or quote a value that holds the separator",
                 at + 1
             ));
         }
-        let cell = |at: usize| {
-            row.cells.get(at).map_or("", |cell| if is_padded { cell.trim() } else { cell }).replace("\r\n", "\n")
-        };
-        let named = keys.iter().enumerate().filter(|(_, key)| !key.is_empty());
-        Ok(Record::new(place, named.map(|(at, key)| ((*key).to_owned(), cell(at).into())).collect::<Fields>()))
-    };
-    // Joining two files leaves a second header behind.
-    rows.iter().filter(|row| width == 1 || row.cells != header.cells).map(record).collect()
+        let (mut given, is_lone) = (Fields::new(), self.is_wide && row.width() == 1);
+        for (at, key) in self.keys.iter().enumerate().filter(|(_, key)| !key.is_empty()) {
+            let mut cell = row.cells.get(at).map_or("", |cell| if self.is_padded { cell.trim() } else { cell });
+            if is_lone && !cell.trim().is_empty() && !matches!(fields::known(key), Some("run" | "description")) {
+                warnings
+                    .add(Some(row.number), "only one cell is filled; delete the row if it is a heading and no task");
+            }
+            if let Some(filler) = FILLERS.into_iter().find(|filler| *filler == cell.trim()) {
+                let is_meant = match fields::known(key) {
+                    Some("blocked_by") => self.ids.iter().any(|id| id == filler),
+                    field => field == Some("tools") && filler == "None",
+                };
+                self.ids.extend((fields::known(key) == Some("id")).then(|| filler.to_owned()));
+                if self.is_field[at] && !is_meant {
+                    warnings.add(Some(row.number), &format!("{filler} in a field's column counts as an empty cell"));
+                    cell = "";
+                }
+            }
+            given.insert(key.clone(), cell.replace("\r\n", "\n").into());
+        }
+        take(Record::new(place, given))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remark_is_told_from_a_title_that_starts_alike() {
+        for remark in
+            ["Note: clustered", "NOTES : a", "注：括号内为标准误", "Panel A", "Panel B. Women", "Panel 1: Men"]
+        {
+            assert!(is_remark(remark), "{remark}");
+        }
+        for title in ["Panel FE", "Panel regression", "Note the units", "Source data: merge"] {
+            assert!(!is_remark(title), "{title}");
+        }
+    }
 }

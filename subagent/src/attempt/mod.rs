@@ -115,7 +115,7 @@ impl<'a> Attempt<'a> {
     async fn try_run(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>, cancel: &CancellationToken) -> Result<Outcome> {
         let Self { task, brief, observer, team_tools, inbox, program } = self;
         task.require_answers()?;
-        let spec = task.resolve()?;
+        let spec = task.resolve_to_run()?;
         let meta = &task.progress.meta;
         let folder = folder_for(task);
         let is_resumed = meta.paused_in.as_ref() == Some(&folder);

@@ -64,7 +64,7 @@ pub(crate) fn read(
     let printouts = match (&from.file, printer) {
         (Some(file), _) => {
             let bytes = files::read(&session.runtime.project.path(file), MAX_LOG_BYTES)?;
-            let mut printout = Printout::of(&text::decode(&bytes).unwrap_or_else(|| text::lossy(&bytes)), 0, 0);
+            let mut printout = Printout::of(&text::lossy(&bytes), 0, 0);
             if let Printer::Agent { evidence, .. } = printer {
                 evidence.note_typing_in_file(&mut printout)?;
             }

@@ -32,7 +32,7 @@ pub async fn rerun(
     cancel: &CancellationToken,
 ) -> Result<Option<Vec<String>>> {
     let project = &runtime.project;
-    let spec = task.resolve()?;
+    let spec = task.resolve_to_run()?;
     let meta = &task.progress.meta;
     let steps = recorded_steps(project, task)?;
     let replayed = task.replayed_by().map(|command| command.filled(task)).transpose()?;
@@ -69,7 +69,7 @@ pub async fn check_again(
     dependencies: &[Dependency],
     cancel: &CancellationToken,
 ) -> Result<Option<Vec<String>>> {
-    let spec = task.resolve()?;
+    let spec = task.resolve_to_run()?;
     let Some(check) = &spec.check else { return Ok(None) };
     let again = async |session: Arc<Session>| {
         Ok(Vec::from_iter(run_check(&session, check, Author::of(task), task.progress.result.as_ref()).await?))

@@ -21,7 +21,7 @@ pub(super) struct ReadFile(pub Arc<Session>);
 pub(super) struct WriteFile(pub Arc<Session>);
 pub(super) struct EditFile(pub Arc<Session>);
 
-/// No shell expands a tool's path, but models write these two as if one did.
+/// No shell expands a tool's path, but models write these as if one did.
 fn expand(session: &Session, path: &str) -> Result<PathBuf> {
     let scratch = &session.scope.scratch;
     Ok(match path.replace(['{', '}'], "").as_str() {
@@ -29,7 +29,7 @@ fn expand(session: &Session, path: &str) -> Result<PathBuf> {
         plain if plain.starts_with("$TMPDIR/") => {
             scratch.make_temporary().map(|()| scratch.temporary.join(&plain[8..]))?
         }
-        _ => session.work_dir.join(path).into(),
+        _ => files::expand_home(session.work_dir.join(path)),
     })
 }
 
@@ -67,10 +67,10 @@ impl Tool for ReadFile {
             } else {
                 read_lines(&real, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
             };
-            let decoded = bytes.contains(&0).then(|| text::decode(&bytes).filter(|text| !text.contains('\0')));
-            let content = decoded
-                .unwrap_or(Some(text::lossy(&bytes)))
-                .ok_or_else(|| invalid!("{path} is not text; use a command"))?;
+            let content = text::lossy(&bytes);
+            if content.contains('\0') {
+                return Err(invalid!("{path} is not text; use a command"));
+            }
             locked(&session.seen).extend(stamp.map(|stamp| (real, stamp)));
             session.remark(&format!("$ read_file {path}"))?;
             let output = session.recording("read_file", input, async { session.capture(content.as_bytes()) }).await?;

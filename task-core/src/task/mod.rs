@@ -7,9 +7,10 @@ mod pool;
 mod progress;
 mod work_dir;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 use std::time::Duration;
 
+pub(crate) use options::OPTION_FIELDS;
 pub use options::{EstimatesFrom, Pick, TaskOptions};
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Meta, Progress, State};
@@ -130,6 +131,11 @@ impl Task {
         placeholders::mentions(self, key)
     }
 
+    /// Whether this key of its own is used by no placeholder, and is no field either.
+    pub fn ignores(&self, key: &str) -> bool {
+        !self.mentions(key) && self.option_named(key).is_none()
+    }
+
     pub fn is_decision(&self) -> bool {
         self.spec.owner_pool.is_user()
     }
@@ -162,6 +168,16 @@ impl Task {
     pub fn slot_names(&self) -> Vec<String> {
         let names = self.spec.uses.iter().map(|name| self.fill(name).unwrap_or_else(|_| name.clone()));
         names.filter(|name| !name.is_empty()).collect()
+    }
+
+    /// The same for a task that is about to run: a value is refused if bash could evaluate it where it stands.
+    pub fn resolve_to_run(&self) -> Result<Spec> {
+        self.check_values()?;
+        self.resolve()
+    }
+
+    pub(crate) fn check_values(&self) -> Result<()> {
+        placeholders::check_values(self)
     }
 
     /// The text with each `{{key}}` filled in from this task. An error reads on from the name of what held the text.
@@ -207,7 +223,7 @@ impl Task {
 
     pub fn table_key(path: &str) -> String {
         let mut key = PathBuf::new();
-        for part in Path::new(path).components() {
+        for part in files::expand_home(path).components() {
             match part {
                 Component::CurDir => {}
                 Component::ParentDir if key.file_name().is_some() => drop(key.pop()),

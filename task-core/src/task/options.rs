@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
-const OPTION_FIELDS: &[&str] =
+pub(crate) const OPTION_FIELDS: &[&str] =
     &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices", "result_schema", "solve_once"];
 
 /// With their placeholders filled in.
@@ -71,7 +71,7 @@ fn estimates_from(text: &str) -> Result<EstimatesFrom> {
     if place.is_empty() || pick == Some(Pick::Nth(0)) {
         return Err(invalid!("is a file or `output`, and then perhaps #1, #2 or #last; not {text:?}"));
     }
-    Ok(EstimatesFrom { file: (!place.eq_ignore_ascii_case("output")).then(|| place.to_owned()), pick })
+    Ok(EstimatesFrom { file: (!place.eq_ignore_ascii_case("output")).then(|| placeholders::with_home(place)), pick })
 }
 
 fn boolean(value: &Value) -> Result<bool> {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::key::canonical;
 use crate::name::TaskId;
 use crate::template::uses;
-use crate::{invalid, template, text};
+use crate::{files, invalid, template, text};
 
 /// The decision that a key such as `answer:ID` names, unless the task has that very key.
 pub(super) fn decision(key: &str, task: &Task) -> Option<TaskId> {
@@ -55,8 +55,24 @@ pub(super) fn fill(text: &str, task: &Task) -> Result<String> {
     template::fill(text, |key| value(key, task))
 }
 
+/// A command that is about to run, with its values quoted as data.
 pub(super) fn fill_command(text: &str, task: &Task) -> Result<String> {
+    template::check_values(text, |key| value(key, task))?;
     template::fill_command(text, |key| value(key, task))
+}
+
+pub(super) fn with_home(path: &str) -> String {
+    files::expand_home(path).to_string_lossy().into_owned()
+}
+
+/// Refuses a value that bash could run from where its placeholder stands.
+pub(super) fn check_values(task: &Task) -> Result<()> {
+    for (field, command) in [("run", &task.spec.run), ("check", &task.spec.check)] {
+        if let Some(command) = command.as_ref().filter(|command| !template::is_plain(command)) {
+            fill_command(command, task).map_err(|error| invalid!("`{field}` {error}"))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn check(task: &Task) -> Result<()> {
@@ -69,10 +85,10 @@ pub(super) fn resolve(task: &Task) -> Result<Spec> {
     let prose =
         |field: &str, text: &Option<String>| text.as_ref().map(|text| named(field, fill(text, task))).transpose();
     let command = |field: &str, text: &Option<String>| {
-        text.as_ref().map(|text| named(field, fill_command(text, task))).transpose()
+        text.as_ref().map(|text| named(field, template::fill_command(text, |key| value(key, task)))).transpose()
     };
     let paths = |field: &str, texts: &[String]| -> Result<Vec<String>> {
-        let filled = texts.iter().map(|text| named(field, fill(text, task)));
+        let filled = texts.iter().map(|text| named(field, fill(text, task).map(|path| with_home(&path))));
         filled.filter(|path| !path.as_ref().is_ok_and(String::is_empty)).collect()
     };
     let work_dir = task.work_dir();
@@ -100,7 +116,7 @@ mod tests {
 
     fn command(template: &str, value: &str) -> Result<String> {
         let task: Task = serde_json::from_value(json!({"id": "t", "run": template, "x": value})).unwrap();
-        task.resolve().map(|spec| spec.run.unwrap())
+        task.resolve_to_run().map(|spec| spec.run.unwrap())
     }
 
     #[test]
@@ -160,6 +176,65 @@ mod tests {
     }
 
     #[test]
+    fn a_value_that_bash_could_evaluate_is_only_ever_a_plain_argument() {
+        let evaluable = ["a[$(touch m)]", "a[`touch m`]", r"a[\x24(touch m)]", "${y@P}", "a[$"];
+        for template in [
+            "n={{x}}; echo $((n+1))",
+            "n={{x}}; [[ $n -gt 0 ]]",
+            "RANDOM={{x}}",
+            "declare -i n; n={{x}}",
+            "export N={{x}}",
+            "BASH_ENV={{x}} bash fit.sh",
+            "a=(1 {{x}}); echo $((a[1]))",
+            "for n in {{x}}; do echo ${a[n]}; done",
+            "set -- {{x}}; echo $(($1))",
+            "f() { echo $(($1)); }; f {{x}}",
+            "read n 0<<< {{x}}",
+            "n=$(echo {{x}})",
+            "echo {{x}} > f; n=$(<f)",
+            "echo {{x}} > f; echo $(( $(cat f) ))",
+            "echo {{x}} | while read n; do :; done",
+            "true {{x}}; n=$_",
+            "printf -v n %s {{x}}",
+            "[[ {{x}} =~ .* ]]",
+            ". ./fit.sh {{x}}",
+        ] {
+            for value in evaluable {
+                assert!(
+                    command(template, value).unwrap_err().to_string().contains("{{x}} where bash could"),
+                    "{template}"
+                );
+            }
+            for value in ["7", "log(wage) ~ df$x", "${controls} age", "工资"] {
+                assert!(command(template, value).is_ok(), "{template} with {value}");
+            }
+        }
+        for template in [
+            "python3 fit.py --y={{x}} \"$(date)\" $((1+1)) | tee {{x}}.log",
+            "eval \"$(conda shell.bash hook)\"; srun $STATA -b do fit {{x}} 2>&1",
+            "(cd {{x}} && echo {{x}} > out) && test -n {{x}}",
+        ] {
+            assert!(evaluable.iter().all(|value| command(template, value).is_ok()), "{template}");
+        }
+    }
+
+    #[test]
+    fn only_a_single_word_may_reach_a_shell_as_code() {
+        for template in [
+            "echo fit {{x}} | bash",
+            "echo {{x}} | tr a b |\n sh -s",
+            "cat <<< {{x}} | . /dev/stdin",
+            "y={{x}}; eval \"fit $y\"",
+            "y={{x}}; bash -c \"$y\"",
+        ] {
+            assert!(command(template, "a; touch m").is_err() && command(template, "lwage").is_ok(), "{template}");
+        }
+        for template in ["Y={{x}} sh -c 'fit \"$Y\"'", "y={{x}}; eval \"$(conda shell.bash hook)\"; fit \"$y\""] {
+            assert!(command(template, "a; touch m").is_ok(), "{template}");
+        }
+    }
+
+    #[test]
     fn escaped_braces_are_literal() {
         assert_eq!(command(r"echo \{{x}} {{{x}}}", "v").unwrap(), "echo {{x}} {'v'}");
     }
@@ -181,7 +256,11 @@ mod tests {
                 ("for v in {{x}}; do [[ $v == {{x}} ]] && printf '%s|' \"$v\"; done", "", ""),
                 ("sh -c 'printf \"%s|\" \"$1\"' _ {{x}}", "", ""),
             ] {
-                let script = command(template, &value).unwrap();
+                let is_kept = ["V=", "for v", "\"$(printf"].iter().any(|part| template.contains(part));
+                let script = match command(template, &value) {
+                    Err(_) if is_kept && value.contains(['$', '`']) => continue,
+                    script => script.unwrap(),
+                };
                 let printed = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
                 prop_assert_eq!(String::from_utf8(printed).unwrap(), format!("{before}{value}{after}|"), "{}", script);
             }

@@ -27,8 +27,7 @@ impl WorkDir {
         if folder.contains(['\0', '\n']) {
             return Err(invalid!("is one folder, not {folder:?}"));
         }
-        let in_home = folder.trim().strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        Ok(Self(Task::table_key(&in_home.map_or(folder.trim().into(), |path| path.to_string_lossy().into_owned()))))
+        Ok(Self(Task::table_key(folder.trim())))
     }
 
     pub fn is_root(&self) -> bool {

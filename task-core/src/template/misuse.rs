@@ -42,17 +42,31 @@ pub(crate) fn command_at(words: &[String]) -> usize {
     at
 }
 
-/// Whether the word at `at` is code for a shell among the words: its `-c` script, or its stdin where it has no script.
-fn is_shell_code(words: &[String], at: usize) -> bool {
+/// Each shell among the words: the place of its first operand, and whether that is a script given with `-c`.
+fn shells(words: &[String]) -> impl Iterator<Item = (usize, bool)> {
     let shells =
         words.iter().enumerate().filter(|(_, word)| SHELLS.contains(&word.rsplit('/').next().unwrap_or_default()));
-    shells.map(|(shell, _)| (shell, after_options(words, shell + 1, "oO").min(words.len()))).any(|(shell, operand)| {
-        let has_c = words[shell + 1..operand]
-            .iter()
-            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'));
-        let reads_stdin = words.get(operand).is_none_or(|word| word.starts_with(HERE_STRING));
-        (has_c && at == operand) || (reads_stdin && words[at].starts_with(HERE_STRING))
+    shells.map(|(shell, _)| {
+        let operand = after_options(words, shell + 1, "oO").min(words.len());
+        let is_c = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+        (operand, words[shell + 1..operand].iter().any(is_c))
     })
+}
+
+/// Whether a shell among the words has no script, and so runs its stdin.
+pub(super) fn runs_stdin(words: &[String]) -> bool {
+    let is_stdin = |word: &String| word.starts_with(HERE_STRING) || word == "/dev/stdin";
+    shells(words).any(|(operand, _)| words.get(operand).is_none_or(is_stdin))
+}
+
+/// The scripts that shells among the words are given with `-c`, by their places.
+pub(super) fn inline_scripts(words: &[String]) -> impl Iterator<Item = usize> {
+    shells(words).filter(|(_, has_c)| *has_c).map(|(operand, _)| operand)
+}
+
+/// Whether the word at `at` is code for a shell among the words.
+fn is_shell_code(words: &[String], at: usize) -> bool {
+    inline_scripts(words).any(|script| script == at) || (words[at].starts_with(HERE_STRING) && runs_stdin(words))
 }
 
 /// The first word whose placeholder would not stay data, and why.

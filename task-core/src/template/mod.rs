@@ -1,5 +1,6 @@
 //! `{{key}}` placeholders. Values are put in once and never scanned again.
 
+mod evaluable;
 mod misuse;
 mod pieces;
 mod shell;
@@ -47,6 +48,12 @@ pub(crate) fn fill<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, st
 /// The same for a bash command, in which each value is quoted as data.
 pub(crate) fn fill_command<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
     shell::fill(&pieces(template), value)
+}
+
+/// Refuses a value that bash could evaluate, unless it is no more than a program's argument.
+pub(crate) fn check_values<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<()> {
+    let (values, commands) = shell::trace(&pieces(template), value)?;
+    evaluable::check(template, &values, &commands)
 }
 
 /// Whether filling it in can neither change it nor fail.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use super::evaluable::Simple;
 use super::misuse::{HERE_STRING, misuse};
 use super::pieces::{HOLE, Piece};
 use crate::error::{Error, Result};
@@ -15,6 +16,21 @@ pub(super) const MAX_BYTES: usize = 120_000;
 const MAX_DEPTH: usize = 50;
 
 pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+    Ok(read(pieces, value)?.out)
+}
+
+/// Each placeholder's key and value.
+type Values = Vec<(String, String)>;
+
+/// The values, and the simple commands in which they stand.
+pub(super) fn trace<'a>(
+    pieces: &[Piece],
+    value: impl Fn(&str) -> Result<Cow<'a, str>>,
+) -> Result<(Values, Vec<Simple>)> {
+    read(pieces, value).map(|reader| (reader.values, reader.simple))
+}
+
+fn read<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<Reader> {
     let (mut text, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
     for piece in pieces {
         let content = match piece {
@@ -34,11 +50,11 @@ pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, 
         }
     }
     if values.is_empty() {
-        return Ok(text.into_iter().collect());
+        return Ok(Reader { out: text.into_iter().collect(), ..Reader::default() });
     }
     let mut reader = Reader { text, values, ..Reader::default() };
     reader.commands(false)?;
-    Ok(reader.out)
+    Ok(reader)
 }
 
 /// What a command is made of, in order, as far as it can be read. An expansion stands in its word as a bare `$`.
@@ -66,7 +82,7 @@ pub(crate) enum Joint {
 #[derive(Default)]
 struct Reader {
     text: Vec<char>,
-    values: Vec<(String, String)>,
+    values: Values,
     at: usize,
     filled: usize,
     out: String,
@@ -74,6 +90,9 @@ struct Reader {
     /// A `case` inside `$( )` has brackets that do not pair, so nothing after it can be trusted.
     unsure: bool,
     parts: Vec<Part>,
+    simple: Vec<Simple>,
+    /// How many substitutions are open.
+    captures: usize,
 }
 
 impl Reader {
@@ -126,8 +145,13 @@ impl Reader {
         if self.depth > MAX_DEPTH {
             return Err(invalid!("nests more than {MAX_DEPTH} commands; put it in a script"));
         }
-        let (mut words, mut documents, mut first_hole) = (Vec::<String>::new(), Vec::new(), self.filled);
+        let (mut words, mut documents, mut holes) = (Vec::<String>::new(), Vec::new(), Vec::new());
         while let Some(c) = self.peek() {
+            if c == '<' || c == '>' {
+                // The number of a file descriptor is no word.
+                words.pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
+            }
+            let (first_hole, words_before) = (self.filled, words.len());
             let in_test = words.iter().rfind(|word| *word == "[[" || *word == "]]").is_some_and(|word| word == "[[");
             if c == ' ' || c == '\t' || (in_test && "&|<>()\n".contains(c)) {
                 self.copy();
@@ -137,36 +161,42 @@ impl Reader {
             } else if self.eat("((") {
                 self.opaque('(', ')', 2, "in arithmetic")?;
             } else if self.eat("<(") || self.eat(">(") {
-                self.commands(true)?;
+                self.substitution()?;
             } else if c == '<' || c == '>' || (c == '&' && self.text.get(self.at + 1) == Some(&'>')) {
-                words.pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
                 documents.extend(self.redirection(&mut words)?);
             } else if ";&|\n()".contains(c) {
                 let is_array = c == '(' && self.out.ends_with('=');
-                self.end_command(std::mem::take(&mut words), first_hole)?;
+                self.end_command(std::mem::take(&mut words), std::mem::take(&mut holes))?;
                 self.copy();
                 match c {
                     ')' if nested => break,
-                    '(' if is_array => words.push("(".to_owned()),
+                    '(' if is_array => self.array()?,
                     '(' => self.commands(true)?,
                     '\n' => documents.drain(..).try_for_each(|end| self.document(&end))?,
                     _ => {}
                 }
-                if is_array {
-                    self.array(&mut words)?;
-                }
-                first_hole = self.filled;
             } else {
                 words.push(self.word()?);
                 self.unsure |= nested && words.last().is_some_and(|word| word == "case");
             }
+            if words.len() > words_before {
+                holes.extend((first_hole..self.filled).map(|hole| (words_before, hole)));
+            }
         }
         self.depth -= 1;
-        self.end_command(words, first_hole)
+        self.end_command(words, holes)
+    }
+
+    fn substitution(&mut self) -> Result<()> {
+        self.captures += 1;
+        self.commands(true)?;
+        self.captures -= 1;
+        Ok(())
     }
 
     /// The items of `name=( … )`, which are data unless they give a subscript.
-    fn array(&mut self, words: &mut Vec<String>) -> Result<()> {
+    fn array(&mut self) -> Result<()> {
+        let first_hole = self.filled;
         while let Some(c) = self.peek().filter(|c| *c != ')') {
             let hole = self.filled;
             if c == '#' {
@@ -178,7 +208,7 @@ impl Reader {
             }
         }
         self.copy();
-        words.clear();
+        self.simple.push(Simple::assigning(first_hole..self.filled));
         Ok(())
     }
 
@@ -271,7 +301,7 @@ impl Reader {
         if self.eat("((") {
             self.opaque('(', ')', 2, "in arithmetic")
         } else if self.eat("(") {
-            self.commands(true)
+            self.substitution()
         } else if self.eat("[") {
             self.opaque('[', ']', 1, "in arithmetic")
         } else if self.eat("{") {
@@ -288,6 +318,8 @@ impl Reader {
 
     /// Copies up to the matching `close`; no placeholder may stand on the way.
     fn opaque(&mut self, open: char, close: char, mut depth: usize, place: &str) -> Result<()> {
+        // Only ${ } and $' ' run no command.
+        self.simple.extend((!matches!(open, '{' | '\'')).then(Simple::unread));
         let mut quote = None;
         while let Some(c) = self.peek().filter(|_| depth > 0) {
             self.copy_plain(place)?;
@@ -303,21 +335,19 @@ impl Reader {
         Ok(())
     }
 
-    fn end_command(&mut self, words: Vec<String>, first_hole: usize) -> Result<()> {
-        self.judge(&words, first_hole)?;
+    /// Refuses a simple command that would run or evaluate one of its placeholders, whatever the value.
+    fn end_command(&mut self, words: Vec<String>, holes: Vec<(usize, usize)>) -> Result<()> {
+        if let Some((word, place)) = misuse(&words) {
+            return Err(self.refuse(holes.iter().find(|hole| hole.0 == word).map_or(0, |hole| hole.1), place));
+        }
         let joint = match self.peek() {
             Some(';' | '\n') => Joint::Sequence,
             Some('|') if self.text.get(self.at + 1) != Some(&'|') => Joint::Pipe,
             _ => Joint::Other,
         };
+        let (is_piped, is_captured) = (joint == Joint::Pipe, self.captures > 0);
+        self.simple.push(Simple { words: words.clone(), holes, is_piped, is_captured });
         self.parts.extend((!words.is_empty()).then_some(Part::Command(words, joint)));
         Ok(())
-    }
-
-    /// Refuses a simple command that would run or evaluate one of its placeholders.
-    fn judge(&self, words: &[String], first_hole: usize) -> Result<()> {
-        let Some(at) = misuse(words) else { return Ok(()) };
-        let earlier: usize = words[..at.0].iter().map(|word| word.matches(HOLE).count()).sum();
-        Err(self.refuse(first_hole + earlier, at.1))
     }
 }

@@ -1,6 +1,6 @@
 //! Task lists, settings and identities as people save them.
 
-use rust_xlsxwriter::{Format, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet};
 
 use crate::prelude::*;
 use crate::workflows::{EXAMPLE_TABLES, assert_example_tables};
@@ -96,9 +96,9 @@ fn anything_ambiguous_is_refused_with_the_file_row_and_cause() {
         ("id,title\na,\"open\nb,next\n".into(), "row 2: a cell opens a quote"),
         ("id,title,Title\na,b,c\n".into(), "is there twice"),
         ("id,title\na,t\nA,u\n".into(), "row 3: the id A is also in row 2"),
-        ("id,title\na,t\nSource: my notes\n".into(), "row 3 has one cell"),
+        ("id,title\na,t\nfrom my notes\n".into(), "row 3 has one cell"),
         ("title,priority\nt,\"1,5\"\n".into(), "row 2: `priority` must be a whole number"),
-        (b"id,title\na,caf\xe9s r\xe9gressions\n".into(), "--encoding"),
+        (b"i\0d\0,\0r\0u\0n\0".into(), "--encoding"),
         (merged.save_to_buffer().unwrap(), "row 2: cells are merged"),
         (b"PK\x03\x04broken".into(), "cannot be read as a workbook"),
         (format!("{{\"title\":\"t\",\"x\":{}1{}}}", "[".repeat(40), "]".repeat(40)).into(), "nests deeper"),
@@ -112,6 +112,119 @@ fn anything_ambiguous_is_refused_with_the_file_row_and_cause() {
     project.sh("truncate -s 10G list; orchestrator task add list").exits(2).says("larger than 128 MiB");
     project.ok("printf 'id,run,blockedby\\na,true,x\\n' | orchestrator task add - --keep-columns && teammate w --identity x --drain");
     assert_eq!([&project.task("a")["state"], &project.task("a")["blockedby"]], ["done", "x"]);
+}
+
+/// Adds the list with a command that prints `x`, and returns what it said and each task's `x`.
+fn try_list(name: &str, bytes: impl AsRef<[u8]>) -> (Output, Value) {
+    let project = Project::default();
+    project.write(name, bytes);
+    let output = project.sh(&format!("orchestrator task add {name} --set 'run=echo {{{{x}}}}' --dry-run --json"));
+    let values = if output.code == 0 { column(&output.json(), "x") } else { Value::Null };
+    (output, values)
+}
+
+fn workbook(fill: impl FnOnce(&mut Worksheet)) -> Vec<u8> {
+    let mut workbook = Workbook::new();
+    fill(workbook.add_worksheet().set_name("R&D").unwrap().write_row(0, 0, ["title", "x"]).unwrap());
+    workbook.save_to_buffer().unwrap()
+}
+
+#[test]
+fn an_encoding_that_is_not_utf8_is_read_and_named() {
+    let (output, values) = try_list("l.csv", encoding_rs::WINDOWS_1252.encode("id,x\r\na,Educação e população\r\n").0);
+    output.says("l.csv was read in the encoding windows-1252");
+    assert_eq!(values, json!(["Educação e população"]));
+    assert_eq!(try_list("l.csv", "id,x\na,Educação\n").0.stderr, "would add 1 task\n");
+}
+
+#[test]
+fn notes_headings_and_hidden_rows_are_no_tasks() {
+    let sheet = workbook(|sheet| {
+        sheet.merge_range(1, 0, 1, 1, "Panel A: wages", &Format::new()).unwrap();
+        sheet.write_row(2, 0, ["Baseline", "lwage"]).unwrap().write_row(3, 0, ["Old", "hours"]).unwrap();
+        sheet.set_row_hidden(3).unwrap().write(5, 0, "注：按个人聚类").unwrap();
+    });
+    let (output, values) = try_list("l.xlsx", sheet);
+    output.says("rows 2, 6: left out, as a note or a heading").says("row 4: left out, as hidden");
+    assert_eq!(values, json!(["lwage"]));
+    let (output, values) = try_list("l.csv", "title,x\nPanel A,\na,1\nRobustness,\nb,2\nSource: NLSY\n");
+    output.says("rows 2, 6: left out").says("row 4: only one cell is filled");
+    assert_eq!(values, json!(["1", "", "2"]));
+}
+
+#[test]
+fn a_cell_is_read_as_it_is_shown_and_a_formula_only_if_it_was_calculated() {
+    let shown = workbook(|sheet| {
+        let format = |code: &str| Format::new().set_num_format(code);
+        sheet.write_column(1, 0, ["a", "b", "c"]).unwrap().write_with_format(1, 1, 1, &format("000000")).unwrap();
+        sheet.write_with_format(2, 1, ExcelDateTime::from_hms(9, 30, 0).unwrap(), &format("hh:mm:ss")).unwrap();
+        sheet.write(3, 1, Formula::new("=1980+3").set_result("1983")).unwrap();
+    });
+    assert_eq!(try_list("l.xlsx", shown).1, json!(["000001", "09:30:00", "1983"]));
+    let uncalculated = workbook(|sheet| {
+        sheet.write(1, 0, "a").unwrap().write(1, 1, Formula::new("=1980+3")).unwrap();
+    });
+    try_list("l.xlsx", uncalculated).0.exits(2).says("row 2: cell 2 holds a formula that was never calculated");
+}
+
+#[test]
+fn a_filler_is_empty_in_a_field_and_a_value_in_the_users_own_column() {
+    let (output, values) = try_list("l.csv", "\"\",id,blocked_by,check,x\n1,a,NA,NA,NA\n2,NA,,true,1\n3,c,NA,nan,2\n");
+    assert_eq!(values, json!(["NA", "1", "2"]));
+    let tasks = output.says("row 2: NA in a field's column counts as an empty cell").json();
+    assert_eq!(
+        [column(&tasks, "check"), column(&tasks, "blocked_by")],
+        [json!([null, "true", null]), json!([[], [], ["NA"]])]
+    );
+}
+
+#[test]
+fn a_doubtful_header_and_an_unused_column_are_pointed_out() {
+    try_list("l.csv", "id,x,依赖\na,1,\nb,2,a\n").0.exits(0).says("`依赖` is not used; rename it `blocked_by`");
+    let project = Project::default();
+    project
+        .ok("printf 'alpha\\nbeta\\n' | orchestrator task add - --run true")
+        .says("\"alpha\" is taken as the header");
+    project
+        .sh("printf 'id,command\\na,make\\n' | orchestrator task add -")
+        .exits(2)
+        .says("Is `command` meant to be `run`?");
+}
+
+#[test]
+fn a_data_file_is_refused_before_it_fills_the_memory() {
+    let project = Project::default();
+    for (name, text, cause) in [
+        ("rows.csv", "firm,y\n".to_owned() + &"1,2\n".repeat(3_000_000), "more than 1000000 tasks"),
+        ("wide.csv", "id,run\n".to_owned() + &"a,".repeat(10_000_000), "more than 1000 columns"),
+        ("long.csv", "run\n".to_owned() + &"a".repeat(20_000_000), "row 2: the task is larger"),
+        ("code.csv", "table,column\nt.csv,600519\n".to_owned(), "would leave over 16384 columns of its table empty"),
+        ("rows.json", format!("[{}0]", "0,".repeat(3_000_000)), "more than 1000000 tasks"),
+        ("task.json", format!("{{\"x\":[{}0]}}", "0,".repeat(10_000_000)), "the task is larger"),
+    ] {
+        project.write(name, text);
+        project.sh(&format!("ulimit -v 500000; orchestrator task add {name} --run true")).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_tilde_is_the_home_folder() {
+    let project = Project::default();
+    project.write("home/x.csv", "1\n");
+    project.add(json!([{"id": "a", "run": "cp ~/x.csv ~/y.csv; echo '{\"n\": 1}'", "inputs": "~/x.csv", "outputs": "~/y.csv", "table": "~/t.csv"}]));
+    project.ok("export HOME=$PWD/home; teammate w --identity x --drain && orchestrator verify");
+    assert!(project.has("home/t.csv") && !project.has("~"));
+}
+
+#[test]
+fn a_value_that_bash_could_run_is_refused_on_adding_and_in_a_file_dropped_by_hand() {
+    let (project, task) =
+        (Project::default(), json!({"id": "a", "run": "n={{x}}; echo $((n+1))", "x": "a[$(touch harm)]"}));
+    project.write("l.json", task.to_string());
+    project.sh("orchestrator task add l.json").exits(2).says("`run` has {{x}} where bash could run its value");
+    project.write(".tasks/pending-a.json", task.to_string());
+    project.drain().exits(1).says("where bash could run its value");
+    assert!(!project.has("harm"));
 }
 
 #[test]
