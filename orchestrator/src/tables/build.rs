@@ -37,7 +37,7 @@ pub fn lay_out(results: &Results, style: &Style) -> Result<Layout> {
     warnings.extend(builder.warnings(&names.collect::<Vec<_>>()));
     let explanation = match shown.is_empty() {
         true => Words::default(),
-        false => notes::explanation(results, &builder.grid, &shown, style, below),
+        false => notes::explanation(results, &builder.grid, &lines, &shown, style, below),
     };
     let layout = Layout {
         caption: content.caption.clone(),
@@ -84,7 +84,18 @@ impl<'a> Builder<'a> {
         };
         let lost = names.iter().filter(is_lost).map(|name| &name.written);
         let lacking = names.iter().filter(|name| has_stars && !terms(name).all(has_p)).map(|name| &name.written);
+        let is_rounded_twice = |name: &&&'a Name| {
+            let printed = self.results.present().filter(|entry| !entry.text("program").is_empty());
+            let mut numbers =
+                printed.filter_map(|entry| entry.estimate(name)).flat_map(|it| [it.term.beta, it.term.se]);
+            numbers.any(|number| number.is_some_and(|number| cells::is_halfway(number, self.digits(name))))
+        };
+        let halfway = names.iter().filter(is_rounded_twice).map(|name| &name.written);
         let kinds = [
+            (
+                "a printed value lies halfway, so its last digit may be one off; show one more with --digits for",
+                screen::list_first(halfway, 10),
+            ),
             ("a value shows as zero, so give --digits NAME=N for", screen::list_first(lost, 10)),
             ("a result with no p gets no stars, in", screen::list_first(lacking, 10)),
         ];

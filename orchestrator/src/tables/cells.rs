@@ -30,6 +30,14 @@ pub fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate> + Clone) 
     (USUAL_DIGITS..MOST_DIGITS).find(|digits| !are_too_few(*digits, estimates.clone())).unwrap_or(MOST_DIGITS)
 }
 
+/// Whether it was printed with one digit more, a 5, which leaves open the way to round.
+pub fn is_halfway(number: f64, digits: usize) -> bool {
+    number
+        .to_string()
+        .split_once('.')
+        .is_some_and(|(_, decimals)| decimals.len() == digits + 1 && decimals.ends_with('5'))
+}
+
 /// Whether rounding makes it look like zero.
 fn is_lost(number: f64, digits: usize) -> bool {
     number != 0.0 && format!("{number:.digits$}").parse() == Ok(0.0)

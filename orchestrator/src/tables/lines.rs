@@ -36,6 +36,15 @@ const STATISTICS: [(&[&str], &str, &str); 18] = [
     (&["ymean", "mean_y"], "Mean of dependent variable", "被解释变量均值"),
 ];
 
+/// The kinds of `r2` that a reader would not take for an R², for programs that print no other.
+const R2_KINDS: [(&str, &str, &str); 5] = [
+    ("adjusted", "Adjusted R²", "调整 R²"),
+    ("within", "Within R²", "组内 R²"),
+    ("pseudo", "Pseudo R²", "伪 R²"),
+    ("adjusted pseudo", "Adjusted pseudo R²", "调整伪 R²"),
+    ("uncentered", "Uncentered R²", "非中心化 R²"),
+];
+
 pub enum Line {
     Term(Name),
     Indicator(Indicator),
@@ -62,13 +71,29 @@ pub fn field_label(field: &str, content: &Content, is_regression: bool) -> Words
     content.labels.get(field).unwrap_or_else(|| Words::new(name))
 }
 
+/// What its `r2` must be called, unless it is a plain one.
+pub fn r2_name(entry: &Entry, content: &Content) -> Option<&'static str> {
+    let kind = R2_KINDS.iter().find(|(kind, ..)| *kind == entry.text("r2_kind"));
+    kind.map(|(_, english, chinese)| content.language.pick(*english, *chinese))
+}
+
+fn with_r2<'a>(results: &'a Results) -> impl Iterator<Item = &'a Entry<'a>> {
+    results.present().filter(|entry| !entry.text("r2").is_empty())
+}
+
+/// The name that every `r2` must have. Where they differ, a note says so.
+pub fn common_r2_name(results: &Results, content: &Content) -> Option<&'static str> {
+    let names: HashSet<_> = with_r2(results).map(|entry| r2_name(entry, content)).collect();
+    names.iter().next().copied().flatten().filter(|_| names.len() == 1)
+}
+
 /// What every result is clustered by, if that is one thing. The note says it, and no row has to.
 pub fn common_cluster(results: &Results) -> Option<String> {
     let all: HashSet<String> = results.present().filter(|entry| entry.is_done()).map(|e| e.text("cluster")).collect();
     all.iter().next().filter(|cluster| all.len() == 1 && !cluster.is_empty()).cloned()
 }
 
-/// Whether the outcome changes along a row, and the headings do not say so.
+/// Whether the outcome changes along a row or was given a label, and the headings do not say it.
 fn needs_outcome_row(grid: &Grid, content: &Content) -> bool {
     grid.panels.iter().any(|panel| {
         let done = || panel.columns.iter().flatten().filter(|entry| entry.is_done());
@@ -77,7 +102,10 @@ fn needs_outcome_row(grid: &Grid, content: &Content) -> bool {
             let is_group = content.group_by.iter().any(|template| entry.fill(template) == outcome);
             is_group || content.heading(entry) == content.labels.or_name(&outcome)
         };
-        done().map(|entry| entry.text("depvar")).collect::<HashSet<_>>().len() > 1 && !done().all(is_said)
+        let outcomes: HashSet<_> = done().map(|entry| entry.text("depvar")).collect();
+        let has_label = |outcome: &String| !outcome.is_empty() && content.labels.get(outcome).is_some();
+        let is_labelled = grid.panels.len() == 1 && outcomes.iter().any(has_label);
+        (outcomes.len() > 1 || is_labelled) && !done().all(is_said)
     })
 }
 
@@ -89,9 +117,14 @@ fn usual_fields<'a>(results: &'a Results, grid: &Grid, style: &Style) -> Vec<&'a
         Some(Below::P) => "p",
         _ => "se",
     };
+    let is_repeated = |entry: &Entry| {
+        let own_row = [("adjusted", "adj_r2"), ("within", "within_r2")];
+        own_row.iter().any(|(kind, field)| entry.text("r2_kind") == *kind && !entry.text(field).is_empty())
+    };
     let is_shown = |field: &&str| match *field {
         "beta" | "se" | "p_max" => false,
         "cluster" if common_cluster(results).is_some() => false,
+        "r2" if with_r2(results).next().is_some() => with_r2(results).any(|entry| !is_repeated(entry)),
         "depvar" => needs_outcome_row(grid, &style.content),
         field if field == below || UNASKED.contains(&field) || (is_named && MAIN_TERM.contains(&field)) => false,
         field => !results.is_complete() || results.present().any(|entry| !entry.text(field).is_empty()),
@@ -145,6 +178,9 @@ pub fn plan(results: &Results, grid: &Grid, style: &Style) -> Result<(Vec<Line>,
     let field_lines = |fields: &[&str]| -> Vec<Line> {
         let lines = |field: &&str| match *field {
             "absorbed" if is_regression => absorbed_lines(results, content),
+            "r2" if let Some(name) = common_r2_name(results, content) => {
+                vec![Line::Field(content.labels.get("r2").unwrap_or_else(|| Words::new(name)), "r2".to_owned())]
+            }
             field => vec![Line::Field(field_label(field, content, is_regression), field.to_owned())],
         };
         fields.iter().flat_map(lines).collect()

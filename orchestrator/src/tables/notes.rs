@@ -3,9 +3,9 @@
 use task_core::text;
 
 use super::grid::Grid;
-use super::lines;
+use super::lines::{self, Line};
 use super::names::Name;
-use super::results::{Estimate, Results};
+use super::results::{Entry, Estimate, Results};
 use super::style::{Below, Content, Style};
 use super::words::Words;
 use crate::language::Language;
@@ -66,18 +66,38 @@ fn second_line(results: &Results, shown: &[&Estimate], content: &Content, below:
     what.into_iter().chain(clustered).collect()
 }
 
-/// Names the columns that hold ratios or margins, which a reader would take for coefficients.
-fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
-    let mut scales: Vec<(String, Vec<usize>)> = Vec::new();
+/// Each value that `of` gives, with the columns that have it.
+fn columns_by(grid: &Grid, of: impl Fn(&Entry) -> String) -> Vec<(String, Vec<usize>)> {
+    let mut values: Vec<(String, Vec<usize>)> = Vec::new();
     for (at, entry) in (0..grid.groups.len()).flat_map(|at| grid.column(at).map(move |entry| (at, entry))) {
-        let scale = entry.text("scale");
-        match scales.iter_mut().find(|(other, _)| *other == scale) {
+        let value = of(entry);
+        match values.iter_mut().find(|(other, _)| *other == value) {
             Some((_, columns)) => columns.extend((columns.last() != Some(&at)).then_some(at)),
-            None => scales.push((scale, vec![at])),
+            None => values.push((value, vec![at])),
         }
     }
+    values
+}
+
+fn places(columns: &[usize]) -> String {
+    text::join(columns.iter().map(|at| format!("({})", at + 1)), ", ")
+}
+
+/// Names the columns whose R² is of another kind than its row says.
+fn r2_kinds(grid: &Grid, content: &Content) -> Vec<Words> {
+    let said = |(name, columns): &(String, Vec<usize>)| {
+        let places = places(columns);
+        Words::new(&content.language.pick(format!("R² in {places}: {name}."), format!("{places} 列的 R² 为{name}。")))
+    };
+    let names = columns_by(grid, |entry| lines::r2_name(entry, content).unwrap_or_default().to_owned());
+    names.iter().filter(|(name, _)| !name.is_empty()).map(said).collect()
+}
+
+/// Names the columns that hold ratios or margins, which a reader would take for coefficients.
+fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
+    let scales = columns_by(grid, |entry| entry.text("scale"));
     let said = |(scale, columns): &(String, Vec<usize>)| {
-        let places = text::join(columns.iter().map(|at| format!("({})", at + 1)), ", ");
+        let places = places(columns);
         let opening = match columns.len() == grid.groups.len() && scales.len() == 1 {
             true => content.language.pick("Estimates:", "估计值：").to_owned(),
             false => content.language.pick(format!("Estimates in {places}:"), format!("{places} 列的估计值：")),
@@ -100,8 +120,19 @@ fn legend(levels: &[f64]) -> Words {
 }
 
 /// How to read a regression's numbers.
-pub(super) fn explanation(results: &Results, grid: &Grid, shown: &[&Estimate], style: &Style, below: Below) -> Words {
+pub(super) fn explanation(
+    results: &Results,
+    grid: &Grid,
+    lines: &[Line],
+    shown: &[&Estimate],
+    style: &Style,
+    below: Below,
+) -> Words {
     let mut sentences = scales(grid, &style.content);
+    let has_r2 = lines.iter().any(|line| matches!(line, Line::Field(_, field) if field == "r2"));
+    if has_r2 && lines::common_r2_name(results, &style.content).is_none() {
+        sentences.extend(r2_kinds(grid, &style.content));
+    }
     sentences.extend(second_line(results, shown, &style.content, below));
     if shown.iter().any(|estimate| estimate.term.p.or(estimate.term.p_max).is_some()) {
         sentences.push(legend(&style.star_levels));

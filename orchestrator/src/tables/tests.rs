@@ -168,3 +168,20 @@ fn changes_are_against_the_last_other_result() {
     });
     insta::assert_snapshot!("changes", table);
 }
+
+#[test]
+fn an_r2_goes_by_its_kind_and_a_doubtful_rounding_is_named() {
+    let table = |kinds: [&str; 2]| {
+        let one = |kind| json!({"terms": [term("x", 0.1685, 0.02, 0.01)], "program": "stata", "r2": 0.25, "r2_kind": kind, "adj_r2": 0.25});
+        shown(
+            &[task("a", json!({}), one(kinds[0])), task("b", json!({}), one(kinds[1]))],
+            &Style::default(),
+            Format::Md,
+        )
+        .unwrap()
+    };
+    let [pseudo, adjusted, mixed] = [["pseudo"; 2], ["adjusted"; 2], ["r2", "pseudo"]].map(table);
+    assert!(pseudo.contains("| Pseudo R²") && pseudo.contains("lies halfway"), "{pseudo}");
+    assert_eq!(adjusted.matches("R²").count(), 1, "{adjusted}");
+    assert!(mixed.contains("| R²") && mixed.contains("R² in (2): Pseudo R²."), "{mixed}");
+}
