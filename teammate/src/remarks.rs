@@ -41,10 +41,7 @@ pub fn decisions(board: &Board, tasks: &[Task]) -> Vec<String> {
         let waiting =
             if waiting.is_empty() { "Nothing waits for it".to_owned() } else { format!("Waiting for it: {waiting}") };
         let commands = text::join(answer_commands(decision, "").into_iter().take(MOST), "\n  ");
-        format!(
-            "{} is a decision. {waiting}. Only the user can settle it, in their own shell:\n  {commands}",
-            decision.id
-        )
+        format!("{} is a decision. {waiting}. Only a person can settle it, with:\n  {commands}", decision.id)
     };
     open.iter().map(remark).collect()
 }

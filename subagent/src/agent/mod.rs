@@ -273,7 +273,7 @@ impl<'a> Agent<'a> {
         Ok(conversation.restart(notes, self.model.room())?)
     }
 
-    /// Calls run in order, except that those of a concurrent tool all run at once, beside the others.
+    /// Calls start in order. Each waits for those before it to end, except for those of a concurrent tool.
     async fn run_calls(&mut self, conversation: &mut Conversation, mut calls: Vec<Call>) -> Result<(), Stop> {
         let is_finish = |call: &Call| call.name == FINISH && self.tools.offers_finish();
         let finish = calls.iter().rposition(is_finish).map(|at| calls.remove(at));
@@ -282,7 +282,7 @@ impl<'a> Agent<'a> {
         // A fair lock: the calls that take it get it in the order in which they are first polled.
         let one_at_a_time = tokio::sync::Mutex::new(());
         let run = async |call: Call| {
-            let _turn = if tools.is_concurrent(&call.name) { None } else { Some(one_at_a_time.lock().await) };
+            let _turn = Some(one_at_a_time.lock().await).filter(|_| !tools.is_concurrent(&call.name));
             if !unannounced.contains(&call.name.as_str()) {
                 observer(Event::Call(&describe(&call)));
             }

@@ -37,10 +37,13 @@ fn a_second_teammate_of_one_name_is_refused_and_status_shows_real_liveness() {
 
 #[test]
 fn attempts_are_bounded_and_each_is_told_how_the_last_failed() {
-    let fake = Fake::scripted([error(400, "invalid_request_error", "a poisoned request")]);
+    let fake = Fake::start(|request| match request.mentions("the odd one") {
+        true => error(400, "invalid_request_error", "a poisoned request"),
+        false => say("ok"),
+    });
     let project = Project::with_model(&fake, Api::Chat);
     let run = "echo \"$DAWNBOARD_ATTEMPT ${DAWNBOARD_LAST_FAILURE##*$'\\n'}\" >> {{id}}; echo oops; exit 7";
-    project.add(json!([{"id": "once", "run": run}, {"id": "twice", "run": run, "max_attempts": 2}, {"id": "agent", "title": "t"}, {"id": "slow", "run": "sleep 500", "timeout": 0.2}]));
+    project.add(json!([{"id": "once", "run": run}, {"id": "twice", "run": run, "max_attempts": 2}, {"id": "agent", "title": "the odd one"}, {"id": "slow", "run": "sleep 500", "timeout": 0.2}]));
     project.drain().exits(1);
     assert_eq!([project.read("once"), project.read("twice")], ["1 \n", "1 \n2 oops\n"]);
     let tasks = project.ok("orchestrator task list --json").json();
@@ -52,7 +55,9 @@ fn attempts_are_bounded_and_each_is_told_how_the_last_failed() {
         [&tasks[0]["reason"], &tasks[3]["reason"]],
         ["the command exited with status 7\noops", "timed out after 200ms"]
     );
-    let requests = fake.requests();
+    // The first refusal might be the account's, and is not charged.
+    let requests: Vec<_> =
+        fake.requests().into_iter().filter(|request| request.mentions("the odd one")).skip(1).collect();
     assert!(
         !requests[0].mentions("poisoned")
             && requests[1].mentions("poisoned")

@@ -117,7 +117,7 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
             Ok(false) => findings.add(
                 Level::Warning,
                 "model",
-                "the server has no list of models, so the base URL may be wrong; --trial would tell",
+                "the server has no list of models, so the base URL may be wrong; `orchestrator check --trial` would tell",
             ),
             Ok(true) => findings.add(
                 Level::Ok,
