@@ -107,3 +107,11 @@ impl Cli {
 fn programs() -> [clap::Command; 3] {
     [Cli::command(), subagent::Cli::command(), teammate::Cli::command()]
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_command_is_in_a_group_of_the_help() {
+        assert_eq!(crate::help::ungrouped(&super::programs()[0]), [""; 0]);
+    }
+}

@@ -9,6 +9,7 @@ mod cli;
 mod commands;
 mod export;
 mod fanouts;
+mod help;
 mod hidden_failures;
 mod input;
 mod language;
@@ -28,12 +29,11 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use task_core::{exit, note, text};
 
 fn main() -> ExitCode {
     let keys = subagent::start();
-    let code = cli::Cli::parse().run(keys).unwrap_or_else(|error| {
+    let code = help::parse::<cli::Cli>().run(keys).unwrap_or_else(|error| {
         note!("orchestrator: {}", text::line(&error.to_string()));
         exit::USAGE
     });

@@ -14,7 +14,7 @@ use crate::overview::caption;
 use crate::roster::Teammate;
 use crate::{provenance, screen};
 
-const KEYS: &str = "↑↓ select   ←→ scroll the log   / filter   a answer   r retry   c cancel   q quit";
+const KEYS: &str = "↑↓ select   ←→ scroll log   / filter   a answer   r retry   c cancel   q quit";
 /// Time left is judged from this many of the latest tasks.
 const SAMPLE: usize = 200;
 

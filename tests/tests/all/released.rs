@@ -11,7 +11,8 @@ fn helps() -> Vec<(String, String)> {
     let mut helps = Vec::new();
     while let Some(command) = unread.pop() {
         let help = project.ok(&format!("{command} --help")).stdout;
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let listed = help.lines().skip_while(|line| !line.starts_with("Usage:")).skip(1);
+        let listed = listed.take_while(|line| !["Arguments:", "Options:"].contains(line));
         let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
         let names = names.iter().rev().filter(|name| !["", "help"].contains(name));
         unread.extend(names.map(|name| format!("{command} {name}")));
@@ -109,7 +110,9 @@ fn assert_nothing_is_gone(fixture: &str, now: &BTreeSet<String>) {
 #[test]
 fn every_released_flag_remains() {
     let helps = helps();
+    assert!(helps.len() >= 29);
     for (command, help) in &helps {
+        assert!(help.contains("Example"), "{command}");
         insta::assert_snapshot!(format!("help-{}", command.replace(' ', "-")), help);
     }
     assert_nothing_is_gone("flags.txt", &flags(&helps));

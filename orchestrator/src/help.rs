@@ -1,0 +1,50 @@
+//! `--help`, with the commands grouped by what the user wants to do. Clap itself has one heading for them all.
+
+use clap::error::ErrorKind;
+use clap::{Command, Parser};
+
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("Get work done now", &["fanout", "run"]),
+    ("Set up the night", &["init", "task", "check", "team"]),
+    ("Follow the work", &["status", "watch", "wait", "send", "inbox"]),
+    ("Read and check the results", &["report", "verify", "estimates"]),
+    ("Put them in the paper", &["table", "plot", "export"]),
+    ("Look after the project", &["clean", "mcp", "completions"]),
+];
+
+fn grouped(program: Command) -> Command {
+    let styles = program.get_styles();
+    let (heading, literal) = (styles.get_header(), styles.get_literal());
+    let width = program.get_subcommands().map(|command| command.get_name().len()).max().unwrap_or(0);
+    let mut listing = String::new();
+    for (title, names) in GROUPS {
+        listing += &format!("{heading}{title}:{heading:#}\n");
+        for command in names.iter().filter_map(|name| program.find_subcommand(name)) {
+            let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+            let about = textwrap::fill(&about, 96 - width).replace('\n', &format!("\n    {:width$}", ""));
+            listing += &format!("  {literal}{:width$}{literal:#}  {about}\n", command.get_name());
+        }
+        listing += "\n";
+    }
+    program
+        .help_template(format!(
+            "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{listing}{{all-args}}{{after-help}}"
+        ))
+        .override_usage("orchestrator [OPTIONS] [COMMAND]")
+        .mut_subcommands(|command| command.hide(true))
+}
+
+/// Parses the command line. The groups are laid out only if help is asked for.
+pub fn parse<Cli: Parser>() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| match error.kind() {
+        ErrorKind::DisplayHelp => grouped(Cli::command()).try_get_matches().err().unwrap_or(error).exit(),
+        _ => error.exit(),
+    })
+}
+
+/// The commands that the groups would keep out of sight.
+#[cfg(test)]
+pub fn ungrouped(program: &Command) -> Vec<&str> {
+    let shown = program.get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name);
+    shown.filter(|name| !GROUPS.iter().any(|(_, names)| names.contains(name))).collect()
+}
