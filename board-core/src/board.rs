@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use task_core::files::{self, Stamp};
 use task_core::{BlockedKind, Fields, Lock, Project, Result, State, Task, TaskId, fields, invalid, os, text};
 
-use crate::history;
 use crate::history::Entry;
+use crate::{history, synced};
 
 const FORMAT: u32 = 1;
 /// A task file's limit. Half of it is for what a person wrote, which leaves room for any outcome.
@@ -84,9 +84,7 @@ impl Board {
     /// Says so if the board is where locks and renames cannot be trusted.
     pub fn disk_warning(&self) -> Option<String> {
         let folder = self.folder.ancestors().find(|folder| folder.exists())?;
-        let is_synced = |name: &&str| folder.iter().any(|part| part.to_string_lossy().starts_with(name));
-        let synced = || ["Dropbox", "OneDrive", "Nutstore", "Google Drive"].into_iter().find(is_synced);
-        let kind = os::network_file_system(folder).or_else(synced)?;
+        let kind = os::network_file_system(folder).or_else(|| synced::service(folder))?;
         Some(format!(
             "the board is on a network or synced file system ({kind}), where locks and renames are unreliable; \
              keep the project on a local disk"

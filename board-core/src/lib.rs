@@ -22,6 +22,7 @@ mod person;
 mod scan;
 mod stale;
 mod streak;
+mod synced;
 mod table;
 mod team;
 mod view;

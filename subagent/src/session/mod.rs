@@ -1,6 +1,7 @@
 //! The place where one attempt, or the main conversation, works: its log, its result file and its record of steps.
 
 mod shell;
+mod wsl;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -92,6 +92,11 @@ impl Shell<'_> {
             files::patiently(|| scratch.make_temporary())?;
             variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
         }
+        if std::env::var_os("WSL_DISTRO_NAME").is_some() {
+            let own = std::env::var("WSLENV").unwrap_or_default();
+            variables
+                .push(("WSLENV", super::wsl::shared_variables(&own, variables.iter().map(|(name, _)| *name)).into()));
+        }
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         Ok(CommandRequest {
             shell: BASH.clone().into(),

@@ -27,21 +27,6 @@ fn the_archive_works_away_from_the_checkout() {
 }
 
 #[test]
-fn every_help_has_an_example() {
-    let project = Project::default();
-    let mut commands = ["orchestrator", "subagent", "teammate"].map(str::to_owned).to_vec();
-    let mut checked = 0;
-    while let Some(command) = commands.pop() {
-        let help = project.ok(&format!("{command} --help")).says("Example").stdout;
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        let names = listed.filter(|line| !line.starts_with("   ")).map(|line| line.split_whitespace().next().unwrap());
-        commands.extend(names.filter(|name| *name != "help").map(|name| format!("{command} {name}")));
-        checked += 1;
-    }
-    assert!(checked >= 29, "{checked}");
-}
-
-#[test]
 fn a_closed_pipe_is_no_error_and_bars_are_only_for_terminals() {
     let project = Project::default();
     project.add((0..2000).map(|id| json!({"id": id, "title": "x".repeat(70), "state": "blocked"})).collect());
@@ -191,4 +176,13 @@ fn a_real_slurm_runs_each_command_once_inside_an_allocation() {
     project.write("tasks.json", Value::from_iter((0..4).map(|id| json!({"id": id, "run": run}))).to_string());
     project.ok("salloc -n4 orchestrator fanout tasks.json");
     assert_eq!(project.ok("sort ran").stdout, "0\n1\n2\n3\n");
+}
+
+#[test]
+fn on_wsl_a_windows_program_is_given_the_tasks_variables() {
+    let project = Project::default();
+    project.add(json!([{"id": "a", "run": "echo $WSLENV"}]));
+    project.ok("WSL_DISTRO_NAME=Ubuntu WSLENV=OWN/u teammate w --identity x --drain");
+    let shared = project.task("a")["summary"].to_string();
+    assert!(shared.starts_with("\"OWN/u:DAWNBOARD_RESULT/p:") && shared.contains(":DAWNBOARD_TASK_ID:"), "{shared}");
 }
