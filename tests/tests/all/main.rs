@@ -17,6 +17,7 @@ mod input;
 mod integrations;
 mod limits;
 mod local_model;
+mod manual;
 mod mcp;
 mod money;
 mod nothing_lost;
