@@ -111,11 +111,7 @@ impl Options {
             warnings.add(None, &warning);
         }
         warnings.print(&file::name(path));
-        Ok(List {
-            rows,
-            is_piped: real.is_none(),
-            source: contents.source(project),
-        })
+        Ok(List { rows, is_piped: real.is_none(), source: contents.source(project) })
     }
 
     /// The same for rows that are in hand.
