@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures each figure of docs/performance.md beside its peer or ideal. All of them take about half an hour.
-# usage: scripts/bench.sh [throughput|scale|latency|idle|large|inputs|wide|commands|start|context|prompt|rows|curve|logs]...
+# usage: scripts/bench.sh [throughput|scale|latency|idle|large|inputs|wide|commands|start|context|prompt|rows|curve|logs|views]...
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"

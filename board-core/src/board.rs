@@ -62,6 +62,7 @@ impl Board {
                 files::sync(folder)?;
             }
         }
+        self.project.keep_out_of_git(&self.folder);
         Ok(())
     }
 

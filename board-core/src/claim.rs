@@ -1,5 +1,8 @@
 use jiff::Timestamp;
-use task_core::{Background, Basis, Decline, Dependency, Name, Outcome, Result, State, Tag, Task, TaskId, files};
+use task_core::changes::{Landing, Recovery};
+use task_core::{
+    Background, Basis, Decline, Dependency, Name, Outcome, Result, State, Status, Tag, Task, TaskId, files,
+};
 
 use crate::board::Board;
 use crate::groups::Turn;
@@ -119,7 +122,18 @@ impl Claim {
     /// Nobody sees it before [`Claim::finish`], which may then be called from another thread.
     pub fn begin_finish(&mut self, outcome: &Outcome) -> Result<()> {
         let may_retry = self.may_retry;
+        let landed = if outcome.status == Status::Done { None } else { self.landed()? };
+        let outcome = landed.as_ref().unwrap_or(outcome);
         self.begin(|task, cancelled| attempts::after_outcome(task, outcome, cancelled, may_retry))
+    }
+
+    /// An attempt whose changes have begun to land is done, whatever became of it afterwards.
+    fn landed(&self) -> Result<Option<Outcome>> {
+        if self.event.is_some() {
+            return Ok(None);
+        }
+        let recovery = Landing::recover(&self.held.board.project, &self.held.task, true)?;
+        Ok(if let Recovery::Landed(outcome) = recovery { Some(*outcome) } else { None })
     }
 
     /// Records the outcome, durably. After an error the claim still holds, and this may be called again.
@@ -134,6 +148,9 @@ impl Claim {
 
     /// Records that the process which ran the task died, and that its commands are gone.
     pub fn finish_dead(&mut self, what: &str) -> Result<()> {
+        if let Some(outcome) = self.landed()? {
+            return self.finish(&outcome);
+        }
         self.begin(|task, cancelled| attempts::after_death(task, what, cancelled)).and_then(|()| self.complete())
     }
 

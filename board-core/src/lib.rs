@@ -25,6 +25,7 @@ mod streak;
 mod synced;
 mod table;
 mod team;
+mod undo;
 mod view;
 
 pub use add::{Added, Adding};

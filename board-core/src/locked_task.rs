@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use task_core::changes::{Landing, Recovery};
 use task_core::{Context, Lock, Result, State, Tag, Task, TaskId, files, invalid, note, os};
 
 use crate::board::{Board, MAX_FILE_BYTES};
@@ -77,7 +78,11 @@ impl Board {
             }
             fault::point("recovered", "purged");
             let owner = held.task.progress.owner.clone().unwrap_or_else(|| "its owner".to_owned());
-            let event = attempts::after_death(&mut held.task, &format!("{owner} died"), history::wants_cancel(&past));
+            let event = match Landing::recover(&self.project, &held.task, false)? {
+                Recovery::Landed(outcome) => attempts::after_outcome(&mut held.task, &outcome, false, true),
+                Recovery::Busy => return Ok(Hold::Busy),
+                _ => attempts::after_death(&mut held.task, &format!("{owner} died"), history::wants_cancel(&past)),
+            };
             held.commit(event, None, Durability::Recorded)?;
         } else {
             board::normalise(&mut held.task);

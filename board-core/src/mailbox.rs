@@ -112,6 +112,7 @@ impl Team {
             return Err(invalid!("{to} reaches nobody but the sender; name another recipient"));
         }
         readers.iter().try_for_each(|reader| self.mailbox(reader).append(mail))?;
+        self.project.keep_out_of_git(&self.root);
         Ok(readers)
     }
 }

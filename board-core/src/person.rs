@@ -31,7 +31,7 @@ impl Board {
         }
     }
 
-    fn take_resting(&self, id: &TaskId) -> Result<LockedTask> {
+    pub(crate) fn take_resting(&self, id: &TaskId) -> Result<LockedTask> {
         self.take(id, |_| {
             Err(invalid!("{id} is running; wait for it, or stop it with `orchestrator task cancel {id}`"))
         })

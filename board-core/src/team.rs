@@ -99,11 +99,12 @@ impl Member {
 #[derive(Clone, Debug)]
 pub struct Team {
     pub(crate) root: PathBuf,
+    pub(crate) project: Project,
 }
 
 impl Team {
     pub fn of(project: &Project) -> Self {
-        Self { root: project.path(".team") }
+        Self { root: project.path(".team"), project: project.clone() }
     }
 
     pub fn folder(&self, name: &Name) -> PathBuf {
@@ -195,6 +196,7 @@ impl Team {
                 "{name} is already running{pid}; choose another name, or `orchestrator team stop {name}`"
             ));
         };
+        self.project.keep_out_of_git(&folder);
         for leftover in [".presence", ".stop"] {
             let _ = std::fs::remove_file(folder.join(leftover));
         }

@@ -54,6 +54,7 @@ enum Command {
     Plot(publish::plot::Args),
     Report(report::Args),
     Export(export::Args),
+    Clean(clean::Args),
     Init(init::Args),
     /// Serve the main conversation's tools to an MCP client, over stdio
     #[command(after_help = "Example:\n  claude mcp add dawnboard -- orchestrator mcp")]
@@ -96,6 +97,7 @@ impl Cli {
             Some(Command::WriteSaved(args)) => args.run(&app),
             Some(Command::Report(args)) => args.run(&app),
             Some(Command::Export(args)) => args.run(&app),
+            Some(Command::Clean(args)) => args.run(&app),
             Some(Command::Mcp) => mcp::run(&app),
             Some(Command::Completions(args)) => args.run(programs()),
             Some(Command::Man(args)) => args.run(programs()),

@@ -6,12 +6,12 @@ use board_core::{Analysis, Audit, Board, Halt, Holds, OpenTask, Problem, Scan, T
 use serde::Serialize;
 use serde_json::{Value, json};
 use subagent::Spending;
-use task_core::{BlockedKind, Result, Settings, State, Task, TaskId, text};
+use task_core::{BlockedKind, Project, Result, Settings, State, Task, TaskId, text};
 
 use crate::app::BoardChoice;
 use crate::causes::{self, Group};
 use crate::roster::Teammate;
-use crate::{blank_columns, fanouts, screen};
+use crate::{blank_columns, fanouts, safeguards, screen};
 
 /// How many lines of one kind the text shows; `--json` has them all.
 const MOST_LINES: usize = 20;
@@ -35,6 +35,7 @@ impl std::fmt::Display for Counts {
 }
 
 pub struct Overview {
+    pub project: Project,
     pub choice: BoardChoice,
     pub tasks: Vec<Task>,
     pub problems: Vec<Problem>,
@@ -114,6 +115,7 @@ impl Overview {
             .into_iter()
             .flatten()
             .chain(held.map(str::to_owned))
+            .chain(safeguards::weak_sandbox(project, &tasks))
             .chain(blank_columns::warnings(&tasks))
             .collect();
         let teammates =
@@ -121,6 +123,7 @@ impl Overview {
         let audit = Audit::of(project, &tasks, false);
         Ok(Self {
             groups: board.groups(&tasks),
+            project: project.clone(),
             choice: choice.clone(),
             tasks,
             problems,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use board_core::{Board, Team};
-use subagent::{Runtime, Spending, exchange};
-use task_core::{Context, Name, Result, State, exit, files, invalid, note, os, say, text};
+use subagent::{Runtime, Spending, exchange, protection};
+use task_core::{Context, Name, ProjectSettings, Result, State, exit, files, invalid, note, os, say, text};
 
 use crate::roster::Teammate;
+use crate::safeguards;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -67,8 +68,12 @@ pub fn start(runtime: &Arc<Runtime>, name: &Name, flags: &[String]) -> Result<St
 fn warnings(runtime: &Arc<Runtime>, team: &Team, name: &Name) -> Result<Vec<String>> {
     let no_model = team.identity(name).ok().and_then(|identity| teammate::missing_model(runtime, &identity));
     let no_model = no_model.map(|why| format!("takes only `run` tasks, and leaves agents' tasks alone, because {why}"));
-    let disk = Board::open(&runtime.project)?.disk_warning();
-    Ok(disk.into_iter().chain(no_model).map(|warning| text::line(&format!("{name}: {warning}"))).collect())
+    let board = Board::open(&runtime.project)?;
+    let settings = ProjectSettings::load(&runtime.project).ok().filter(|_| no_model.is_none());
+    let sandbox = settings.and_then(|settings| protection::sandbox_weakness(&settings));
+    let own = board.disk_warning().into_iter().chain(no_model).map(|warning| text::line(&format!("{name}: {warning}")));
+    let shared = sandbox.into_iter().chain(safeguards::outside_views(&runtime.project, &[]));
+    Ok(own.chain(shared.map(|warning| format!("warning: {warning}"))).collect())
 }
 
 /// Why tasks that are added now would not start, if they would not.

@@ -17,7 +17,9 @@ use crate::model::CostLimit;
 use crate::process;
 use crate::process::{Scratch, sibling};
 use crate::runtime::Runtime;
+use crate::sandbox::Found;
 use crate::time_limit::TimeLimit;
+use crate::workspace;
 
 /// Rises when the three programs can no longer work with an older one of themselves.
 pub const PROTOCOL: u32 = 1;
@@ -37,7 +39,7 @@ pub struct Assignment {
     #[serde(default)]
     keeps_stdout: bool,
     /// The orchestrator's finding, so that a wide pool neither repeats the test nor the warning.
-    sandbox: Option<Result<(), String>>,
+    confinement: Option<Found>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,8 +71,8 @@ impl Assignment {
         if self.keeps_stdout {
             runtime.keep_stdout();
         }
-        if let Some(found) = &self.sandbox {
-            runtime.sandbox.get_or_init(|| found.clone());
+        if let Some(found) = &self.confinement {
+            found.adopt();
         }
     }
 }
@@ -127,7 +129,7 @@ impl Delegation<'_> {
             tag,
             cost_limit: runtime.meter.limit(),
             keeps_stdout: runtime.keeps_stdout(),
-            sandbox: runtime.sandbox.get().cloned()
+            confinement: Found::so_far().cloned()
         });
         let mut command = tokio::process::Command::new(sibling("subagent")?);
         command.arg("--json").arg("-C").arg(runtime.project.root());
@@ -161,13 +163,19 @@ impl Delegation<'_> {
         };
         let limit = task.spec.time_limit();
         let grace = if runtime.settings().launcher.is_empty() { GRACE } else { 5 * GRACE };
-        let time_limit = TimeLimit::new(limit);
         let give_up = async {
-            tokio::select! {
-                () = cancel.cancelled() => process::ask_to_end(&child),
-                () = time_limit.passed() => {}
+            let (scratch, mut renewal) = (Scratch::of(&runtime.project, tag), None);
+            loop {
+                let time_limit = TimeLimit::new(limit);
+                tokio::select! {
+                    () = cancel.cancelled() => process::ask_to_end(&child),
+                    () = time_limit.passed() => {}
+                }
+                TimeLimit::new(grace).passed().await;
+                if cancel.is_cancelled() || std::mem::replace(&mut renewal, scratch.renewal()) == renewal {
+                    return;
+                }
             }
-            TimeLimit::new(grace).passed().await;
         };
         tokio::select! {
             () = converse => {}
@@ -208,7 +216,7 @@ impl Drop for Leftovers<'_> {
         if let Some(tag) = self.tag {
             while !tag.purge() {}
             Scratch::of(&self.runtime.project, tag).remove();
-            crate::sandbox::MountStubs::clear(&self.runtime.project);
+            workspace::tidy(&self.runtime.project);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::process::Command;
 
-use task_core::os;
+use task_core::{Outcome, os};
 
 pub(crate) const OWN_VARIABLE: &str = "DAWNBOARD_API_KEY";
 pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
@@ -41,6 +41,14 @@ impl Keys {
     }
 
     /// A value as JSON with the keys masked, ready to be stored.
+    pub(crate) fn masked_outcome(&self, mut outcome: Outcome) -> Outcome {
+        for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
+            *words = self.mask(words).into_owned();
+        }
+        outcome.result = outcome.result.and_then(|result| serde_json::from_value(self.masked_json(&result)).ok());
+        outcome
+    }
+
     pub(crate) fn masked_json(&self, value: &impl serde::Serialize) -> serde_json::Value {
         fn mask_all(keys: &Keys, value: &mut serde_json::Value) {
             match value {

@@ -13,14 +13,14 @@ pub(crate) struct LiveSettings {
 struct Loaded {
     stamp: Option<Stamp>,
     base: Arc<Settings>,
-    strict_shell: bool,
+    all: Arc<ProjectSettings>,
 }
 
 impl Loaded {
     fn read(project: &Project) -> Result<Self> {
         let stamp = Stamp::of(&project.path(Project::SETTINGS));
         let all = ProjectSettings::load(project)?;
-        Ok(Self { stamp, base: Arc::new(all.base), strict_shell: all.strict_shell })
+        Ok(Self { stamp, base: Arc::new(all.base.clone()), all: Arc::new(all) })
     }
 }
 
@@ -48,6 +48,10 @@ impl LiveSettings {
     }
 
     pub(crate) fn strict_shell(&self) -> bool {
-        self.current().strict_shell
+        self.current().all.strict_shell
+    }
+
+    pub(crate) fn all(&self) -> Arc<ProjectSettings> {
+        self.current().all.clone()
     }
 }

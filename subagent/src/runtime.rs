@@ -3,23 +3,24 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use task_core::settings::SandboxMode;
-use task_core::{Pause, Project, Result, Settings, Slots, Tag, invalid, locked, note};
+use task_core::{Pause, Project, ProjectSettings, Result, Settings, Slots, Tag, invalid, locked, note};
 
 use crate::http::Http;
 use crate::keys::Keys;
 use crate::live_settings::LiveSettings;
 use crate::model::{Config, CostLimit, Meter, Model, ModelFlags, PRESETS};
 use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
-use crate::sandbox::{MountStubs, Rights};
-use crate::{mcp, process, sandbox, warnings};
+use crate::sandbox::{Backend, Found, Paths, Rights};
+use crate::{mcp, process, sandbox, warnings, workspace};
 
-/// The first call of `main`, before any thread starts. If this process was started as a guard, or as a
-/// sandbox's first process, it never returns.
+/// The first call of `main`, before any thread starts. If this process was started as a guard, or to set up a
+/// sandbox or a view, it never returns.
 pub fn start() -> Keys {
-    process::guard_if_asked(MountStubs::clear);
+    process::guard_if_asked(workspace::tidy);
+    sandbox::help_if_asked();
     sandbox::init_if_asked();
     Keys::take_from_environment(PRESETS.iter().flat_map(|preset| preset.keys).copied())
 }
@@ -45,8 +46,6 @@ pub struct Runtime {
     pub flags: ModelFlags,
     settings: Arc<LiveSettings>,
     pub(crate) scopes: Scopes,
-    /// Whether bubblewrap works here, or why not. Tried once, when first needed.
-    pub(crate) sandbox: OnceLock<Result<(), String>>,
     pub(crate) http: Arc<Http>,
     pub(crate) meter: Arc<Meter>,
     keeps_stdout: AtomicBool,
@@ -64,7 +63,6 @@ impl Runtime {
         Ok(Arc::new(Self {
             scopes: Scopes::new(&project, given),
             meter: Arc::new(Meter::new(&project, &settings)),
-            sandbox: OnceLock::new(),
             http: Arc::default(),
             keeps_stdout: AtomicBool::new(false),
             warm: mcp::Warm::default(),
@@ -79,6 +77,10 @@ impl Runtime {
     /// The settings as they are now. While an edit cannot be read, the last good ones hold.
     pub fn settings(&self) -> Arc<Settings> {
         self.settings.get()
+    }
+
+    pub(crate) fn all_settings(&self) -> Arc<ProjectSettings> {
+        self.settings.all()
     }
 
     pub(crate) fn is_strict_by_default(&self) -> bool {
@@ -139,21 +141,29 @@ impl Runtime {
     pub fn sandbox_state(&self) -> Result<Option<String>> {
         match self.settings().sandbox.mode {
             SandboxMode::Off => Ok(Some("its mode is off".to_owned())),
-            mode => match self.sandbox.get_or_init(sandbox::probe_sandbox) {
-                Err(why) if mode == SandboxMode::Required => Err(invalid!("the settings require a sandbox, but {why}")),
-                works => Ok(works.clone().err()),
-            },
+            _ if Found::here().backend.is_some() => Ok(None),
+            SandboxMode::Required => {
+                Err(invalid!("the settings require a sandbox, but none works here; {}", Found::here().cause_and_cure()))
+            }
+            _ => Ok(Some(format!("none works here; {}", Found::here().cause_and_cure()))),
         }
     }
 
-    /// Whether a model's commands are confined. It says so once if they cannot be.
+    /// Whether a model's commands are confined. It says so once if they cannot be, or only weakly.
     pub fn confines(&self) -> Result<bool> {
-        let was_known = self.sandbox.get().is_some();
-        let why_not = self.sandbox_state()?;
-        if let Some(why) = why_not.as_ref().filter(|_| !was_known && self.sandbox.get().is_some()) {
-            note!("no sandbox is in force: {why}. Agents' commands can write wherever you can");
+        let is_confined = self.sandbox_state()?.is_none();
+        if self.settings().sandbox.mode != SandboxMode::Off
+            && !Found::is_told()
+            && let Some(weakness) = Found::here().weakness()
+        {
+            note!("{weakness}");
         }
-        Ok(why_not.is_none())
+        Ok(is_confined)
+    }
+
+    /// What confines a model's commands, if anything does.
+    pub(crate) fn backend(&self) -> Result<Option<Backend>> {
+        Ok(self.confines()?.then(|| Found::here().backend).flatten())
     }
 
     /// For a worker with nothing else to do meanwhile.
@@ -168,7 +178,9 @@ impl Runtime {
 
     /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
     pub fn allow_write(&self, path: &str) -> Result<()> {
-        Rights::new(&self.project, &self.settings(), &Scratch::of(&self.project, self.tag()))?
+        let (settings, scratch) = (self.all_settings(), Scratch::of(&self.project, self.tag()));
+        let paths = Paths::in_place(self.project.root()).into();
+        Rights::new(&self.project, &settings.base.sandbox, &settings.hidden, &scratch, paths)?
             .allow_write(path.as_ref())
             .map(drop)
     }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use task_core::{Project, ProjectSettings, Rules, files};
 
 use crate::mcp;
+use crate::sandbox::matches_of;
 
 /// Claude Code's own limits, by their JSON pointers, and what takes their place here.
 const CLAUDE_LIMITS: [(&str, &str); 3] = [
@@ -13,7 +14,16 @@ const CLAUDE_LIMITS: [(&str, &str); 3] = [
 ];
 
 pub(crate) fn of_project(project: &Project) -> Vec<String> {
-    let mut warnings = ProjectSettings::load(project).map(|settings| settings.warnings).unwrap_or_default();
+    let ProjectSettings { mut warnings, base, .. } = ProjectSettings::load(project).unwrap_or_default();
+    for entry in &base.sandbox.read_only {
+        match matches_of(project, entry) {
+            Ok(found) if found.is_empty() => {
+                warnings.push(format!("`read_only`: {} matches nothing; mend it, or make it first", entry.display()));
+            }
+            Ok(_) => {}
+            Err(error) => warnings.push(format!("`read_only`: {error}")),
+        }
+    }
     warnings.extend(Rules::read(project).map(|rules| rules.warnings).unwrap_or_default());
     warnings.extend(mcp::warnings(project));
     for name in [".claude/settings.json", ".claude/settings.local.json"] {

@@ -35,6 +35,11 @@ pub struct Basis {
     /// The project's files that its commands name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) named: Fingerprints,
+    /// The other files that it was seen to read, in a view.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) read: Fingerprints,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unknown_reads: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) outputs: Fingerprints,
     /// Only on its way from a claim to the attempt.
@@ -49,8 +54,8 @@ impl Basis {
         self.solve_once = finding;
     }
 
-    /// The project's files that the task's commands named and did not write, such as its script.
+    /// The project's files that the task's commands named or read and did not write, such as its script.
     pub fn named_files(&self) -> impl Iterator<Item = &str> {
-        self.named.keys().map(String::as_str)
+        self.named.keys().chain(self.read.keys()).map(String::as_str)
     }
 }

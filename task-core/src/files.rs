@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -111,6 +111,26 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(draft.persist(path).map(drop)?)
     };
     write().at("write", path)
+}
+
+/// Removes a folder with all that it holds, also where a command has taken away the right to.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    fn open_up(folder: &Path) {
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                open_up(&entry.path());
+            }
+        }
+    }
+    let removed = fs::remove_dir_all(path).or_else(|error| {
+        if error.kind() != io::ErrorKind::PermissionDenied || path.is_symlink() {
+            return Err(error);
+        }
+        open_up(path);
+        fs::remove_dir_all(path)
+    });
+    optional(removed.at("remove", path)).map(drop)
 }
 
 pub fn sync(path: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A task's side of solving once: the part that it is given, and the command that its agent hands over.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::command::Use;
@@ -12,7 +13,7 @@ use crate::{invalid, staleness, template};
 
 impl SharedCommand {
     /// The command that the agent of `task` hands over. Its scripts are the files that it runs, and those in `written`,
-    /// if they have changed `since` the agent began. An error reads on from "the command".
+    /// if they have changed `since` the agent began. `locate` finds the agent's files. An error reads on from "the command".
     pub fn new(
         project: &Project,
         task: &Task,
@@ -20,13 +21,14 @@ impl SharedCommand {
         folder: &str,
         written: &[String],
         since: SystemTime,
+        locate: impl Fn(&str) -> PathBuf,
     ) -> Result<Self> {
         let mut command = Self { text: text.trim().to_owned(), folder: folder.to_owned(), scripts: BTreeMap::new() };
         let (filled, own) = (command.filled(task)?, staleness::own_files(project, task, &task.resolve()?));
         let is_new = |name: &String| {
             let path = project.path(name);
             !own.iter().any(|own| path.starts_with(own))
-                && path.metadata().and_then(|about| about.modified()).is_ok_and(|time| time >= since)
+                && locate(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time >= since)
         };
         let run: Vec<String> = staleness::project_paths(project, task, &filled)
             .filter(|(_, how)| *how == Use::Run)
@@ -38,7 +40,7 @@ impl SharedCommand {
         }
         for name in run.into_iter().filter(|name| literal.contains(name)).chain(written.iter().cloned()).filter(is_new)
         {
-            command.scripts.extend(digest_of(project, &name).map(|digest| (name, digest)));
+            command.scripts.extend(digest_of(&locate(&name)).map(|digest| (name, digest)));
         }
         Ok(command)
     }

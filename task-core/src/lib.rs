@@ -3,13 +3,17 @@
 
 mod background;
 mod basis;
+pub mod changes;
 mod command;
 mod dependency;
 mod encoding;
 mod error;
+#[doc(hidden)]
+pub mod fault;
 pub mod fields;
 pub mod files;
 mod front_matter;
+mod git;
 mod glob;
 mod hand_over;
 mod key;
@@ -19,6 +23,7 @@ mod name;
 pub mod os;
 mod outcome;
 mod project;
+mod reads;
 mod rules;
 mod schema;
 pub mod settings;
@@ -38,6 +43,7 @@ pub use basis::Basis;
 pub use dependency::Dependency;
 pub use error::{Context, Error, Result};
 pub use front_matter::Document;
+pub use git::Repository;
 pub use key::Fields;
 pub use lock::Lock;
 pub use mutex::locked;

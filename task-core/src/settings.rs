@@ -144,6 +144,32 @@ pub struct ProjectSettings {
     pub saved: BTreeMap<String, Vec<String>>,
     /// What the file says that is probably not what was meant.
     pub warnings: Vec<String>,
+    pub workspace: Workspace,
+    /// `[sandbox] hidden`: what a model may not read.
+    pub hidden: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Workspace {
+    /// Whether each attempt works in a private view, unless its task says otherwise.
+    pub private: bool,
+    /// Whether a view is a copy even where it could be an overlay.
+    pub copy: bool,
+    /// Whether each task's changes become a git commit as they land.
+    pub commit: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SandboxKeys {
+    mode: SandboxMode,
+    network: Option<bool>,
+    writable: Vec<PathBuf>,
+    read_only: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    confine_run: bool,
 }
 
 /// The file's keys in one struct, since serde cannot refuse an unknown key through `flatten`.
@@ -157,7 +183,8 @@ struct Keys {
     prices: BTreeMap<String, Price>,
     budget: Budget,
     slots: BTreeMap<String, NonZeroU32>,
-    sandbox: Sandbox,
+    sandbox: SandboxKeys,
+    workspace: Workspace,
     mcp: Mcp,
     saved: BTreeMap<String, Vec<String>>,
 }
@@ -178,12 +205,17 @@ impl ProjectSettings {
         if prices.chain([keys.budget.cost]).flatten().any(|amount| !amount.is_finite() || amount < 0.0) {
             return Err(invalid!("{}: prices and the budget's cost must be zero or more", Project::SETTINGS));
         }
-        let Keys { launcher, notify, strict_shell, model, prices, budget, slots, sandbox, mcp, saved } = keys;
+        let Keys { launcher, notify, strict_shell, model, prices, budget, slots, sandbox, workspace, mcp, saved } =
+            keys;
+        let SandboxKeys { mode, network, writable, read_only, hidden, confine_run } = sandbox;
+        let sandbox = Sandbox { mode, network: network.unwrap_or(true), writable, read_only, confine_run };
         Ok(Self {
             base: Settings { launcher, notify, model, prices, budget, slots, sandbox, mcp },
             strict_shell,
             saved,
             warnings: bare_window(&source).into_iter().collect(),
+            workspace,
+            hidden,
         })
     }
 }

@@ -4,6 +4,7 @@
 //! so no kill can separate the two.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -59,8 +60,8 @@ pub struct SharedCommand {
     pub(crate) scripts: BTreeMap<String, String>,
 }
 
-pub(crate) fn digest_of(project: &Project, script: &str) -> Option<String> {
-    files::read(&project.path(script), MAX_SCRIPT_BYTES).ok().map(files::digest)
+pub(crate) fn digest_of(script: &Path) -> Option<String> {
+    files::read(script, MAX_SCRIPT_BYTES).ok().map(files::digest)
 }
 
 impl SharedCommand {
@@ -78,13 +79,18 @@ impl SharedCommand {
 
     /// One of its scripts that is no longer as it was.
     pub fn changed_script(&self, project: &Project) -> Option<&String> {
-        let is_changed = |(name, then): &(&String, &String)| digest_of(project, name).as_ref() != Some(then);
+        self.changed_script_at(|name| project.path(name))
+    }
+
+    /// The same where `locate` finds the project's files, as in a private view.
+    pub fn changed_script_at(&self, locate: impl Fn(&str) -> PathBuf) -> Option<&String> {
+        let is_changed = |(name, then): &(&String, &String)| digest_of(&locate(name)).as_ref() != Some(then);
         self.scripts.iter().find(is_changed).map(|(name, _)| name)
     }
 
     /// Takes its scripts as they are now.
     pub fn adopt_scripts(&mut self, project: &Project) {
-        let now = self.scripts.keys().filter_map(|name| Some((name.clone(), digest_of(project, name)?)));
+        let now = self.scripts.keys().filter_map(|name| Some((name.clone(), digest_of(&project.path(name))?)));
         self.scripts = now.collect();
     }
 

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::glob::Glob;
 use crate::name::TaskId;
 use crate::project::Project;
+use crate::reads::is_as_read;
 use crate::survey::Survey;
 use crate::task::{Spec, State, Task};
 use crate::{files, invalid};
@@ -84,7 +85,7 @@ fn beneath(task: &Task) -> Option<String> {
     let basis = task.progress.meta.record.basis.as_ref();
     let basis = basis.filter(|_| task.progress.result.is_none() && task.spec.outputs.is_empty())?;
     let files = basis.inputs.values().chain(basis.named.values()).chain(basis.upstream.values().flatten());
-    let hashes: Vec<_> = files.map(|file| &file.sha256).collect();
+    let hashes: Vec<_> = files.chain(basis.read.values()).map(|file| &file.sha256).collect();
     Some(files::digest(files::to_json(&(&basis.text, hashes, &basis.dependencies, &basis.beneath))))
 }
 
@@ -140,6 +141,11 @@ impl Basis {
         Ok(basis)
     }
 
+    /// Adds the files that the attempt was seen to read, as they are now.
+    pub fn learn<'a>(&mut self, project: &Project, task: &Task, resolved: &Spec, read: impl Iterator<Item = &'a str>) {
+        self.note_reads(project, read, &own_files(project, task, resolved));
+    }
+
     /// Completed once the attempt is done and its processes are gone. If an agent did the work, `agent` gives when the
     /// attempt began and the commands that it ran.
     pub fn seal(&mut self, project: &Project, task: &Task, resolved: &Spec, agent: Option<(SystemTime, &[String])>) {
@@ -168,6 +174,7 @@ impl Basis {
             let scripts = commands.iter().flat_map(|command| project_paths(project, task, command));
             for (name, _) in scripts.filter(|(name, how)| *how == Use::Run && is_older(name)) {
                 if !self.named.contains_key(&name)
+                    && !self.read.contains_key(&name)
                     && !self.inputs.contains_key(&name)
                     && !is_among(project, &name, &own)
                 {
@@ -225,6 +232,9 @@ impl Basis {
         }
         for (name, then) in &self.named {
             changes.extend(describe(&format!("the file {name}"), survey.is_as(name, &own, then)));
+        }
+        for (name, then) in &self.read {
+            changes.extend(describe(&format!("the file {name}"), is_as_read(survey, name, then)));
         }
         for (name, then) in &self.upstream {
             let is_same = match then {

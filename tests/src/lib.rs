@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr, reason = "a failure here is a failed test")]
 
 pub mod fake;
+pub mod landing_storm;
 mod project;
 pub mod storm;
 mod terminal;

@@ -2,6 +2,7 @@
 
 mod as_tools;
 pub mod check;
+pub mod clean;
 pub mod estimates;
 pub mod export;
 pub mod fanout;

@@ -63,10 +63,13 @@ impl Args {
                 let mut flags = Vec::from_iter((jobs > 1).then(|| format!("--jobs={jobs}")));
                 flags.extend((halt.halt_after != HaltFlag::USUAL).then(|| format!("--halt-after={}", halt.halt_after)));
                 let mut code = exit::OK;
+                let mut said = std::collections::HashSet::new();
                 for name in &names {
                     match start(&runtime, name, &flags) {
                         Ok(started) => {
-                            started.warnings.iter().for_each(|warning| note!("{warning}"));
+                            for warning in started.warnings.into_iter().filter(|warning| said.insert(warning.clone())) {
+                                note!("{warning}");
+                            }
                             say!("{name} {}", started.state);
                         }
                         Err(error) => {

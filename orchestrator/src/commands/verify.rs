@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use board_core::{Audit, Board};
 use serde::Serialize;
-use subagent::{Runtime, Signals};
-use task_core::{Lock, Result, Settings, State, Task, TaskId, exit, invalid, note, os, say, text};
+use subagent::{Runtime, Signals, WithoutInputs};
+use task_core::{Lock, Result, State, Task, TaskId, exit, invalid, note, say, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, BoardChoice};
@@ -19,12 +19,15 @@ pub struct Args {
     /// [default: every done task]
     #[arg(value_name = "ID")]
     ids: Vec<TaskId>,
-    /// Also run the recorded commands again, with no model; the board and the declared outputs stay as they are
+    /// Also run the recorded commands again, with no model, in a view that is thrown away
     #[arg(long)]
     rerun: bool,
     /// Also run each task's check again, on today's files
     #[arg(long)]
     checks: bool,
+    /// Also repeat an agent's commands with its `inputs` emptied and no network; a number that still comes out fails
+    #[arg(long)]
+    without_inputs: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -40,6 +43,11 @@ struct Verdict {
     rerun: bool,
     /// Whether its check was.
     checked: bool,
+    /// Whether they were run without their inputs.
+    without_inputs: bool,
+    /// Why not, where that was asked for.
+    #[serde(skip)]
+    not_emptied: Option<&'static str>,
     problems: Vec<String>,
 }
 
@@ -96,6 +104,16 @@ impl Args {
             verdict.rerun = true;
             verdict.problems.extend(differences.iter().map(|difference| format!("run again, {difference}")));
         }
+        if self.without_inputs {
+            match subagent::rerun_without_inputs(runtime, task, &dependencies, cancel).await? {
+                WithoutInputs::Tried(survivors) => {
+                    verdict.without_inputs = true;
+                    verdict.problems.extend(survivors.iter().map(|survivor| format!("without its inputs, {survivor}")));
+                }
+                WithoutInputs::NotTried(why) => verdict.not_emptied = Some(why),
+                _ => {}
+            }
+        }
         Ok(())
     }
 
@@ -112,7 +130,15 @@ impl Args {
             let mut problems = [edits(board, task)?, subagent::recheck(board.project(), task)?].concat();
             problems.extend(audit.stale.remove(&task.id).into_iter().flatten().map(|why| format!("stale: {why}")));
             problems.extend(audit.changed_outputs.remove(&task.id).unwrap_or_default());
-            let mut verdict = Verdict { id: task.id.clone(), ok: false, rerun: false, checked: false, problems };
+            let mut verdict = Verdict {
+                id: task.id.clone(),
+                ok: false,
+                rerun: false,
+                checked: false,
+                without_inputs: false,
+                not_emptied: None,
+                problems,
+            };
             if let Some(runtime) = runtime
                 && let Err(error) = self.try_again(runtime, board, task, &cancel, &mut verdict).await
             {
@@ -132,6 +158,8 @@ impl Args {
             text::line(&verdict.problems.join("; "))
         } else if self.rerun && !verdict.rerun {
             "ok (nothing to run again)".to_owned()
+        } else if let Some(why) = verdict.not_emptied {
+            format!("ok (not tried without inputs: {why})")
         } else if self.checks && !verdict.checked {
             "ok (it has no check)".to_owned()
         } else {
@@ -140,11 +168,7 @@ impl Args {
     }
 
     pub fn run(self, app: &App) -> Result<u8> {
-        // First, while this process has one thread.
-        let runs_commands = self.rerun || self.checks;
-        if runs_commands && Settings::load(&app.project)?.launcher.is_empty() {
-            os::take_own_mounts();
-        }
+        let runs_commands = self.rerun || self.checks || self.without_inputs;
         let board = app.board(&self.choice)?;
         let all = board.scan()?.tasks;
         let tasks: Vec<Task> = if self.ids.is_empty() {

@@ -11,12 +11,13 @@ use board_core::{Column, Table};
 pub use html::page;
 use serde::Serialize;
 use serde_json::{Value, json};
-use task_core::{BlockedKind, Source, State, Task, TaskId, Usage};
+use task_core::changes::Changes;
+use task_core::{BlockedKind, Source, State, Task, TaskId, Usage, text};
 
 use crate::causes::Group;
 use crate::language::Language;
 use crate::overview::Overview;
-use crate::{screen, solved_once};
+use crate::{changed_files, screen, solved_once};
 
 /// What a result may call its sample size.
 const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];
@@ -144,6 +145,13 @@ impl Report {
             overview.problems.iter().map(|problem| problem.detail.clone()).chain(overview.warnings.iter().cloned());
         let solved = |group| (solved_once::describe(group, language), solved_once::command_to_read(group));
         let retry_stale = format!("orchestrator task retry{} --stale", overview.choice.flag());
+        let landed = changed_files::landed(&overview.project, &overview.tasks);
+        let files = |(task, changes): &(&Task, Changes)| {
+            let has_deleted = changes.files().iter().any(|(_, change)| change.new.is_none());
+            let undo =
+                format!("orchestrator task undo{} {}", overview.choice.flag(), text::shell_word(task.id.as_str()));
+            (format!("{}: {}", task.id, changes.summary(5)), has_deleted.then_some(undo))
+        };
         let sections = [
             (("Waiting for you", "等你决定"), blocked(&[BlockedKind::Decision, BlockedKind::Question])),
             (("Failed", "失败"), blocked(&[BlockedKind::Failed])),
@@ -155,6 +163,7 @@ impl Report {
             (("Stale", "已过期"), listed(overview.stale.keys().collect(), Some(retry_stale))),
             (("Outputs changed since", "输出文件此后被改动"), plain(overview.changed_output_lines())),
             (("Solved once", "只解一次，其余重放"), overview.groups.iter().map(solved).collect()),
+            (("Files changed", "改动的文件"), landed.iter().map(files).collect()),
             (("An agent stepped in", "命令失败后由智能体接手"), listed(self.stepped_in(), None)),
             (
                 ("Written by another agent's command, unverified", "由外部智能体写出，未经核对"),
@@ -174,10 +183,7 @@ impl Report {
                 // The end of a failure is usually its cause.
                 let ending = words.lines().next().into_iter().chain(words.lines().skip(1).last());
                 lines.extend(
-                    screen::wrap(&task_core::text::join(ending, " … "), width - 2)
-                        .iter()
-                        .take(2)
-                        .map(|line| format!("  {line}")),
+                    screen::wrap(&text::join(ending, " … "), width - 2).iter().take(2).map(|line| format!("  {line}")),
                 );
                 lines.extend(command.iter().map(|command| format!("    {command}")));
             }
@@ -208,12 +214,15 @@ impl Report {
             let item = |task: &Task| json!({"id": task.id, "title": task.label(), "reason": task.progress.reason, "command": overview.remedy(task)});
             overview.blocked(kinds).into_iter().map(item).collect::<Vec<_>>()
         };
+        let files = changed_files::landed(&overview.project, &overview.tasks);
         json!({
             "counts": overview.counts, "elapsed_seconds": elapsed, "work_seconds": work, "usage": self.usage(),
             "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
             "causes": overview.causes_json(), "halt": overview.halt,
             "stuck": overview.analysis.stuck, "stale": overview.stale, "changed_outputs": overview.changed_outputs,
             "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(), "solve_once": overview.groups,
+            "files": files.iter().map(|(task, changes)| (&task.id, changed_files::json(changes))).collect::<BTreeMap<_, _>>(),
+            "warnings": overview.warnings,
             "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),
             "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
         })

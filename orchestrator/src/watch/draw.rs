@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Mode, Screen, estimate};
 use crate::overview::caption;
 use crate::roster::Teammate;
-use crate::{provenance, screen};
+use crate::{changed_files, provenance, screen};
 
 const KEYS: &str = "↑↓ select   ←→ scroll log   / filter   a answer   r retry   c cancel   q quit";
 /// Time left is judged from this many of the latest tasks.
@@ -119,7 +119,9 @@ fn draw_detail(frame: &mut Frame, area: Rect, state: &Screen, task: &Task) {
         state.overview.analysis.stuck.iter().find(|stuck| stuck.id == task.id).map(|stuck| stuck.detail.clone());
     let said = task.progress.reason.clone().or(task.progress.summary.clone());
     let spec = task.shown().spec;
-    let about = [spec.description.filter(|_| !task.spec.instruction().is_empty()), spec.run, stuck, said]
+    let files = changed_files::of(state.board.project(), task)
+        .map(|changes| format!("{}: {}", changed_files::heading(&changes), changes.summary(5)));
+    let about = [spec.description.filter(|_| !task.spec.instruction().is_empty()), spec.run, stuck, files, said]
         .into_iter()
         .flatten()
         .filter(|words| !words.is_empty());

@@ -7,6 +7,7 @@ use estimates::result::is_missing;
 use serde_json::Value;
 use task_core::{Fields, Outcome, Pick, Result, Source, Spec, Status, Task, files, locked, text};
 
+use super::bounds::Bounds;
 use super::start::{Start, output_stamp};
 use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::estimation;
@@ -15,6 +16,7 @@ use crate::evidence::{Evidence, typed_earlier};
 use crate::log::{LOG_FILE, StepOutput};
 use crate::result::{MAX_RESULT_BYTES, read_result};
 use crate::session::{Author, Session, Shell};
+use crate::workspace::Reader;
 
 /// Who produced the result, which decides whether its numbers need evidence.
 #[derive(Clone, PartialEq)]
@@ -40,11 +42,12 @@ pub(super) struct Gates<'a> {
     task: &'a Task,
     spec: &'a Spec,
     start: &'a Start,
+    pub bounds: Bounds<'a>,
 }
 
 impl<'a> Gates<'a> {
     pub(super) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, start: &'a Start) -> Self {
-        Self { session, task, spec, start }
+        Self { session, task, spec, start, bounds: Bounds::new(session, task, spec, &start.options) }
     }
 
     pub(super) async fn pass(&self, submission: Submission) -> Result<Verdict> {
@@ -93,6 +96,7 @@ impl<'a> Gates<'a> {
         }
         faults.splice(..0, result_fault(self.spec, outcome.result.as_ref()));
         faults.extend(self.spec.outputs.iter().filter_map(|name| self.output_fault(name)));
+        faults.extend(self.bounds.shortfalls()?);
         if let Some(check) = self.spec.check.as_ref().filter(|_| faults.is_empty()) {
             let failure = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref()).await?;
             faults.extend(failure.map(Shortfall::CheckFailed));
@@ -192,7 +196,7 @@ impl<'a> Gates<'a> {
     }
 
     fn output_fault(&self, name: &str) -> Option<Shortfall> {
-        match output_stamp(&self.session.runtime.project, name) {
+        match output_stamp(self.session, name) {
             None => Some(Shortfall::MissingOutput(name.to_owned())),
             now if self.start.outputs.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
             _ => None,
@@ -225,7 +229,10 @@ pub(crate) async fn run_check(
     let copy = session.scratch_file("checked");
     files::patiently(|| files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes()))?;
     session.remark(&format!("[check] {check}"))?;
+    let set_reader = |reader| session.view().inspect(|view| view.set_reader(reader));
+    set_reader(Reader::Check);
     let ran = Shell { result: &copy, ..session.task_shell(check, author) }.run(session).await?;
+    set_reader(Reader::Work);
     let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
     Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
 }

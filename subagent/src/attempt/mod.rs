@@ -2,10 +2,13 @@
 //! nothing that it started is left running.
 
 mod agreement;
+pub(crate) mod bounds;
 mod external;
 mod finish;
 pub(crate) mod gates;
+mod land;
 mod mail_reply;
+pub(crate) mod privacy;
 mod prompt;
 mod run;
 mod single_call;
@@ -18,12 +21,14 @@ mod verdict;
 use std::sync::{Arc, Mutex};
 
 use gates::Gates;
+use land::{Ending, Reruns};
 pub use mail_reply::MailReply;
 use serde::{Deserialize, Serialize};
 use single_call::SingleCall;
 use start::Start;
+use task_core::changes::Landing;
 use task_core::solve_once::{Finding, Part, SharedCommand};
-use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, files, text};
+use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, Usage, files, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::events::{Inbox, Observer};
@@ -31,7 +36,7 @@ use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::Session;
 use crate::time_limit::TimeLimit;
-use crate::tools::Tool;
+use crate::tools::{SharedTools, Tool};
 
 /// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -103,44 +108,94 @@ impl<'a> Attempt<'a> {
             runtime.scopes.close(&scope).await;
             outcome
         };
-        let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
-        for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
-            *words = runtime.keys.mask(words).into_owned();
-        }
-        outcome.result =
-            outcome.result.and_then(|result| serde_json::from_value(runtime.keys.masked_json(&result)).ok());
-        outcome
+        runtime
+            .keys
+            .masked_outcome(outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string())))
     }
 
-    async fn try_run(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>, cancel: &CancellationToken) -> Result<Outcome> {
-        let Self { task, brief, observer, team_tools, inbox, program } = self;
+    /// In a view the work is done again, within bounds, if the project has changed under it.
+    async fn try_run(
+        mut self,
+        runtime: &Arc<Runtime>,
+        scope: &Arc<Scope>,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome> {
+        let (task, observer) = (self.task, self.observer);
         task.require_answers()?;
         let spec = task.resolve_to_run()?;
         let meta = &task.progress.meta;
         let folder = folder_for(task);
-        let is_resumed = meta.paused_in.as_ref() == Some(&folder);
-        let session = Arc::new(session_for(runtime, scope, task, &folder, &brief.dependencies)?);
+        let mut is_resumed = meta.paused_in.as_ref() == Some(&folder);
+        let team_tools = self.team_tools.take().map(SharedTools::from);
+        let (mut reruns, mut spent) = (Reruns::default(), Usage::default());
+        loop {
+            let session = Arc::new(session_for(runtime, scope, task, &folder, &self.brief.dependencies)?);
+            is_resumed = tokio::select! {
+                biased;
+                prepared = self.prepare(&session, &spec, is_resumed) => prepared?,
+                () = cancel.cancelled() => return Ok(Outcome { usage: spent, ..Outcome::not_done(Status::Cancelled, "cancelled") }),
+            };
+            if let Some(cause) = reruns.cause.take() {
+                session.remark(&format!("[{cause}]"))?;
+            }
+            let start = Start::take(&session, task, &spec, &self.brief.dependencies, is_resumed)?;
+            let work = Work {
+                task,
+                spec: &spec,
+                brief: &self.brief,
+                session: &session,
+                gates: Gates::new(&session, task, &spec, &start),
+                start: &start,
+                observer,
+                cancel,
+                time_limit: TimeLimit::new(spec.time_limit()),
+                finding: Mutex::default(),
+            };
+            let agent = Method::Agent { team_tools: team_tools.as_ref().map(SharedTools::lend), inbox: self.inbox };
+            let outcome = work.by_any_method(self.program.map_or(agent, Method::External)).await;
+            let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+            outcome.usage += spent;
+            match work.end(outcome, &mut reruns).await? {
+                Ending::Final(outcome) => return Ok(outcome),
+                Ending::Again(outcome) => spent = outcome.usage,
+            }
+            privacy::start_over(&session.folder)?;
+            let _ = std::fs::remove_file(&session.result_path);
+            let _ = std::fs::remove_dir_all(&scope.scratch.temporary);
+            is_resumed = false;
+        }
+    }
+
+    /// Gives the session its view, if it has one, and takes up what a pause cut short. Returns whether it did that.
+    async fn prepare(&self, session: &Session, spec: &Spec, is_paused: bool) -> Result<bool> {
+        let is_resumed = if privacy::has_view(session, self.task, self.brief.tools.as_ref())? {
+            let options = self.task.options()?;
+            let is_resumed = is_paused && privacy::resume(session, spec, &options).await?;
+            if !is_resumed {
+                privacy::open(session, &privacy::wants(session, spec, &options, &[])).await?;
+            }
+            is_resumed
+        } else {
+            Landing::mend(&session.runtime.project)?;
+            is_paused && !privacy::was_in_view(&session.folder)
+        };
         if is_resumed {
             session.resume()?;
+        } else if is_paused {
+            privacy::start_over(&session.folder)?;
         }
-        let start = Start::take(&session, task, &spec, &brief.dependencies, is_resumed)?;
-        let work = Work {
-            task,
-            spec: &spec,
-            brief: &brief,
-            session: &session,
-            gates: Gates::new(&session, task, &spec, &start),
-            start: &start,
-            observer,
-            cancel,
-            time_limit: TimeLimit::new(spec.time_limit()),
-            finding: Mutex::default(),
-        };
-        work.begin_part()?;
+        Ok(is_resumed)
+    }
+}
 
-        let ran = match (spec.run.as_deref().filter(|_| !task.needs_agent()), work.part()) {
-            (Some(command), _) => Some(work.perform(Method::Command(command), None).await?),
-            (None, Some(Part::Replay(command))) => Some(work.perform(Method::Replay(command), None).await?),
+impl Work<'_> {
+    /// The task's command or its group's, if there is one, and `agent` if there is none or that fails.
+    async fn by_any_method(&self, agent: Method<'_>) -> Result<Outcome> {
+        let spec = self.spec;
+        self.begin_part()?;
+        let ran = match (spec.run.as_deref().filter(|_| !self.task.needs_agent()), self.part()) {
+            (Some(command), _) => Some(self.perform(Method::Command(command), None).await?),
+            (None, Some(Part::Replay(command))) => Some(self.perform(Method::Replay(command), None).await?),
             (None, _) => None,
         };
         let mut outcome = match ran {
@@ -148,10 +203,10 @@ impl<'a> Attempt<'a> {
                 outcome
             }
             failed => {
-                let _ = std::fs::remove_file(&session.result_path);
+                let _ = std::fs::remove_file(&self.session.result_path);
+                self.gates.bounds.hand_over()?;
                 let failure = failed.as_ref().map(Outcome::why);
-                let method = program.map_or(Method::Agent { team_tools, inbox }, Method::External);
-                let mut outcome = work.perform(method, failure).await.map_err(|error| match failure {
+                let mut outcome = self.perform(agent, failure).await.map_err(|error| match failure {
                     Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
                     None => error,
                 })?;
@@ -160,31 +215,46 @@ impl<'a> Attempt<'a> {
             }
         };
         if outcome.status == Status::Done {
-            match work.within_limits(Box::pin(work.check_command(&outcome))).await {
+            match self.within_limits(Box::pin(self.check_command(&outcome))).await {
                 Ok(checked) => checked?,
                 Err(stopped) => outcome = Outcome { usage: outcome.usage, ..stopped },
             }
         }
         if outcome.status == Status::Done {
-            // What is still running could change the outputs after they are hashed.
-            session.end_processes().await;
-            let commands = session.commands();
-            let agent = (spec.run.is_none() || outcome.record.agent_stepped_in).then_some((start.time, &*commands));
-            let basis = outcome.record.basis.insert(start.basis.clone());
-            basis.seal(&runtime.project, task, &spec, agent);
-            basis.note_finding(work.finding());
-        } else if outcome.pause.is_some() {
-            // Its steps are taken up again, and must not count as an earlier attempt's.
-            outcome.record.echoed.clone_from(&meta.record.echoed);
-            start.save(&session)?;
-        } else {
-            outcome.record.echoed = work.gates.invented()?;
+            outcome.record.basis.insert(self.start.basis.clone()).note_finding(self.finding());
         }
         Ok(outcome)
     }
-}
 
-impl Work<'_> {
+    fn is_by_agent(&self, outcome: &Outcome) -> bool {
+        self.spec.run.is_none() || outcome.record.agent_stepped_in
+    }
+
+    /// Lands the work if it was done in a view, and notes what a result rests on, or what a later attempt must know.
+    async fn end(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
+        let (session, task) = (self.session, self.task);
+        if session.view().is_some() {
+            outcome = match Box::pin(self.end_in_view(outcome, reruns)).await? {
+                Ending::Final(outcome) => outcome,
+                again @ Ending::Again(_) => return Ok(again),
+            };
+        } else if outcome.status == Status::Done {
+            // What is still running could change the outputs after they are hashed.
+            session.end_processes().await;
+            let commands = session.commands();
+            let agent = self.is_by_agent(&outcome).then_some((self.start.time, &*commands));
+            outcome.record.basis.get_or_insert_default().seal(&session.runtime.project, task, self.spec, agent);
+        }
+        if outcome.pause.is_some() {
+            // Its steps are taken up again, and must not count as an earlier attempt's.
+            outcome.record.echoed.clone_from(&task.progress.meta.record.echoed);
+            self.start.save(session)?;
+        } else if outcome.status != Status::Done {
+            outcome.record.echoed = self.gates.invented()?;
+        }
+        Ok(Ending::Final(outcome))
+    }
+
     /// `failure` says why the task's command failed, for an agent that steps in.
     async fn perform(&self, method: Method<'_>, failure: Option<&str>) -> Result<Outcome> {
         match method {

@@ -1,7 +1,7 @@
 //! What an agent is told. The system prompt is short and the same for every task, so providers can cache it;
 //! whatever belongs to one task goes in the first message.
 
-use task_core::{Background, Dependency, Result, Task, fields, text};
+use task_core::{Background, Dependency, Repository, Result, Task, fields, text};
 
 use super::{Brief, Work};
 use crate::estimation;
@@ -87,9 +87,24 @@ impl Work<'_> {
             "The last attempt failed: ",
             text::clip(meta.last_failure.as_deref().unwrap_or_default(), 3000).into_owned(),
         );
+        add("You may change only these files, and the task's outputs: ", options.may_change.join(", "));
+        add("", self.view_notes());
         add("Mail that you got before this task, oldest first:\n", self.brief.mail.clone().unwrap_or_default());
         add("Note: ", warnings.join("; "));
         parts.join("\n\n")
+    }
+
+    /// Only what an agent would otherwise get wrong.
+    fn view_notes(&self) -> String {
+        let has_view = self.session.view().is_some();
+        let is_later = self.task.progress.meta.last_failure.is_some() || !self.task.progress.meta.answers.is_empty();
+        let in_git = || Repository::of(&self.session.runtime.project).is_some();
+        let notes = [
+            (has_view && is_later).then_some("No change of an earlier attempt is in these files."),
+            (has_view && in_git())
+                .then_some("Make no git commit: your files are kept if the task passes, but .git is not."),
+        ];
+        text::join(notes.into_iter().flatten(), " ")
     }
 
     fn fellow_columns(&self, background: &Background) -> String {

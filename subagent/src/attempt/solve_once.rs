@@ -1,6 +1,7 @@
 //! An attempt's part in solving once: handing over a command, checking one, or replaying one.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde_json::json;
@@ -43,6 +44,11 @@ impl Work<'_> {
             Some(part) => files::patiently(|| files::write(&path, files::to_json(part).as_bytes()).map(drop)),
             None => Ok(()),
         }
+    }
+
+    /// Where the agent's file of this name is. A loop of links leads nowhere.
+    fn locate(&self, name: &str) -> PathBuf {
+        self.session.path(name).unwrap_or_default()
     }
 
     fn began(&self) -> Result<SystemTime> {
@@ -113,6 +119,7 @@ impl Work<'_> {
             folder,
             &self.paths_given_to(&["write_file", "edit_file"]),
             self.began()?,
+            |name| self.locate(name),
         )?;
         if let Some(key) =
             keys.keys().find(|key| keys[*key].len() > 1 && self.task.rests_on_key(key) && !command.uses(key))
@@ -129,7 +136,7 @@ impl Work<'_> {
         let scripts = command
             .scripts_named_by(project, self.task, &text)
             .into_iter()
-            .filter_map(|name| files::read_text(&project.path(name)).ok().flatten());
+            .filter_map(|name| files::read_text(&self.locate(&name)).ok().flatten());
         match spelt_out(&result, &text::join([text.to_string()].into_iter().chain(scripts), "\n"), &given) {
             Some(claim) => Err(task_core::invalid!("or its script has this task's answer written in it: {claim}")),
             None => Ok(command),
@@ -154,9 +161,9 @@ impl Work<'_> {
         let mut named = self.paths_given_to(&["read_file"]);
         named.extend(self.session.commands().iter().flat_map(|own| command.scripts_named_by(project, self.task, own)));
         let is_as_left = |name: &&String| {
-            project.path(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time < since)
+            self.locate(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time < since)
         };
-        command.changed_script(project).is_some()
+        command.changed_script_at(|name| self.locate(name)).is_some()
             || command.scripts().filter(is_as_left).any(|script| named.contains(script))
     }
 
@@ -189,7 +196,7 @@ impl Work<'_> {
             Ok(filled) => self.run_shared(&filled, self.time_limit.left() / 2).await?,
             Err(error) => return failed(format!("the command {error}")),
         };
-        if let Some(script) = command.changed_script(&self.session.runtime.project) {
+        if let Some(script) = command.changed_script_at(|name| self.locate(name)) {
             return failed(format!("the command's script {script} has changed since it was proved"));
         }
         if outcome.status == Status::Done {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use task_core::files::{self, Stamp};
-use task_core::{Basis, Dependency, Fields, Project, Result, ResultSchema, Spec, Task, TaskOptions};
+use task_core::{Basis, Dependency, Fields, Result, ResultSchema, Spec, Task, TaskOptions};
 
 use crate::result::read_result;
 use crate::session::Session;
@@ -15,10 +15,16 @@ use crate::session::Session;
 const PAUSED_FILE: &str = "paused.json";
 
 /// Changes whenever an output is written. A link that is made anew counts, whatever it leads to.
-pub(crate) fn output_stamp(project: &Project, name: &str) -> Option<String> {
-    let path = project.path(Task::table_key(name));
-    let link = path.symlink_metadata().ok().filter(|about| about.is_symlink());
-    Some(Stamp::of_tree(&path)? + &link.map(|link| files::to_json(&Stamp::from(&link))).unwrap_or_default())
+pub(crate) fn output_stamp(session: &Session, name: &str) -> Option<String> {
+    let (paths, path) = (session.paths(), session.runtime.project.path(Task::table_key(name)));
+    let (target, named) = (paths.resolve(&path).ok()?, paths.resolve(path.parent()?).ok()?.join(path.file_name()?));
+    let link = paths.locate(&named).symlink_metadata().ok().filter(|about| about.is_symlink());
+    let stamp = Stamp::of_tree(&paths.locate(&target))?;
+    // What others write in the project may show in a view, and is not this attempt's work.
+    if session.view().is_some_and(|view| view.is_untouched(&target) && view.is_untouched(&named)) {
+        return Some(String::new());
+    }
+    Some(stamp + &link.map(|link| files::to_json(&Stamp::from(&link))).unwrap_or_default())
 }
 
 pub(super) struct Start {
@@ -57,7 +63,7 @@ impl Start {
         let mut start = Self {
             time: SystemTime::now(),
             basis: Basis::take(project, task, spec, dependencies)?,
-            outputs: spec.outputs.iter().chain(log).map(|name| (name.clone(), output_stamp(project, name))).collect(),
+            outputs: spec.outputs.iter().chain(log).map(|name| (name.clone(), output_stamp(session, name))).collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
             schema: ResultSchema::of(project, task)?,
             text,

@@ -48,7 +48,7 @@ impl Work<'_> {
     fn keep_outputs(&self, since: SystemTime) -> Result<Vec<Kept>> {
         let mut kept = Vec::new();
         for name in self.start.outputs.keys() {
-            for path in files::walk(&self.session.runtime.project.path(name))? {
+            for path in files::walk(&self.session.path(name)?)? {
                 if path.metadata().and_then(|about| about.modified()).is_ok_and(|time| time >= since) {
                     let copy = self.session.scratch_file("kept");
                     fs::copy(&path, &copy).at("copy", &path)?;
@@ -101,7 +101,7 @@ impl Work<'_> {
             Agreement::NothingToCompare => {
                 for file in kept {
                     if !file.is_same()? {
-                        let name = self.session.runtime.project.relative(&file.path);
+                        let name = file.path.strip_prefix(&self.session.paths().top).unwrap_or(&file.path).display();
                         return Ok(Trial::Disagreed(format!("one {name}, and the command another")));
                     }
                 }

@@ -33,6 +33,9 @@ pub(super) enum Shortfall {
     MissingOutput(String),
     OldOutput(String),
     CheckFailed(String),
+    /// Files that changed, and the globs that they are outside of.
+    NotAllowed(Vec<String>, Vec<String>),
+    Protected(Vec<String>),
 }
 
 impl Refusal {
@@ -67,6 +70,19 @@ impl fmt::Display for Shortfall {
                 "no evidence for {}: a number must stand in the task's text, unless the schema bounds it or `unverified` names it",
                 text::clip(&claims.join(", "), 1500)
             ),
+            Self::NotAllowed(names, globs) => write!(
+                f,
+                "it changed {}, but `may_change` allows only {}; put that back as it was",
+                text::clip(&names.join(", "), 500),
+                globs.join(", ")
+            ),
+            Self::Protected(names) => {
+                write!(
+                    f,
+                    "it changed what is protected: {}; put that back as it was",
+                    text::clip(&names.join(", "), 500)
+                )
+            }
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
             Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
         }

@@ -63,7 +63,8 @@ pub(crate) fn read(
 ) -> Result<Result<Copied, Lack>> {
     let printouts = match (&from.file, printer) {
         (Some(file), _) => {
-            let bytes = files::read(&session.runtime.project.path(file), MAX_LOG_BYTES)?;
+            let bytes =
+                files::read(&session.path(file)?, MAX_LOG_BYTES).map_err(|error| session.paths().reword(error))?;
             let mut printout = Printout::of(&text::lossy(&bytes), 0, 0);
             if let Printer::Agent { evidence, .. } = printer {
                 evidence.note_typing_in_file(&mut printout)?;

@@ -9,8 +9,8 @@ use task_core::{Result, Task, files};
 use super::examine::Evidence;
 use crate::log::{BEGUN_FILE, LOG_FILE, STEPS_FILE, Step};
 
-/// Keeps the answer for an attempt that is over.
-const INVENTED_FILE: &str = "invented.json";
+/// In the folder of an attempt that is over: the numbers that its model made up, which later attempts must know.
+pub const INVENTED_FILE: &str = "invented.json";
 
 /// `folder` is the present attempt's.
 pub(crate) fn typed_earlier(task: &Task, folder: &Path) -> Result<Vec<String>> {

@@ -16,8 +16,10 @@ mod search;
 mod tables;
 mod typed;
 
+pub use earlier::INVENTED_FILE;
 pub(crate) use earlier::typed_earlier;
 pub(crate) use examine::{Evidence, row_pointed_at};
 pub(crate) use given::{is_printed_as, not_given, spelt_out};
+pub(crate) use judge::Findings;
 pub use recheck::recheck;
 pub(crate) use tables::{Printout, Table};

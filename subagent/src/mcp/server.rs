@@ -23,6 +23,7 @@ use crate::http::{Http, via_proxy};
 use crate::keys::Keys;
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod};
+use crate::workspace::View;
 
 const MAX_LOG_BYTES: usize = 16 << 20;
 /// Dropping a call queues `notifications/cancelled`, which closing the connection at once would discard.
@@ -38,6 +39,7 @@ pub(crate) struct Host<'a> {
     pub settings: &'a settings::Mcp,
     pub log_folder: &'a Path,
     pub result_path: &'a Path,
+    pub view: Option<Arc<View>>,
 }
 
 pub(crate) struct Listing {
@@ -167,15 +169,21 @@ impl Server {
                 _lasting: None,
             });
         };
-        let (log, mut command) = (self.log_path(host), Command::new(program));
-        command.args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1").kill_on_drop(true);
+        let cwd = self.entry.cwd.as_deref().unwrap_or_default();
+        let (log, folder) = (self.log_path(host), host.project.path(cwd));
+        if !folder.is_dir() {
+            return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
+        }
+        // One that ends with the task sees what its agent sees.
+        let view = host.view.as_ref().filter(|_| !self.is_warm);
+        let mut words = view.map(|view| view.words(&folder)).transpose()?.unwrap_or_default();
+        words.push(program.into());
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(cwd) = &self.entry.cwd {
-            let folder = host.project.path(cwd);
-            if !folder.is_dir() {
-                return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
-            }
-            command.current_dir(folder);
+        command.current_dir(&folder).kill_on_drop(true);
+        if let Some(view) = view {
+            view.enter(command.as_std_mut(), &folder);
         }
         // Each task has its own, so a server that outlives tasks gets none.
         if !self.is_warm {

@@ -23,6 +23,15 @@ impl Scratch {
         std::fs::DirBuilder::new().mode(0o700).recursive(true).create(&self.temporary).at("create", &self.temporary)
     }
 
+    /// Tells an orchestrator that the attempt's time starts anew, as when it runs again after a conflict.
+    pub(crate) fn renew(&self) {
+        let _ = files::write(&self.shared.join("renewed"), files::unique_name().as_bytes());
+    }
+
+    pub(crate) fn renewal(&self) -> Option<files::Stamp> {
+        files::Stamp::of(&self.shared.join("renewed"))
+    }
+
     pub(crate) fn remove(&self) {
         let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
     }

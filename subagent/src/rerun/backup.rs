@@ -47,15 +47,15 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 }
 
 impl OutputBackup {
-    /// Backs up those of `paths` that are not inside `covered`, into `folder`.
+    /// Backs up those of `paths` that no view covers, into `folder`.
     pub(crate) async fn take(
         project: &Project,
         folder: &Path,
         paths: &[PathBuf],
-        covered: Option<&Path>,
+        is_covered: impl Fn(&Path) -> bool,
     ) -> Result<Self> {
         let mut tops: Vec<PathBuf> = paths.iter().map(|path| real(path)).collect();
-        tops.retain(|top| covered.is_none_or(|covered| !top.starts_with(covered)));
+        tops.retain(|top| !is_covered(top));
         tops.sort();
         tops.dedup_by(|later, earlier| later.starts_with(earlier));
         if let Some(top) = tops.iter().find(|top| project.root().starts_with(top)) {

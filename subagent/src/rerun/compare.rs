@@ -4,7 +4,7 @@ use serde_json::Value;
 use task_core::{Fields, text};
 
 /// Parallel arithmetic does not add in one order, so the last digits of a float may differ.
-fn is_same(then: &Value, now: &Value) -> bool {
+pub(super) fn is_same(then: &Value, now: &Value) -> bool {
     match (then, now) {
         (Value::Array(then), Value::Array(now)) => {
             then.len() == now.len() && then.iter().zip(now).all(|(a, b)| is_same(a, b))

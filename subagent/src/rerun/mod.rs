@@ -1,24 +1,27 @@
 //! Runs a done task's recorded commands, or its check, again with no model, and leaves the user's files as they are.
 //!
-//! Where this process has mounts of its own (`os::take_own_mounts`), that happens under an overlay that is thrown away.
-//! Otherwise it happens in place, with the outputs backed up.
+//! That happens in a view that is thrown away. What no view covers is backed up and put back: outputs outside the project,
+//! and behind a launcher all of them.
 
 mod backup;
 mod compare;
 mod replay;
+mod without_inputs;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use backup::OutputBackup;
-use task_core::os::Overlay;
-use task_core::{Dependency, Result, Spec, Task, files};
+use task_core::{Dependency, Result, Spec, Task, files, invalid};
 use tokio_util::sync::CancellationToken;
+use without_inputs::Emptying;
+pub use without_inputs::WithoutInputs;
 
 use crate::attempt::gates::run_check;
-use crate::attempt::session_for;
 use crate::attempt::start::output_stamp;
+use crate::attempt::{privacy, session_for};
 use crate::log::recorded_steps;
+use crate::protection::view_obstacle;
 use crate::runtime::Runtime;
 use crate::session::{Author, Session};
 use crate::time_limit::TimeLimit;
@@ -47,19 +50,19 @@ pub async fn rerun(
         let author = if replayed.is_some() { Author::Model } else { Author::of(task) };
         let log = task.options()?.estimates_from.and_then(|from| from.file);
         let outputs = || spec.outputs.iter().chain(log.iter().filter(|log| !spec.outputs.contains(log)));
-        let before: Vec<_> = outputs().map(|name| output_stamp(project, name)).collect();
+        let before: Vec<_> = outputs().map(|name| output_stamp(&session, name)).collect();
         let mut differences = match by_command {
             Some(command) => replay::run_again(&session, task, command, author).await?,
             None => {
                 replay::replay(&session, task, &steps, spec.run.as_deref().map(|command| (command, author))).await?
             }
         };
-        let untouched = outputs().zip(before).filter(|(name, before)| output_stamp(project, name) == *before);
+        let untouched = outputs().zip(before).filter(|(name, before)| output_stamp(&session, name) == *before);
         differences.extend(untouched.map(|(name, _)| format!("the output {name} is not written")));
         Ok(differences)
     };
     let trial = Trial { runtime, task, spec: &spec, dependencies, cancel };
-    trial.run(written.iter().map(String::as_str).collect(), again).await.map(Some)
+    trial.run(written.iter().map(String::as_str).collect(), None, again).await.map(Some)
 }
 
 /// Runs the task's `check` on today's files. Returns how it fails, if it does, or `None` if the task has none.
@@ -74,7 +77,31 @@ pub async fn check_again(
     let again = async |session: Arc<Session>| {
         Ok(Vec::from_iter(run_check(&session, check, Author::of(task), task.progress.result.as_ref()).await?))
     };
-    Trial { runtime, task, spec: &spec, dependencies, cancel }.run(Vec::new(), again).await.map(Some)
+    Trial { runtime, task, spec: &spec, dependencies, cancel }.run(Vec::new(), None, again).await.map(Some)
+}
+
+/// Repeats an agent's recorded calls with the task's declared inputs emptied and no network. A number that still comes
+/// out did not come from them.
+pub async fn rerun_without_inputs(
+    runtime: &Arc<Runtime>,
+    task: &Task,
+    dependencies: &[Dependency],
+    cancel: &CancellationToken,
+) -> Result<WithoutInputs> {
+    let (spec, steps) = (task.resolve()?, recorded_steps(&runtime.project, task)?);
+    if let Some(why) = without_inputs::why_not(task, &spec, &steps) {
+        return Ok(WithoutInputs::NotTried(why));
+    }
+    if let Some(why) = view_obstacle(&runtime.project, &runtime.all_settings()) {
+        return Err(invalid!("--without-inputs needs a private view, and there can be none, since {why}"));
+    }
+    let emptying = Emptying::of(&runtime.project, task, &spec)?;
+    let again = async |session: Arc<Session>| {
+        replay::repeat(&session, &steps, spec.run.as_deref().map(|command| (command, Author::of(task)))).await?;
+        without_inputs::survivors(&session, task)
+    };
+    let trial = Trial { runtime, task, spec: &spec, dependencies, cancel };
+    trial.run(Vec::new(), Some(&emptying), again).await.map(WithoutInputs::Tried)
 }
 
 struct Trial<'a> {
@@ -90,29 +117,36 @@ impl Trial<'_> {
     async fn run<F: Future<Output = Result<Vec<String>>>>(
         &self,
         written: Vec<&str>,
+        emptying: Option<&Emptying>,
         work: impl FnOnce(Arc<Session>) -> F,
     ) -> Result<Vec<String>> {
         let Self { runtime, task, spec, dependencies, cancel } = *self;
         let project = &runtime.project;
         let unfinished = || Ok(vec!["it did not finish".to_owned()]);
         let scope = runtime.scopes.open();
-        let session = Arc::new(session_for(
-            runtime,
-            &scope,
-            task,
-            &format!(".runs/verify/{}", files::unique_name()),
-            dependencies,
-        )?);
+        let folder = format!(".runs/verify/{}", files::unique_name());
+        let mut session = session_for(runtime, &scope, task, &folder, dependencies)?;
         let rights = session.rights()?;
         let may_touch = |name: &&str| Author::of(task) == Author::Person || rights.allow_write(name.as_ref()).is_ok();
         let log = task.options()?.estimates_from.and_then(|from| from.file);
         let names = spec.outputs.iter().chain(&log).map(String::as_str).chain(written).filter(may_touch);
         let paths: Vec<PathBuf> = names.map(|name| project.path(Task::table_key(name))).collect();
 
-        // A launcher's other machine would not see the overlay.
-        let cover = || Overlay::cover(project.root(), &project.runs(), &scope.scratch.shared.join("view"), &paths);
-        let overlay = session.settings.launcher.is_empty().then(cover).flatten();
-        let covered = overlay.as_ref().map(|_| project.root());
+        if view_obstacle(project, &runtime.all_settings()).is_none() {
+            let mut wants = privacy::wants(&session, spec, &task.options()?, &[]);
+            wants.written.extend(paths.iter().filter_map(|path| Some(path.strip_prefix(project.root()).ok()?.into())));
+            wants.emptied = emptying.map(|emptying| emptying.inside(project)).unwrap_or_default();
+            let Some(opened) = cancel.run_until_cancelled(privacy::open(&session, &wants)).await else {
+                return unfinished();
+            };
+            opened?;
+        }
+        if let Some(emptying) = emptying {
+            emptying.apply(&mut session)?;
+        }
+        let session = Arc::new(session);
+        let view = session.view().filter(|view| view.is_tight()).map(|view| view.paths.clone());
+        let covered = |path: &Path| view.as_ref().is_some_and(|paths| paths.locate(path) != path);
         let Some(backup) =
             cancel.run_until_cancelled(OutputBackup::take(project, &session.folder, &paths, covered)).await
         else {
@@ -123,8 +157,8 @@ impl Trial<'_> {
         let ended = time_limit.run(cancel.run_until_cancelled(work(session.clone()))).await;
         // The commands must be gone before the real files are back.
         session.end_processes().await;
+        session.set_view(None);
         drop(session);
-        drop(overlay);
         let restored = backup.restore();
         runtime.scopes.close(&scope).await;
         restored.and(ended.flatten().unwrap_or_else(unfinished))

@@ -10,7 +10,7 @@ use super::compare::compare;
 use crate::citation::Citations;
 use crate::estimation;
 use crate::estimation::Printer;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Findings};
 use crate::log::{LOG_FILE, Step, StepOutput};
 use crate::message::{Call, describe};
 use crate::result::{Ending, read_result};
@@ -59,14 +59,13 @@ fn is_applied(session: &Session, step: &Step) -> bool {
         (step.input["path"].as_str().unwrap_or_default(), step.input["new_text"].as_str().unwrap_or_default());
     let old = step.input["old_text"].as_str().unwrap_or_default();
     let has_it = |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
-    step.tool == "edit_file"
-        && fs::read_to_string(session.runtime.project.path(session.work_dir.join(path))).is_ok_and(has_it)
+    let path = session.path(session.work_dir.join(path));
+    step.tool == "edit_file" && path.is_ok_and(|path| fs::read_to_string(path).is_ok_and(has_it))
 }
 
-/// Repeats the agent's calls in order.
-pub(super) async fn replay(
+/// Repeats the agent's calls in order, and names those that now fail.
+pub(super) async fn repeat(
     session: &Arc<Session>,
-    task: &Task,
     steps: &[Step],
     command: Option<(&str, Author)>,
 ) -> Result<Vec<String>> {
@@ -84,7 +83,18 @@ pub(super) async fn replay(
         }
     }
     tools.close().await;
+    Ok(differences)
+}
 
+/// What the session's steps give of the task's result.
+pub(super) struct Replayed {
+    /// Of the numbers that the model reported.
+    pub findings: Findings,
+    /// The fields that programs wrote, or that code read. The error says why its estimation cannot be read.
+    pub computed: Result<Fields, String>,
+}
+
+pub(super) fn read_back(session: &Session, task: &Task) -> Result<Replayed> {
     let record = &task.progress.meta.record;
     let result = || task.progress.result.iter().flatten();
     let steps = locked(&session.steps);
@@ -97,28 +107,34 @@ pub(super) async fn replay(
     spec.unverified
         .extend(schema.iter().zip(&task.progress.result).flat_map(|(schema, result)| schema.judgments(result)));
     let findings = evidence.examine(&spec, &without_row_fields(reported), &Fields::new())?;
-    differences.extend(
-        findings
-            .unsupported
-            .iter()
-            .map(|claim| format!("there is no longer evidence for {claim}; see {}", session.log_name())),
-    );
-
     let mut now = read_result(&session.result_path).unwrap_or_default().unwrap_or_default();
-    now.extend(findings.rows.into_iter().filter(|(pointer, _)| pointer.is_empty()).flat_map(|(_, row)| row));
+    now.extend(findings.rows.iter().filter(|(pointer, _)| pointer.is_empty()).flat_map(|(_, row)| row.clone()));
     let pick = Citations::of(&session.runtime.project, task).estimation.map(Pick::Nth);
-    match add_estimation(
-        session,
-        task,
-        &Printer::Agent { evidence: &evidence, reported: &Fields::new(), pick },
-        &mut now,
-    )? {
-        Some(lack) => differences.push(lack),
-        None => differences.extend(compare(
-            result().filter(|(field, _)| record.sources_of(field).next().is_none()),
-            &now,
-            &task.spec.unverified,
-        )),
+    let printer = Printer::Agent { evidence: &evidence, reported: &Fields::new(), pick };
+    let lack = add_estimation(session, task, &printer, &mut now).unwrap_or_else(|error| Some(error.to_string()));
+    Ok(Replayed { findings, computed: lack.map_or(Ok(now), Err) })
+}
+
+/// The recorded fields that no model reported.
+pub(super) fn computed_fields(task: &Task) -> impl Iterator<Item = (&String, &Value)> {
+    let record = &task.progress.meta.record;
+    task.progress.result.iter().flatten().filter(|(field, _)| record.sources_of(field).next().is_none())
+}
+
+/// Repeats the agent's calls, and says how the result differs.
+pub(super) async fn replay(
+    session: &Arc<Session>,
+    task: &Task,
+    steps: &[Step],
+    command: Option<(&str, Author)>,
+) -> Result<Vec<String>> {
+    let mut differences = repeat(session, steps, command).await?;
+    let Replayed { findings, computed } = read_back(session, task)?;
+    let lost = |claim: &String| format!("there is no longer evidence for {claim}; see {}", session.log_name());
+    differences.extend(findings.unsupported.iter().map(lost));
+    match computed {
+        Ok(now) => differences.extend(compare(computed_fields(task), &now, &task.spec.unverified)),
+        Err(lack) => differences.push(lack),
     }
     Ok(differences)
 }

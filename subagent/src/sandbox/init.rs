@@ -75,9 +75,10 @@ pub(crate) fn init_if_asked() {
     }
 }
 
-fn serve() -> io::Result<()> {
+/// Only for the first process of a namespace.
+pub(super) fn serve() -> io::Result<()> {
     os::forbid_inspection()?;
-    // Keeps a command's `kill 0` from bubblewrap. A group for each command would not do: its leader's `setsid` forks.
+    // Keeps a command's `kill 0` from the process above. A group for each command would not do: its leader's `setsid` forks.
     setsid()?;
     let socket = &UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let say = |line: String| { socket }.write_all((line + "\n").as_bytes());
@@ -94,7 +95,11 @@ fn serve() -> io::Result<()> {
 
 fn run(request: &CommandRequest, streams: Streams) -> io::Result<Exit> {
     let shell = request.command(&[], streams).spawn()?.id();
-    // Orphans become this process's children, and are reaped on the way.
+    wait_for(shell)
+}
+
+/// Orphans become this process's children, and are reaped on the way.
+pub(super) fn wait_for(shell: u32) -> io::Result<Exit> {
     loop {
         if let Some((pid, status)) = retry_on_intr(|| wait(WaitOptions::empty()))?
             && pid.as_raw_pid().cast_unsigned() == shell

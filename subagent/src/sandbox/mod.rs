@@ -1,13 +1,19 @@
-//! Confining a model's commands: what they may write, and the bubblewrap that holds them to it.
+//! Confining a model's commands. `Rights` says what they may do, and whichever `Backend` works here holds them to it.
 
+mod backend;
+mod helper;
 mod init;
 mod layout;
 mod mount_stubs;
+mod paths;
 mod process;
 mod rights;
 
+pub(crate) use backend::{Backend, Found};
+pub(crate) use helper::{Helper, Job, help_if_asked};
 pub(crate) use init::{CommandRequest, Streams, init_if_asked};
-pub(crate) use layout::probe_sandbox;
+pub(crate) use layout::Layout;
 pub(crate) use mount_stubs::MountStubs;
+pub(crate) use paths::{Paths, Place};
 pub(crate) use process::{Confinement, SandboxProcess};
-pub(crate) use rights::Rights;
+pub(crate) use rights::{Rights, matches_of};

@@ -1,15 +1,31 @@
 //! Only an existing path can be mounted read-only, so while confined commands may run, each protected path that
 //! is missing is filled with an empty one. The last holder to leave clears them away.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use task_core::os::{self, Hold};
-use task_core::{Context, Project, Result, files, invalid};
+use task_core::{Context, Project, Repository, Result, files, invalid};
 
 /// A stub is an empty file with this time, which no editor would give it.
 const STUB_TIME: Duration = Duration::from_secs(1);
+
+fn is_stub(about: &Metadata) -> bool {
+    about.modified().is_ok_and(|time| time == SystemTime::UNIX_EPOCH + STUB_TIME)
+        && (about.is_dir() || about.len() == 0)
+}
+
+/// Keeps `git add -A` from taking the stubs, also those that are about to be made. Git passes over empty folders.
+fn keep_from_git(project: &Project, are_wanted: bool) {
+    if let Some(repository) = Repository::of(project) {
+        let is_ours = |name: &&str| {
+            are_wanted
+                && project.path(name).symlink_metadata().map_or(true, |about| about.len() == 0 && about.is_file())
+        };
+        repository.exclude(project, &Vec::from_iter(Project::PROTECTED_FILES.into_iter().filter(is_ours)));
+    }
+}
 
 pub(crate) struct MountStubs(Project, Option<File>);
 
@@ -32,6 +48,7 @@ impl MountStubs {
 
     /// Called before each command, since a person may have deleted a file meanwhile.
     pub(crate) fn fill(&self) -> Result<()> {
+        keep_from_git(&self.0, true);
         let missing = |name: &'static str| Some(self.0.path(name)).filter(|path| path.symlink_metadata().is_err());
         let old = SystemTime::UNIX_EPOCH + STUB_TIME;
         let folders =
@@ -58,12 +75,12 @@ impl MountStubs {
             Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).map(|name| project.path(name))
         {
             if let Ok(about) = path.symlink_metadata()
-                && about.modified().is_ok_and(|time| time == SystemTime::UNIX_EPOCH + STUB_TIME)
-                && (about.is_dir() || about.len() == 0)
+                && is_stub(&about)
             {
                 let _ = if about.is_dir() { fs::remove_dir(&path) } else { fs::remove_file(&path) };
             }
         }
+        keep_from_git(project, false);
         let _ = os::lock(&file, 0, Hold::None);
     }
 }

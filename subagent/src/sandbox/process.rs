@@ -1,4 +1,4 @@
-//! A sandbox that stays up for one command after another, since bubblewrap takes far longer to start than a shell.
+//! A sandbox that stays up for one command after another, since it takes longer to start than a shell.
 
 use std::fs::File;
 use std::io;
@@ -10,11 +10,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
+use super::backend::Backend;
 use super::init;
 use super::init::{Answer, CommandRequest, Streams};
 use super::layout::Layout;
 use super::mount_stubs::MountStubs;
-use super::rights::Rights;
 use crate::process::Scope;
 
 /// What a session keeps between its confined commands.
@@ -25,22 +25,26 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    /// First fills in the protected paths that are missing.
-    pub(crate) fn layout(&mut self, project: &Project, rights: &Rights) -> Result<Layout> {
+    /// Fills in the protected paths that are missing. A view needs none, since what is made there is refused later.
+    pub(crate) fn fill_stubs(&mut self, project: &Project) -> Result<()> {
         match &mut self.mount_stubs {
-            Some(held) => held.fill()?,
-            none => none.insert(MountStubs::hold(project)?).fill()?,
+            Some(held) => held.fill(),
+            none => none.insert(MountStubs::hold(project)?).fill(),
         }
-        Ok(Layout::new(rights))
     }
 
-    /// The idle sandbox if it is as good as a new one, else a new one.
-    pub(crate) fn sandbox(&mut self, layout: Layout, scope: &Scope) -> Result<SandboxProcess> {
+    /// The idle sandbox if it is as good as a new one, else a new one. `enter` makes that start in the session's view.
+    pub(crate) fn sandbox(
+        &mut self,
+        layout: Layout,
+        scope: &Scope,
+        enter: impl FnOnce(&mut std::process::Command),
+    ) -> Result<SandboxProcess> {
         if let Some(sandbox) = self.idle.take_if(|sandbox| sandbox.is_as_new(&layout)) {
             return Ok(sandbox);
         }
         self.close(scope);
-        SandboxProcess::start(scope, layout)
+        SandboxProcess::start(scope, layout, enter)
     }
 
     pub(crate) fn close(&mut self, scope: &Scope) {
@@ -51,7 +55,7 @@ impl Confinement {
 }
 
 pub(crate) struct SandboxProcess {
-    /// Bubblewrap. Whatever ends it ends everything inside.
+    /// Whatever ends it ends everything inside.
     pub child: Child,
     pub socket: SandboxSocket,
 }
@@ -64,18 +68,21 @@ pub(crate) struct SandboxSocket {
 }
 
 impl SandboxProcess {
-    fn start(scope: &Scope, layout: Layout) -> Result<Self> {
+    fn start(scope: &Scope, layout: Layout, enter: impl FnOnce(&mut std::process::Command)) -> Result<Self> {
         let pair = || {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             ours.set_nonblocking(true)?;
-            io::Result::Ok((UnixStream::from_std(ours)?, OwnedFd::from(theirs), File::open(os::own_executable()?)?))
+            io::Result::Ok((UnixStream::from_std(ours)?, OwnedFd::from(theirs), os::own_executable()?))
         };
-        let words = layout.words(&["--as-pid-1"]);
-        let (ours, theirs, program) = pair().at("start", words[0].as_ref())?;
+        let (ours, theirs, program) = pair().at("start", "a sandbox".as_ref())?;
+        let words = layout.words(&program, &["--as-pid-1"]);
         let mut command = Command::new(&words[0]);
-        // This program goes in as an open file, because an upgrade may have replaced the one at its path.
-        command.args(&words[1..]).args(["/proc/self/fd/1", init::FLAG]);
-        command.stdin(theirs).stdout(program).stderr(Stdio::null());
+        command.args(&words[1..]).stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null());
+        if layout.backend == Backend::Bubblewrap {
+            // This program goes in as an open file, because an upgrade may have replaced the one at its path.
+            command.args(["/proc/self/fd/1", init::FLAG]).stdout(File::open(&program).at("start", &program)?);
+        }
+        enter(command.as_std_mut());
         let child = scope.spawn_sandbox(command)?;
         Ok(Self { child, socket: SandboxSocket { stream: BufReader::new(ours), layout, has_greeted: false } })
     }

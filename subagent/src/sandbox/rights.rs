@@ -1,82 +1,151 @@
-//! Where a model may write. The file tools ask here, and the sandbox mounts the same lists.
+//! What a model may read and write. The file tools ask here, and each kind of sandbox is laid out from the same answers.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use task_core::{Project, Result, Rules, Settings, invalid};
+use task_core::os::Mount;
+use task_core::settings::Sandbox;
+use task_core::{Project, Repository, Result, Rules, Survey, invalid};
 
+use super::paths::Paths;
 use crate::process::Scratch;
 
 /// Git runs what these name, unconfined, the next time that the user commits.
-const GIT: [&str; 2] = [".git/hooks", ".git/config"];
-const MAX_LINKS: u32 = 40;
+const GIT: [&str; 2] = ["hooks", "config"];
+/// The same in a linked worktree's own folder.
+const WORKTREE: [&str; 3] = ["commondir", "gitdir", "config.worktree"];
+/// Each match is a mount, so beyond this a glob stands for the folder that it starts in.
+const MOST_MATCHES: usize = 1000;
 
 pub(crate) struct Rights {
-    pub root: PathBuf,
+    pub paths: Arc<Paths>,
     pub writable: Vec<PathBuf>,
     /// Read-only, even inside `writable`.
     pub protected: Vec<PathBuf>,
+    /// The entries of `read_only` that are globs. They also cover files that do not exist yet.
+    patterns: Vec<PathBuf>,
+    /// Unreadable, but for what is writable inside.
+    pub hidden: Vec<PathBuf>,
     /// Writable, even inside `protected`.
     pub scratch: [PathBuf; 2],
     pub network: bool,
 }
 
-impl Rights {
-    pub(crate) fn new(project: &Project, settings: &Settings, scratch: &Scratch) -> Result<Self> {
-        let place = |path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => resolve(&home.join(rest)),
-            _ => resolve(&project.path(path)),
-        };
-        let own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).chain(GIT).map(Path::new);
-        let (added, read_only) = (&settings.sandbox.writable, &settings.sandbox.read_only);
-        let rules = Rules::read(project).map(|rules| rules.paths).unwrap_or_default();
-        Ok(Self {
-            root: project.root().to_owned(),
-            writable: [project.root()]
-                .into_iter()
-                .chain(added.iter().map(PathBuf::as_path))
-                .map(place)
-                .collect::<Result<_>>()?,
-            protected: own
-                .chain(read_only.iter().chain(&rules).map(PathBuf::as_path))
-                .map(place)
-                .collect::<Result<_>>()?,
-            network: settings.sandbox.network,
-            scratch: [resolve(&scratch.shared)?, resolve(&scratch.temporary)?],
-        })
-    }
-
-    /// The real path behind `path`, if a model may write there.
-    pub(crate) fn allow_write(&self, path: &Path) -> Result<PathBuf> {
-        let real = resolve(&self.root.join(path))?;
-        let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| real.starts_with(folder));
-        if is_in(&self.scratch) || (is_in(&self.writable) && !is_in(&self.protected)) {
-            return Ok(real);
-        }
-        let why = if is_in(&self.protected) { "is protected" } else { "is outside the project" };
-        Err(invalid!("{} {why}, so it may not be written; use another path in the project", path.display()))
+fn with_home(entry: &Path) -> PathBuf {
+    match (entry.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => entry.components().filter(|part| part.as_os_str() != ".").collect(),
     }
 }
 
-/// Follows every link, also one whose target does not exist yet, which `canonicalize` cannot.
-fn resolve(path: &Path) -> Result<PathBuf> {
-    fn follow(path: &Path, real: &mut PathBuf, links: &mut u32) -> Option<()> {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(real.pop()),
-                part => {
-                    real.push(part);
-                    if let Ok(target) = real.read_link() {
-                        *links = links.checked_sub(1)?;
-                        real.pop();
-                        follow(&target, real, links)?;
-                    }
+fn is_glob(entry: &Path) -> bool {
+    Survey::fixed_part(entry) != entry
+}
+
+/// The existing paths that an entry of the settings stands for.
+pub(crate) fn matches_of(project: &Project, entry: &Path) -> Result<Vec<PathBuf>> {
+    let entry = with_home(entry);
+    let found = Survey::new(project, false).expand(&entry.to_string_lossy())?;
+    let folder = project.path(Survey::fixed_part(&entry));
+    Ok(if found.len() > MOST_MATCHES && folder != project.root() { vec![folder] } else { found })
+}
+
+impl Rights {
+    pub(crate) fn new(
+        project: &Project,
+        settings: &Sandbox,
+        hidden: &[PathBuf],
+        scratch: &Scratch,
+        paths: Arc<Paths>,
+    ) -> Result<Self> {
+        let place = |entries: &mut dyn Iterator<Item = &PathBuf>| {
+            let mut placed = Vec::new();
+            for entry in entries {
+                placed.push(paths.resolve(&with_home(entry))?);
+                for found in if is_glob(entry) { matches_of(project, entry)? } else { Vec::new() } {
+                    placed.push(paths.resolve(&found)?);
                 }
             }
+            Result::Ok(placed)
+        };
+        let own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).map(PathBuf::from);
+        let mut fixed: Vec<PathBuf> = own.chain(GIT.map(|name| Path::new(".git").join(name))).collect();
+        fixed.extend(Rules::read(project).map(|rules| rules.paths).unwrap_or_default());
+        let mut writable = vec![project.root().to_owned()];
+        // A linked worktree keeps its index and commits outside. From a view they would outlast a failed attempt.
+        let linked = project.path(".git").is_file().then(|| Repository::of(project)).flatten();
+        if let Some(Repository { own, common, .. }) = linked.filter(|_| paths.top == paths.root) {
+            fixed.extend(GIT.map(|name| common.join(name)).into_iter().chain(WORKTREE.map(|name| own.join(name))));
+            fixed.extend([".git".into(), common.join("modules")]);
+            writable.push(common);
         }
-        Some(())
+        writable.extend(place(&mut settings.writable.iter())?);
+        let mut protected = place(&mut settings.read_only.iter())?;
+        for path in &fixed {
+            protected.push(paths.resolve(path)?);
+        }
+        Ok(Self {
+            writable,
+            protected,
+            patterns: settings.read_only.iter().filter(|entry| is_glob(entry)).map(|entry| with_home(entry)).collect(),
+            hidden: place(&mut hidden.iter())?,
+            network: settings.network,
+            scratch: [paths.resolve(&scratch.shared)?, paths.resolve(&scratch.temporary)?],
+            paths,
+        })
     }
-    let mut real = PathBuf::new();
-    follow(path, &mut real, &mut { MAX_LINKS }).ok_or_else(|| invalid!("{} is a loop of links", path.display()))?;
-    Ok(real)
+
+    fn is_hidden(&self, real: &Path) -> bool {
+        let is_shown_in = |hidden: &PathBuf| {
+            self.writable.iter().any(|top| real.starts_with(top) && top.starts_with(hidden) && top != hidden)
+        };
+        self.hidden.iter().any(|hidden| real.starts_with(hidden) && !is_shown_in(hidden))
+    }
+
+    fn is_protected(&self, real: &Path) -> bool {
+        let inside = real.strip_prefix(&self.paths.root).unwrap_or(real);
+        self.protected.iter().any(|path| real.starts_with(path))
+            || self.patterns.iter().any(|glob| Survey::covers(glob, if glob.is_absolute() { real } else { inside }))
+    }
+
+    /// Whether a path in the project is one that no model may change.
+    pub(crate) fn forbids(&self, real: &Path) -> bool {
+        self.is_protected(real) || self.is_hidden(real)
+    }
+
+    /// What a model may do at a path that has no link on the way.
+    pub(crate) fn at(&self, real: &Path) -> Mount {
+        let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| real.starts_with(folder));
+        if is_in(&self.scratch) {
+            Mount::Writable
+        } else if self.is_hidden(real) {
+            Mount::Hidden
+        } else if is_in(&self.writable) && !self.is_protected(real) && !self.paths.is_shared(real) {
+            Mount::Writable
+        } else {
+            Mount::ReadOnly
+        }
+    }
+
+    /// The path behind any links in `path`, if a model may read there.
+    pub(crate) fn allow_read(&self, path: &Path) -> Result<PathBuf> {
+        let real = self.paths.resolve(path)?;
+        if self.at(&real) == Mount::Hidden {
+            return Err(invalid!("{} is hidden by the settings, so it may not be read", path.display()));
+        }
+        Ok(real)
+    }
+
+    /// The same, if a model may write there.
+    pub(crate) fn allow_write(&self, path: &Path) -> Result<PathBuf> {
+        let real = self.paths.resolve(path)?;
+        let why = match self.at(&real) {
+            Mount::Writable => return Ok(real),
+            Mount::Hidden => "is hidden",
+            _ if self.is_protected(&real) => "is protected",
+            _ if self.paths.is_shared(&real) => "is too large for this private copy, and not among the task's outputs",
+            _ => "is outside the project",
+        };
+        Err(invalid!("{} {why}, so it may not be written; use another path in the project", path.display()))
+    }
 }

@@ -4,7 +4,7 @@ mod shell;
 mod wsl;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -15,7 +15,8 @@ use task_core::{Result, Settings, WorkDir, locked};
 use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
 use crate::process::Scope;
 use crate::runtime::Runtime;
-use crate::sandbox::{Confinement, Rights};
+use crate::sandbox::{Confinement, Paths, Rights};
+use crate::workspace::View;
 
 pub struct Session {
     pub(crate) runtime: Arc<Runtime>,
@@ -33,6 +34,12 @@ pub struct Session {
     /// Files as the agent last read or wrote them.
     pub(crate) seen: Mutex<HashMap<PathBuf, Stamp>>,
     pub(crate) confinement: Mutex<Confinement>,
+    /// What a model may not read.
+    pub(crate) hidden: Vec<PathBuf>,
+    /// Every command is confined and has no network, whatever the settings say.
+    pub(crate) is_offline: bool,
+    /// Without one, the work is done in the project itself.
+    view: Mutex<Option<Arc<View>>>,
 }
 
 impl Session {
@@ -43,6 +50,7 @@ impl Session {
 
     pub(crate) fn in_scope(runtime: &Arc<Runtime>, scope: &Arc<Scope>, folder: PathBuf, id: &str) -> Result<Self> {
         files::patiently(|| files::make_folder(&scope.scratch.shared))?;
+        runtime.project.keep_out_of_git(&scope.scratch.shared);
         Ok(Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
@@ -56,6 +64,9 @@ impl Session {
             steps: Mutex::default(),
             seen: Mutex::default(),
             confinement: Mutex::default(),
+            hidden: runtime.all_settings().hidden.clone(),
+            is_offline: false,
+            view: Mutex::default(),
         })
     }
 
@@ -66,6 +77,7 @@ impl Session {
         other.variables.clone_from(&self.variables);
         other.is_strict = self.is_strict;
         other.work_dir = self.work_dir.clone();
+        other.view = self.view().into();
         Ok(other)
     }
 
@@ -80,8 +92,30 @@ impl Session {
         self.scope.scratch.shared.join(format!("{name}-{:x}.json", fastrand::u64(..)))
     }
 
+    pub(crate) fn view(&self) -> Option<Arc<View>> {
+        locked(&self.view).clone()
+    }
+
+    /// Only while no command runs.
+    pub(crate) fn set_view(&self, view: Option<View>) {
+        *locked(&self.view) = view.map(Arc::new);
+    }
+
+    pub(crate) fn paths(&self) -> Arc<Paths> {
+        self.view().map_or_else(|| Paths::in_place(self.runtime.project.root()).into(), |view| view.paths.clone())
+    }
+
+    /// Where this process finds the file that commands know by `name`.
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let Some(view) = self.view() else { return Ok(self.runtime.project.path(name)) };
+        Ok(view.paths.locate(&view.paths.resolve(name.as_ref())?))
+    }
+
     pub(crate) fn rights(&self) -> Result<Rights> {
-        Rights::new(&self.runtime.project, &self.settings, &self.scope.scratch)
+        let (project, scratch) = (&self.runtime.project, &self.scope.scratch);
+        let mut rights = Rights::new(project, &self.settings.sandbox, &self.hidden, scratch, self.paths())?;
+        rights.network &= !self.is_offline;
+        Ok(rights)
     }
 
     pub(crate) fn shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {

@@ -5,17 +5,18 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use task_core::{Context, Result, Task, files, invalid, locked};
+use task_core::{Context, Result, Task, files, invalid, locked, os};
 use tokio::process::Child;
 
 use super::Session;
 use crate::log::{Capture, Output, StdoutFile, StepOutput, Tail};
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
-use crate::sandbox::{CommandRequest, SandboxProcess, Streams};
+use crate::sandbox::{Backend, CommandRequest, Found, Layout, Place, SandboxProcess, Streams};
 use crate::time_limit::TimeLimit;
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
@@ -106,16 +107,41 @@ impl Shell<'_> {
         })
     }
 
+    /// What confines the command, if anything does.
+    fn backend(&self, session: &Session) -> Result<Option<Backend>> {
+        let backend = if session.is_offline {
+            Found::here().backend
+        } else if self.author == Author::Model || session.settings.sandbox.confine_run {
+            session.runtime.backend()?
+        } else {
+            None
+        };
+        Ok(if session.settings.launcher.is_empty() { backend } else { backend.map(Backend::behind_launcher) })
+    }
+
     /// Starts the command and waits for its end. Meanwhile `running` holds the process whose death would end it.
     async fn execute(&self, session: &Session, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
-        let wants_sandbox = self.author == Author::Model || session.settings.sandbox.confine_run;
-        let is_confined = wants_sandbox && session.runtime.confines()?;
-        let request = self.request(session, is_confined)?;
+        let project = &session.runtime.project;
+        let backend = self.backend(session)?;
+        let request = self.request(session, backend.is_some())?;
         let mut before: Vec<OsString> = session.settings.launcher.iter().map(Into::into).collect();
+        let is_launched = !before.is_empty();
+        let view = session.view();
+        let enter = |command: &mut Command| {
+            if let Some(view) = &view {
+                view.enter(command, project.root());
+            }
+        };
+        let layout = |backend: Backend| {
+            if view.is_none() && backend != Backend::Landlock {
+                locked(&session.confinement).fill_stubs(project)?;
+            }
+            Ok(Layout::new(backend, &session.rights()?))
+        };
         // A launcher may go to another machine, which no socket reaches.
-        let layout = || locked(&session.confinement).layout(&session.runtime.project, &session.rights()?);
-        let sandbox = || layout().and_then(|layout| locked(&session.confinement).sandbox(layout, &session.scope)).ok();
-        let sandbox = (is_confined && before.is_empty()).then(sandbox).flatten();
+        let sandbox = backend.filter(|backend| !is_launched && *backend != Backend::Landlock).and_then(|backend| {
+            layout(backend).and_then(|layout| locked(&session.confinement).sandbox(layout, &session.scope, enter)).ok()
+        });
         if let Some(SandboxProcess { child, mut socket }) = sandbox {
             let (child, _) = running.0.insert((child, StopMethod::Sandbox));
             if socket.request(&request, &streams).await.is_ok() {
@@ -125,12 +151,21 @@ impl Shell<'_> {
                 return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
             }
         }
-        let method = if before.is_empty() { StopMethod::Group } else { StopMethod::Launcher };
-        // Where a sandbox did not come up, bubblewrap by itself either works, or says why not in the command's output.
-        if is_confined {
-            before.extend(layout()?.words(&[]));
+        // Where a sandbox did not stay up, one for this command alone either works, or says why not in the output.
+        if let Some(backend) = backend {
+            let program = if is_launched { std::env::current_exe() } else { os::own_executable() };
+            before.extend(layout(backend)?.words(&program.at("start", &BASH)?, &[]));
+        } else if let Some(view) = &view {
+            before.extend(view.words(project.root())?);
         }
-        let child = session.scope.spawn(request.command(&before, streams).into())?;
+        let method = match &view {
+            _ if is_launched => StopMethod::Launcher,
+            Some(view) if view.paths.place == Place::Bound => StopMethod::Sandbox,
+            _ => StopMethod::Group,
+        };
+        let mut command = request.command(&before, streams);
+        enter(&mut command);
+        let child = session.scope.spawn(command.into())?;
         exit_of(&mut running.0.insert((child, method)).0).await
     }
 

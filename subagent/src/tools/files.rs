@@ -55,17 +55,20 @@ impl Tool for ReadFile {
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let (session, ReadArguments { path, offset, limit }) = (&self.0, arguments(input)?);
-            let full = session.runtime.project.path(expand(session, &path)?);
-            let real = full.canonicalize().at("read", path.as_ref())?;
+            let rights = session.rights()?;
+            let real = rights.allow_read(&expand(session, &path)?)?;
+            let located = rights.paths.locate(&real);
+            let about = located.metadata().at("read", path.as_ref())?;
             // Other processes' environments may hold a key, and the sandbox hides them from commands too.
-            if real.starts_with("/proc") || !(real.is_file() || real.is_dir()) {
+            if real.starts_with("/proc") || !(about.is_file() || about.is_dir()) {
                 return Err(invalid!("{path} is not a regular file"));
             }
-            let (stamp, first) = (Stamp::of(&real), offset.unwrap_or(1).max(1));
-            let (bytes, next) = if real.is_dir() {
-                (text::join(files::list(&real)?.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(), None)
+            let (stamp, first) = (Some(Stamp::from(&about)), offset.unwrap_or(1).max(1));
+            let (bytes, next) = if about.is_dir() {
+                let names = files::list(&located).map_err(|error| rights.paths.reword(error))?;
+                (text::join(names.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(), None)
             } else {
-                read_lines(&real, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
+                read_lines(&located, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
             };
             let content = text::lossy(&bytes);
             if content.contains('\0') {
@@ -118,18 +121,21 @@ async fn change(
     path: &str,
     content: impl FnOnce(&Path) -> Result<String>,
 ) -> Result<String> {
-    let real = session.rights()?.allow_write(&expand(session, path)?)?;
-    let (seen, now) = (locked(&session.seen).get(&real).copied(), Stamp::of(&real));
+    let rights = session.rights()?;
+    let real = rights.allow_write(&expand(session, path)?)?;
+    let located = rights.paths.locate(&real);
+    let (seen, now) = (locked(&session.seen).get(&real).copied(), Stamp::of(&located));
     if seen.is_some() && now.is_some() && seen != now {
         return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
     }
-    if now.is_some() && !real.is_file() {
+    if now.is_some() && !located.is_file() {
         return Err(invalid!("{path} is not a regular file"));
     }
-    let content = content(&real)?;
+    let content = content(&located).map_err(|error| rights.paths.reword(error))?;
     session.remark(&format!("$ {tool} {path}"))?;
-    session.recording(tool, input, async { files::replace(&real, content.as_bytes()) }).await?;
-    locked(&session.seen).extend(Stamp::of(&real).map(|stamp| (real, stamp)));
+    let write = async { files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error)) };
+    session.recording(tool, input, write).await?;
+    locked(&session.seen).extend(Stamp::of(&located).map(|stamp| (real, stamp)));
     Ok(format!("Wrote {path}."))
 }
 

@@ -29,6 +29,7 @@ fn host(session: &Session) -> Host<'_> {
         settings: &session.settings.mcp,
         log_folder: &session.folder,
         result_path: &session.result_path,
+        view: session.view(),
     }
 }
 

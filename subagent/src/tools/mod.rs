@@ -35,6 +35,41 @@ pub trait Tool: Send + Sync {
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>>;
 }
 
+/// Tools that more than one toolbox takes in turn.
+pub(crate) struct SharedTools(Vec<Arc<dyn Tool>>);
+
+struct Lent(Arc<dyn Tool>);
+
+impl From<Vec<Box<dyn Tool>>> for SharedTools {
+    fn from(tools: Vec<Box<dyn Tool>>) -> Self {
+        Self(tools.into_iter().map(Arc::from).collect())
+    }
+}
+
+impl SharedTools {
+    pub(crate) fn lend(&self) -> Vec<Box<dyn Tool>> {
+        self.0.iter().map(|tool| Box::new(Lent(tool.clone())) as _).collect()
+    }
+}
+
+impl Tool for Lent {
+    fn spec(&self) -> ToolSpec {
+        self.0.spec()
+    }
+
+    fn is_concurrent(&self) -> bool {
+        self.0.is_concurrent()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.0.is_read_only()
+    }
+
+    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
+        self.0.call(input, max_bytes)
+    }
+}
+
 /// A call's arguments as a type. Null counts as absent, since models often fill in every optional field.
 /// A number, boolean, list or object that comes in quotes is read as what the field wants.
 pub fn arguments<T: DeserializeOwned>(input: &Value) -> Result<T> {

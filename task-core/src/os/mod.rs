@@ -6,7 +6,7 @@ use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::errno::Errno;
@@ -19,9 +19,20 @@ use rustix::process::Signal;
 mod system;
 pub use system::*;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
-mod overlay;
+mod accesses;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
-pub use overlay::{Overlay, take_own_mounts};
+mod confine;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod landlock;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod mounts;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+pub use self::{
+    accesses::Accesses,
+    confine::confine,
+    landlock::landlock,
+    mounts::{Namespace, clone_file, forget_overlay, is_copied_up, is_opaque, mount_view, mounts_below},
+};
 
 pub(crate) const TAG_VARIABLE: &str = "DAWNBOARD_TAG";
 
@@ -79,6 +90,27 @@ impl Family {
 pub enum Change {
     Name(usize, String),
     Unknown,
+}
+
+/// What [`Accesses`] saw.
+#[non_exhaustive]
+pub enum Access {
+    Read(PathBuf),
+    Made(PathBuf),
+    Written(PathBuf),
+    Missed,
+}
+
+/// What a sandbox makes of a path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Mount {
+    Writable,
+    ReadOnly,
+    /// A folder is empty, and a file cannot be opened.
+    Hidden,
+    /// A new folder in memory.
+    Empty,
 }
 
 #[derive(Clone, Copy)]

@@ -1,14 +1,15 @@
 //! Without `/proc` and inotify, processes are found through `ps` by their environment, and folders are polled.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Change, Process};
+use super::{Access, Change, Mount, Process};
 use crate::mutex::locked;
 
 /// What `ps` printed at the last call of [`pids`].
@@ -111,14 +112,64 @@ impl AsFd for Watcher {
     }
 }
 
-pub fn take_own_mounts() -> bool {
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn confine(_: &[(Mount, PathBuf)], _: bool, _: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn landlock(_: &[(Mount, PathBuf)], _: bool, _: bool) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn mount_view(_: &Path, _: &Path, _: Option<&Path>, _: &[(Mount, PathBuf)]) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn mounts_below(_: &Path) -> Vec<PathBuf> {
+    Vec::new()
+}
+
+pub fn is_opaque(_: &Path) -> bool {
     false
 }
 
-pub enum Overlay {}
+pub fn is_copied_up(_: &Path) -> bool {
+    false
+}
 
-impl Overlay {
-    pub fn cover(_: &Path, _: &Path, _: &Path, _: &[PathBuf]) -> Option<Self> {
-        None
+/// On macOS a plain copy clones where it can.
+pub fn clone_file(_: &File, _: &File) -> bool {
+    false
+}
+
+pub fn forget_overlay(_: &Path) {}
+
+#[non_exhaustive]
+pub struct Namespace;
+
+impl Namespace {
+    pub fn of(_: u32, _: &Path) -> io::Result<(Self, File, PathBuf)> {
+        unsupported()
+    }
+
+    pub fn enter(self: &Arc<Self>, _: &mut Command, _: &Path) {}
+}
+
+pub enum Accesses {}
+
+impl Accesses {
+    pub fn watch<'a>(_: &Path, _: impl Iterator<Item = &'a Path>) -> io::Result<Self> {
+        unsupported()
+    }
+
+    pub fn drain(&self, _: impl FnMut(Access)) {}
+}
+
+impl AsFd for Accesses {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
     }
 }

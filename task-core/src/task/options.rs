@@ -5,11 +5,21 @@ use serde_json::Value;
 use super::work_dir::WorkDir;
 use super::{Task, placeholders};
 use crate::error::Result;
+use crate::glob::Glob;
 use crate::key::{canonical, is_empty, list, string};
 use crate::{invalid, text};
 
-pub(crate) const OPTION_FIELDS: &[&str] =
-    &["strict_shell", "work_dir", "estimates_from", "main_term", "answer_choices", "result_schema", "solve_once"];
+pub(crate) const OPTION_FIELDS: &[&str] = &[
+    "strict_shell",
+    "work_dir",
+    "estimates_from",
+    "main_term",
+    "answer_choices",
+    "result_schema",
+    "solve_once",
+    "private_view",
+    "may_change",
+];
 
 /// With their placeholders filled in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +36,10 @@ pub struct TaskOptions {
     pub solve_once: Option<String>,
     /// The only answers that settle it; any, if there are none.
     pub answer_choices: Vec<String>,
+    /// Whether it works in a private view. Without it, the settings decide.
+    pub private_view: Option<bool>,
+    /// Paths and globs, from the project's root. With any, no other file may change but its outputs.
+    pub may_change: Vec<String>,
 }
 
 impl TaskOptions {
@@ -82,6 +96,14 @@ fn boolean(value: &Value) -> Result<bool> {
     }
 }
 
+fn inside_project(pattern: &str) -> Result<String> {
+    let key = Task::table_key(pattern);
+    if key.starts_with('/') || key.split('/').next() == Some("..") {
+        return Err(invalid!("takes paths inside the project, not {pattern}"));
+    }
+    key.split('/').try_for_each(|part| Glob::new(part).map(drop)).and(Ok(key))
+}
+
 impl Task {
     /// The field that one of its keys names. A key that the task uses as a placeholder is the user's own.
     pub(super) fn option_named(&self, key: &str) -> Option<&'static str> {
@@ -110,6 +132,11 @@ impl Task {
         if let Some(file) = options.estimates_from.as_mut().and_then(|from| from.file.as_mut()) {
             *file = self.work_dir().place(file);
         }
+        if options.private_view == Some(false) && !options.may_change.is_empty() {
+            return Err(invalid!(
+                "`may_change` needs a private view, which `private_view` turns off; drop one of them"
+            ));
+        }
         Ok(options)
     }
 
@@ -129,6 +156,12 @@ impl Task {
             // Only checked here, since the other fields need it whether or not they can all be read.
             "work_dir" => drop(WorkDir::new(&filled()?.unwrap_or_default())?),
             "main_term" => options.main_term = filled()?,
+            "private_view" => options.private_view = Some(boolean(value)?),
+            "may_change" => {
+                for pattern in list(value.clone())? {
+                    options.may_change.push(inside_project(&self.work_dir().place(&fill(&pattern)?))?);
+                }
+            }
             _ => {
                 options.answer_choices =
                     list(value.clone())?.iter().map(|choice| fill(choice)).collect::<Result<_>>()?

@@ -3,10 +3,20 @@
 
 use std::process::ExitCode;
 
+use dawnboard_tests::landing_storm::LandingStorm;
 use dawnboard_tests::storm::{Damage, Storm};
+
+fn landings(seed: u64, is_copy: bool) -> ExitCode {
+    let verdict = LandingStorm { seed, teammates: 4, kills: 1000, is_copy }.run();
+    println!("seed {seed}, {}: {verdict:#?}", if is_copy { "copies" } else { "overlays" });
+    if verdict.damage.is_empty() && verdict.in_landings > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
 
 fn main() -> ExitCode {
     let seed = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1);
+    if let Some(mode) = std::env::args().find(|argument| argument == "--overlay" || argument == "--copy") {
+        return landings(seed, mode == "--copy");
+    }
     let purge = std::env::args().all(|argument| argument != "--no-purge");
     let jobs = std::env::args().find_map(|argument| argument.strip_prefix("--jobs=")?.parse().ok()).unwrap_or(1);
     let storm = Storm { seed, teammates: 12, jobs, tasks: 5000, blows: [1000, 200, 200], purge };

@@ -4,6 +4,7 @@
 
 mod agents;
 mod board;
+mod confinement;
 mod conversation;
 mod crashes;
 mod estimates;
@@ -13,8 +14,10 @@ mod fanout_flags;
 mod grids;
 mod halts;
 mod hand_edits;
+mod in_git;
 mod input;
 mod integrations;
+mod landing;
 mod limits;
 mod local_model;
 mod manual;
@@ -35,6 +38,7 @@ mod staleness;
 mod subagents;
 mod team;
 mod typed_results;
+mod views;
 mod width;
 mod work_dir;
 mod workflows;
@@ -47,6 +51,11 @@ mod prelude {
 
     /// A command that shows it has started, then waits until the test creates the file `go`.
     pub const HOLD: &str = "touch \"started-$DAWNBOARD_TASK_ID\"; until [ -e go ]; do sleep 0.02; done";
+
+    /// Faults that leave this machine with bubblewrap at best, with Landlock at best, and with no sandbox.
+    pub const BUBBLEWRAP: &str = "no-namespaces";
+    pub const LANDLOCK: &str = "no-namespaces,no-bubblewrap";
+    pub const NO_SANDBOX: &str = "no-namespaces,no-bubblewrap,no-landlock";
 
     pub fn text(value: &Value) -> &str {
         value.as_str().unwrap_or_else(|| panic!("{value} is not text"))

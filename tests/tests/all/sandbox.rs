@@ -147,24 +147,28 @@ fn the_network_can_be_switched_off() {
 #[test]
 fn a_missing_sandbox_is_said_once_or_refused() {
     let fake = Fake::scripted([bash("echo a"), bash("echo b"), say("ok")]);
-    let project = Project::with_model(&fake, Api::Chat);
+    let project = Project::with_model(&fake, Api::Chat).env("DAWNBOARD_FAULT", NO_SANDBOX);
     project.write("tasks.csv", "title\none\ntwo\nthree\n");
-    project.ok("mkdir bin && ln -s $(command -v bash orchestrator subagent) bin");
-    let output = project.ok("PATH=$PWD/bin orchestrator fanout tasks.csv");
+    let output = project.ok("orchestrator fanout tasks.csv");
     assert_eq!(output.stderr.matches("no sandbox is in force").count(), 1);
     project.settings("[sandbox]\nmode = 'required'");
-    project.sh("echo t | PATH=$PWD/bin subagent").exits(2).says("require a sandbox");
+    project.sh("echo t | subagent").exits(2).says("require a sandbox");
 }
 
 /// `/dev/shm` is the sandbox's own, so this prints `same` only where an earlier command ran in the same sandbox.
 const WHERE: &str = "[ -e /dev/shm/mark ] && echo same || echo new; : > /dev/shm/mark";
 
-/// What an agent's commands printed, after `prepare` has had its way with the project.
-fn printed(commands: &[Value], prepare: impl FnOnce(Project) -> Project) -> Vec<String> {
-    let calls = commands.iter().map(|input| call("bash", input.clone()));
-    let fake = Fake::scripted(calls.chain([say("ok")]).collect::<Vec<_>>());
-    prepare(Project::with_model(&fake, Api::Chat)).ok("echo t | subagent");
-    fake.last().results.iter().map(|result| result.trim().trim_start_matches("Error: ").to_owned()).collect()
+/// What an agent's commands printed, after `prepare` has had its way with the project. It must be the same in
+/// namespaces and under bubblewrap.
+fn printed(commands: &[Value], prepare: impl Fn(Project) -> Project) -> Vec<String> {
+    let [own, bubblewrap] = ["", BUBBLEWRAP].map(|faults| {
+        let calls = commands.iter().map(|input| call("bash", input.clone()));
+        let fake = Fake::scripted(calls.chain([say("ok")]).collect::<Vec<_>>());
+        prepare(Project::with_model(&fake, Api::Chat).env("DAWNBOARD_FAULT", faults)).ok("echo t | subagent");
+        Vec::from_iter(fake.last().results.iter().map(|result| result.trim().trim_start_matches("Error: ").to_owned()))
+    });
+    assert_eq!(own, bubblewrap);
+    own
 }
 
 #[test]
@@ -287,7 +291,7 @@ fn commands_are_confined_one_by_one_where_a_sandbox_cannot_stay_up() {
         project
             .write("../bin/bwrap", format!("#!/bin/bash\n[[ $* != *--as-pid-1* ]] && exec {} \"$@\"\n", real.trim()));
         let path = project.ok("chmod +x ../bin/bwrap; echo $HOME/bin:$PATH").stdout;
-        project.env("PATH", path.trim())
+        project.env("PATH", path.trim()).env("DAWNBOARD_FAULT", BUBBLEWRAP)
     });
     assert!(results.iter().all(|result| result.starts_with("new") && result.contains("Read-only")), "{results:?}");
 }

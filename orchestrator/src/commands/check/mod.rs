@@ -1,6 +1,7 @@
 mod board;
 mod paths;
 mod trial;
+mod workspace;
 
 use std::sync::Arc;
 
@@ -128,15 +129,7 @@ async fn examine_setup(runtime: &Arc<Runtime>, tasks: &[Task], members: &[Member
         },
     }
     runtime.budget_pause().into_iter().for_each(|pause| findings.add(level, "budget", pause.detail));
-    match runtime.sandbox_state() {
-        Ok(None) => findings.add(Level::Ok, "sandbox", "agents' commands are confined"),
-        Ok(Some(why)) => findings.add(
-            if needs_model { Level::Warning } else { Level::Ok },
-            "sandbox",
-            format!("none is in force: {why}"),
-        ),
-        Err(error) => findings.add(Level::Problem, "sandbox", error),
-    }
+    workspace::examine(runtime, tasks, needs_model, findings);
     for warning in runtime.new_warnings() {
         findings.add(Level::Warning, "ignored", warning);
     }

@@ -25,7 +25,7 @@ use crate::app::App;
 use crate::language::Language;
 use crate::lead::pool_width;
 use crate::overview::outcome_line;
-use crate::{fanouts, hidden_failures, input, screen, solved_once};
+use crate::{fanouts, hidden_failures, input, safeguards, screen, solved_once};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
@@ -186,7 +186,9 @@ impl Args {
         if let Some(warning) = hidden_failures::warning(&app.project, tasks) {
             note!("warning: {warning}");
         }
-        board.disk_warning().iter().for_each(|warning| note!("warning: {warning}"));
+        for warning in board.disk_warning().into_iter().chain(safeguards::outside_views(&app.project, tasks)) {
+            note!("warning: {warning}");
+        }
 
         let mut output = (self.output == Output::Full).then(|| FullOutput::new(&board, tasks));
         let plan = Plan {

@@ -122,6 +122,12 @@ struct Flags {
     /// Fail its commands when any line or any part of a pipe fails [default: as the settings say]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     strict_shell: Option<String>,
+    /// Work in a private view, whose changes land only if it passes [default: as the settings say]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    private_view: Option<String>,
+    /// The only paths and globs that it may change, besides its outputs
+    #[arg(long)]
+    may_change: Vec<String>,
     /// Slots to hold while it runs
     #[arg(long)]
     uses: Vec<String>,

@@ -1,10 +1,12 @@
 mod add;
 mod alike;
 mod change;
+mod diff;
 mod logs;
 mod members;
 mod row_ids;
 mod show;
+mod undo;
 
 pub use show::spec_lines;
 use task_core::{Result, TaskId, note};
@@ -28,6 +30,14 @@ enum Action {
     List(show::List),
     Show(show::Show),
     Logs(logs::Args),
+    Diff(diff::Args),
+    /// Put back the files that a task changed, unless a later change is in the way
+    #[command(
+        after_help = "Example:\n  orchestrator task undo A4\n\nExit status: 0 if it is undone, 1 if a later change is in the way."
+    )]
+    Undo {
+        id: TaskId,
+    },
     /// Stop a task, and keep it from running until you retry it
     #[command(after_help = "Example:\n  orchestrator task cancel A4")]
     Cancel {
@@ -63,6 +73,8 @@ impl Args {
             Action::List(args) => args.run(&board),
             Action::Show(args) => args.run(&board),
             Action::Logs(args) => args.run(&board),
+            Action::Diff(args) => args.run(&board),
+            Action::Undo { id } => app.require_person("undo a task").and_then(|()| undo::run(&board, &id)),
             Action::Cancel { ids } => app.require_person("cancel a task").and_then(|()| change::cancel(&board, &ids)),
             Action::Remove { ids } => app.require_person("remove a task").and_then(|()| change::remove(&board, &ids)),
             Action::Retry(args) => app.require_person("retry a task").and_then(|()| args.run(&board)),

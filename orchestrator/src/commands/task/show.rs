@@ -4,7 +4,7 @@ use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
 
 use crate::language::Language;
 use crate::overview::list_lines;
-use crate::{provenance, screen};
+use crate::{changed_files, provenance, screen};
 
 /// List the tasks, in the order added
 #[derive(clap::Args)]
@@ -101,11 +101,15 @@ impl Show {
                 .for_each(drop);
         }
         let history: Vec<Value> = history.iter().map(event_json).collect();
+        let changes = changed_files::of(project, &task);
         if self.json {
             let mut shown = as_json(&task, stale.as_ref());
             (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) = (json!(origins), json!(history));
             if let Some(changed) = changed_outputs {
                 shown["dawnboard"]["changed_outputs"] = json!(changed);
+            }
+            if let Some(changes) = &changes {
+                shown["dawnboard"]["files"] = changed_files::json(changes);
             }
             screen::print_json(&shown);
             return Ok(exit::OK);
@@ -122,6 +126,11 @@ impl Show {
             "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),
             "logs": meta.folder.as_ref().filter(|folder| project.path(folder).exists()), "summary": progress.summary,
         })));
+        lines.extend(changes.map(|changes| format!("{}: {}", changed_files::heading(&changes), changes.summary(20))));
+        if let Some(basis) = &meta.record.basis {
+            let read = screen::list_first(basis.learned_reads().map(text::line), 20);
+            lines.extend(field_lines(&json!({"also read": read, "reads not all known": basis.unknown_reads()})));
+        }
         let origins = origins
             .iter()
             .map(|origin| vec![text::line(&origin.path), screen::fit(&origin.value, 60), origin.words(Language::En)]);

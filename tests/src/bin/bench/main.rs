@@ -6,6 +6,7 @@ mod board;
 mod figures;
 mod logs;
 mod rows;
+mod views;
 
 use std::time::Instant;
 
@@ -26,6 +27,7 @@ const ALL: &[(&str, fn())] = &[
     ("rows", rows::typed),
     ("curve", figures::curve),
     ("logs", logs::long_logs),
+    ("views", views::views),
 ];
 
 fn main() {

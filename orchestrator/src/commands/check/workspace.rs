@@ -1,0 +1,56 @@
+//! What keeps a bad attempt from harming the project: the sandbox, and private views.
+
+use subagent::{Runtime, protection};
+use task_core::{ProjectSettings, State, Task};
+
+use super::{Findings, Level};
+use crate::{safeguards, screen};
+
+pub(super) fn examine(runtime: &Runtime, tasks: &[Task], needs_model: bool, findings: &mut Findings) {
+    let project = &runtime.project;
+    let settings = ProjectSettings::load(project).unwrap_or_default();
+    match (runtime.sandbox_state(), protection::sandbox_weakness(&settings)) {
+        (Err(error), _) => findings.add(Level::Problem, "sandbox", error),
+        (_, Some(weakness)) => findings.add(if needs_model { Level::Warning } else { Level::Ok }, "sandbox", weakness),
+        (_, None) => {
+            let name = protection::sandbox_name().unwrap_or_default();
+            findings.add(Level::Ok, "sandbox", format!("agents' commands are confined, by {name}"));
+        }
+    }
+    if !safeguards::wants_views(&settings, tasks) {
+        let advice = "tasks write straight into the project; with `private = true` under [workspace] in dawnboard.toml, \
+            a failed one leaves no trace, and a done one can be undone";
+        return findings.add(if needs_model { Level::Warning } else { Level::Ok }, "views", advice);
+    }
+    for warning in safeguards::outside_views(project, tasks) {
+        findings.add(Level::Warning, "views", warning);
+    }
+    if protection::view_obstacle(project, &settings).is_some() {
+        let is_limited = |task: &&Task| {
+            task.progress.state == State::Pending && task.options().is_ok_and(|options| !options.may_change.is_empty())
+        };
+        let limited = screen::list_first(tasks.iter().filter(is_limited).map(|task| &task.id), 5);
+        if !limited.is_empty() {
+            findings.add(
+                Level::Problem,
+                "views",
+                format!("{limited} would fail, since `may_change` needs a private view"),
+            );
+        }
+        return;
+    }
+    match protection::describe_views(project, &settings) {
+        Ok((kind, limits)) => {
+            findings.add(Level::Ok, "views", format!("each is {kind}"));
+            for limit in limits {
+                findings.add(Level::Warning, "views", limit);
+            }
+        }
+        Err(error) => findings.add(Level::Problem, "views", error),
+    }
+    for (words, _) in
+        protection::servers_and_views(project, &settings).into_iter().filter(|(_, is_outside)| !is_outside)
+    {
+        findings.add(Level::Ok, "views", words);
+    }
+}

@@ -1,0 +1,122 @@
+//! This program, started again to change its own namespaces or rights, which only a process with one thread can do.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use task_core::note;
+use task_core::os::{self, Mount};
+
+use super::init;
+use crate::process::Exit;
+
+const FLAG: &str = "--dawnboard-helper";
+/// As a shell has it, for a command that could not be run.
+const NOT_RUN: i32 = 126;
+const MOUNTS: [(&str, Mount); 4] =
+    [("writable", Mount::Writable), ("read-only", Mount::ReadOnly), ("hidden", Mount::Hidden), ("empty", Mount::Empty)];
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Job {
+    /// Runs the command in namespaces of its own. With none, it serves commands over its stdin.
+    Namespaces,
+    Landlock,
+    /// Landlock for files alone.
+    LimitWrites,
+    /// Mounts a layer at the folder, as an overlay if it has a work folder. It prints a line, then waits for its stdin.
+    View {
+        layer: PathBuf,
+        work: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Helper {
+    pub job: Job,
+    pub network: bool,
+    pub folder: PathBuf,
+    /// Later ones lie over earlier ones.
+    pub mounts: Vec<(Mount, PathBuf)>,
+}
+
+impl Helper {
+    /// The words to put before a command. `program` is this program's path.
+    pub(crate) fn words(&self, program: &Path) -> Vec<OsString> {
+        let network = if self.network { "online" } else { "offline" };
+        let mut words: Vec<OsString> = vec![program.into(), FLAG.into(), network.into(), (&self.folder).into()];
+        match &self.job {
+            Job::Namespaces => words.push("namespaces".into()),
+            Job::Landlock => words.push("landlock".into()),
+            Job::LimitWrites => words.push("limit-writes".into()),
+            Job::View { layer, work } => {
+                words.extend(["view".into(), layer.into(), work.clone().unwrap_or_default().into()])
+            }
+        }
+        for (how, path) in &self.mounts {
+            let names = MOUNTS.iter().filter(|(_, mount)| mount == how);
+            words.extend(names.flat_map(|(name, _)| [name.into(), path.into()]));
+        }
+        words.push("--".into());
+        words
+    }
+
+    fn read(words: &mut impl Iterator<Item = OsString>) -> Option<Self> {
+        let (network, folder) = (words.next()? == "online", words.next()?.into());
+        let job = match words.next()?.to_str()? {
+            "namespaces" => Job::Namespaces,
+            "landlock" => Job::Landlock,
+            "limit-writes" => Job::LimitWrites,
+            "view" => Job::View {
+                layer: words.next()?.into(),
+                work: words.next().filter(|work| !work.is_empty()).map(Into::into),
+            },
+            _ => return None,
+        };
+        let mut mounts = Vec::new();
+        while let Some(word) = words.next().filter(|word| word != "--") {
+            mounts.push((MOUNTS.iter().find(|(name, _)| word == *name)?.1, words.next()?.into()));
+        }
+        Some(Self { job, network, folder, mounts })
+    }
+
+    fn run(&self, command: Option<Command>) -> io::Result<i32> {
+        match (&self.job, command) {
+            (Job::Namespaces, command) => {
+                os::confine(&self.mounts, self.network, &self.folder)?;
+                let Some(mut command) = command else { return init::serve().and(Ok(0)) };
+                Ok(match init::wait_for(command.spawn()?.id())? {
+                    Exit::Code(code) => code,
+                    Exit::Signal(signal) => 128 + signal,
+                    Exit::TimedOut(_) => NOT_RUN,
+                })
+            }
+            (Job::View { layer, work }, _) => {
+                os::mount_view(&self.folder, layer, work.as_deref(), &self.mounts)?;
+                io::stdout().write_all(b"\n")?;
+                io::stdin().read(&mut [0]).and(Ok(0))
+            }
+            (job, command) => {
+                os::landlock(&self.mounts, self.network, *job == Job::Landlock)?;
+                Err(command.ok_or(io::ErrorKind::InvalidInput)?.current_dir(&self.folder).exec())
+            }
+        }
+    }
+}
+
+pub(crate) fn help_if_asked() {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_none_or(|word| word != FLAG) {
+        return;
+    }
+    let helper = Helper::read(&mut words).ok_or(io::Error::from(io::ErrorKind::InvalidInput));
+    let mut command = words.next().map(Command::new);
+    if let Some(command) = &mut command {
+        command.args(words);
+    }
+    std::process::exit(helper.and_then(|helper| helper.run(command)).unwrap_or_else(|error| {
+        note!("dawnboard: {error}");
+        NOT_RUN
+    }));
+}
