@@ -27,6 +27,9 @@ pub(crate) struct LockedTask {
     is_recorded: bool,
     /// How much of the history this holder has read or written.
     seen: u64,
+    /// The file that a claim replaced. Freeing its blocks can wait for the disk, so that is put off until this is
+    /// dropped, which for a quick task happens beside its sync.
+    replaced: Option<fs::File>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "matched at once, never stored")]
@@ -68,7 +71,7 @@ impl Board {
         };
         let is_recorded = recorded.as_ref().is_some_and(|recorded| recorded.spec == task.spec);
         let mut held =
-            LockedTask { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64 };
+            LockedTask { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64, replaced: None };
         let was_behind = recorded.is_some_and(|recorded| held.catch_up(recorded));
 
         if held.task.progress.state == State::InProgress {
@@ -219,10 +222,13 @@ impl LockedTask {
     }
 
     /// Exchanging hands back the old file, so an edit that slipped in since it was read is seen and kept.
-    fn swap_in(&self, draft: &Path) -> Result<()> {
+    fn swap_in(&mut self, draft: &Path) -> Result<()> {
         let path = self.path();
         match os::exchange(draft, &path) {
             Ok(true) if files::read(draft, MAX_FILE_BYTES).is_ok_and(|old| old == self.bytes) => {
+                if self.task.progress.state == State::InProgress {
+                    self.replaced = fs::File::open(draft).ok();
+                }
                 fs::remove_file(draft).at("remove", draft)
             }
             Ok(true) => self.board.set_aside(draft, &board::file_name(self.named, &self.task.id)),

@@ -64,8 +64,14 @@ impl Tag {
     }
 
     pub fn is_carried_by(self, pid: u32) -> bool {
-        self.marks(pid)
-            || os::variable(pid, Self::VARIABLE).is_some_and(|tags| tags.split(' ').any(|tag| tag == self.to_string()))
+        // Reading an environment is slow, and another attempt of the same worker is known by its mark.
+        let is_beside = |mark: u64| mark & !CHILD_BITS == self.0 & !CHILD_BITS && !self.covers(Self(mark));
+        let is_named = |tags: String| tags.split(' ').any(|tag| tag == self.to_string());
+        match os::mark(pid) {
+            Some(mark) if is_beside(mark) => false,
+            Some(mark) if self.covers(Self(mark)) && self.marks(pid) => true,
+            _ => os::variable(pid, Self::VARIABLE).is_some_and(is_named),
+        }
     }
 
     /// Kills whatever carries the tag. False if something would not die.

@@ -8,6 +8,7 @@ use subagent::{Attempt, Observer, Runtime};
 use task_core::{Outcome, Slots, Status, Task};
 use tokio_util::sync::CancellationToken;
 
+use crate::hashing::hash_ahead;
 use crate::inbox::TeammateInbox;
 use crate::profile::{Profile, brief};
 use crate::tools::TeamTools;
@@ -41,6 +42,10 @@ impl Job {
     pub(crate) fn was_paid(&self, outcome: &Outcome) -> bool {
         let has_program = self.profile.identity().is_some_and(|identity| identity.command.is_some());
         !outcome.usage.is_zero() || (has_program && (self.task().needs_agent() || outcome.record.agent_stepped_in))
+    }
+
+    pub(crate) async fn hash_ahead(&self, runtime: &Runtime) {
+        self.cancel.run_until_cancelled(hash_ahead(&runtime.project, self.task())).await;
     }
 
     /// Makes the attempt, and stops it if a person asks for that.

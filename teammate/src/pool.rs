@@ -63,6 +63,10 @@ impl Pool {
         self.running.is_empty()
     }
 
+    pub(crate) fn is_wide(&self) -> bool {
+        self.width > 1
+    }
+
     pub(crate) fn has_room(&self) -> bool {
         self.running.len() < self.width
     }

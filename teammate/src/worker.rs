@@ -189,6 +189,7 @@ impl Worker {
                 retry.into_iter().chain(self.availability.next_trial()).fold(Instant::now() + TICK, Instant::min);
             return self.attend(Some(until)).await.and(Ok(None));
         }
+        self.runtime.sweep().await;
         if let Some(code) = self.review_if_due(true)? {
             return Ok(Some(code));
         }
@@ -308,7 +309,11 @@ impl Worker {
         let runtime = self.runtime.clone();
         let board = self.watcher.board.clone();
         let inbox = self.inbox.clone();
+        let has_neighbours = self.pool.is_wide();
         self.pool.start(self.availability.is_paused(), job.task().needs_agent(), |replies| async move {
+            if has_neighbours {
+                job.hash_ahead(&runtime).await;
+            }
             let outcome = job.run(&runtime, &board, &inbox, &|event: Event| replies.observe(event)).await;
             Ended::Task(job, outcome)
         });

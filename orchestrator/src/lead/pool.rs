@@ -24,7 +24,7 @@ pub(super) const NAME: &str = "spawn_subagent";
 /// The most of one summary that enters the main conversation.
 const SUMMARY_BYTES: usize = 4000;
 /// The files that this process holds open for each subagent.
-const FILES_EACH: u64 = 6;
+const FILES_EACH: u64 = 7;
 
 /// How many subagents can run at once.
 pub fn pool_width(jobs: u16) -> usize {

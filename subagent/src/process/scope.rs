@@ -117,13 +117,16 @@ impl Scope {
 pub(crate) struct Scopes {
     pub supervisor: Arc<Supervisor>,
     open: Mutex<Vec<Arc<Scope>>>,
+    /// Tags for the next scopes, which have the folders that earlier ones left empty. Making and removing two folders
+    /// takes a disk longer than a quick command runs.
+    spare: Mutex<Vec<Tag>>,
     serial: AtomicU32,
 }
 
 impl Scopes {
     pub(crate) fn new(project: &Project, given: Option<Tag>) -> Self {
         let supervisor = Arc::new(Supervisor::new(project, given));
-        Self { supervisor, open: Mutex::default(), serial: AtomicU32::new(1) }
+        Self { supervisor, open: Mutex::default(), spare: Mutex::default(), serial: AtomicU32::new(1) }
     }
 
     /// A tag for a scope or a subagent. Numbers come round again in a long run, so one still in use is passed over.
@@ -133,6 +136,7 @@ impl Scopes {
             let tag = self.supervisor.tag.child(serial as u16);
             let is_in_use = || {
                 locked(&self.open).iter().any(|scope| scope.tag == tag)
+                    || locked(&self.spare).contains(&tag)
                     || os::pids().into_iter().any(|pid| tag.marks(pid))
             };
             if serial <= u16::MAX.into() || !is_in_use() {
@@ -143,7 +147,8 @@ impl Scopes {
 
     pub(crate) fn open(&self) -> Arc<Scope> {
         // A subagent makes one attempt, and the tag that it was given is already a child's.
-        self.add(if self.supervisor.is_watched { self.supervisor.tag } else { self.child_tag() }, false)
+        let known = if self.supervisor.is_watched { Some(self.supervisor.tag) } else { locked(&self.spare).pop() };
+        self.add(known.unwrap_or_else(|| self.child_tag()), false)
     }
 
     /// A scope that outlives tasks. A subagent has none.
@@ -166,20 +171,36 @@ impl Scopes {
 
     pub(crate) async fn close_all(&self) {
         self.close_where(|_| true).await;
+        self.remove_spare();
         self.supervisor.close();
+    }
+
+    fn clear_away(&self, scratch: &Scratch) {
+        let next = (!self.supervisor.is_watched && scratch.is_unused()).then(|| self.child_tag());
+        match next.filter(|tag| scratch.rename_to(&Scratch::of(&self.supervisor.project, *tag)).is_ok()) {
+            Some(tag) => locked(&self.spare).push(tag),
+            None => scratch.remove(),
+        }
+    }
+
+    fn remove_spare(&self) {
+        for tag in std::mem::take(&mut *locked(&self.spare)) {
+            Scratch::of(&self.supervisor.project, tag).remove();
+        }
     }
 
     async fn close_where(&self, is_chosen: impl Fn(&Arc<Scope>) -> bool) {
         let chosen: Vec<_> = locked(&self.open).iter().filter(|scope| is_chosen(scope)).cloned().collect();
         for scope in chosen {
             scope.sweep().await;
-            scope.scratch.remove();
+            self.clear_away(&scope.scratch);
             locked(&self.open).retain(|other| !Arc::ptr_eq(other, &scope));
         }
     }
 
     pub(crate) async fn sweep(&self) {
         self.close_where(|scope| Arc::strong_count(scope) == 1).await;
+        self.remove_spare();
         let open = locked(&self.open).clone();
         for scope in open.iter().filter(|scope| !scope.is_lasting) {
             scope.sweep().await;

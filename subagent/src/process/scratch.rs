@@ -1,7 +1,7 @@
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
-use task_core::{Context, Project, Result, Tag, files};
+use task_core::{Context, Project, Result, Tag, files, os};
 
 /// An attempt's own folders, which its confined commands may write.
 pub(crate) struct Scratch {
@@ -34,6 +34,20 @@ impl Scratch {
 
     pub(crate) fn remove(&self) {
         let _ = (std::fs::remove_dir_all(&self.shared), std::fs::remove_dir_all(&self.temporary));
+    }
+
+    /// Whether both folders are as good as new.
+    pub(crate) fn is_unused(&self) -> bool {
+        let is_empty = |folder: &Path, mask: u32| {
+            folder.symlink_metadata().is_ok_and(|about| about.is_dir() && about.mode() & mask == 0o700)
+                && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        };
+        is_empty(&self.shared, 0o700) && is_empty(&self.temporary, 0o777)
+    }
+
+    pub(crate) fn rename_to(&self, other: &Self) -> std::io::Result<()> {
+        os::rename_new(&self.shared, &other.shared)?;
+        os::rename_new(&self.temporary, &other.temporary).inspect_err(|_| drop(std::fs::remove_dir(&other.shared)))
     }
 
     /// Removes the folders of a dead worker's attempts and subagents.

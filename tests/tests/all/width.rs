@@ -61,6 +61,20 @@ fn the_end_of_one_job_kills_what_it_left_and_nothing_of_its_neighbours() {
 }
 
 #[test]
+fn each_task_starts_with_an_empty_private_folder_and_an_idle_teammate_keeps_none() {
+    let project = Project::default();
+    project.write("../tmp/.keep", "");
+    let look = r#"echo "$(ls -A $TMPDIR)$(stat -c %a $TMPDIR)" >> seen; echo $TMPDIR >> names; "#;
+    let tasks = ["true", "true", "chmod 777 $TMPDIR", "touch $TMPDIR/.left", "true"];
+    project.add(tasks.map(|then| json!({"run": format!("{look}{then}")})).into());
+    let _teammate = project.spawn("TMPDIR=$PWD/../tmp exec teammate w --identity x");
+    project.ok("orchestrator wait");
+    assert_eq!(project.read("seen"), "700\n".repeat(5));
+    assert_eq!(project.ok("sort -u names | wc -l").stdout, "5\n");
+    wait_until("no folder is left", || project.ok("find ../tmp .runs/scratch -mindepth 1 -type d").stdout.is_empty());
+}
+
+#[test]
 fn every_agent_at_work_hears_the_users_mail_and_one_reply_is_sent() {
     let fake = Fake::start(|request| match request.turn {
         _ if request.mentions("New mail") => say("noted"),

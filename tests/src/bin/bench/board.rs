@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::{median, megabytes, quantile, seconds, timed};
 
 const ROUNDS: usize = 3;
+const TWO_JOBS: &str = "teammate a --identity x --jobs 2 --drain 2>a.log";
+const TWO_TEAMMATES: &str = "for name in a b; do teammate $name --identity x --drain 2>$name.log & done; wait";
 
 fn no_ops(ids: std::ops::Range<usize>, shape: &str) -> Value {
     let task = |id: usize| match shape {
@@ -19,11 +21,11 @@ fn no_ops(ids: std::ops::Range<usize>, shape: &str) -> Value {
     ids.map(task).collect()
 }
 
-/// The seconds to add the tasks, and for two teammates to do them.
-fn drain(project: &Project, count: usize, shape: &str) -> (f64, f64) {
+/// The seconds to add the tasks, and for `team` to do them.
+fn drain(project: &Project, team: &str, count: usize, shape: &str) -> (f64, f64) {
     project.write("tasks.json", no_ops(0..count, shape).to_string());
     let adding = timed(project, "orchestrator task add tasks.json >/dev/null 2>&1");
-    let working = timed(project, "for name in a b; do teammate $name --identity x --drain 2>$name.log & done; wait");
+    let working = timed(project, team);
     assert_eq!(project.status()["counts"]["done"], count);
     (adding, working)
 }
@@ -38,16 +40,18 @@ pub(crate) fn throughput() {
         ("GNU parallel", "seq 2000 | PARALLEL_SHELL=bash parallel --will-cite -j2 --joblog log true"),
     ];
     // Kept to the end: ext4 makes new files slowly just after many are deleted.
-    let (mut times, mut kept) = (vec![Vec::new(); 5], Vec::new());
+    let (mut times, mut kept) = (vec![Vec::new(); 6], Vec::new());
     for _ in 0..5 {
         kept.push(Project::default());
         let project = kept.last().unwrap();
         peers.iter().enumerate().for_each(|(nth, (_, line))| times[nth].push(timed(project, line)));
-        let (adding, working) = drain(project, 2000, "flat");
+        let (adding, working) = drain(project, TWO_JOBS, 2000, "flat");
         times[3].push(working);
         times[4].push(adding + working);
+        kept.push(Project::default());
+        times[5].push(drain(kept.last().unwrap(), TWO_TEAMMATES, 2000, "flat").1);
     }
-    let names = peers.iter().map(|(name, _)| *name).chain(["Dawnboard", "Dawnboard, with adding"]);
+    let names = peers.iter().map(|(name, _)| *name).chain(["teammate --jobs 2", "the same, with adding", "two teammates"]);
     for (name, own) in names.zip(&times) {
         println!("{name:24} {:5.0} tasks/s, {:.2} of xargs", 2000.0 / median(own), median(&times[0]) / median(own));
     }
@@ -58,7 +62,7 @@ pub(crate) fn scale() {
     for shape in ["flat", "chain", "table"] {
         let mut each = |count: usize| {
             kept.push(Project::default());
-            drain(kept.last().unwrap(), count, shape).1 * 1000.0 / count as f64
+            drain(kept.last().unwrap(), TWO_TEAMMATES, count, shape).1 * 1000.0 / count as f64
         };
         // In turn, so that a slow spell of the machine falls on both sizes.
         let (small, large): (Vec<f64>, Vec<f64>) = (0..ROUNDS).map(|_| (each(2000), each(20_000))).unzip();

@@ -1,0 +1,20 @@
+//! Hashing a task's files before its attempt, on another thread. A teammate's jobs share one, which a large data file
+//! would hold up. The attempt then finds the hashes already known.
+
+use task_core::{Basis, Project, Task};
+use tokio::sync::Mutex;
+
+/// One at a time, so that a file which many tasks read is hashed once.
+static TURN: Mutex<()> = Mutex::const_new(());
+
+/// The attempt meets any fault again, and reports it.
+pub(crate) async fn hash_ahead(project: &Project, task: &Task) {
+    let reads_files = !task.spec.inputs.is_empty()
+        || task.progress.meta.record.basis.is_some()
+        || task.named_paths(project).iter().any(|name| project.path(name).is_file());
+    if reads_files {
+        let (project, task) = (project.clone(), task.clone());
+        let _turn = TURN.lock().await;
+        let _ = tokio::task::spawn_blocking(move || Basis::take(&project, &task, &task.resolve()?, &[])).await;
+    }
+}
