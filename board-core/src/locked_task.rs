@@ -70,8 +70,16 @@ impl Board {
             (Err(error), _) => return Err(error),
         };
         let is_recorded = recorded.as_ref().is_some_and(|recorded| recorded.spec == task.spec);
-        let mut held =
-            LockedTask { board: self.clone(), task, lock, named, bytes, is_recorded, seen: past.len() as u64, replaced: None };
+        let mut held = LockedTask {
+            board: self.clone(),
+            task,
+            lock,
+            named,
+            bytes,
+            is_recorded,
+            seen: past.len() as u64,
+            replaced: None,
+        };
         let was_behind = recorded.is_some_and(|recorded| held.catch_up(recorded));
 
         if held.task.progress.state == State::InProgress {

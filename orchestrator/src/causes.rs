@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use board_core::Board;
 use serde_json::{Value, json};
-use task_core::{BlockedKind, Task, text};
+use task_core::{BlockedKind, Result, Task, TaskId, text};
 use teammate::remarks;
 
 use crate::app::BoardChoice;
@@ -21,6 +22,16 @@ pub fn groups<'a>(blocked: &[&'a Task], choice: &'a BoardChoice) -> Vec<Group<'a
         |kind| blocked.iter().filter(move |task| task.progress.blocked_kind == Some(kind)).map(|task| vec![*task]);
     let all = alone(BlockedKind::Decision).chain(board_core::by_cause(blocked.iter().copied()));
     all.chain(alone(BlockedKind::Cancelled)).map(|tasks| Group { tasks, choice }).collect()
+}
+
+/// Each of these tasks, and those that share its cause.
+pub fn with_alike(board: &Board, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+    let ids = ids.iter().map(|id| Ok(board.require(id)?.id)).collect::<Result<Vec<_>>>()?;
+    let tasks = board.scan()?.tasks;
+    let groups =
+        board_core::by_cause(&tasks).into_iter().filter(|group| group.iter().any(|task| ids.contains(&task.id)));
+    let mut seen = HashSet::new();
+    Ok(groups.flatten().map(|task| &task.id).chain(&ids).filter(|id| seen.insert(*id)).cloned().collect())
 }
 
 /// The command that moves one blocked task on.

@@ -98,8 +98,7 @@ impl BoardWatcher {
         with_agent: bool,
         last: Option<&TaskId>,
     ) -> Result<ClaimResult> {
-        let (mut passed, mut full, mut retry) =
-            (HashSet::<TaskId>::new(), HashSet::<Vec<String>>::new(), None::<Instant>);
+        let (mut passed, mut full, mut retry) = (HashSet::<TaskId>::new(), HashSet::<String>::new(), None::<Instant>);
         let mut put_off = if with_agent && self.view.has_ready_for_agent() {
             refused_tasks(&runtime.project)
         } else {
@@ -114,7 +113,7 @@ impl BoardWatcher {
                     task.not_before.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
                 backing_off.map(&mut retry_in).is_none()
                     && !passed.contains(&task.id)
-                    && !full.contains(&task.uses)
+                    && !task.uses.iter().any(|name| full.contains(name))
                     && task.group().is_none_or(|group| !waiting.contains(group))
             };
             let mut open = self.view.ready(with_agent).filter(|task| self.may_claim(&task.id)).filter(&mut is_open);
@@ -148,12 +147,18 @@ impl BoardWatcher {
             };
             let task = turn.as_ref().and_then(|turn| self.view.card(turn.id())).unwrap_or(task);
             let (id, uses) = (task.id.clone(), task.uses.clone());
-            let slots = match uses.is_empty() {
-                true => Some(Slots::default()),
-                false => Slots::try_take(&runtime.project, &runtime.settings(), &uses, tag)?,
+            let take = |names: &[String]| match names {
+                [] => Ok(Some(Slots::default())),
+                _ => Slots::try_take(&runtime.project, &runtime.settings(), names, tag),
             };
-            let Some(slots) = slots else {
-                full.insert(uses);
+            let Some(slots) = take(&uses)? else {
+                // By name, since thousands of tasks may each pair one full slot with another of their own.
+                for name in &uses {
+                    if uses.len() == 1 || take(std::slice::from_ref(name))?.is_none() {
+                        full.insert(name.clone());
+                    }
+                }
+                passed.insert(id);
                 retry_in(RETRY_EVERY);
                 continue;
             };

@@ -50,6 +50,8 @@ pub(crate) struct NewTask {
     inputs: Option<Vec<String>>,
     /// files that it must write
     outputs: Option<Vec<String>>,
+    /// slots to hold while it runs, such as stata or {{file}}; one task at a time unless the settings say more
+    uses: Option<Vec<String>>,
     /// skills that the teammate must have
     needs: Option<Vec<String>>,
     /// higher runs first

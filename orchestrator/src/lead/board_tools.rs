@@ -12,7 +12,7 @@ use task_core::{Fields, Result, State, Task, TaskId, invalid, note, text};
 use teammate::tools::TeamTools;
 use teammate::{TableWriter, remarks};
 
-use crate::{input, screen};
+use crate::{causes, input, screen, team_control};
 
 pub(super) const ADD: &str = "add_tasks";
 
@@ -100,6 +100,7 @@ impl AddTasks {
             note!("{remark}");
         }
         lines.extend(remarks::after_adding(&self.board, &tasks, false));
+        lines.extend(team_control::hold_warning(&self.board).map(|warning| format!("Tell the user: {warning}.")));
         Ok(lines.join("\n"))
     }
 }
@@ -128,10 +129,14 @@ struct RetryArguments {
     /// tasks that you added, and that failed or are done
     #[schemars(with = "Vec<String>")]
     ids: Vec<TaskId>,
+    /// also all that failed for the same cause
+    #[serde(default)]
+    alike: bool,
 }
 
 impl RetryTasks {
-    fn retry(&self, ids: &[TaskId]) -> Result<String> {
+    fn retry(&self, RetryArguments { ids, alike }: RetryArguments) -> Result<String> {
+        let ids = if alike { causes::with_alike(&self.board, &ids)? } else { ids };
         let tasks: Vec<Task> = ids.iter().map(|id| self.board.require(id)).collect::<Result<_>>()?;
         for task in &tasks {
             self.team.require_own(task)?;
@@ -144,7 +149,7 @@ impl RetryTasks {
         }
         TableWriter::new(&self.board).write()?;
         let remarks = remarks::after_adding(&self.board, &tasks, false);
-        Ok(text::join([format!("Pending again: {}", text::join(ids, ", "))].into_iter().chain(remarks), "\n"))
+        Ok(text::join([format!("Pending again: {}", screen::list_first(&ids, 50))].into_iter().chain(remarks), "\n"))
     }
 }
 
@@ -157,6 +162,6 @@ impl Tool for RetryTasks {
     }
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
-        Box::pin(async move { self.retry(&arguments::<RetryArguments>(input)?.ids) })
+        Box::pin(async move { self.retry(arguments(input)?) })
     }
 }

@@ -19,7 +19,7 @@ things yourself. Otherwise:
 identity that says what is and is not its job; `jobs` for many like tasks), add_tasks, and check_board. Teammates \
 claim tasks by themselves, `run` tasks too, and stay until stopped, so the user can quit, and run `orchestrator report` \
 in the morning. Use wait_for_tasks only if the user wants the results now. \
-Never poll.
+Never poll. When several tasks fail alike the rest wait: mend the cause, then call retry_tasks with `alike`.
 - For a table or a figure, give the tasks one `table` and each a short `title`, then call make_table or make_plot. Code \
 copies every number, so never write one into a file yourself. For work that is not done yet, give the user a command to \
 run now, which keeps the file current: `orchestrator table TABLE -o FILE.docx --save`.
@@ -46,6 +46,8 @@ pub fn board_line(board: &Board) -> Result<String> {
     let lists = [
         ("waiting for the user", screen::list_first(decisions.iter().map(|task| &task.id), 5)),
         ("failed", screen::list_first(overview.blocked(&[BlockedKind::Failed]).iter().map(|task| &task.id), 5)),
+        ("halted by", screen::list_first(overview.halt.iter().flat_map(|halt| &halt.tasks), 5)),
+        ("paused by", if overview.holds.is_paused() { "the user" } else { "" }.to_owned()),
         ("stale", screen::list_first(overview.stale.keys(), 5)),
         ("tables", screen::list_first(Table::all(&overview.tasks).iter().map(|table| &table.path), 5)),
         (

@@ -131,3 +131,20 @@ fn one_answer_reaches_those_that_asked_and_those_that_were_about_to() {
     assert_eq!(fake.count(), 5 + 8);
     assert_eq!(project.task("other")["summary"], "was not told");
 }
+
+#[test]
+fn the_main_conversation_is_told_of_a_halt_and_retries_the_group() {
+    let add =
+        json!({"tasks": [{"id": "d", "title": "t", "check": "cat missing", "max_attempts": 1}], "each": ["n=1..7"]});
+    let fake = Fake::start(move |request| match request.turn {
+        _ if !request.is_main() => say("ok"),
+        0 if request.mentions("halted by: d-n1") => call("retry_tasks", json!({"ids": ["d-n1"], "alike": true})),
+        0 => call("add_tasks", add.clone()),
+        _ => say(request.last_result()),
+    });
+    let project = Project::with_model(&fake, Api::Chat);
+    project.ok("orchestrator run 'Add them'");
+    project.drain().exits(1);
+    project.ok("touch missing; orchestrator run 'Mended'").says("Pending again: d-n1, d-n2, d-n3, d-n4, d-n5");
+    project.drain().exits(0);
+}

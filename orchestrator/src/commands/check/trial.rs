@@ -66,8 +66,8 @@ pub(super) async fn run(
         let alike: Vec<&OpenTask> =
             pending.iter().filter(|other| other.id != card.id && other.needs_agent == card.needs_agent).collect();
         let workers = members.iter().filter(|member| alike.iter().any(|other| member.fits(other))).count();
-        let workers =
-            card.uses.iter().map(|slot| runtime.settings().slot_size(slot) as usize).fold(workers, usize::min).max(1);
+        let shared = card.uses.iter().filter(|slot| alike.iter().any(|other| other.uses.contains(slot)));
+        let workers = shared.map(|slot| runtime.settings().slot_size(slot) as usize).fold(workers, usize::min).max(1);
         let (seconds, usage, remaining) = (claim.task().progress.seconds().unwrap_or(0.0), outcome.usage, alike.len());
         let (projected_seconds, projected_tokens) =
             (seconds * remaining.div_ceil(workers) as f64, usage.tokens().saturating_mul(remaining as u64));

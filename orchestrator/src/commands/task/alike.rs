@@ -1,16 +1,7 @@
-//! `--alike`: dealing at once with all the tasks that failed or asked for one cause.
+//! `task answer --alike`: one answer for all the tasks that ask a question, or are about to.
 
 use board_core::{Board, OpenTask};
 use task_core::{Answer, BlockedKind, Result, Task, TaskId, invalid, note, text};
-
-/// Each of these tasks, and those that share its cause.
-pub fn with_alike(board: &Board, ids: &[TaskId]) -> Result<Vec<TaskId>> {
-    let ids = ids.iter().map(|id| Ok(board.require(id)?.id)).collect::<Result<Vec<_>>>()?;
-    let tasks = board.scan()?.tasks;
-    let groups =
-        board_core::by_cause(&tasks).into_iter().filter(|group| group.iter().any(|task| ids.contains(&task.id)));
-    Ok(groups.flatten().map(|task| task.id.clone()).chain(ids.iter().cloned()).collect())
-}
 
 /// The tasks that a halt has kept from asking the same question are given the answer, or each would pay to ask it.
 /// Returns those that did ask.

@@ -7,6 +7,7 @@ use task_core::{BlockedKind, Result, Task, TaskId, exit, note, say};
 use teammate::TableWriter;
 
 use super::alike;
+use crate::causes;
 
 /// Run tasks again, with a fresh set of attempts; old results stay in the history
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Retry {
 impl Retry {
     pub fn run(mut self, board: &Board) -> Result<u8> {
         if self.alike {
-            self.ids = alike::with_alike(board, &self.ids)?;
+            self.ids = causes::with_alike(board, &self.ids)?;
         }
         if self.failed || self.stale {
             let tasks = board.scan()?.tasks;

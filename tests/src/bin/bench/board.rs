@@ -51,7 +51,8 @@ pub(crate) fn throughput() {
         kept.push(Project::default());
         times[5].push(drain(kept.last().unwrap(), TWO_TEAMMATES, 2000, "flat").1);
     }
-    let names = peers.iter().map(|(name, _)| *name).chain(["teammate --jobs 2", "the same, with adding", "two teammates"]);
+    let names =
+        peers.iter().map(|(name, _)| *name).chain(["teammate --jobs 2", "the same, with adding", "two teammates"]);
     for (name, own) in names.zip(&times) {
         println!("{name:24} {:5.0} tasks/s, {:.2} of xargs", 2000.0 / median(own), median(&times[0]) / median(own));
     }
