@@ -140,11 +140,13 @@ impl Holds {
         let flag = self.fanout.as_ref().map(|id| format!(" --fanout {id}")).unwrap_or_default();
         let (what, cure) = match (&first.gist, &self.fanout) {
             (Gist::Question(_), _) => {
-                ("asked", format!("Answer with `orchestrator task answer{flag} --alike {id} TEXT`"))
+                ("asked", format!("answer with `orchestrator task answer{flag} --alike {id} TEXT`"))
             }
-            (Gist::Failure(_), None) => ("failed", format!("Mend that, then `orchestrator task retry --alike {id}`")),
-            (Gist::Failure(_), Some(_)) => ("failed", "Mend that, then run it again with --resume".to_owned()),
+            (Gist::Failure(_), None) => {
+                ("failed", format!("mend the cause, then `orchestrator task retry --alike {id}`"))
+            }
+            (Gist::Failure(_), Some(_)) => ("failed", "mend the cause, then run it again with --resume".to_owned()),
         };
-        format!("halted, since {} in a row {what} alike ({why}). {cure}", text::count(length, "task"))
+        format!("halted, since {} in a row {what} alike; {cure}. The first: {why}", text::count(length, "task"))
     }
 }

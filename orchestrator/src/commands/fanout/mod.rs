@@ -62,7 +62,7 @@ pub struct Args {
     /// Continue this file's last run, or with no file the last of all, with the flags that it had: only what is not done runs
     #[arg(long)]
     resume: bool,
-    /// What to print for each task
+    /// What to print for each task: one line at the end, or its whole output, in the list's order, as the tasks end
     #[arg(long, value_enum, default_value_t, value_name = "WHAT", conflicts_with = "json")]
     output: Output,
     /// Print an array of tasks
@@ -77,10 +77,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Output {
-    /// One line, at the end
     #[default]
     Summary,
-    /// A command's whole stdout or an agent's whole answer, in the list's order, as the tasks end
     Full,
 }
 
