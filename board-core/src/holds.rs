@@ -3,13 +3,14 @@
 //! Under a halt the tasks that caused it may still use their other attempts, and commands go on. Only when none of the
 //! attempts that could disprove it is left does it become the user's business.
 
+use std::collections::HashSet;
 use std::fs;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use task_core::{Context, Result, State, TaskId, files, text};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Cause};
 use crate::board::Board;
 use crate::gist::Gist;
 use crate::open_task::OpenTask;
@@ -20,6 +21,7 @@ use crate::team::Member;
 const PAUSED: &str = ".paused";
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Holds {
     is_paused: bool,
     streak: Streak,
@@ -115,13 +117,15 @@ impl Holds {
     /// The halt, once no attempt is left whose success would lift it.
     pub fn halt<'a>(&self, tasks: impl IntoIterator<Item = &'a OpenTask>, analysis: &Analysis) -> Option<Halt> {
         let length = self.streak.halted_at?;
+        let cannot_start = analysis.stuck.iter().filter(|stuck| stuck.cause >= Cause::BlockedDependency);
+        let cannot_start: HashSet<&TaskId> = cannot_start.map(|stuck| &stuck.id).collect();
         let mut waiting = 0;
         for task in tasks {
             let is_running = task.may_spend && task.state == State::InProgress;
             if is_running || (self.causes_halt(&task.id) && (self.is_paused || analysis.moving.contains(&task.id))) {
                 return None;
             }
-            waiting += usize::from(self.halts(task));
+            waiting += usize::from(self.halts(task) && !cannot_start.contains(&task.id));
         }
         let first = self.streak.failures.first()?;
         Some(Halt {

@@ -45,28 +45,12 @@ impl Job {
     }
 
     pub(crate) async fn hash_ahead(&self, runtime: &Runtime) {
-        self.cancel.run_until_cancelled(hash_ahead(&runtime.project, self.task())).await;
+        let hashing = self.cancel.run_until_cancelled(hash_ahead(&runtime.project, self.task()));
+        self.heeding_cancel(Box::pin(hashing)).await;
     }
 
     /// Makes the attempt, and stops it if a person asks for that.
     pub(crate) async fn run(
-        &self,
-        runtime: &Arc<Runtime>,
-        board: &Board,
-        inbox: &TeammateInbox,
-        observer: Observer<'_>,
-    ) -> Outcome {
-        let mut attempt = Box::pin(self.attempt(runtime, board, inbox, observer));
-        loop {
-            match tokio::time::timeout(TICK, &mut attempt).await {
-                Ok(outcome) => return outcome,
-                Err(_) if self.claim.cancel_requested() => self.cancel.cancel(),
-                Err(_) => {}
-            }
-        }
-    }
-
-    async fn attempt(
         &self,
         runtime: &Arc<Runtime>,
         board: &Board,
@@ -85,7 +69,17 @@ impl Job {
             attempt.program = identity.command.as_deref();
             attempt.inbox = Some(&reader);
         }
-        attempt.run(runtime, &self.cancel).await
+        self.heeding_cancel(Box::pin(attempt.run(runtime, &self.cancel))).await
+    }
+
+    async fn heeding_cancel<T>(&self, mut work: impl Future<Output = T> + Unpin) -> T {
+        loop {
+            match tokio::time::timeout(TICK, &mut work).await {
+                Ok(output) => return output,
+                Err(_) if self.claim.cancel_requested() => self.cancel.cancel(),
+                Err(_) => {}
+            }
+        }
     }
 
     /// Frees the slots, and hands back the claim for the outcome to be recorded.

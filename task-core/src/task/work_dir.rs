@@ -11,6 +11,7 @@ pub(super) const FIELD: &str = "work_dir";
 
 /// From the project's root, unless it is absolute. The default is the root itself.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct WorkDir(String);
 
 impl Task {

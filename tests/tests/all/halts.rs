@@ -107,7 +107,7 @@ fn unlike_failures_a_success_between_and_commands_halt_nothing() {
 #[test]
 fn a_halt_that_held_nothing_back_does_not_catch_later_tasks() {
     let (_fake, project) = with_bad_check(5);
-    project.ok("orchestrator task add tasks.json");
+    project.ok("orchestrator task add tasks.json; orchestrator task add --title behind --blocked-by d0");
     project.drain().exits(1);
     project.add(json!({"id": "later", "title": "another day's"}));
     project.drain().exits(1);
