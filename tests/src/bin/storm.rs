@@ -18,8 +18,9 @@ fn main() -> ExitCode {
         return landings(seed, mode == "--copy");
     }
     let purge = std::env::args().all(|argument| argument != "--no-purge");
-    let jobs = std::env::args().find_map(|argument| argument.strip_prefix("--jobs=")?.parse().ok()).unwrap_or(1);
-    let storm = Storm { seed, teammates: 12, jobs, tasks: 5000, blows: [1000, 200, 200], purge };
+    let number = |flag: &str| std::env::args().find_map(|argument| argument.strip_prefix(flag)?.parse().ok());
+    let (jobs, tasks) = (number("--jobs=").unwrap_or(1), number("--tasks=").unwrap_or(5000));
+    let storm = Storm { seed, teammates: 12, jobs, tasks, blows: [tasks / 5, tasks / 25, tasks / 25], purge };
     let verdict = storm.run();
     let [kills, stops, saves] = verdict.blows;
     println!(
