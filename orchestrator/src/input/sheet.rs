@@ -92,6 +92,13 @@ impl Sheet {
                 at + 1
             ));
         }
+        if row
+            .filled()
+            .next()
+            .is_some_and(|first| ["total", "totals", "合计", "总计"].contains(&first.to_lowercase().as_str()))
+        {
+            warnings.add(Some(row.number), "it is taken as a task; delete the row if it only sums the others");
+        }
         let (mut given, is_lone) = (Fields::new(), self.is_wide && row.width() == 1);
         for (at, key) in self.keys.iter().enumerate().filter(|(_, key)| !key.is_empty()) {
             let mut cell = row.cells.get(at).map_or("", |cell| if self.is_padded { cell.trim() } else { cell });

@@ -120,10 +120,10 @@ impl Work<'_> {
         let how = if estimation::wanted(&self.start.options, false).is_some() {
             "Have the program print them too"
         } else {
-            "Give the same"
+            "Have your script write the same to $DAWNBOARD_RESULT"
         };
         format!(
-            "The result is one column of a table, whose other columns have: {}. {how}, where they apply.{terms}",
+            "The result is one column of a table, whose other columns have these fields: {}. {how}, where they apply.{terms}",
             fields.join(", ")
         )
     }
