@@ -20,5 +20,5 @@ fi
 
 # A check needs none of ring's C, so Cargo is told that it is built, and no compiler for macOS is needed.
 ring=$(cargo metadata --locked --format-version 1 | grep -o '"links":"ring_[^"]*' | cut -d'"' -f4)
-cargo check --workspace --all-targets --locked --target $mac --target-dir "$target/macos" \
+cargo check --keep-going --workspace --all-targets --locked --target $mac --target-dir "$target/macos" \
   --config "target.$mac.$ring.rustc-link-lib=[]" --config "target.$mac.rustflags=['-Dwarnings']"

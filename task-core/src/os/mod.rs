@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use rustix::process::Signal;
 
@@ -129,9 +129,15 @@ fn byte_range(byte: u32, hold: Hold) -> libc::flock {
     libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: byte.into(), l_len: 1, l_pid: 0 }
 }
 
+/// macOS has these commands too, but `nix` offers them only on Linux.
+fn lock_command(file: &File, command: libc::c_int, range: &mut libc::flock) -> nix::Result<libc::c_int> {
+    // SAFETY: the descriptor is open, and both commands take a pointer to one `flock`, which outlives the call.
+    Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, std::ptr::from_mut(range)) })
+}
+
 /// Sets an open-file-description lock without waiting. False if another holds the byte.
 pub fn lock(file: &File, byte: u32, hold: Hold) -> io::Result<bool> {
-    match fcntl(file, FcntlArg::F_OFD_SETLK(&byte_range(byte, hold))) {
+    match lock_command(file, libc::F_OFD_SETLK, &mut byte_range(byte, hold)) {
         Ok(_) => Ok(true),
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
         Err(errno) => Err(errno.into()),
@@ -140,7 +146,7 @@ pub fn lock(file: &File, byte: u32, hold: Hold) -> io::Result<bool> {
 
 pub(crate) fn is_locked(file: &File) -> bool {
     let mut range = byte_range(0, Hold::Exclusive);
-    fcntl(file, FcntlArg::F_OFD_GETLK(&mut range)).is_ok() && range.l_type != byte_range(0, Hold::None).l_type
+    lock_command(file, libc::F_OFD_GETLK, &mut range).is_ok() && range.l_type != byte_range(0, Hold::None).l_type
 }
 
 /// For file systems without a no-replace rename; safe only while the caller holds the name's lock.
