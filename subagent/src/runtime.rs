@@ -178,11 +178,14 @@ impl Runtime {
 
     /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
     pub fn allow_write(&self, path: &str) -> Result<()> {
+        self.rights()?.allow_write(path.as_ref()).map(drop)
+    }
+
+    /// An agent's, outside any attempt.
+    pub(crate) fn rights(&self) -> Result<Rights> {
         let (settings, scratch) = (self.all_settings(), Scratch::of(&self.project, self.tag()));
         let paths = Paths::in_place(self.project.root()).into();
-        Rights::new(&self.project, &settings.base.sandbox, &settings.hidden, &scratch, paths)?
-            .allow_write(path.as_ref())
-            .map(drop)
+        Rights::new(&self.project, &settings.base.sandbox, &settings.hidden, &scratch, paths)
     }
 
     /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.

@@ -40,6 +40,7 @@ pub fn expected(task: &Task) -> Vec<(String, f64)> {
             collect(field.clone(), value, false, &mut found);
         }
     }
+    found.retain(|(path, _)| sources.get(path) != Some(&Source::Model));
     for (path, source) in sources {
         if let Source::Log { text, .. } = source
             && let Ok(printed) = text.parse()

@@ -13,7 +13,7 @@ const TOLERANCE: f64 = 1e-6;
 #[derive(Debug, PartialEq)]
 pub(super) enum Agreement {
     Same,
-    /// As in "beta = 0.08, and the command 0.11".
+    /// As in "beta = 0.08 and the command got 0.11".
     Differs(String),
     NothingToCompare,
 }
@@ -39,7 +39,7 @@ fn is_same(agent: &Value, command: &Value) -> bool {
 fn describe(what: &str, agent: &Value, command: Option<&Value>) -> Agreement {
     let shown = |value: &Value| text::clip(&text::of_value(value), 100).into_owned();
     let command = command.filter(|value| !value.is_null()).map_or_else(|| "nothing".to_owned(), shown);
-    Agreement::Differs(format!("{what} = {}, and the command {command}", shown(agent)))
+    Agreement::Differs(format!("{what} = {} and the command got {command}", shown(agent)))
 }
 
 /// A term of the agent's that the command lacks, or has with other numbers. Where there is a main term, the others may
@@ -130,7 +130,7 @@ mod tests {
     fn extras_may_differ_but_something_must_be_compared() {
         let agent = || json!({"beta": 0.25, "seconds": 3, "method": "lm"});
         assert_eq!(agreement(agent(), json!({"beta": 0.25, "method": "ols"}), &["beta"]), Agreement::Same);
-        let lacks = Agreement::Differs("seconds = 3, and the command nothing".to_owned());
+        let lacks = Agreement::Differs("seconds = 3 and the command got nothing".to_owned());
         assert_eq!(agreement(agent(), json!({"beta": 0.25}), &[]), lacks);
         assert_eq!(agreement(json!(null), json!({"beta": 0.25}), &[]), Agreement::NothingToCompare);
     }
@@ -139,7 +139,7 @@ mod tests {
     fn terms_are_matched_by_name_or_else_by_their_numbers() {
         let result = |constant: &str, se: f64| json!({"terms": [{"term": "x", "beta": 0.25, "se": se, "line": 1}, {"term": constant, "beta": 1.5, "se": 0.5}]});
         assert_eq!(agreement(result("_cons", 0.125), result("(Intercept)", 0.125), &[]), Agreement::Same);
-        let differs = Agreement::Differs("se[x] = 0.125, and the command 0.131".to_owned());
+        let differs = Agreement::Differs("se[x] = 0.125 and the command got 0.131".to_owned());
         assert_eq!(agreement(result("_cons", 0.125), result("_cons", 0.131), &[]), differs);
         assert_ne!(agreement(result("_cons", 0.125), json!({"obs": 1}), &[]), Agreement::Same);
     }

@@ -180,10 +180,18 @@ impl<'a> Gates<'a> {
         sources: &mut BTreeMap<String, Source>,
     ) -> Result<Option<Shortfall>> {
         let mut spec = self.spec.clone();
-        spec.unverified.extend(self.start.schema.iter().flat_map(|schema| schema.judgments(result)));
+        let judgments = self.start.schema.as_ref().map(|schema| schema.judgments(result)).unwrap_or_default();
+        spec.unverified.extend(judgments.iter().cloned());
         let findings = self.with_evidence(|evidence| evidence.examine(&spec, result, written))?;
         locked(&self.session.log).sync()?;
         *sources = findings.sources;
+        // Beside numbers that have evidence, a judgment with no source would pass for a program's.
+        for path in judgments {
+            let field = path.split(['.', '[']).next().unwrap_or_default();
+            if !written.contains_key(field) && !sources.contains_key(field) {
+                sources.insert(path, Source::Model);
+            }
+        }
         let mut whole = Value::Object(std::mem::take(result));
         for (pointer, row) in findings.rows {
             sources.retain(|path, _| !pointer.is_empty() || !row.contains_key(path));

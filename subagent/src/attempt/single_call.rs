@@ -14,7 +14,7 @@ use super::think::{SEND_BACKS, cut_short};
 use super::verdict::Shortfall;
 use super::{Brief, folder_for, prompt, session_for, within_limits};
 use crate::agent::{Agent, Stop};
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, TRANSCRIPT_FILE};
 use crate::events::{Event, Observer};
 use crate::evidence::not_given;
 use crate::message::Form;
@@ -26,6 +26,8 @@ use crate::time_limit::TimeLimit;
 use crate::tools::Toolbox;
 
 const SYSTEM: &str = "Reply in JSON.";
+/// More than any model's context holds.
+const MAX_INPUT_BYTES: usize = 8 << 20;
 
 pub(super) struct SingleCall<'a> {
     pub runtime: &'a Arc<Runtime>,
@@ -62,6 +64,9 @@ impl SingleCall<'_> {
         let mut basis = Basis::take(project, task, &spec, &brief.dependencies)?;
         let (text, folder) = (self.message(&spec)?, folder_for(task));
         let path = project.path(&folder);
+        // Making folders is the dearest thing that a row does on the worker's one thread. A failure shows again below.
+        let transcript = path.join(TRANSCRIPT_FILE);
+        let _ = tokio::task::spawn_blocking(move || files::open_to_append(&transcript)).await;
 
         let (model, tools) = (runtime.model(brief.model.as_deref())?, Toolbox::empty());
         let answer = model.typed_answer(schema.json());
@@ -97,22 +102,37 @@ impl SingleCall<'_> {
 
     /// The task's own words, and the text of its inputs, which the model has no other way to read.
     fn message(&self, spec: &Spec) -> Result<String> {
-        let project = &self.runtime.project;
         let mut parts: Vec<String> = spec.title.iter().chain(&spec.description).cloned().collect();
         parts.dedup();
         parts.push(prompt::details(self.task));
-        for input in &spec.inputs {
-            for top in Survey::new(project, false).expand(input)? {
-                for file in Survey::files_under(&top)? {
-                    let content = files::read_text(&file)?.unwrap_or_default();
-                    parts.push(format!("The file {}:\n{content}", project.relative(&file)));
-                }
-            }
+        if !spec.inputs.is_empty() {
+            parts.extend(self.inputs(spec)?);
         }
         parts.push(prompt::dependencies(&self.brief.dependencies, &Background::default()));
         parts.push(prompt::answers(self.task));
         parts.retain(|part| !part.is_empty());
         Ok(parts.join("\n\n"))
+    }
+
+    /// They are read under the same rules as an agent's `read_file`.
+    fn inputs(&self, spec: &Spec) -> Result<Vec<String>> {
+        let (project, rights) = (&self.runtime.project, self.runtime.rights()?);
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        for input in &spec.inputs {
+            for top in Survey::new(project, false).expand(input)? {
+                for file in Survey::files_under(&top)? {
+                    let content = files::read_text(&rights.allow_read(&file)?)?.unwrap_or_default();
+                    bytes += content.len();
+                    if bytes > MAX_INPUT_BYTES {
+                        return Err(invalid!(
+                            "its `inputs` are over {MAX_INPUT_BYTES} bytes, too much for one request; give it tools"
+                        ));
+                    }
+                    parts.push(format!("The file {}:\n{}", project.relative(&file), self.runtime.keys.mask(&content)));
+                }
+            }
+        }
+        Ok(parts)
     }
 
     async fn ask(

@@ -12,6 +12,7 @@ use super::Work;
 use super::trial::Trial;
 use crate::evidence::spelt_out;
 use crate::message::ToolSpec;
+use crate::workspace::Reader;
 
 /// Written as the agent begins. Its time comes from the disk's clock, as those of the agent's files do.
 const PART_FILE: &str = "part.json";
@@ -27,10 +28,10 @@ the task's files. On a value that it cannot handle it must exit with an error. I
 agents' results. Leave it empty if no program could do these tasks. The keys:";
 
 impl Work<'_> {
-    /// A worker that may run no command of a model's has no part, and says so where the group must know.
+    /// A worker with no shell can neither write a command nor replay one.
     pub(super) fn part(&self) -> Option<&Part> {
         let has_shell = self.brief.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool == "bash"));
-        self.task.part().filter(|part| has_shell || !matches!(part, Part::Replay(_) | Part::Solve { .. }))
+        self.task.part().filter(|part| has_shell || matches!(part, Part::Check(_)))
     }
 
     fn note(&self, finding: Finding) {
@@ -59,7 +60,6 @@ impl Work<'_> {
     /// What the agent is told of its part. `failure` is that of a replay.
     pub(super) fn part_in_words(&self, failure: Option<&str>) -> String {
         match (self.part(), failure) {
-            (Some(Part::Solve { .. }), _) => SOLVE.to_owned(),
             (Some(Part::Check(_)), _) => CHECK.to_owned(),
             (Some(Part::Replay(command)), Some(failure)) => format!(
                 "This command does the other tasks of this kind:\n{}\nBut here {failure}\nDo this task yourself, and leave that command's script as it is.",
@@ -69,9 +69,9 @@ impl Work<'_> {
         }
     }
 
-    /// Has the `finish` of the group's first agent ask for the command.
-    pub(super) fn ask_for_command(&self, finish: &mut ToolSpec) {
-        let Some(Part::Solve { keys, .. }) = self.part() else { return };
+    /// Has the `finish` of the group's first agent ask for the command. Returns what that agent is to be told.
+    pub(super) fn ask_for_command(&self, finish: &mut ToolSpec) -> Option<&'static str> {
+        let Part::Solve { keys, .. } = self.part()? else { return None };
         let line = |(key, values): (&String, &Vec<String>)| {
             let own = self.task.fill(&format!("{{{{{key}}}}}")).unwrap_or_default();
             format!("\n{{{{{key}}}}} is {} here; examples: {}", json!(text::clip(&own, 100)), json!(values))
@@ -79,6 +79,7 @@ impl Work<'_> {
         let description = COMMAND.to_owned() + &keys.iter().map(line).collect::<String>();
         finish.schema["properties"]["command"] = json!({"type": "string", "description": description});
         finish.schema["required"] = json!(["summary", "command"]);
+        Some(SOLVE)
     }
 
     /// Takes the command of the group's first agent, whose own result has passed. Returns why it is refused, if it is
@@ -160,6 +161,9 @@ impl Work<'_> {
         let project = &self.session.runtime.project;
         let mut named = self.paths_given_to(&["read_file"]);
         named.extend(self.session.commands().iter().flat_map(|own| command.scripts_named_by(project, self.task, own)));
+        let read = self.session.view().map(|view| view.seen().read).unwrap_or_default();
+        let read = read.into_iter().filter(|(_, reader)| *reader == Reader::Work);
+        named.extend(read.map(|(path, _)| path.to_string_lossy().into_owned()));
         let is_as_left = |name: &&String| {
             self.locate(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time < since)
         };

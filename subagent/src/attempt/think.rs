@@ -1,6 +1,6 @@
 //! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
 
-use task_core::{Background, Outcome, Result, Status};
+use task_core::{Background, Outcome, Result, Status, text};
 
 use super::finish::Ended;
 use super::gates::{Producer, Submission};
@@ -52,7 +52,7 @@ impl Work<'_> {
         if let Some(schema) = self.start.schema.as_ref().filter(|_| !has_estimation) {
             finish::ask_for_schema(&mut finish, schema.json());
         }
-        self.ask_for_command(&mut finish);
+        let command_wanted = self.ask_for_command(&mut finish);
         let open = Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish));
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
@@ -64,7 +64,8 @@ impl Work<'_> {
 
         let mut conversation =
             Conversation::open(&self.session.folder, &model, system + tools.instructions(), tools.specs())?;
-        let opening = self.first_message(failure, &tools.warnings);
+        let opening =
+            text::join([&*self.first_message(failure, &tools.warnings)].into_iter().chain(command_wanted), "\n\n");
         // After a pause the task may read differently, and the agent must then hear it again.
         if conversation.is_empty() || self.start.text_has_changed {
             conversation.say(&opening)?;

@@ -17,7 +17,7 @@ use crate::time_limit::TimeLimit;
 
 pub(super) enum Trial {
     Agreed,
-    /// As in "beta = 0.08, and the command 0.11".
+    /// As in "beta = 0.08 and the command got 0.11".
     Disagreed(String),
     /// There was nothing to compare, for this reason.
     Failed(String),
@@ -102,7 +102,7 @@ impl Work<'_> {
                 for file in kept {
                     if !file.is_same()? {
                         let name = file.path.strip_prefix(&self.session.paths().top).unwrap_or(&file.path).display();
-                        return Ok(Trial::Disagreed(format!("one {name}, and the command another")));
+                        return Ok(Trial::Disagreed(format!("one {name} and the command got another")));
                     }
                 }
                 Trial::Agreed

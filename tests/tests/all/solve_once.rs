@@ -8,6 +8,7 @@ $NF > cutoff { n++; x += $1; v += $c; xx += $1 * $1; xv += $1 * $c }
 END { if (!c) exit 1; printf "{\"beta\": %.6f, \"obs\": %d}\n", (n * xv - x * v) / (n * xx - x * x), n }' data"#;
 const COMMAND: &str = "bash shared.sh {{y}} {{cutoff}}";
 const IN_WORDS: &str = "--set 'description=Regress {{y}} on x above {{cutoff}}' --set report=beta,obs --solve-once";
+const PRIVATE: &str = "[workspace]\nprivate = true";
 const OUTCOMES: [&str; 4] = ["wage", "hours", "tenure", "income"];
 
 fn is_first(request: &Request) -> bool {
@@ -88,7 +89,7 @@ fn two_hundred_regressions_in_words_give_the_table_of_their_commands_with_seven_
 
 #[test]
 fn a_command_that_holds_the_first_answer_is_refused_and_agents_do_every_row() {
-    // The second hides the answer in a file that the first agent's own run has left.
+    // The second gives the first row's answer with nothing in its text to show that.
     for (command, why) in [
         ("echo 'RESULT' # {{y}} {{cutoff}}", "on r0, the command or its script has this task's answer written in it"),
         ("bash shared.sh wage 10 # {{y}} {{cutoff}}", "an agent got beta = "),
@@ -135,12 +136,17 @@ fn a_rare_value_of_a_key_that_the_command_ignores_is_found() {
 
 #[test]
 fn an_agent_that_uses_the_script_proves_nothing() {
-    let fake = Fake::start(|request| match (request.turn, asked(request)) {
-        (0, (y, cutoff)) if !is_first(request) => bash(&format!("bash shared.sh {y} {cutoff}")),
-        _ => solve(request, FIT, COMMAND),
-    });
-    fan_out(&with_specs(&fake, 6), "").says("3 agents in a row used or changed its script");
-    assert_eq!(agent_count(&fake), 6);
+    // A private view also shows a use that does not name it.
+    for (settings, script) in [("", "shared.sh"), (PRIVATE, "$(ls | grep ^sha)")] {
+        let fake = Fake::start(move |request| match (request.turn, asked(request)) {
+            (0, (y, cutoff)) if !is_first(request) => bash(&format!("bash {script} {y} {cutoff}")),
+            _ => solve(request, FIT, COMMAND),
+        });
+        let project = with_specs(&fake, 6);
+        project.settings(settings);
+        fan_out(&project, "").says("3 agents in a row used or changed its script");
+        assert_eq!(agent_count(&fake), 6);
+    }
 }
 
 #[test]
@@ -224,6 +230,40 @@ fn tasks_with_no_result_are_compared_by_their_outputs_and_an_agents_own_is_kept(
 }
 
 #[test]
+fn estimates_are_read_from_each_replays_own_log_and_the_package_repeats_them() {
+    let fake = Fake::start(|request| {
+        let (id, farms) = (
+            request.said[0].split("Task id: ").nth(1).unwrap().lines().next().unwrap(),
+            &request.said[0]["Fit ".len()..][..1],
+        );
+        let script = ("write_file".to_owned(), json!({"path": "shared.sh", "content": "cat farms$1 > $2.log"}));
+        let own = ("bash".to_owned(), json!({"command": format!("cp farms{farms} {id}.log")}));
+        match request.turn {
+            0 => Reply::Calls(is_first(request).then_some(script).into_iter().chain([own]).collect()),
+            _ => call("finish", json!({"summary": "fitted", "command": "bash shared.sh {{farms}} {{id}}"})),
+        }
+    });
+    let project = Project::with_model(&fake, Api::Responses);
+    project.settings(PRIVATE);
+    for farms in 1..=5 {
+        project.write(
+            &format!("farms{farms}"),
+            include_str!("../../fixtures/two-models.log").replace("1,240", &format!("1,24{farms}")),
+        );
+    }
+    let task = "--title 'Fit {{farms}}' --estimates-from '{{id}}.log#1' --main-term rain --inputs 'farms{{farms}}' --table t.csv";
+    project.ok(&format!("orchestrator task add --each farms=1..5 {task} --solve-once"));
+    project.drain().exits(0);
+    assert_eq!(group(&project, "")["replayed"], 2);
+    assert_eq!(
+        project.table("t.csv").iter().find(|row| row[0] == "obs").unwrap()[1..],
+        ["1241", "1242", "1243", "1244", "1245"]
+    );
+    project.ok("orchestrator verify --rerun");
+    project.ok("orchestrator export ../package && bash ../package/run.sh").says("5 of 5 tasks reproduced");
+}
+
+#[test]
 fn a_question_from_the_first_agent_holds_up_no_other_row() {
     let fake = Fake::start(|request| match request.mentions("Model 0") {
         true => call("finish", json!({"summary": "Which wage?", "status": "blocked"})),
@@ -238,9 +278,10 @@ fn a_question_from_the_first_agent_holds_up_no_other_row() {
 
 #[test]
 fn kills_at_every_stage_lose_neither_the_command_nor_its_proof() {
-    for on_board in [false, true] {
+    for (on_board, settings) in [(false, ""), (true, ""), (false, PRIVATE), (true, PRIVATE)] {
         let fake = agents(FIT, COMMAND);
         let project = with_specs(&fake, 20);
+        project.settings(settings);
         let tasks = format!("specs.csv {IN_WORDS} --set table=words.csv --set max_attempts=20");
         let (work, done) = match on_board {
             true => ("teammate w --identity Works. --drain --jobs 3".to_owned(), "ls .tasks | grep -c ^done"),

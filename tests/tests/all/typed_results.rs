@@ -131,6 +131,7 @@ fn an_agent_needs_evidence_only_for_what_is_no_judgment_and_a_command_is_held_to
     project.drain().exits(1).says("themes[0].weight: 2 is greater than the maximum of 1");
     assert!(fake.last().last_result().starts_with("Error: Not done yet: no evidence for themes[0].lines = 124"));
     assert_eq!(project.task("agent")["result"], answer(123));
+    assert_eq!(project.task("agent")["dawnboard"]["record"]["sources"]["themes[0].weight"], json!({"from": "model"}));
     project.ok("orchestrator verify agent --rerun");
 }
 
@@ -168,6 +169,21 @@ fn a_teammate_sends_a_rows_input_file_and_runs_its_check() {
 
     project.write("schema.json", r#"{"properties": {"quote": {"x-quotes": "file", "maxLength": 5}}}"#);
     assert_eq!(project.task("a")["dawnboard"]["stale"], json!(["the input schema.json changed"]));
+}
+
+#[test]
+fn an_input_is_sent_with_keys_masked_and_a_hidden_one_not_at_all() {
+    let fake = Fake::scripted([say(r#"{"label": "a"}"#)]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.settings("[sandbox]\nhidden = ['secret']");
+    project.write("secret", "private words");
+    project.write("open", format!("key={KEY}"));
+    let typed =
+        r#"--set tools=none --set 'result_schema={"properties": {"label": {"enum": ["a"]}}}' --set max_attempts=1"#;
+    let command = format!("orchestrator fanout --each inputs=open,secret --set title=Label {typed}");
+    project.sh(&command).exits(1).says("secret is hidden by the settings");
+    assert_eq!(fake.count(), 1);
+    assert_eq!(fake.last().said, ["Label\n\nThe file open:\nkey=[key removed]"]);
 }
 
 #[test]

@@ -18,6 +18,9 @@ use crate::progress::Progress;
 use crate::screen;
 
 const OWNER: &str = "subagent";
+/// How often the bar is brought up to date, in a run of more than a few tasks.
+const COUNT_EVERY: Duration = Duration::from_millis(100);
+const FEW: usize = 1000;
 
 pub(super) struct Plan<'a> {
     pub jobs: usize,
@@ -97,6 +100,7 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
     let (mut pause, mut fault) = (None, None);
     // A pause that rests only on refusals, and that a task which is still running can disprove.
     let mut refusal = None;
+    let mut counted = None;
     if let Some(ids) = only {
         watcher.keep_to(ids);
     }
@@ -125,17 +129,12 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
             break;
         }
         tables.write_if_due().unwrap_or_else(|error| progress.line(&error.to_string()));
-        progress.set(
-            total.saturating_sub(
-                watcher
-                    .view
-                    .cards()
-                    .filter(|_| progress.has_bar())
-                    .filter(|card| card.state != State::Blocked && watcher.may_claim(&card.id))
-                    .count(),
-            ),
-            total,
-        );
+        // Counting reads every card, which thousands of quick tasks cannot afford at each turn.
+        if progress.has_bar() && (total <= FEW || counted.is_none_or(|last: Instant| last.elapsed() >= COUNT_EVERY)) {
+            let left = watcher.view.cards().filter(|card| card.state != State::Blocked && watcher.may_claim(&card.id));
+            progress.set(total.saturating_sub(left.count()), total);
+            counted = Some(Instant::now());
+        }
         let ended = tokio::select! {
             biased;
             Some(ended) = running.next() => ended,

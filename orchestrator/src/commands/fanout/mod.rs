@@ -18,7 +18,7 @@ use full_output::FullOutput;
 use remembered::{Flags, ListedIn, Typed};
 use rows_file::RowsFile;
 use subagent::{Model, ModelFlags, Runtime};
-use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, note, say, text};
+use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, note, os, say, text};
 use teammate::{HaltFlag, TableWriter};
 
 use crate::app::App;
@@ -196,6 +196,10 @@ impl Args {
             only: first.as_ref().map(|first| first.iter().map(|task| task.id.clone()).collect()),
             output: output.as_mut(),
         };
+        // The board has the tasks now, and reading them back at the end would otherwise double the memory.
+        let (ids, all): (Vec<TaskId>, usize) = (tasks.iter().map(|task| task.id.clone()).collect(), listed.len());
+        drop((first, listed));
+        os::trim_memory();
         let code = subagent::block_on(async {
             let code = drive(&runtime, &board, plan).await;
             runtime.close().await;
@@ -203,13 +207,9 @@ impl Args {
         })?;
         let written = TableWriter::new(&board).write();
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
-        self.print(&board, tasks, &id, rows_file)?;
-        if tasks.len() < listed.len() {
-            note!(
-                "that was {} of {} tasks; run it again with --resume, and no --first, for the rest",
-                tasks.len(),
-                listed.len()
-            );
+        self.print(&board, &ids, &id, rows_file)?;
+        if ids.len() < all {
+            note!("that was {} of {all} tasks; run it again with --resume, and no --first, for the rest", ids.len());
         }
         written.and(printed).and(code)
     }
@@ -237,10 +237,10 @@ impl Args {
         Ok(())
     }
 
-    fn print(&self, board: &Board, given: &[Task], run: &str, rows_file: Option<RowsFile>) -> Result<()> {
+    fn print(&self, board: &Board, given: &[TaskId], run: &str, rows_file: Option<RowsFile>) -> Result<()> {
         let all = board.scan()?.tasks;
         let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
-        let tasks = given.iter().filter_map(|task| by_id.get(&task.id));
+        let tasks = given.iter().filter_map(|id| by_id.get(id));
         if self.json {
             screen::print_json(&tasks.map(|task| task.shown()).collect::<Vec<_>>());
         } else if self.output == Output::Summary {

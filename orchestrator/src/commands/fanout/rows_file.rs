@@ -47,7 +47,9 @@ impl Row<'_> {
     fn value(&self, column: &Column) -> Value {
         let progress = &self.task.progress;
         match column {
-            Column::Input(key) => self.cells.get(key).cloned().into(),
+            Column::Input(key) => {
+                self.cells.get(key).map(|cell| self.task.spec.extra.get(key).unwrap_or(cell).clone()).into()
+            }
             Column::Result(field) => progress.result.as_ref().and_then(|result| result.get(field)).cloned().into(),
             Column::Id => self.task.id.as_str().into(),
             Column::State if self.stale.is_some() => "stale".into(),
@@ -168,7 +170,14 @@ impl RowsFile {
         if let Err(error) = tempfile::tempfile_in(folder) {
             return refuse(&format!("cannot write in {}: {}", folder.display(), error.kind()));
         }
-        let cells = list.rows.iter_mut().map(|row| (row.task.id.clone(), std::mem::take(&mut row.cells))).collect();
+        let mut cells = Vec::new();
+        for row in &mut list.rows {
+            // The task keeps its own keys, and they may be whole documents.
+            for (_, cell) in row.cells.iter_mut().filter(|(key, _)| row.task.spec.extra.contains_key(*key)) {
+                *cell = Value::Null;
+            }
+            cells.push((row.task.id.clone(), std::mem::take(&mut row.cells)));
+        }
         Ok(Self { path: real, kind, cells })
     }
 
