@@ -17,7 +17,7 @@ use crate::sandbox::{Backend, Found, Paths, Rights};
 use crate::{mcp, process, sandbox, warnings, workspace};
 
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or to set up a
-/// sandbox or a view, it never returns.
+/// sandbox, it never returns.
 pub fn start() -> Keys {
     process::guard_if_asked(workspace::tidy);
     sandbox::help_if_asked();

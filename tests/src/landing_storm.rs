@@ -14,7 +14,7 @@ const LEDGERS: usize = 4;
 /// its own, so that a mixture of two would show.
 const COMMAND: &str = r#"id=$DAWNBOARD_TASK_ID; mark="$id $RANDOM$RANDOM"
 echo "$mark" >"added/$id"; mkdir -p "made/$id"; echo "$mark" >"made/$id/file"; sleep 0.0$((RANDOM % 3))
-echo "$mark" >"replaced/$id"; rm "deleted/$id"; echo "$mark" >>ledger-{{ledger}}; {{passes}}"#;
+echo "$mark" >"replaced/$id"; rm "deleted/$id"; echo "$mark" >>ledger-{{ledger}}; [ {{passes}} = true ]"#;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LandingStorm {

@@ -24,6 +24,8 @@ const MOST_CHECKS: u32 = 5;
 pub(super) struct Reruns {
     count: u32,
     turn: Option<Turn>,
+    /// Files that somebody else changed under an earlier run.
+    clashes: BTreeSet<PathBuf>,
     /// Why the work is now done again.
     pub cause: Option<String>,
 }
@@ -139,14 +141,17 @@ impl Work<'_> {
             let in_the_way: Vec<&PathBuf> = review.clashes.iter().chain(unchecked).collect();
             if !in_the_way.is_empty() || (!misread.is_empty() && reruns.count < MOST_RERUNS) {
                 drop(landing);
+                reruns.clashes.extend(review.clashes.iter().cloned());
                 return self
                     .again(outcome, names(in_the_way.into_iter().chain(misread)), &entries, &seen, reruns)
                     .await;
             }
             spoilt.extend(misread.into_iter().cloned());
             if !wants_check || !may_check {
+                let list = review.into_changes(&view)?;
                 self.note_doubts(&mut passed, &view, &spoilt);
-                return self.commit(landing, &view, review.into_changes(&view)?, passed).map(Ending::Final);
+                self.note_overwritten(&mut passed, &view, &list, &seen, &reruns.clashes);
+                return self.commit(landing, &view, list, passed).map(Ending::Final);
             }
             if reruns.turn.is_none() && !std::mem::replace(&mut has_waited, true) {
                 drop(landing);
@@ -211,6 +216,31 @@ impl Work<'_> {
         }
         if view.has_commits() {
             add_note(outcome, "git commits made in a private view are not kept; `[workspace] commit` makes one a task");
+        }
+    }
+
+    /// Running again builds on the other change only if the work reads the file, or appends to it.
+    fn note_overwritten(
+        &self,
+        outcome: &mut Outcome,
+        view: &View,
+        list: &[Change],
+        seen: &Seen,
+        clashes: &BTreeSet<PathBuf>,
+    ) {
+        let is_appended = |path: &Path| {
+            let old = Changes::read_text(&self.session.runtime.project.path(path));
+            old.zip(Changes::read_text(&view.files().join(path))).is_some_and(|(old, new)| new.starts_with(&old))
+        };
+        let replaced = list.iter().filter(|change| change.old.is_some() && !change.is_touch).map(|change| &change.path);
+        let lost = names(
+            replaced.filter(|path| clashes.contains(*path) && !seen.read.contains_key(*path) && !is_appended(path)),
+        );
+        if !lost.is_empty() {
+            add_note(
+                outcome,
+                &format!("this replaced {lost}, which somebody had just changed; `task undo` brings that back"),
+            );
         }
     }
 

@@ -76,19 +76,20 @@ impl Backend {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Found {
     pub backend: Option<Backend>,
-    /// Why each better one does not.
-    refusals: Vec<String>,
+    /// Why namespaces do not, if they do not.
+    refusal: String,
 }
 
 impl Found {
     /// Tried once in a process's life.
     pub(crate) fn here() -> &'static Self {
         FOUND.get_or_init(|| {
-            let mut refusals = Vec::new();
-            let backend = [Backend::Namespaces, Backend::Bubblewrap, Backend::Landlock].into_iter().find(|backend| {
-                backend.try_out().map_err(|why| refusals.push(format!("{}: {why}", backend.name()))).is_ok()
-            });
-            Self { backend, refusals }
+            let Err(refusal) = Backend::Namespaces.try_out() else {
+                return Self { backend: Some(Backend::Namespaces), refusal: String::new() };
+            };
+            let backend =
+                [Backend::Bubblewrap, Backend::Landlock].into_iter().find(|backend| backend.try_out().is_ok());
+            Self { backend, refusal }
         })
     }
 
@@ -132,9 +133,10 @@ impl Found {
                 .to_owned();
         }
         format!(
-            "allow user namespaces (`sudo sysctl user.max_user_namespaces=15000`, or in the container's settings), \
-             or install bubblewrap ({})",
-            self.refusals.join("; ")
+            "allow user namespaces, with `sudo sysctl user.max_user_namespaces=15000` or in the container's settings{} \
+             (now: {})",
+            if BWRAP.is_none() { ", or install bubblewrap" } else { "" },
+            self.refusal
         )
     }
 }

@@ -1,7 +1,7 @@
 //! This program, started again to change its own namespaces or rights, which only a process with one thread can do.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,22 +18,19 @@ const NOT_RUN: i32 = 126;
 const MOUNTS: [(&str, Mount); 4] =
     [("writable", Mount::Writable), ("read-only", Mount::ReadOnly), ("hidden", Mount::Hidden), ("empty", Mount::Empty)];
 
-#[derive(Clone, PartialEq)]
-pub(crate) enum Job {
+const JOBS: [(&str, Job); 3] =
+    [("namespaces", Job::Namespaces), ("landlock", Job::Landlock), ("limit-writes", Job::LimitWrites)];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Job {
     /// Runs the command in namespaces of its own. With none, it serves commands over its stdin.
     Namespaces,
     Landlock,
     /// Landlock for files alone.
     LimitWrites,
-    /// Mounts a layer at the folder, as an overlay if it has a work folder. It prints a line, then waits for its stdin.
-    View {
-        layer: PathBuf,
-        work: Option<PathBuf>,
-    },
 }
 
-#[derive(Clone, PartialEq)]
-pub(crate) struct Helper {
+pub(super) struct Helper {
     pub job: Job,
     pub network: bool,
     pub folder: PathBuf,
@@ -46,14 +43,7 @@ impl Helper {
     pub(crate) fn words(&self, program: &Path) -> Vec<OsString> {
         let network = if self.network { "online" } else { "offline" };
         let mut words: Vec<OsString> = vec![program.into(), FLAG.into(), network.into(), (&self.folder).into()];
-        match &self.job {
-            Job::Namespaces => words.push("namespaces".into()),
-            Job::Landlock => words.push("landlock".into()),
-            Job::LimitWrites => words.push("limit-writes".into()),
-            Job::View { layer, work } => {
-                words.extend(["view".into(), layer.into(), work.clone().unwrap_or_default().into()])
-            }
-        }
+        words.extend(JOBS.iter().filter(|(_, job)| *job == self.job).map(|(name, _)| name.into()));
         for (how, path) in &self.mounts {
             let names = MOUNTS.iter().filter(|(_, mount)| mount == how);
             words.extend(names.flat_map(|(name, _)| [name.into(), path.into()]));
@@ -64,16 +54,8 @@ impl Helper {
 
     fn read(words: &mut impl Iterator<Item = OsString>) -> Option<Self> {
         let (network, folder) = (words.next()? == "online", words.next()?.into());
-        let job = match words.next()?.to_str()? {
-            "namespaces" => Job::Namespaces,
-            "landlock" => Job::Landlock,
-            "limit-writes" => Job::LimitWrites,
-            "view" => Job::View {
-                layer: words.next()?.into(),
-                work: words.next().filter(|work| !work.is_empty()).map(Into::into),
-            },
-            _ => return None,
-        };
+        let job = words.next()?;
+        let job = JOBS.iter().find(|(name, _)| job == *name)?.1;
         let mut mounts = Vec::new();
         while let Some(word) = words.next().filter(|word| word != "--") {
             mounts.push((MOUNTS.iter().find(|(name, _)| word == *name)?.1, words.next()?.into()));
@@ -82,7 +64,7 @@ impl Helper {
     }
 
     fn run(&self, command: Option<Command>) -> io::Result<i32> {
-        match (&self.job, command) {
+        match (self.job, command) {
             (Job::Namespaces, command) => {
                 os::confine(&self.mounts, self.network, &self.folder)?;
                 let Some(mut command) = command else { return init::serve().and(Ok(0)) };
@@ -92,13 +74,8 @@ impl Helper {
                     Exit::TimedOut(_) => NOT_RUN,
                 })
             }
-            (Job::View { layer, work }, _) => {
-                os::mount_view(&self.folder, layer, work.as_deref(), &self.mounts)?;
-                io::stdout().write_all(b"\n")?;
-                io::stdin().read(&mut [0]).and(Ok(0))
-            }
             (job, command) => {
-                os::landlock(&self.mounts, self.network, *job == Job::Landlock)?;
+                os::landlock(&self.mounts, self.network, job == Job::Landlock)?;
                 Err(command.ok_or(io::ErrorKind::InvalidInput)?.current_dir(&self.folder).exec())
             }
         }

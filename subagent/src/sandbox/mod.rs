@@ -10,7 +10,7 @@ mod process;
 mod rights;
 
 pub(crate) use backend::{Backend, Found};
-pub(crate) use helper::{Helper, Job, help_if_asked};
+pub(crate) use helper::help_if_asked;
 pub(crate) use init::{CommandRequest, Streams, init_if_asked};
 pub(crate) use layout::Layout;
 pub(crate) use mount_stubs::MountStubs;

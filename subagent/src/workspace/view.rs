@@ -1,16 +1,16 @@
 //! Opening a view, starting commands in it, and taking its changes out.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
 use task_core::changes::{Change, Changes, FileState, Finished, Landing};
 use task_core::os::{self, Mount, Namespace};
-use task_core::{Context, Project, Result, fault, files, invalid, text};
+use task_core::{Context, Project, Result, fault, files, invalid};
 
 use super::copy;
 use super::copy::{LARGE_BYTES, Wants};
@@ -19,7 +19,7 @@ use super::layer::{Entry, Layer};
 use super::moment::Moment;
 use super::tree::Tree;
 use super::watch::{Reader, Seen, Watch};
-use crate::sandbox::{Backend, Found, Helper, Job, Layout, Paths, Place};
+use crate::sandbox::{Backend, Found, Layout, Paths, Place};
 
 /// Dropping it throws away whatever has not been landed or set aside.
 pub(crate) struct View {
@@ -29,39 +29,22 @@ pub(crate) struct View {
     pub(super) tree: Tree,
     pub(super) layer: Layer,
     watch: Watch,
-    mounted: Option<Mounted>,
+    mounted: Option<Arc<Namespace>>,
     /// What puts an unconfined command in a copy that is not mounted.
     wrapper: Option<Backend>,
     /// Last, so that it is removed after the mounts are gone.
     _folder: ViewFolder,
 }
 
-struct Mounted {
-    namespace: Arc<Namespace>,
-    /// A path to the project as it is in there, which works while the file is open.
-    top: (File, PathBuf),
-}
-
-/// Has a helper mount `layer` at the project's path. The mounts outlast it.
-fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Mounted> {
+fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Namespace>> {
     let real = paths.real.iter().map(|path| (Mount::Writable, path.clone()));
     let shared = paths.shared.iter().map(|path| (Mount::ReadOnly, path.clone()));
-    let mounts = real.chain(shared).chain([(Mount::Empty, paths.root.join(Paths::VIEWS))]).collect();
-    let job = Job::View { layer: layer.to_owned(), work: work.map(Path::to_owned) };
-    let words = Helper { job, network: true, folder: paths.root.clone(), mounts }.words(&os::own_executable()?);
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    os::isolate(&mut command);
-    let mut helper = command.spawn()?;
-    let is_ready = helper.stdout.as_mut().is_some_and(|said| said.read_exact(&mut [0]).is_ok());
-    let opened = is_ready.then(|| Namespace::of(helper.id(), &paths.root));
-    let said = text::line(&text::lossy(&helper.wait_with_output()?.stderr));
-    let (namespace, file, top) = opened.ok_or_else(|| io::Error::other(said.trim_start_matches("dawnboard: ")))??;
-    Ok(Mounted { namespace: namespace.into(), top: (file, top) })
+    let mounts: Vec<_> = real.chain(shared).chain([(Mount::Empty, paths.root.join(Paths::VIEWS))]).collect();
+    Namespace::with_view(&paths.root, layer, work, &mounts).map(Arc::new)
 }
 
 /// The error says why there can be none.
-fn overlay(folder: &Path, paths: &Paths, tree: &Tree, wants: &Wants) -> Result<(PathBuf, Mounted), String> {
+fn overlay(folder: &Path, paths: &Paths, tree: &Tree, wants: &Wants) -> Result<(PathBuf, Arc<Namespace>), String> {
     if wants.is_copy {
         return Err("`copy` is set".to_owned());
     }
@@ -77,7 +60,7 @@ fn overlay(folder: &Path, paths: &Paths, tree: &Tree, wants: &Wants) -> Result<(
         fs::set_permissions(&layer, paths.root.metadata()?.permissions())?;
         mount(paths, &layer, Some(&work))
     };
-    let mounted = make().map_err(|error| format!("an overlay is refused here ({error})"))?;
+    let mounted = make().map_err(|error| format!("an overlay does not work here ({error})"))?;
     Ok((layer, mounted))
 }
 
@@ -96,7 +79,7 @@ impl View {
         let mut paths = Paths { real: tree.real.clone(), ..Paths::in_place(project.root()) };
         let mut wrapper = None;
         let (layer, mounted) = if let Ok((layer, mounted)) = overlay(folder.path(), &paths, &tree, wants) {
-            paths.top.clone_from(&mounted.top.1);
+            paths.top = mounted.top();
             (Layer { path: layer, stamps: None }, Some(mounted))
         } else {
             (paths.place, wrapper) = place_of_copy();
@@ -141,18 +124,12 @@ impl View {
         let Err(why) = overlay(folder.path(), &paths, &tree, wants) else {
             return Ok(("an overlay".to_owned(), limits));
         };
-        match place_of_copy() {
-            (Place::Elsewhere, Some(_)) => limits.push(
-                "the copy is at another path, so a command that writes by the project's absolute path fails; \
-                 use relative paths"
-                    .to_owned(),
-            ),
-            (Place::Elsewhere, None) => limits.push(
-                "the copy is at another path, and nothing stops a command that writes by the project's absolute path; \
-                 use relative paths"
-                    .to_owned(),
-            ),
-            _ => {}
+        if let (Place::Elsewhere, wrapper) = place_of_copy() {
+            let write = if wrapper.is_some() { "cannot write" } else { "writes" };
+            limits.push(format!(
+                "the copy is at another path, so by the project's absolute path a command reads, and {write}, the real \
+                 files; use relative paths, or give such a task `private_view: false`"
+            ));
         }
         let mut kind = format!("a private copy, since {why}");
         if Found::here().backend.is_some() {
@@ -179,7 +156,7 @@ impl View {
     /// Makes any command, a sandbox too, start in here.
     pub(crate) fn enter(&self, command: &mut Command, folder: &Path) {
         if let Some(mounted) = &self.mounted {
-            mounted.namespace.enter(command, folder);
+            mounted.enter(command, folder);
         } else if self.paths.place == Place::Elsewhere {
             command.current_dir(self.paths.locate(folder));
         }

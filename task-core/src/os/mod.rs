@@ -31,7 +31,7 @@ pub use self::{
     accesses::Accesses,
     confine::confine,
     landlock::landlock,
-    mounts::{Namespace, clone_file, forget_overlay, is_copied_up, is_opaque, mount_view, mounts_below},
+    mounts::{Namespace, clone_file, forget_overlay, is_copied_up, is_opaque, mounts_below},
 };
 
 pub(crate) const TAG_VARIABLE: &str = "DAWNBOARD_TAG";

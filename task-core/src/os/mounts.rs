@@ -1,4 +1,4 @@
-//! Namespaces and mounts. Whatever changes them runs in a helper process, which has one thread.
+//! Namespaces and mounts. Whatever changes them runs in a process of its own, which has one thread.
 
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -14,21 +14,29 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::libc;
 use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, setns, unshare};
+use nix::sched::{CloneFlags, clone, setns, unshare};
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::wait::waitpid;
 use nix::unistd::{chdir, getegid, geteuid};
 use rustix::fs::CWD;
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
 
 use super::Mount;
 
+const STACK_BYTES: usize = 256 << 10;
+
 /// Gives this process mounts of its own, and the namespaces in `more`. Only an ordinary user needs a user namespace.
 pub(super) fn leave_namespaces(more: CloneFlags) -> io::Result<()> {
     let (user, group) = (geteuid(), getegid());
     if !user.is_root() || unshare(CloneFlags::CLONE_NEWNS | more).is_err() {
-        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | more)?;
-        fs::write("/proc/self/setgroups", "deny")?;
-        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+        let enter = || {
+            unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | more)?;
+            fs::write("/proc/self/setgroups", "deny")?;
+            fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+            fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+        };
+        // The system's own words mislead: a limit of none gives "no space left on device".
+        enter().map_err(|_| io::Error::other("user namespaces are refused"))?;
     }
     Ok(mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_SLAVE, None::<&str>)?)
 }
@@ -63,9 +71,7 @@ pub(super) fn mount_new(kind: &str, path: &Path, flags: MsFlags, options: &str) 
     Ok(mount(Some(kind), path, Some(kind), MsFlags::MS_NOSUID | flags, Some(options))?)
 }
 
-/// Shows `layer` at `root`: with a `work` folder as an overlay's upper layer, and otherwise whole. What `mounts` makes
-/// writable or read-only shows the real files.
-pub fn mount_view(root: &Path, layer: &Path, work: Option<&Path>, mounts: &[(Mount, PathBuf)]) -> io::Result<()> {
+fn mount_view(root: &Path, layer: &Path, work: Option<&Path>, mounts: &[(Mount, PathBuf)]) -> io::Result<()> {
     leave_namespaces(CloneFlags::empty())?;
     let take = |(how, path): &(Mount, PathBuf)| (*how != Mount::Empty).then(|| Tree::at(path)).transpose();
     let trees = mounts.iter().map(take).collect::<io::Result<Vec<_>>>()?;
@@ -101,22 +107,50 @@ pub fn mounts_below(folder: &Path) -> Vec<PathBuf> {
     places.filter(|at| at.starts_with(folder) && at != folder).collect()
 }
 
-/// The mounts that a helper made. They last as long as this does, or any process in them.
+/// Does `work` in a child process that has this one's memory and open files, while this thread waits. That costs far
+/// less than starting a program.
+fn in_child<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let mut done = Err(io::ErrorKind::Interrupted.into());
+    let mut stack = vec![0; STACK_BYTES];
+    let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK | CloneFlags::CLONE_FILES;
+    let signals = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let run = Box::new(|| {
+        done = work();
+        0
+    });
+    // SAFETY: this thread stands still until the child has exited, and no signal handler can run in the child. So the
+    // child acts as this thread would, on a stack of its own; other threads go on, and let go of any lock that it needs.
+    let child = unsafe { clone(run, &mut stack, flags, Some(libc::SIGCHLD)) };
+    signals.thread_set_mask()?;
+    let child = child?;
+    while waitpid(child, None) == Err(Errno::EINTR) {}
+    done
+}
+
+/// Mounts that only some commands see. They last as long as this does, or any process in them.
 #[non_exhaustive]
 pub struct Namespace {
     user: Option<File>,
     mounts: File,
+    top: File,
 }
 
 impl Namespace {
-    /// Also gives `folder` as the helper sees it, and a path that leads there for as long as that stays open.
-    pub fn of(helper: u32, folder: &Path) -> io::Result<(Self, File, PathBuf)> {
-        let process = PathBuf::from(format!("/proc/{helper}"));
-        let user = File::open(process.join("ns/user"))?;
-        let is_own = user.metadata()?.ino() == fs::metadata("/proc/self/ns/user")?.ino();
-        let inside = File::open(process.join("root").join(folder.strip_prefix("/").unwrap_or(folder)))?;
-        let path = format!("/proc/self/fd/{}/.", inside.as_raw_fd()).into();
-        Ok((Self { user: (!is_own).then_some(user), mounts: File::open(process.join("ns/mnt"))? }, inside, path))
+    /// Shows `layer` at `root`: with a `work` folder as an overlay's upper layer, and otherwise whole. What `mounts`
+    /// makes writable or read-only shows the real files.
+    pub fn with_view(root: &Path, layer: &Path, work: Option<&Path>, mounts: &[(Mount, PathBuf)]) -> io::Result<Self> {
+        let own_user = fs::metadata("/proc/self/ns/user")?.ino();
+        in_child(|| {
+            mount_view(root, layer, work, mounts)?;
+            let user = File::open("/proc/self/ns/user")?;
+            let user = (user.metadata()?.ino() != own_user).then_some(user);
+            Ok(Self { user, mounts: File::open("/proc/self/ns/mnt")?, top: File::open(root)? })
+        })
+    }
+
+    /// A path by which this process reaches the view's root.
+    pub fn top(&self) -> PathBuf {
+        format!("/proc/self/fd/{}/.", self.top.as_raw_fd()).into()
     }
 
     /// Makes a command start in here, in `folder`.

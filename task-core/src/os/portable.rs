@@ -124,10 +124,6 @@ pub fn landlock(_: &[(Mount, PathBuf)], _: bool, _: bool) -> io::Result<()> {
     unsupported()
 }
 
-pub fn mount_view(_: &Path, _: &Path, _: Option<&Path>, _: &[(Mount, PathBuf)]) -> io::Result<()> {
-    unsupported()
-}
-
 pub fn mounts_below(_: &Path) -> Vec<PathBuf> {
     Vec::new()
 }
@@ -151,8 +147,12 @@ pub fn forget_overlay(_: &Path) {}
 pub struct Namespace;
 
 impl Namespace {
-    pub fn of(_: u32, _: &Path) -> io::Result<(Self, File, PathBuf)> {
+    pub fn with_view(_: &Path, _: &Path, _: Option<&Path>, _: &[(Mount, PathBuf)]) -> io::Result<Self> {
         unsupported()
+    }
+
+    pub fn top(&self) -> PathBuf {
+        PathBuf::new()
     }
 
     pub fn enter(self: &Arc<Self>, _: &mut Command, _: &Path) {}

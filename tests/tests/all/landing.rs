@@ -135,6 +135,11 @@ fn what_a_person_does_meanwhile_is_never_lost() {
         let found = project.sh("grep -sH . f g d/new").stdout.trim().replace('\n', " ");
         assert_eq!((found.as_str(), runs(&project, "t")), (files, times), "{kind:?}: {command}, against {person}");
         assert_eq!(project.task("t")["attempts"], 1);
+        let is_written_over = text(&project.task("t")["summary"]).contains("which somebody had just changed");
+        assert_eq!(is_written_over, command == "echo task >f", "{kind:?}: {command}");
+        if is_written_over {
+            assert_eq!(project.ok("orchestrator task undo t >/dev/null; cat f").stdout, "person\n");
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One agent solves a row and hands over a command, others check it, and the rest are replayed.
 
 use crate::prelude::*;
+use crate::views::{KINDS, private};
 
 /// Regresses one column of `data` on the first, in the rows whose last column is above a cutoff.
 const FIT: &str = r#"awk -v y="$1" -v cutoff="$2" 'NR == 1 { for (i = 1; i <= NF; i++) if ($i == y) c = i; next }
@@ -320,4 +321,14 @@ fn the_main_conversation_can_ask_for_it() {
     assert!(fake.last().system.contains("use `solve_once`"));
     project.drain().exits(0);
     project.ok("orchestrator report").says("fits: 3 of 6 tasks replayed");
+}
+
+#[test]
+fn a_command_is_handed_over_checked_and_replayed_in_private_views() {
+    for kind in [KINDS[0], KINDS[3]] {
+        let fake = agents(FIT, COMMAND);
+        let project = private(with_specs(&fake, 10), kind);
+        fan_out(&project, "").says("7 of 10 tasks replayed");
+        assert_eq!(project.table("words.csv"), by_commands(&project));
+    }
 }

@@ -49,6 +49,47 @@ fn every_kind_of_change_lands_as_it_would_have_been_made_and_is_undone() {
     }
 }
 
+/// Some commands over a few names, so that files, folders and links keep taking each other's places.
+fn random_commands(random: &mut fastrand::Rng) -> String {
+    let mut command = || {
+        let [one, other] = [(); 2].map(|()| ["a", "b", "a/a", "a/b", "b/a", "a/b/a"][random.usize(..6)]);
+        match random.u8(..9) {
+            0 => format!("echo {} >{one}", random.u8(..3)),
+            1 => format!("echo {} >>{one}", random.u8(..3)),
+            2 | 3 => format!("mkdir -p {one}"),
+            4 => format!("rm -rf {one}"),
+            5 => format!("[[ {other}/ == {one}/* ]] || mv -T {one} {other}"),
+            6 => format!("[ -f {one} ] && chmod {} {one}", [600, 755][random.usize(..2)]),
+            7 => format!("[ -e {one} ] || ln -s missing/x {one}"),
+            _ => format!("[ -f {one} ] && cp {one} {other}"),
+        }
+    };
+    format!("{{ {}; true; }} 2>/dev/null", [(); 8].map(|()| command()).join("; "))
+}
+
+#[test]
+fn random_changes_land_as_they_would_have_been_made_and_are_undone() {
+    for kind in [KINDS[0], KINDS[3]] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (plain, project) = (Project::default(), private(Project::default(), kind));
+        let listing =
+            |project: &Project| project.ok(&LISTING.replace("-name .runs", "-name '*.toml' -o -name .runs")).stdout;
+        let mut earlier = Vec::new();
+        for nth in 0..20 {
+            let (before, commands) = (listing(&project), random_commands(&mut random));
+            plain.ok(&commands);
+            project.add(json!({"id": nth, "run": commands, "strict_shell": false}));
+            project.drain().exits(0);
+            assert_eq!(listing(&project), listing(&plain), "{kind:?}: {commands}, on {before}");
+            earlier.push(before);
+        }
+        for (nth, before) in earlier.iter().enumerate().rev() {
+            let undone = project.sh(&format!("orchestrator task undo {nth}"));
+            assert_eq!(listing(&project), *before, "{kind:?}: {undone:?}");
+        }
+    }
+}
+
 #[test]
 fn tools_commands_and_the_check_share_one_view_which_nobody_else_sees() {
     for kind in KINDS {

@@ -29,7 +29,10 @@ struct FileDiff<'a> {
 
 impl<'a> FileDiff<'a> {
     fn of(changes: &Changes, verb: &'static str, change: &'a Change) -> Self {
-        let side = |side, state: Option<FileState>| state.map_or(Some(Vec::new()), |_| changes.text(change, side));
+        let is_text = |bytes: &Vec<u8>| bytes.iter().all(|byte| *byte >= b' ' || b"\t\n\r\x0c\x1b".contains(byte));
+        let side = |side, state: Option<FileState>| {
+            state.map_or(Some(Vec::new()), |_| changes.text(change, side).filter(is_text))
+        };
         let hunks = side(Side::Before, change.old).zip(side(Side::After, change.new)).map(|(before, after)| {
             let patch = diffy::create_patch(&text::lossy(&before), &text::lossy(&after)).to_string();
             patch.splitn(3, '\n').nth(2).unwrap_or_default().to_owned()
