@@ -38,6 +38,15 @@ fn the_researchers_walk_through_ends_in_a_current_table_and_a_package() {
 }
 
 #[test]
+fn the_engineers_walk_through_ends_with_every_module_migrated_and_the_notes_back() {
+    let project = Project::default();
+    project.ok("git config --global user.name Tester; git config --global user.email tester@example.com");
+    follow("docs/engineer.md", &project);
+    assert!(project.read("shop/app/menu.py").contains(r#"store.prefetch("menu"); item = store.load("item")"#));
+    assert_eq!(project.ok("git -C shop status --short app").stdout, "");
+}
+
+#[test]
 fn the_chinese_quick_start_ends_in_a_word_table() {
     let project = Project::default();
     follow("docs/quickstart.zh.md", &project);
