@@ -50,7 +50,7 @@ pub use message::ToolSpec;
 pub use model::{Model, ModelFlags, Spending};
 pub use process::{Signals, sibling};
 pub use refusals::{Blame, refused_tasks};
-pub use rerun::{WithoutInputs, check_again, rerun, rerun_without_inputs};
+pub use rerun::{RUNNING_FILE, WithoutInputs, check_again, rerun, rerun_without_inputs};
 pub use runtime::{Runtime, block_on, is_under_agent, start};
 pub use session::Session;
 pub use tools::{Tool, Toolbox, arguments, check_tool_names};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use crate::command::Use;
 use crate::error::Result;
@@ -13,22 +12,21 @@ use crate::{invalid, staleness, template};
 
 impl SharedCommand {
     /// The command that the agent of `task` hands over. Its scripts are the files that it runs, and those in `written`,
-    /// if they have changed `since` the agent began. `locate` finds the agent's files. An error reads on from "the command".
+    /// if they are `by_agent`. `locate` finds the agent's files. An error reads on from "the command".
     pub fn new(
         project: &Project,
         task: &Task,
         text: &str,
         folder: &str,
         written: &[String],
-        since: SystemTime,
+        by_agent: impl Fn(&str) -> bool,
         locate: impl Fn(&str) -> PathBuf,
     ) -> Result<Self> {
         let mut command = Self { text: text.trim().to_owned(), folder: folder.to_owned(), scripts: BTreeMap::new() };
         let (filled, own) = (command.filled(task)?, staleness::own_files(project, task, &task.resolve()?));
         let is_new = |name: &String| {
             let path = project.path(name);
-            !own.iter().any(|own| path.starts_with(own))
-                && locate(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time >= since)
+            !own.iter().any(|own| path.starts_with(own)) && by_agent(name)
         };
         let run: Vec<String> = staleness::project_paths(project, task, &filled)
             .filter(|(_, how)| *how == Use::Run)

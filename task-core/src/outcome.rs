@@ -54,6 +54,11 @@ impl Outcome {
     pub fn why(&self) -> &str {
         self.reason.as_deref().unwrap_or(&self.summary)
     }
+
+    /// Ends its summary with something that a person should know.
+    pub fn add_note(&mut self, note: &str) {
+        self.summary = format!("{}\nNote: {note}", self.summary).trim_start().to_owned();
+    }
 }
 
 /// What is kept so that a result can be checked later.

@@ -3,7 +3,7 @@
 //! A claim gives the attempt its [`Part`]. A done attempt answers with a [`Finding`], which is stored with its result,
 //! so no kill can separate the two.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub enum Part {
         folder: String,
         /// The group's keys, each with some of its values.
         keys: BTreeMap<String, Vec<String>>,
+        /// The scripts of the group's earlier commands, which are an agent's work too.
+        earlier_scripts: BTreeSet<String>,
     },
     /// An agent does the task without the command, which must then give the same result.
     Check(SharedCommand),

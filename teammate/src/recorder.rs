@@ -27,7 +27,8 @@ fn peek(sync: &mut Sync) -> Option<&Synced> {
 }
 
 fn take(mut sync: Sync) -> Option<Synced> {
-    Pin::new(&mut sync).take_output()?.ok()
+    // Nothing here is ever aborted.
+    Some(Pin::new(&mut sync).take_output()?.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
 }
 
 #[derive(Default)]

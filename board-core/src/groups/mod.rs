@@ -117,7 +117,7 @@ impl Board {
         self.heed_scripts(&mut proof);
         // Running that task again is how a person, or a change in the data, asks for a new command.
         if proof.author.as_ref() == Some(id) {
-            proof = Proof::default();
+            proof = proof.afresh();
         }
         if proof != stored {
             save(&folder, &proof)?;
@@ -133,6 +133,7 @@ impl Board {
                 Part::Solve {
                     folder: self.project.relative(&folder.join(files::unique_name())),
                     keys: keys.map(shown).collect(),
+                    earlier_scripts: proof.earlier_scripts.clone(),
                 }
             }
             (Next::CheckAny, Some(command)) => {

@@ -42,6 +42,7 @@ pub(super) struct Proof {
     tried: Vec<Values>,
     pub replays: usize,
     saw_script: usize,
+    pub earlier_scripts: BTreeSet<String>,
 }
 
 /// The values that each key has had in some rows.
@@ -86,6 +87,13 @@ impl<'a> Seen<'a> {
 }
 
 impl Proof {
+    /// A proof with no command yet.
+    pub(super) fn afresh(self) -> Self {
+        let mut earlier_scripts = self.earlier_scripts;
+        earlier_scripts.extend(self.command.iter().flat_map(SharedCommand::scripts).cloned());
+        Self { earlier_scripts, ..Self::default() }
+    }
+
     pub(super) fn is_accepted(&self) -> bool {
         self.agreed.len() >= TO_ACCEPT
     }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use board_core::Board;
 use serde::Serialize;
 use serde_json::json;
-use subagent::{INVENTED_FILE, protection};
+use subagent::{INVENTED_FILE, RUNNING_FILE, protection};
 use task_core::changes::{Changes, Landing, Stage};
-use task_core::{Project, Result, Span, State, Task, exit, files, note, say, text};
+use task_core::{Lock, Project, Result, Span, State, Task, exit, files, note, say, text};
 
 use crate::app::App;
 use crate::{fanouts, screen};
@@ -158,7 +158,8 @@ impl Cleaner<'_> {
         }
         // The originals that a killed rerun left may be the only ones.
         for rerun in entries(&runs.join("verify")) {
-            if rerun.is_dir() && self.is_old(&rerun) && !rerun.join("originals").exists() {
+            let is_needed = rerun.join("originals").exists() || Lock::is_held(&rerun.join(RUNNING_FILE));
+            if rerun.is_dir() && self.is_old(&rerun) && !is_needed {
                 self.remove("rerun", &rerun)?;
             }
         }

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use task_core::changes::{Change, FileState};
+use task_core::changes::{Change, Changes, FileState};
 use task_core::settings::SandboxMode;
-use task_core::{Result, Spec, Survey, Task, TaskOptions, locked};
+use task_core::{Result, Spec, Survey, Task, TaskOptions, locked, text};
 
 use super::verdict::Shortfall;
 use crate::session::{Author, Session};
@@ -25,10 +25,33 @@ pub(super) struct Bounds<'a> {
 
 /// The files that a task is to write, from the project's root.
 pub(crate) fn outputs_of(session: &Session, spec: &Spec, options: &TaskOptions) -> Vec<PathBuf> {
-    let (paths, log) = (session.paths(), options.estimates_from.as_ref().and_then(|from| from.file.as_ref()));
-    let named = spec.outputs.iter().chain(log).map(|name| paths.root.join(Task::table_key(name)));
+    let paths = session.paths();
+    let named = options.files_to_write(spec).map(|name| paths.root.join(Task::table_key(name)));
     let both = named.flat_map(|path| paths.resolve(&path).into_iter().chain([path]));
     both.filter_map(|path| Some(path.strip_prefix(&paths.root).ok()?.to_owned())).collect()
+}
+
+/// What `git init` and giving one's name put in a new repository. None of it can make git run a program.
+fn is_plain_git_file(top: &Path, path: &Path) -> bool {
+    const KEYS: [&str; 9] = [
+        "repositoryformatversion",
+        "filemode",
+        "bare",
+        "logallrefupdates",
+        "ignorecase",
+        "precomposeunicode",
+        "symlinks",
+        "name",
+        "email",
+    ];
+    let is_plain = |line: &str| match line.split_once('=') {
+        Some((key, _)) => KEYS.contains(&key.trim()),
+        None => ["", "[core]", "[user]"].contains(&line.trim()),
+    };
+    if path == Path::new(".git/config") {
+        return Changes::read_text(&top.join(path)).is_some_and(|bytes| text::lossy(&bytes).lines().all(is_plain));
+    }
+    path.starts_with(".git/hooks") && path.extension().is_some_and(|extension| extension == "sample")
 }
 
 impl<'a> Bounds<'a> {
@@ -80,8 +103,7 @@ impl<'a> Bounds<'a> {
                     (then, now) => then == now,
                 })
             };
-            // Only a new repository's files land at all.
-            let is_exempt = |change: &Change| change.path.starts_with(".git") || is_excused(change);
+            let is_exempt = |change: &Change| is_excused(change) || is_plain_git_file(view.files(), &change.path);
             let protected =
                 names(&|change| rights.forbids(&rights.paths.root.join(&change.path)) && !is_exempt(change));
             shortfalls.extend(protected.map(Shortfall::Protected));

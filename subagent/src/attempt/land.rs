@@ -53,10 +53,6 @@ fn not_done(outcome: Outcome, status: Status, why: String) -> Outcome {
     outcome
 }
 
-fn add_note(outcome: &mut Outcome, note: &str) {
-    outcome.summary = format!("{}\nNote: {note}", outcome.summary).trim_start().to_owned();
-}
-
 impl Work<'_> {
     pub(super) async fn end_in_view(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         self.session.end_processes().await;
@@ -110,9 +106,10 @@ impl Work<'_> {
     }
 
     /// An agent's edits with no result and no output stand or fall by their check, whatever it read on the way.
-    fn is_judged_by_check(&self, outcome: &Outcome, entries: &[Entry]) -> bool {
+    fn is_judged_by_check(&self, outcome: &Outcome, changes: &[Change]) -> bool {
         let has_product = outcome.result.is_some() || !self.spec.outputs.is_empty();
-        self.is_by_agent(outcome) && self.spec.check.is_some() && !has_product && !written(entries).is_empty()
+        let has_edits = changes.iter().any(|change| !change.is_of_folder());
+        self.is_by_agent(outcome) && self.spec.check.is_some() && !has_product && has_edits
     }
 
     async fn land(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
@@ -125,11 +122,16 @@ impl Work<'_> {
                 return Ok(Ending::Final(not_done(outcome, Status::Failed, Refusal(shortfalls).to_string())));
             }
             let (entries, seen) = (view.entries()?, view.seen());
-            let is_judged_by_check = self.is_judged_by_check(&outcome, &entries);
+            // An overlay also holds what was opened for writing and only read, such as a database.
+            let changes = view.changes(&entries);
+            let is_judged_by_check = self.is_judged_by_check(&outcome, &changes);
             // The hashes are taken first, so that the review shows them to be of what was read.
-            let mut passed = self.with_basis(outcome.clone(), &entries, &seen, is_judged_by_check);
+            let mut passed = self.with_basis(outcome.clone(), &changes, &seen, is_judged_by_check);
             view.sync(&entries)?;
             let landing = self.wait_to_land(&entries, reruns).await?;
+            // A view for another check dates from before the review, so that no edit falls between the two.
+            let has_had_turn = self.spec.check.is_some() && (has_waited || reruns.turn.is_some());
+            let since = has_had_turn.then(|| Moment::now(project, &landing)).transpose()?;
             let review = self.review(&view, &entries, &seen)?;
 
             let misread = review.outdated.iter().filter(|(_, reader)| *reader == Reader::Work && !is_judged_by_check);
@@ -153,16 +155,16 @@ impl Work<'_> {
                 self.note_overwritten(&mut passed, &view, &list, &seen, &reruns.clashes);
                 return self.commit(landing, &view, list, passed).map(Ending::Final);
             }
-            if reruns.turn.is_none() && !std::mem::replace(&mut has_waited, true) {
+            let Some(since) = since else {
                 drop(landing);
                 self.take_turn(&entries, &seen, reruns).await?;
+                has_waited = true;
                 continue;
-            }
+            };
 
             checks += 1;
             let changed = names(merged().chain(review.outdated.iter().map(|(path, _)| path)));
             self.tell(&format!("{changed} changed meanwhile, so the check runs again"))?;
-            let since = Moment::now(project, &landing)?;
             let list = review.into_changes(&view)?;
             drop(landing);
             let wants = privacy::wants(self.session, self.spec, &self.start.options, &list);
@@ -188,12 +190,12 @@ impl Work<'_> {
         Ok(failure == Some(None))
     }
 
-    fn with_basis(&self, mut outcome: Outcome, entries: &[Entry], seen: &Seen, is_judged_by_check: bool) -> Outcome {
+    fn with_basis(&self, mut outcome: Outcome, changes: &[Change], seen: &Seen, is_judged_by_check: bool) -> Outcome {
         let basis = outcome.record.basis.get_or_insert_default();
         if !is_judged_by_check {
-            let written: BTreeSet<&Path> = written(entries).into_iter().collect();
-            let is_only_read = |path: &Path| !path.ancestors().any(|path| written.contains(path));
-            let read = seen.read.iter().filter(|(path, reader)| **reader == Reader::Work && is_only_read(path));
+            let written: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
+            let read =
+                seen.read.iter().filter(|(path, reader)| **reader == Reader::Work && !written.contains(&***path));
             basis.learn(
                 &self.session.runtime.project,
                 self.task,
@@ -212,10 +214,10 @@ impl Work<'_> {
             for path in spoilt {
                 basis.spoil_read(&path.to_string_lossy());
             }
-            add_note(outcome, &format!("{} kept changing while it was read, so this is stale", names(spoilt)));
+            outcome.add_note(&format!("{} kept changing while it was read, so this is stale", names(spoilt)));
         }
         if view.has_commits() {
-            add_note(outcome, "git commits made in a private view are not kept; `[workspace] commit` makes one a task");
+            outcome.add_note("git commits made in a private view are not kept; `[workspace] commit` makes one a task");
         }
     }
 
@@ -237,10 +239,9 @@ impl Work<'_> {
             replaced.filter(|path| clashes.contains(*path) && !seen.read.contains_key(*path) && !is_appended(path)),
         );
         if !lost.is_empty() {
-            add_note(
-                outcome,
-                &format!("this replaced {lost}, which somebody had just changed; `task undo` brings that back"),
-            );
+            outcome.add_note(&format!(
+                "this replaced {lost}, which somebody had just changed; `task undo` brings that back"
+            ));
         }
     }
 

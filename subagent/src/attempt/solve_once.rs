@@ -1,6 +1,6 @@
 //! An attempt's part in solving once: handing over a command, checking one, or replaying one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -52,6 +52,10 @@ impl Work<'_> {
         self.session.path(name).unwrap_or_default()
     }
 
+    fn written_at(&self, name: &str) -> Option<SystemTime> {
+        self.locate(name).metadata().and_then(|about| about.modified()).ok()
+    }
+
     fn began(&self) -> Result<SystemTime> {
         let path = self.session.folder.join(PART_FILE);
         path.metadata().and_then(|about| about.modified()).at("read", &path)
@@ -85,9 +89,9 @@ impl Work<'_> {
     /// Takes the command of the group's first agent, whose own result has passed. Returns why it is refused, if it is
     /// and the agent could mend it.
     pub(super) async fn hand_over(&self, command: Option<&str>, agent: &Outcome) -> Result<Option<String>> {
-        let Some(Part::Solve { folder, keys }) = self.part() else { return Ok(None) };
+        let Some(Part::Solve { folder, keys, earlier_scripts }) = self.part() else { return Ok(None) };
         let Some(command) = command.filter(|command| !command.trim().is_empty()) else { return Ok(None) };
-        let fault = match self.examine_command(command, folder, keys, agent) {
+        let fault = match self.examine_command(command, folder, keys, earlier_scripts, agent) {
             Ok(command) => match self.try_command(&command, agent, self.began()?).await? {
                 Trial::Agreed => {
                     command.save(&self.session.runtime.project)?;
@@ -109,17 +113,19 @@ impl Work<'_> {
         text: &str,
         folder: &str,
         keys: &BTreeMap<String, Vec<String>>,
+        earlier_scripts: &BTreeSet<String>,
         agent: &Outcome,
     ) -> Result<SharedCommand> {
         let project = &self.session.runtime.project;
         let text = self.session.runtime.keys.mask(text);
+        let began = self.began()?;
         let command = SharedCommand::new(
             project,
             self.task,
             &text,
             folder,
             &self.paths_given_to(&["write_file", "edit_file"]),
-            self.began()?,
+            |name| earlier_scripts.contains(name) || self.written_at(name).is_some_and(|time| time >= began),
             |name| self.locate(name),
         )?;
         if let Some(key) =
@@ -164,9 +170,7 @@ impl Work<'_> {
         let read = self.session.view().map(|view| view.seen().read).unwrap_or_default();
         let read = read.into_iter().filter(|(_, reader)| *reader == Reader::Work);
         named.extend(read.map(|(path, _)| path.to_string_lossy().into_owned()));
-        let is_as_left = |name: &&String| {
-            self.locate(name).metadata().and_then(|about| about.modified()).is_ok_and(|time| time < since)
-        };
+        let is_as_left = |name: &&String| self.written_at(name).is_some_and(|time| time < since);
         command.changed_script_at(|name| self.locate(name)).is_some()
             || command.scripts().filter(is_as_left).any(|script| named.contains(script))
     }

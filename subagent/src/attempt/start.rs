@@ -59,11 +59,10 @@ impl Start {
         let text = task.spec.text_digest();
         let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
         let options = task.options()?;
-        let log = options.estimates_from.as_ref().and_then(|from| from.file.as_ref());
         let mut start = Self {
             time: SystemTime::now(),
             basis: Basis::take(project, task, spec, dependencies)?,
-            outputs: spec.outputs.iter().chain(log).map(|name| (name.clone(), output_stamp(session, name))).collect(),
+            outputs: options.files_to_write(spec).map(|name| (name.clone(), output_stamp(session, name))).collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
             schema: ResultSchema::of(project, task)?,
             text,

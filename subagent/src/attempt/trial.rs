@@ -90,7 +90,10 @@ impl Work<'_> {
         if replayed.status != Status::Done {
             return Ok(Trial::Failed(text::ends(replayed.why(), 1500).into_owned()));
         }
-        let asked: Vec<&String> = self.gates.asked_for().collect();
+        // A schema may name its fields through `$ref` or `anyOf`, so every field that passed it counts.
+        let is_indirect = self.start.schema.as_ref().is_some_and(|schema| schema.fields().next().is_none());
+        let typed = agent.result.iter().flat_map(|result| result.keys()).filter(|_| is_indirect);
+        let asked: Vec<&String> = self.gates.asked_for().chain(typed).collect();
         Ok(match compare(agent, &replayed.result.clone().unwrap_or_default(), &asked) {
             Agreement::Same => Trial::Agreed,
             Agreement::Differs(how) => Trial::Disagreed(how),

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use backup::OutputBackup;
-use task_core::{Dependency, Result, Spec, Task, files, invalid};
+use task_core::{Dependency, Lock, Result, Spec, Task, files, invalid};
 use tokio_util::sync::CancellationToken;
 use without_inputs::Emptying;
 pub use without_inputs::WithoutInputs;
@@ -25,6 +25,9 @@ use crate::protection::view_obstacle;
 use crate::runtime::Runtime;
 use crate::session::{Author, Session};
 use crate::time_limit::TimeLimit;
+
+/// Its lock is held while a rerun uses the folder that it lies in.
+pub const RUNNING_FILE: &str = "running";
 
 /// Returns the differences, or `None` if the task has nothing that can be run again.
 /// Its declared outputs, and the files that its agent wrote with file tools, are left as they were.
@@ -48,8 +51,8 @@ pub async fn rerun(
     let written: Vec<String> = written.map(|path| task.work_dir().join(path)).collect();
     let again = async |session: Arc<Session>| {
         let author = if replayed.is_some() { Author::Model } else { Author::of(task) };
-        let log = task.options()?.estimates_from.and_then(|from| from.file);
-        let outputs = || spec.outputs.iter().chain(log.iter().filter(|log| !spec.outputs.contains(log)));
+        let options = task.options()?;
+        let outputs = || options.files_to_write(&spec);
         let before: Vec<_> = outputs().map(|name| output_stamp(&session, name)).collect();
         let mut differences = match by_command {
             Some(command) => replay::run_again(&session, task, command, author).await?,
@@ -126,14 +129,15 @@ impl Trial<'_> {
         let scope = runtime.scopes.open();
         let folder = format!(".runs/verify/{}", files::unique_name());
         let mut session = session_for(runtime, &scope, task, &folder, dependencies)?;
+        let _running = Lock::try_take(&session.folder.join(RUNNING_FILE))?;
         let rights = session.rights()?;
         let may_touch = |name: &&str| Author::of(task) == Author::Person || rights.allow_write(name.as_ref()).is_ok();
-        let log = task.options()?.estimates_from.and_then(|from| from.file);
-        let names = spec.outputs.iter().chain(&log).map(String::as_str).chain(written).filter(may_touch);
+        let options = task.options()?;
+        let names = options.files_to_write(spec).map(String::as_str).chain(written).filter(may_touch);
         let paths: Vec<PathBuf> = names.map(|name| project.path(Task::table_key(name))).collect();
 
         if view_obstacle(project, &runtime.all_settings()).is_none() {
-            let mut wants = privacy::wants(&session, spec, &task.options()?, &[]);
+            let mut wants = privacy::wants(&session, spec, &options, &[]);
             wants.written.extend(paths.iter().filter_map(|path| Some(path.strip_prefix(project.root()).ok()?.into())));
             wants.emptied = emptying.map(|emptying| emptying.inside(project)).unwrap_or_default();
             let Some(opened) = cancel.run_until_cancelled(privacy::open(&session, &wants)).await else {

@@ -164,7 +164,9 @@ fn is_left_out(paths: &Paths, path: &Path) -> bool {
 
 /// The deletions of a path and all that is under it, contents first.
 fn removals(root: &Path, path: &Path) -> Vec<Change> {
-    let items = WalkDir::new(root.join(path)).follow_root_links(false).same_file_system(true).contents_first(true);
+    // To stay on one disk the walk would follow a link, and give up on one that leads nowhere.
+    let is_folder = FileState::of(&root.join(path)).is_some_and(|state| state.is_folder());
+    let items = WalkDir::new(root.join(path)).follow_root_links(false).same_file_system(is_folder).contents_first(true);
     let removal = |item: walkdir::DirEntry| {
         Some(Change::new(item.path().strip_prefix(root).ok()?, Some(FileState::of(item.path())?), None))
     };

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use task_core::changes::{Change, Changes, FileState, Landing};
-use task_core::{Context, Result, files, os};
+use task_core::{Context, Result, files, invalid, os};
 
 use super::layer::Entry;
 use super::merge::merge;
 use super::view::View;
 use super::watch::{Reader, Seen};
+use crate::sandbox::{Paths, Place};
 
 #[derive(Default)]
 pub(crate) struct Review {
@@ -125,6 +126,13 @@ impl Review {
             }
         }
         view.layer.drop_unchanged(root, &mut self.list);
+        if let Some(change) = self.list.iter().find(|change| is_left_behind(&view.paths, &change.path)) {
+            return Err(invalid!(
+                "it moved or deleted the folder that holds {}, which a private copy only shares, so nothing landed; \
+                 give the task `private_view: false`",
+                change.path.display()
+            ));
+        }
         for folder in self.list.iter().filter_map(|change| change.path.parent()).collect::<BTreeSet<_>>() {
             let real = root.join(folder);
             if real.is_dir() {
@@ -133,6 +141,12 @@ impl Review {
         }
         Ok(self.list)
     }
+}
+
+/// Whether only a stand-in for this would move with its folder. A link to a large file is made a copy of it.
+fn is_left_behind(paths: &Paths, path: &Path) -> bool {
+    (paths.place != Place::Elsewhere || path.ends_with(".git"))
+        && paths.shared.iter().any(|shared| shared.strip_prefix(&paths.root) == Ok(path))
 }
 
 fn path_or_folder_in(paths: &BTreeSet<&Path>, path: &Path) -> bool {

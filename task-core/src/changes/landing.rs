@@ -204,7 +204,7 @@ impl Landing {
 
 fn with_warnings(mut finished: Finished, changes: &Changes) -> Finished {
     for warning in &changes.warnings {
-        finished.outcome.summary = format!("{}\nNote: {warning}", finished.outcome.summary).trim_start().to_owned();
+        finished.outcome.add_note(warning);
     }
     finished
 }

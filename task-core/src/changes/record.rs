@@ -149,7 +149,7 @@ impl Changes {
 
     /// The files that differ, deletions first, each with `deleted`, `changed` or `added`.
     pub fn files(&self) -> Vec<(&'static str, &Change)> {
-        let shown = self.list.iter().filter(|change| !change.is_touch && !change.is_of_folder());
+        let shown = self.list.iter().filter(|change| !change.is_touch && !change.is_left_out && !change.is_of_folder());
         let rank = |change: &Change| usize::from(change.new.is_some()) + usize::from(change.old.is_none());
         let mut shown: Vec<&Change> = shown.collect();
         shown.sort_by_key(|change| (rank(change), &change.path));

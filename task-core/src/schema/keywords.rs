@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::invalid;
 
 pub(super) const QUOTES: &str = "x-quotes";
-pub(super) const JUDGMENT: &str = "x-dawnboard-judgment";
+pub(super) const CHOICE: &str = "x-dawnboard-choice";
+pub(super) const SCORE: &str = "x-dawnboard-score";
 
 /// JSON Schema passes over a keyword that it does not know, so a slip in one of these would check nothing.
 #[rustfmt::skip]
@@ -21,8 +22,6 @@ const HOLD: [&str; 14] = [
     "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties",
     "unevaluatedProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else",
 ];
-/// Bounds on one of these, such as 0 to 1 for `p`, do not make it a matter of opinion.
-const ESTIMATES: [&str; 4] = ["beta", "se", "p", "obs"];
 
 fn slip_for(key: &str) -> Option<&'static str> {
     let plain = |word: &str| word.to_lowercase().replace(['_', '-'], "");
@@ -33,11 +32,10 @@ fn slip_for(key: &str) -> Option<&'static str> {
     CHECKS.into_iter().find(is_near).filter(|_| !CHECKS.contains(&key))
 }
 
-/// Refuses slips, marks each judgment, and adds to `quoted` the keys that are quoted. `field` is the one that this part
-/// of the schema describes.
-pub(super) fn mark(schema: &mut Value, field: &str, quoted: &mut Vec<String>) -> Result<()> {
+/// Refuses slips, marks each choice and score, and adds to `quoted` the keys that are quoted.
+pub(super) fn mark(schema: &mut Value, quoted: &mut Vec<String>) -> Result<()> {
     let keywords = match schema {
-        Value::Array(several) => return several.iter_mut().try_for_each(|schema| mark(schema, field, quoted)),
+        Value::Array(several) => return several.iter_mut().try_for_each(|schema| mark(schema, quoted)),
         Value::Object(keywords) => keywords,
         _ => return Ok(()),
     };
@@ -47,9 +45,9 @@ pub(super) fn mark(schema: &mut Value, field: &str, quoted: &mut Vec<String>) ->
             (QUOTES, Value::String(name)) => quoted.push(name.clone()),
             (QUOTES, other) => return Err(invalid!("is wrong: `{QUOTES}` takes the name of a key, not {other}")),
             (key, Value::Object(named)) if HOLD_BY_NAME.contains(&key) => {
-                named.iter_mut().try_for_each(|(field, schema)| mark(schema, field, quoted))?
+                named.values_mut().try_for_each(|schema| mark(schema, quoted))?
             }
-            (key, inner) if HOLD.contains(&key) => mark(inner, field, quoted)?,
+            (key, inner) if HOLD.contains(&key) => mark(inner, quoted)?,
             (key, _) => {
                 if let Some(meant) = slip_for(key) {
                     return Err(invalid!("has `{key}`, which is no keyword; did you mean `{meant}`?"));
@@ -59,8 +57,9 @@ pub(super) fn mark(schema: &mut Value, field: &str, quoted: &mut Vec<String>) ->
     }
     let has = |keys: [&str; 2]| keys.iter().any(|key| keywords.get(*key).is_some_and(|value| !value.is_boolean()));
     let is_score = has(["minimum", "exclusiveMinimum"]) && has(["maximum", "exclusiveMaximum"]);
-    if has(["enum", "const"]) || (is_score && !ESTIMATES.contains(&field)) {
-        keywords.insert(JUDGMENT.to_owned(), true.into());
+    let marks = [(CHOICE, has(["enum", "const"])), (SCORE, is_score)];
+    for (mark, _) in marks.into_iter().filter(|(_, applies)| *applies) {
+        keywords.insert(mark.to_owned(), true.into());
     }
     Ok(())
 }

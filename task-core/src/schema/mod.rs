@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use jsonschema::Validator;
-use keywords::{JUDGMENT, QUOTES};
+use keywords::{CHOICE, QUOTES, SCORE};
 use serde_json::Value;
 
 use crate::error::Result;
@@ -20,6 +20,8 @@ use crate::{files, invalid, text};
 /// More would only bury the first.
 const MOST_FAULTS: usize = 10;
 const MOST_KEPT: usize = 100;
+/// Bounds on one of these, such as 0 to 1 for `p`, do not make it a matter of opinion.
+const ESTIMATES: [&str; 4] = ["beta", "se", "p", "obs"];
 
 pub struct ResultSchema {
     json: Value,
@@ -114,7 +116,7 @@ impl ResultSchema {
             ));
         }
         let (mut marked, mut quoted) = (json.clone(), Vec::new());
-        keywords::mark(&mut marked, "", &mut quoted)?;
+        keywords::mark(&mut marked, &mut quoted)?;
         let validator = jsonschema::options().should_validate_formats(true).build(&marked).map_err(|error| {
             let place = Some(error.instance_path().as_str()).filter(|place| !place.is_empty());
             let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
@@ -184,7 +186,9 @@ impl ResultSchema {
             let (notes, pointer) = (entry.annotations.value(), entry.instance_location.as_str());
             // What `properties` notes of itself is a list, and what a schema does not know is an object.
             let quotes = notes[QUOTES].as_str().map(str::to_owned);
-            if let Some(value) = result.pointer(pointer).filter(|_| quotes.is_some() || notes[JUDGMENT] == true) {
+            let field = pointer.rsplit('/').find(|part| part.parse::<usize>().is_err()).unwrap_or_default();
+            let is_judgment = notes[CHOICE] == true || (notes[SCORE] == true && !ESTIMATES.contains(&field));
+            if let Some(value) = result.pointer(pointer).filter(|_| quotes.is_some() || is_judgment) {
                 add_leaves(Marked { path: path_of(pointer, result), value, quotes }, &mut leaves);
             }
         }
@@ -249,14 +253,14 @@ mod tests {
     fn judgments_are_found_through_references_and_only_in_the_branch_that_fits() {
         let score = json!({"type": "number", "minimum": 0, "maximum": 1});
         let (schema, ..) = load(json!({
-            "$defs": {"theme": {"properties": {"score": score, "count": {"type": "integer", "minimum": 0}}}},
+            "$defs": {"theme": {"properties": {"score": score, "count": {"type": "integer", "minimum": 0}}}, "unit": score},
             "properties": {
                 "themes": {"items": {"$ref": "#/$defs/theme"}}, "year": {"enum": [1980]}, "p": score,
-                "either": {"anyOf": [score, {"type": "integer"}]},
+                "either": {"anyOf": [score, {"type": "integer"}]}, "se": {"items": {"$ref": "#/$defs/unit"}},
             },
         }))
         .unwrap();
-        let result = json!({"themes": [{"score": 0.5, "count": 3}], "year": 1980, "p": 0.04, "either": 7});
+        let result = json!({"themes": [{"score": 0.5, "count": 3}], "year": 1980, "p": 0.04, "either": 7, "se": [0.1]});
         let mut judgments = schema.judgments(&fields(result));
         judgments.sort();
         assert_eq!(judgments, ["themes[0].score", "year"]);

@@ -28,7 +28,7 @@ impl Source {
     pub(super) fn of(project: &Project, task: &Task, key: &str) -> Result<Self> {
         let value = value_of(task, key).unwrap_or_default();
         let is_input = task.spec.inputs.iter().any(|input| task.fill(input).is_ok_and(|input| input == value));
-        let file = if is_input { files::read_text(&project.path(&value))? } else { None };
+        let file = if is_input { files::read_text(&project.path(task.place(&value)))? } else { None };
         Ok(Self(plain(&file.unwrap_or(value))))
     }
 

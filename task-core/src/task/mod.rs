@@ -159,6 +159,11 @@ impl Task {
         self.own_keys().filter(move |(key, _)| !is_said(key))
     }
 
+    /// Where one of its inputs or outputs lies, from the project's root.
+    pub(crate) fn place(&self, name: &str) -> String {
+        self.work_dir().place(&placeholders::with_home(name))
+    }
+
     /// The spec with every `{{key}}` filled in. In `run` and `check` the values are quoted as data.
     pub fn resolve(&self) -> Result<Spec> {
         placeholders::resolve(self)

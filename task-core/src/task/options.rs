@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::work_dir::WorkDir;
-use super::{Task, placeholders};
+use super::{Spec, Task, placeholders};
 use crate::error::Result;
 use crate::glob::Glob;
 use crate::key::{canonical, is_empty, list, string};
@@ -102,6 +102,14 @@ fn inside_project(pattern: &str) -> Result<String> {
         return Err(invalid!("takes paths inside the project, not {pattern}"));
     }
     key.split('/').try_for_each(|part| Glob::new(part).map(drop)).and(Ok(key))
+}
+
+impl TaskOptions {
+    /// The outputs of `spec`, and the log that its estimates are read from.
+    pub fn files_to_write<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = &'a String> {
+        let log = self.estimates_from.as_ref().and_then(|from| from.file.as_ref());
+        spec.outputs.iter().chain(log.filter(|log| !spec.outputs.contains(log)))
+    }
 }
 
 impl Task {

@@ -94,3 +94,13 @@ fn whole_outputs_come_in_order_as_soon_as_they_can() {
     assert!(fanout.finish().exits(1).stdout == expected, "the outputs differ");
     assert!(project.sh("orchestrator fanout --resume").stdout == expected, "a resumed run prints others");
 }
+
+#[test]
+fn a_list_that_is_refused_leaves_the_earlier_run_as_it_was() {
+    let project = Project::default();
+    project.write("list.csv", "id,run\na,true\nb,true\n");
+    project.ok("orchestrator fanout list.csv");
+    project.write("list.csv", "id,run,table,column\na,true,t.csv,1\nc,true,t.csv,1\n");
+    project.sh("orchestrator fanout --resume").exits(2).says("column");
+    assert_eq!(column(&project.ok("orchestrator task list --fanout last --json").json(), "id"), json!(["a", "b"]));
+}

@@ -214,6 +214,24 @@ fn a_mended_script_makes_its_replays_stale_and_is_proved_again() {
 }
 
 #[test]
+fn a_script_that_is_handed_over_a_second_time_is_still_guarded() {
+    let fake = Fake::start(|request| match (request.turn, asked(request)) {
+        (0, (y, cutoff)) => {
+            let write = if is_first(request) { "[ -e shared.sh ] || cp fit.sh shared.sh; " } else { "" };
+            bash(&format!("{write}bash fit.sh {y} {cutoff}"))
+        }
+        _ => solve(request, FIT, COMMAND),
+    });
+    let project = with_specs(&fake, 5);
+    project.ok(&format!("orchestrator task add specs.csv {IN_WORDS}"));
+    project.drain().exits(0);
+    project.ok("orchestrator task retry r0 r1 r2 r3 r4");
+    project.drain().exits(0);
+    let proof = project.ok("cat .runs/solve-once/*/proof.json").json();
+    assert!(proof["command"]["scripts"]["shared.sh"].is_string(), "{proof}");
+}
+
+#[test]
 fn tasks_with_no_result_are_compared_by_their_outputs_and_an_agents_own_is_kept() {
     for (command, said) in
         [("sort {{file}} > {{file}}.out", "2 of 5 tasks replayed"), ("sort -r {{file}} > {{file}}.out", "one a.out")]

@@ -157,14 +157,14 @@ fn a_teammate_sends_a_rows_input_file_and_runs_its_check() {
     let answers = ["the moon", "first line", "second line"].map(|quote| say(&json!({"quote": quote}).to_string()));
     let fake = Fake::scripted(answers);
     let project = Project::with_model(&fake, Api::Responses);
-    project.write("letter.txt", "The first line.\r\nThe second line.");
+    project.write("post/letter.txt", "The first line.\r\nThe second line.");
     project.write("schema.json", r#"{"properties": {"quote": {"x-quotes": "file"}}}"#);
-    let task = "--id a --title 'Quote {{file}}' --set file=letter.txt --inputs '{{file}}' --tools none";
+    let task = "--id a --title 'Quote {{file}}' --set file=letter.txt --inputs '{{file}}' --tools none --work-dir post";
     project.ok(&format!(
         "orchestrator task add {task} --result-schema schema.json --check 'grep second $DAWNBOARD_RESULT'"
     ));
     project.drain().exits(0);
-    assert_eq!(fake.last().said[0], "Quote letter.txt\n\nThe file letter.txt:\nThe first line.\nThe second line.");
+    assert_eq!(fake.last().said[0], "Quote letter.txt\n\nThe file post/letter.txt:\nThe first line.\nThe second line.");
     assert_eq!(project.task("a")["result"], json!({"quote": "second line"}));
 
     project.write("schema.json", r#"{"properties": {"quote": {"x-quotes": "file", "maxLength": 5}}}"#);

@@ -19,8 +19,8 @@ pub fn private(project: Project, (faults, more): (&str, &str)) -> Project {
 }
 
 const BEFORE: &str = "mkdir -p old/deep remade to-file; for f in a b gone old/deep/x remade/{x,y} to-file/x to-folder mode; \
-    do echo $f >$f; done; ln -s a link";
-const EVERY_CHANGE: &str = r"echo more >>a; sed -i s/b/B/ b; rm -r gone old remade to-file to-folder; mkdir remade to-folder; \
+    do echo $f >$f; done; ln -s a link; ln -s nowhere dangling";
+const EVERY_CHANGE: &str = r"echo more >>a; sed -i s/b/B/ b; rm -r gone dangling old remade to-file to-folder; mkdir remade to-folder; \
     echo new | tee remade/y to-file to-folder/x 'with space' $'not\xffutf8'; mkdir -p new/empty; chmod 755 mode; ln -sf b link";
 
 #[test]
@@ -184,6 +184,27 @@ fn a_copy_shares_large_files_and_never_lets_them_be_written() {
 }
 
 #[test]
+fn moving_a_folder_never_loses_a_large_file_or_a_repository_in_it() {
+    for kind in KINDS {
+        let project = private(Project::default(), kind);
+        project.ok("mkdir data; head -c 17M /dev/zero >data/big; git init -q vendor");
+        project.add(json!([{"id": "file", "run": "mv data old"}, {"id": "git", "run": "mv vendor lib"}]));
+        project.drain();
+        for (id, folders, kept) in
+            [("file", ["data", "old"], "-s FOLDER/big"), ("git", ["vendor", "lib"], "-f FOLDER/.git/HEAD")]
+        {
+            let task = project.task(id);
+            let has_moved = task["state"] == "done";
+            assert!(
+                has_moved || text(&task["reason"]).contains("which a private copy only shares"),
+                "{kind:?}: {task}"
+            );
+            project.ok(&format!("[ {} ]", kept.replace("FOLDER", folders[usize::from(has_moved)])));
+        }
+    }
+}
+
+#[test]
 fn may_change_refuses_other_changes_and_tells_the_agent() {
     for kind in &KINDS[..2] {
         let fake = Fake::scripted([
@@ -219,6 +240,35 @@ fn a_result_goes_stale_by_what_was_read_with_no_inputs_declared() {
         assert_eq!(project.status()["stale"], json!({}), "{kind:?}");
         project.write("data/used", "345");
         assert_eq!(project.status()["stale"], json!({"fit": ["the file data/used changed"]}), "{kind:?}");
+    }
+}
+
+#[test]
+fn a_file_that_is_opened_for_writing_and_only_read_is_learned() {
+    let project = private(Project::default(), KINDS[0]);
+    project.write("query.py", "print(open('data.db', 'r+').read())");
+    project.write("data.db", "1");
+    project.add(json!({"id": "t", "run": "python3 query.py"}));
+    project.drain().exits(0);
+    project.write("data.db", "22");
+    assert_eq!(project.status()["stale"], json!({"t": ["the file data.db changed"]}));
+}
+
+#[test]
+fn an_agents_new_repository_lands_only_with_no_hook_or_setting_that_runs_a_program() {
+    for (more, refused) in [
+        ("git config user.name a", None),
+        ("touch .git/hooks/pre-commit", Some(".git/hooks/pre-commit")),
+        ("git config core.fsmonitor x", Some(".git/config")),
+    ] {
+        let fake = Fake::start(
+            move |request| if request.turn == 0 { bash(&format!("git init -q; {more}")) } else { say("done") },
+        );
+        let project = private(Project::with_model(&fake, Api::Chat), KINDS[0]);
+        project.add(json!({"title": "t", "max_attempts": 1}));
+        let output = project.drain();
+        assert_eq!(project.has(".git"), refused.is_none(), "{more}: {output:?}");
+        assert!(refused.is_none_or(|name| fake.last().mentions(&format!("it changed what is protected: {name}"))));
     }
 }
 
@@ -319,4 +369,17 @@ fn clean_keeps_the_evidence_of_a_current_result_and_young_undo_data() {
         .says("-mine");
     project.ok("orchestrator verify");
     project.sh("orchestrator task undo agent").exits(2).says("no longer kept");
+}
+
+#[test]
+fn clean_leaves_a_rerun_that_is_running() {
+    let project = Project::default();
+    project
+        .add(json!({"id": "t", "run": "[ ! -e ~/hold ] || { touch ~/held; until [ -e ~/go ]; do sleep 0.05; done; }"}));
+    project.drain().exits(0);
+    project
+        .ok("touch ~/hold; orchestrator verify --rerun & until [ -e ~/held ]; do sleep 0.05; done
+        orchestrator clean --older-than 0; touch ~/go; wait $!")
+        .says("nothing to remove");
+    project.ok("orchestrator clean --older-than 0").says("rerun");
 }

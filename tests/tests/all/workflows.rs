@@ -57,7 +57,9 @@ fn the_demo_gives_the_right_tables_and_leaves_the_decision() {
 fn the_demo_with_agents_gives_the_work_in_words() {
     let fake = Fake::start(|request| {
         let detail = |key: &str| request.said[0].lines().find_map(|line| line.strip_prefix(key)).unwrap().trim();
-        let [y, x, controls, keep] = ["outcome:", "regressor:", "controls:", "subset:"].map(detail);
+        let [controls, keep] = ["controls:", "subset:"].map(detail);
+        let words: Vec<&str> = detail("Regress ").split(' ').collect();
+        let (y, x) = (words[0], words[2]);
         if request.turn == 0 {
             bash(&format!("python3 estimate.py {y} {x} --controls '{controls}' --keep '{keep}'"))
         } else {

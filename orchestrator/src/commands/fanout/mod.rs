@@ -166,9 +166,9 @@ impl Args {
         };
         let left: Vec<&Task> = tasks.iter().filter(is_left).collect();
         let adding = Adding { update: true, dry_run: false, allow_cycles: true };
-        if earlier.is_none() {
-            board.add(tasks, Adding { dry_run: true, ..adding })?;
-        }
+        // On an empty board, so that a list that is refused leaves an earlier run as it was.
+        let empty = Board::open_private(&app.project, &fanouts::folder(&app.project, &files::unique_name()))?;
+        empty.add(tasks, Adding { dry_run: true, ..adding })?;
         if self.dry_run {
             selection::show(&left, self.json);
             return Ok(exit::OK);
