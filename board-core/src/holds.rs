@@ -138,8 +138,7 @@ impl Holds {
     }
 
     fn describe(&self, first: &streak::Failure, length: usize) -> String {
-        let mut lines = first.reason.lines().map(|line| text::clip(line.trim(), 200));
-        let why = text::line(&text::join(lines.next().into_iter().chain(lines.next_back()), " … "));
+        let why = text::line(&text::cause(&first.reason));
         let id = text::shell_word(first.task.as_str());
         let flag = self.fanout.as_ref().map(|id| format!(" --fanout {id}")).unwrap_or_default();
         let (what, cure) = match (&first.gist, &self.fanout) {

@@ -54,6 +54,14 @@ impl Group<'_> {
         screen::list_first(self.tasks.iter().map(|task| &task.id), 3)
     }
 
+    /// The task whose error is shown, where the others' differ in their values.
+    pub fn example(&self) -> Option<&TaskId> {
+        let last_words = |task: &Task| text::cause(task.progress.reason.as_deref().unwrap_or_default());
+        let (first, shown) = (self.first(), last_words(self.first()));
+        let is_failure = first.progress.blocked_kind == Some(BlockedKind::Failed);
+        (is_failure && self.tasks.iter().any(|task| last_words(task) != shown)).then_some(&first.id)
+    }
+
     /// The other ways in which the question was put. Whoever answers them all should know that there are some.
     pub fn other_wordings(&self) -> Vec<&str> {
         let asked = self.tasks.iter().filter(|task| task.progress.blocked_kind == Some(BlockedKind::Question));

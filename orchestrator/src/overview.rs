@@ -241,8 +241,9 @@ impl Overview {
                         screen::list_first(others.iter().map(|words| screen::fit(words, 100)), 2)
                     ),
                 };
+                let example = group.example().map(|id| format!(", as in {id}")).unwrap_or_default();
                 format!(
-                    "{} ({}): {}{others}  ->  {}",
+                    "{} ({}{example}): {}{others}  ->  {}",
                     group.ids(),
                     task.progress.word(),
                     screen::fit(&why, 200),

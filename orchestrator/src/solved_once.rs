@@ -21,11 +21,7 @@ pub fn describe(group: &GroupSummary, language: Language) -> String {
         format!("{replayed} of {} replayed, and {by_agents} done by agents.{saving}", text::count(*tasks, "task")),
         format!("{tasks} 项任务中重放 {replayed} 项，智能体完成 {by_agents} 项。{saving}"),
     );
-    // The end of a failure is usually its cause.
-    let why = group
-        .stopped
-        .as_ref()
-        .map(|why| text::join(why.lines().next().into_iter().chain(why.lines().skip(1).last()), " … "));
+    let why = group.stopped.as_deref().map(text::cause);
     let words = match why {
         None => counts,
         Some(why) if group.accepted => {

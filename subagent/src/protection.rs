@@ -1,7 +1,6 @@
 //! What keeps the project safe on this machine, and where that falls short, for a person to hear before the night.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use task_core::settings::SandboxMode;
 use task_core::{Project, ProjectSettings, Repository, Result, Task, TaskOptions, files};
@@ -9,7 +8,8 @@ use task_core::{Project, ProjectSettings, Repository, Result, Task, TaskOptions,
 use crate::mcp::{self, PREFIX, safe_name};
 use crate::sandbox::{Backend, Found};
 use crate::tools::Subsets;
-use crate::workspace::{self, View, Wants};
+pub use crate::workspace::abandoned_views;
+use crate::workspace::{View, Wants};
 
 /// What confines agents' commands here, if anything can.
 pub fn sandbox_name() -> Option<&'static str> {
@@ -34,11 +34,6 @@ pub fn describe_views(project: &Project, settings: &ProjectSettings) -> Result<(
         limits.push("`commit` is set, but the project is in no git repository".to_owned());
     }
     Ok((kind, limits))
-}
-
-/// The folders of views whose owners were killed.
-pub fn abandoned_views(project: &Project) -> Vec<PathBuf> {
-    workspace::abandoned_views(project)
 }
 
 /// Whether the task asks for a private view, or the settings do for it.

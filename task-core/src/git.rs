@@ -36,12 +36,17 @@ impl Repository {
     }
 }
 
-/// Makes git pass over one of Dawnboard's own folders. A file that is already there is the user's to edit.
-pub(crate) fn ignore(folder: &Path, except: &str) {
-    let path = folder.join(".gitignore");
-    if !path.exists() && folder.is_dir() {
-        // A project on a full or read-only disk works without it.
-        let _ = files::replace(&path, format!("# Dawnboard's own files\n*\n{except}").as_bytes());
+impl Project {
+    /// Keeps git from adding or cleaning away the one of Dawnboard's own folders that holds `path`. A `.gitignore` that
+    /// is already there is the user's to edit.
+    pub fn keep_out_of_git(&self, path: &Path) {
+        let Some(top) = path.strip_prefix(self.root()).ok().and_then(|inside| inside.iter().next()) else { return };
+        let (folder, except) = (self.path(top), if top == ".team" { "!*/\n!identity.md\n" } else { "" });
+        if folder.is_dir() && !folder.join(".gitignore").exists() {
+            // A project on a full or read-only disk works without it.
+            let _ =
+                files::replace(&folder.join(".gitignore"), format!("# Dawnboard's own files\n*\n{except}").as_bytes());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
-use crate::{files, git, invalid};
+use crate::{files, invalid};
 
 /// The project folder, and where things live in it.
 #[derive(Clone, Debug)]
@@ -40,13 +40,6 @@ impl Project {
 
     pub fn runs(&self) -> PathBuf {
         self.path(".runs")
-    }
-
-    /// Keeps git from adding or cleaning away the one of Dawnboard's own folders that holds `path`.
-    pub fn keep_out_of_git(&self, path: &Path) {
-        if let Some(top) = path.strip_prefix(&self.root).ok().and_then(|inside| inside.iter().next()) {
-            git::ignore(&self.path(top), if top == ".team" { "!*/\n!identity.md\n" } else { "" });
-        }
     }
 
     /// A path as it is stored and shown: relative where it can be, so that the project may be moved.

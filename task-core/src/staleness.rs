@@ -78,6 +78,21 @@ impl Task {
     pub fn named_paths(&self, project: &Project) -> Vec<String> {
         self.resolve().map(|resolved| named_by(project, self, &resolved).into_keys().collect()).unwrap_or_default()
     }
+
+    /// A script that its `run` would start, and that is not there.
+    pub fn missing_script(&self, project: &Project) -> Option<String> {
+        let is_script = |name: &str| {
+            let endings = [".py", ".r", ".do", ".sh", ".jl"];
+            !name.contains(['$', '~', '*']) && endings.iter().any(|ending| name.to_lowercase().ends_with(ending))
+        };
+        let run = self.resolve().ok()?.run?;
+        let named = project_paths(project, self, &run).filter(|(name, how)| *how == Use::Run && is_script(name));
+        let (there, missing): (Vec<String>, Vec<String>) =
+            named.map(|(name, _)| name).partition(|name| project.path(name).exists());
+        // One word may stand for several paths, as after a `cd`, or if it has a space.
+        let is_found = |name: &str| there.iter().any(|other| other.ends_with(name.rsplit('/').next().unwrap_or(name)));
+        missing.into_iter().find(|name| !is_found(name))
+    }
 }
 
 /// What a task with no declared product rested on, since any of that may have changed what it did.

@@ -44,6 +44,14 @@ pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     format!("{}\n[… {} bytes cut …]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
+/// A failure's first line and its last, which usually has the cause. R adds lines after that which say nothing.
+pub fn cause(failure: &str) -> String {
+    let mut lines = failure.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_telling = |line: &&str| !["Execution halted", "停止执行", "Calls: "].iter().any(|end| line.starts_with(end));
+    let first = lines.next();
+    join(first.into_iter().chain(lines.rfind(is_telling)).map(|line| clip(line, 300)), " … ")
+}
+
 /// A JSON value as a person would type it: strings bare, null empty.
 pub fn of_value(value: &Value) -> Cow<'_, str> {
     match value {

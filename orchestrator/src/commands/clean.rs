@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use subagent::{INVENTED_FILE, RUNNING_FILE, protection};
 use task_core::changes::{Changes, Landing, Stage};
-use task_core::{Lock, Project, Result, Span, State, Task, exit, files, note, say, text};
+use task_core::{Lock, Project, Result, Span, State, Task, exit, files, invalid, note, say, text};
 
 use crate::app::App;
 use crate::{fanouts, screen};
@@ -20,7 +20,7 @@ pub struct Args {
     /// Only list what would go
     #[arg(long)]
     dry_run: bool,
-    /// Keep undo data, and the files of failed attempts, until they are this old; 0 keeps none
+    /// Keep undo data, and the files of failed attempts, until they are this old, such as 2d; 0 keeps none
     #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = age)]
     older_than: Duration,
     /// Print JSON
@@ -30,7 +30,12 @@ pub struct Args {
 
 fn age(text: &str) -> Result<Duration> {
     let is_zero = text.trim_end_matches(['s', 'm', 'h', 'd']) == "0";
-    if is_zero { Ok(Duration::ZERO) } else { text.parse().map(|Span(age)| age) }
+    match text.parse::<f64>() {
+        _ if is_zero => Ok(Duration::ZERO),
+        // Elsewhere a bare number is seconds, but here it is likely meant as days, and what goes is gone.
+        Ok(_) => Err(invalid!("give it a unit, as in {text}d or {text}h")),
+        Err(_) => text.parse().map(|Span(age)| age),
+    }
 }
 
 #[derive(Serialize)]

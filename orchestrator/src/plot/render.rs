@@ -12,6 +12,7 @@ use super::canvas::FONTS;
 /// SVG has 96 units to the inch, and journals ask for 300 dots.
 const UNITS: f32 = 96.0;
 const DOTS: f32 = 300.0;
+const PDF_VERSION: &[u8] = b"%PDF-1.5";
 /// Tried for what the first font lacks, before any font that happens to have it.
 const FALLBACKS: [&str; 7] = [
     "DejaVu Sans",
@@ -90,7 +91,10 @@ pub fn convert(svg: String, format: Format) -> Result<Vec<u8>> {
         let outlined = parse(&tree.to_string(&usvg::WriteOptions::default()), &options)?;
         let pdf =
             svg2pdf::to_pdf(&outlined, svg2pdf::ConversionOptions::default(), svg2pdf::PageOptions { dpi: UNITS });
-        return pdf.map_err(|error| invalid!("cannot make the PDF: {error}"));
+        let mut pdf = pdf.map_err(|error| invalid!("cannot make the PDF: {error}"))?;
+        // It uses nothing newer, and pdflatex warns of any version above its own.
+        pdf[..PDF_VERSION.len()].copy_from_slice(PDF_VERSION);
+        return Ok(pdf);
     }
     let scale = DOTS / UNITS;
     let (width, height) = (tree.size().width() * scale, tree.size().height() * scale);

@@ -133,6 +133,9 @@ impl Report {
                 let said =
                     if task.is_decision() { task.shown().spec.description } else { task.progress.reason.clone() };
                 let others = language.other_wordings(group.other_wordings().len());
+                let example =
+                    group.example().map(|id| language.pick(format!(", as in {id}"), format!("，以 {id} 为例")));
+                let others = example.unwrap_or(others);
                 (format!("{}{others}: {}", group.ids(), said.unwrap_or_default()), Some(group.remedy()))
             };
             overview.groups(kinds).iter().map(item).collect()
@@ -180,10 +183,8 @@ impl Report {
         for Section { title, items } in self.sections() {
             lines.push(format!("{title}{}", language.pick(":", "：")));
             for (words, command) in items.iter().take(MOST_ITEMS) {
-                // The end of a failure is usually its cause.
-                let ending = words.lines().next().into_iter().chain(words.lines().skip(1).last());
                 lines.extend(
-                    screen::wrap(&text::join(ending, " … "), width - 2).iter().take(2).map(|line| format!("  {line}")),
+                    screen::wrap(&text::cause(words), width - 2).iter().take(2).map(|line| format!("  {line}")),
                 );
                 lines.extend(command.iter().map(|command| format!("    {command}")));
             }

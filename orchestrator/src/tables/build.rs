@@ -91,7 +91,19 @@ impl<'a> Builder<'a> {
             numbers.any(|number| number.is_some_and(|number| cells::is_halfway(number, self.digits(name))))
         };
         let halfway = names.iter().filter(is_rounded_twice).map(|name| &name.written);
+        // One value may really end in a zero, but hardly all of a column's.
+        let is_padded = |entry: &&Entry| {
+            let shown = names.iter().filter_map(|name| Some((&entry.estimate(name)?.term, self.digits(name))));
+            let values = shown.flat_map(|(term, digits)| [term.beta, term.se].map(|value| Some((value?, digits))));
+            let values: Vec<_> = values.flatten().collect();
+            values.len() > 1 && values.into_iter().all(|(value, digits)| cells::is_padded(value, digits))
+        };
+        let padded = self.results.present().filter(|entry| !entry.text("program").is_empty()).filter(is_padded);
         let kinds = [
+            (
+                "the program seems to have printed fewer digits than are shown; print more, or lower --digits, for",
+                screen::list_first(padded.map(|entry| &entry.column.id), 10),
+            ),
             (
                 "a printed value lies halfway, so its last digit may be one off; show one more with --digits for",
                 screen::list_first(halfway, 10),

@@ -30,12 +30,19 @@ pub fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate> + Clone) 
     (USUAL_DIGITS..MOST_DIGITS).find(|digits| !are_too_few(*digits, estimates.clone())).unwrap_or(MOST_DIGITS)
 }
 
+fn decimals(number: f64) -> String {
+    number.to_string().split_once('.').map(|(_, decimals)| decimals.to_owned()).unwrap_or_default()
+}
+
 /// Whether it was printed with one digit more, a 5, which leaves open the way to round.
 pub fn is_halfway(number: f64, digits: usize) -> bool {
-    number
-        .to_string()
-        .split_once('.')
-        .is_some_and(|(_, decimals)| decimals.len() == digits + 1 && decimals.ends_with('5'))
+    let decimals = decimals(number);
+    decimals.len() == digits + 1 && decimals.ends_with('5')
+}
+
+/// Whether showing it takes zeros at the end, which may not have been printed.
+pub fn is_padded(number: f64, digits: usize) -> bool {
+    decimals(number).len() < digits
 }
 
 /// Whether rounding makes it look like zero.

@@ -45,7 +45,7 @@ impl Name {
     }
 }
 
-/// The variable and the level in `1.union`, `year::82` or `C(x)[T.1]`.
+/// The variable and the level in `1.union`, `year::82`, `factor(x)2` or `C(x)[T.1]`.
 fn factor(part: &str) -> Option<(&str, &str)> {
     let stata = || {
         part.split_once('.')
@@ -57,7 +57,11 @@ fn factor(part: &str) -> Option<(&str, &str)> {
         let treated = level.strip_prefix("T.");
         (inner.is_some() || treated.is_some()).then(|| (inner.unwrap_or(variable), treated.unwrap_or(level)))
     };
-    stata().map(|(level, variable)| (variable, level)).or_else(patsy).or_else(|| part.split_once("::"))
+    let r = || {
+        let inner = part.strip_prefix("as.").unwrap_or(part).strip_prefix("factor(")?;
+        inner.split_once(')').filter(|(variable, level)| !variable.contains('(') && !level.is_empty())
+    };
+    stata().map(|(level, variable)| (variable, level)).or_else(patsy).or_else(r).or_else(|| part.split_once("::"))
 }
 
 /// A name in any spelling, a factor with all its levels, or a glob in which only `*` and `?` are special.
@@ -146,6 +150,8 @@ mod tests {
             ("reg*", "region2", true),
             ("year", "2001.year", true),
             ("year", "C(year)[T.2001]", true),
+            ("region*", "factor(region)2", true),
+            ("year", "as.factor(year)2001", true),
             ("year", "year::82:x", false),
             ("C(x)[T.1]", "C(x)[T.1]", true),
             ("工?", "工会", true),

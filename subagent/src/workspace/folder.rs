@@ -44,7 +44,7 @@ impl Drop for ViewFolder {
 }
 
 /// The folders of views whose owners were killed.
-pub(crate) fn abandoned_views(project: &Project) -> Vec<PathBuf> {
+pub fn abandoned_views(project: &Project) -> Vec<PathBuf> {
     let views = project.path(Paths::VIEWS);
     let mut names: Vec<String> = files::list(&views).into_iter().flatten().collect();
     let lock = if names.is_empty() { None } else { files::open_to_append(&lock_path(project)).ok() };

@@ -15,7 +15,8 @@ mod view;
 mod watch;
 
 pub(crate) use copy::Wants;
-pub(crate) use folder::{abandoned_views, tidy};
+pub use folder::abandoned_views;
+pub(crate) use folder::tidy;
 pub(crate) use layer::Entry;
 pub(crate) use moment::{Moment, lock_landing};
 pub(crate) use review::Review;

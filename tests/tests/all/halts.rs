@@ -41,7 +41,7 @@ fn five_like_failures_halt_the_agents_through_a_restart_until_one_command_retrie
     assert_eq!(status["counts"], json!({"pending": 7, "in_progress": 0, "done": 1, "blocked": 5}));
     assert_eq!(status["halt"]["waiting"], 7);
     assert_eq!(column(&status["causes"], "tasks"), json!([["d0", "d1", "d2", "d3", "d4"]]));
-    let report = project.ok("orchestrator report").says("d0, d1, d2 (+2): ").stdout;
+    let report = project.ok("orchestrator report").says("d0, d1, d2 (+2), as in d0: ").stdout;
     assert_eq!(report.matches("    orchestrator task retry").count(), 1, "{report}");
     project.sh("orchestrator wait").exits(1);
 

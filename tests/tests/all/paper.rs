@@ -145,3 +145,24 @@ fn the_page_for_many_specifications_has_a_curve_that_links_to_each() {
     assert_eq!(page.matches("fill-opacity=\"0\"").count(), 30);
     assert!(page.contains("<div class=\"wide long\">"), "{page}");
 }
+
+#[test]
+fn an_output_never_replaces_its_own_data_and_says_when_it_will_be_replaced() {
+    let project = finished();
+    project.sh("orchestrator table t.csv -o beta").exits(2).says("beta is read by the task a");
+    assert_eq!(project.read("beta"), "0.25");
+    project
+        .ok("orchestrator table t.csv -o t.md --save; orchestrator table t.csv -o t.md --digits 1")
+        .says("--save keeps these");
+}
+
+#[test]
+fn digits_that_were_never_printed_are_pointed_out() {
+    let project = Project::default();
+    let log = "Coefficients:\n            Estimate Std. Error t value Pr(>|t|)\n(Intercept)  2108.22      12.06 174.880  < 2e-16\nunion         -77.56      19.55  -3.968 7.37e-05\n";
+    project.write("fit.log", log);
+    project.add(json!({"id": "a", "run": "cat fit.log", "estimates_from": "output", "table": "t.csv"}));
+    project.drain().exits(0);
+    project.ok("orchestrator table t.csv").says("printed fewer digits than are shown");
+    assert_eq!(project.ok("orchestrator table t.csv --digits 2").stderr, "");
+}

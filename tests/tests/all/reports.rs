@@ -120,3 +120,27 @@ fn a_trial_does_one_task_and_projects_the_rest() {
         fake.count() == 1 && fake.last().mentions("The trial's identity.") && project.status()["counts"]["done"] == 1
     );
 }
+
+#[test]
+fn a_newcomers_slips_are_named_before_the_night() {
+    let project = Project::default();
+    project.ok("mkdir code; touch 'code/my fit.R'");
+    project
+        .ok("orchestrator task add --each y=u,v --run 'Rscript nothere.R $y' --table t.tex")
+        .says("write it as {{y}}")
+        .says("will hold CSV");
+    project.add(json!({"id": "fine", "run": "cd code && Rscript 'my fit.R'"}));
+    project.sh("orchestrator check").says("u, v would run nothere.R, which the project does not have");
+    project.sh("orchestrator clean --older-than 1").exits(2).says("give it a unit, as in 1d");
+}
+
+#[test]
+fn the_report_shows_rs_own_error_and_whose_it_is() {
+    let project = Project::default();
+    let run = r#"printf 'Error: object %s not found\nCalls: lm -> eval\nExecution halted\n' {{y}}; false"#;
+    project.add(json!([{"id": "a", "y": "wage", "run": run}, {"id": "b", "y": "hours", "run": run}]));
+    project.drain().exits(1);
+    project
+        .ok("orchestrator report")
+        .says("a, b, as in a: the command exited with status 1 … Error: object wage not found");
+}

@@ -5,7 +5,7 @@ use task_core::{Settings, State, Task, exit, text};
 
 use super::{Findings, Level, paths};
 use crate::overview::open_tasks;
-use crate::{hidden_failures, screen};
+use crate::{screen, slips};
 
 pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, findings: &mut Findings) {
     let tasks = &scan.tasks;
@@ -47,8 +47,8 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
     paths::examine(board.project(), tasks, findings);
     examine_slots(board, tasks, findings);
     let to_run = tasks.iter().filter(|task| task.progress.state == State::Pending);
-    if let Some(warning) = hidden_failures::warning(board.project(), to_run) {
-        findings.add(Level::Warning, "shell", warning);
+    for (kind, warning) in slips::warnings(board.project(), to_run) {
+        findings.add(Level::Warning, kind, warning);
     }
 }
 

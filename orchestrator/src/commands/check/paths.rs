@@ -56,6 +56,7 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
     }
 
     examine_work_dirs(project, tasks, findings);
+    examine_scripts(project, tasks, findings);
 
     let mut shared = BTreeMap::<String, Vec<&TaskId>>::new();
     for (output, tasks) in &writers.0 {
@@ -88,6 +89,20 @@ fn examine_work_dirs(project: &Project, tasks: &[Task], findings: &mut Findings)
             if tasks.iter().any(|task| task.spec.blocked_by.is_empty()) { Level::Problem } else { Level::Warning };
         let ids = screen::list_first(tasks.iter().map(|task| &task.id), 5);
         findings.add(level, "inputs", format!("{} is not a folder, and is the `work_dir` of {ids}", folder.display()));
+    }
+}
+
+/// A task that waits for another may be given its script by that one.
+fn examine_scripts(project: &Project, tasks: &[Task], findings: &mut Findings) {
+    let mut missing = BTreeMap::<String, Vec<&TaskId>>::new();
+    for task in tasks.iter().filter(|task| task.progress.state == State::Pending && task.spec.blocked_by.is_empty()) {
+        if let Some(script) = task.missing_script(project) {
+            missing.entry(script).or_default().push(&task.id);
+        }
+    }
+    if !missing.is_empty() {
+        let (scripts, ids) = (screen::list_first(missing.keys(), 5), screen::list_first(missing.values().flatten(), 5));
+        findings.add(Level::Warning, "inputs", format!("{ids} would run {scripts}, which the project does not have"));
     }
 }
 

@@ -25,7 +25,7 @@ use crate::app::App;
 use crate::language::Language;
 use crate::lead::pool_width;
 use crate::overview::outcome_line;
-use crate::{fanouts, hidden_failures, input, safeguards, screen, solved_once};
+use crate::{fanouts, input, safeguards, screen, slips, solved_once};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
@@ -181,7 +181,7 @@ impl Args {
         flags.save(&folder, &source, listed_in)?;
         board.add(tasks, adding)?;
         note!("fan-out {id}");
-        if let Some(warning) = hidden_failures::warning(&app.project, tasks) {
+        for (_, warning) in slips::warnings(&app.project, tasks) {
             note!("warning: {warning}");
         }
         for warning in board.disk_warning().into_iter().chain(safeguards::outside_views(&app.project, tasks)) {

@@ -50,6 +50,19 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     Ok(())
 }
 
+/// A slip of the hand must not put a table in place of its own data or script.
+fn check_not_read(source: &Source, table: &str, real: &Path) -> Result<()> {
+    let (name, results) = (source.board.project().relative(real), source.find(table)?);
+    let reads_it = |task: &Task| {
+        let mut named = task.progress.meta.record.basis.iter().flat_map(|basis| basis.named_files());
+        named.any(|file| file == name) || task.shown().spec.inputs.iter().any(|input| Task::table_key(input) == name)
+    };
+    match results.present().find(|entry| reads_it(entry.task)) {
+        Some(entry) => Err(invalid!("{name} is read by the task {}; choose another name", entry.column.id)),
+        None => Ok(()),
+    }
+}
+
 impl Args {
     /// Writes the file, and with `--save` notes how. `table` is the path of the table that it shows.
     pub fn deliver(&self, app: &App, source: &Source, table: &str, written: &Written, grammar: Grammar) -> Result<()> {
@@ -57,12 +70,17 @@ impl Args {
             note!("warning: {warning}");
         }
         let Some(path) = &self.output else { return print(&written.bytes) };
+        let real = real_path(path)?;
+        check_not_read(source, table, &real)?;
+        let name = app.project.relative(&real);
         if self.save {
             app.require_person("save an output")?;
-            let real = real_path(path)?;
             check_free(source, &real)?;
             files::replace(&real, &written.bytes)?;
-            return save(&app.project, &app.project.relative(&real), typed(grammar(), table));
+            return save(&app.project, &name, typed(grammar(), table));
+        }
+        if ProjectSettings::load(&app.project).is_ok_and(|settings| settings.saved.contains_key(&name)) {
+            note!("warning: {name} is saved, so it will be written again with the saved options; --save keeps these");
         }
         if path.exists() && !path.is_file() {
             return std::fs::write(path, &written.bytes).at("write", path);

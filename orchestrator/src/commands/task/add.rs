@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use board_core::{Added, Adding, Board, Team};
 use serde::Serialize;
 use serde_json::json;
-use task_core::{Fields, Result, Task, exit, files, invalid, note, say, text};
+use task_core::{Fields, Result, State, Task, exit, files, invalid, note, say, text};
 use teammate::{TableWriter, remarks};
 
 use super::members::Members;
 use super::row_ids::RowIds;
-use crate::{hidden_failures, input, screen, team_control};
+use crate::{input, screen, slips, team_control};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -253,12 +253,19 @@ impl Args {
             if let Some(warning) = team_control::hold_warning(board) {
                 note!("warning: {warning}");
             }
+            let mut updated = tasks.iter().zip(&added).filter(|(_, added)| **added == Added::Updated);
+            if updated
+                .any(|(task, _)| matches!(board.get(&task.id), Ok(Some(old)) if old.progress.state == State::Done))
+            {
+                note!("what was done does not run again by itself; `orchestrator task retry --stale` does that");
+            }
             for remark in remarks::decisions(board, &tasks) {
                 note!("{remark}");
             }
         }
         let changed = tasks.iter().zip(&added).filter(|(_, added)| **added != Added::Unchanged).map(|(task, _)| task);
-        for warning in hidden_failures::warning(board.project(), changed).into_iter().chain(board.disk_warning()) {
+        let slips = slips::warnings(board.project(), changed).into_iter().map(|(_, warning)| warning);
+        for warning in slips.chain(board.disk_warning()) {
             note!("warning: {warning}");
         }
         Ok(exit::OK)
