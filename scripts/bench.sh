@@ -5,9 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-for peer in parallel tsp bwrap openssl; do
-  command -v $peer >/dev/null || die "$peer is missing; on Debian: apt-get install parallel task-spooler bubblewrap openssl"
-done
+need 'command -v parallel:parallel' 'command -v tsp:task-spooler' 'command -v openssl:openssl' 'type -P time:time'
 cd "$repo"
 cargo build --quiet --locked --profile dist --workspace --bins
 echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -n 1)"

@@ -1,7 +1,6 @@
 //! Released names that have since changed. They stay, so that programs written against them keep building.
 
 // An alias could not carry imported variants.
-#[doc(hidden)]
 pub use crate::board_watcher::ClaimResult as Next;
 
 #[deprecated(note = "renamed to `BoardWatcher`")]

@@ -5,7 +5,6 @@ use std::process::Stdio;
 
 use dawnboard_tests::fake::{Api, Fake, Request, say};
 use dawnboard_tests::{Project, wait_until};
-use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::json;
 
 use crate::{median, range, timed};
@@ -40,17 +39,18 @@ fn assert_all_done(project: &Project) {
     assert_eq!(project.table("out.csv").iter().filter(|row| row[2] == "bug").count(), ROWS);
 }
 
-/// The memory is the most that any child of this process has had, so run this part by itself.
 pub(crate) fn typed() {
     let (mut rates, mut kept) = (Vec::new(), Vec::new());
     for _ in 0..3 {
         let (fake, project) = with_rows();
-        rates.push(ROWS as f64 / timed(&project, &format!("{FANOUT} &>log")));
+        // A direct child would inherit this process's peak of memory.
+        rates.push(ROWS as f64 / timed(&project, &format!("command time -f %M -o peak {FANOUT} &>log")));
         assert_all_done(&project);
         assert_eq!(fake.count(), ROWS);
         kept.push(project);
     }
-    let megabytes = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() as f64 * 1024.0 / 1e6;
+    let peak = |project: &Project| project.read("peak").trim().parse::<f64>().unwrap() * 1024.0 / 1e6;
+    let megabytes = kept.iter().map(peak).fold(0.0, f64::max);
     println!("{ROWS} rows of 900 bytes: {:.0} a second ({}), {megabytes:.0} MB at most", median(&rates), range(&rates));
 
     let (fake, project) = with_rows();
