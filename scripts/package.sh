@@ -20,7 +20,7 @@ name=dawnboard-$(orchestrator --version | cut -d' ' -f2)-$(uname -sm | tr 'A-Z '
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 DAWNBOARD_BIN=$DAWNBOARD_BIN "$repo/scripts/install.sh" "$stage/$name" >/dev/null
-cp -R "$repo"/{README.md,LICENSE,docs} "$stage/$name/"
+cp -R "$repo"/{README.md,LICENSE,docs,examples} "$stage/$name/"
 mkdir -p "$out"
 tar -C "$stage" -czf "$out/$name.tar.gz" "$name"
 echo "$out/$name.tar.gz"

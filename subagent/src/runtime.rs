@@ -19,6 +19,7 @@ use crate::{mcp, process, sandbox, warnings, workspace};
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or to set up a
 /// sandbox, it never returns.
 pub fn start() -> Keys {
+    task_core::os::keep_lookups_built_in();
     process::guard_if_asked(workspace::tidy);
     sandbox::help_if_asked();
     sandbox::init_if_asked();

@@ -194,6 +194,21 @@ pub fn take_variable(name: &str) -> Option<String> {
     Some(value)
 }
 
+/// A static C library would load the system's own modules to find a host or a user, and they may be of another version.
+/// This keeps it to what it has built in. Call it before any thread starts.
+pub fn keep_lookups_built_in() {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        }
+        for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files"), (c"group", c"files")] {
+            // SAFETY: both are C strings that last for good, and no lookup is under way.
+            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+        }
+    }
+}
+
 /// Lifts the soft limit on open files, since a wide pool holds several for each subagent.
 /// Returns the limit now in force.
 pub fn raise_file_limit(wanted: u64) -> u64 {
