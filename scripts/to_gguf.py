@@ -1,5 +1,6 @@
-"""Converts a dense Granite model, 3.3 or 4.0, from safetensors to an 8-bit GGUF, since conda-forge's llama.cpp ships no converter.
+"""Converts a dense Granite model, 3.3 or 4.0, from safetensors to an 8-bit GGUF.
 
+conda-forge's llama.cpp ships no converter.
 usage: to_gguf.py MODEL_FOLDER OUT.gguf
 """
 
