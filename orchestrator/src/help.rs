@@ -1,6 +1,6 @@
 //! `--help`, with the commands grouped by what the user wants to do. Clap itself has one heading for them all.
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, Parser};
 
 const GROUPS: [(&str, &[&str]); 6] = [
@@ -34,10 +34,22 @@ fn grouped(program: Command) -> Command {
         .mut_subcommands(|command| command.hide(true))
 }
 
+/// Suggests `team start` for `start`, since clap looks for a like name at one level only.
+fn with_nested_suggestion(mut error: clap::Error, program: &Command) -> clap::Error {
+    let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) else { return error };
+    let parents = program.get_subcommands().filter(|parent| parent.find_subcommand(typed).is_some());
+    let meant: Vec<String> = parents.map(|parent| format!("{} {typed}", parent.get_name())).collect();
+    if !meant.is_empty() {
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(meant));
+    }
+    error
+}
+
 /// Parses the command line. The groups are laid out only if help is asked for.
 pub fn parse<Cli: Parser>() -> Cli {
     Cli::try_parse().unwrap_or_else(|error| match error.kind() {
         ErrorKind::DisplayHelp => grouped(Cli::command()).try_get_matches().err().unwrap_or(error).exit(),
+        ErrorKind::InvalidSubcommand => with_nested_suggestion(error, &Cli::command()).exit(),
         _ => error.exit(),
     })
 }

@@ -135,6 +135,14 @@ fn a_newcomers_slips_are_named_before_the_night() {
 }
 
 #[test]
+fn a_command_typed_without_its_group_is_pointed_to() {
+    let project = Project::default();
+    project.sh("orchestrator start").exits(2).says("'team start'");
+    project.sh("orchestrator add tasks.csv").exits(2).says("'task add'");
+    project.sh("orchestrator stats").exits(2).says("'status'");
+}
+
+#[test]
 fn the_report_shows_rs_own_error_and_whose_it_is() {
     let project = Project::default();
     let run = r#"printf 'Error: object %s not found\nCalls: lm -> eval\nExecution halted\n' {{y}}; false"#;
