@@ -140,7 +140,7 @@ impl RetryTasks {
         let tasks: Vec<Task> = ids.iter().map(|id| self.board.require(id)).collect::<Result<_>>()?;
         for task in &tasks {
             self.team.require_own(task)?;
-            if task.progress.state == State::InProgress {
+            if task.progress.state == State::InProgress && self.board.is_held(&task.id) {
                 return Err(invalid!("{} is running; call wait_for_tasks first", task.id));
             }
         }

@@ -92,6 +92,20 @@ fn sync_changes_nothing_while_a_task_that_it_would_remove_runs() {
 }
 
 #[test]
+fn a_task_can_be_updated_once_the_teammate_that_ran_it_has_died() {
+    let project = Project::default();
+    project.add(json!({"id": "a", "run": HOLD}));
+    let mut teammate = project.teammate("w");
+    project.wait_for("started-a");
+    let update = "orchestrator task add --id a --run 'touch mended' --update";
+    project.sh(update).exits(2).says("a has changed, but it is running");
+    teammate.kill();
+    project.ok(update);
+    project.drain().exits(0);
+    assert!(project.has("mended"));
+}
+
+#[test]
 fn a_decision_takes_only_its_choices_and_a_later_task_uses_the_answer_as_data() {
     let project = Project::default();
     project.write("log wage.csv", "7");
