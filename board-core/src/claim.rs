@@ -43,6 +43,8 @@ impl Board {
             return Ok(None);
         }
         let folder = self.project.relative(&self.logs(&held.task.id).join(files::unique_name()));
+        let has_run = held.task.spec.run.is_some() && held.task.progress.meta.folder.is_some();
+        let last = has_run.then(|| history::last_basis(&self.history_path(&held.task.id))).flatten();
         let progress = &mut held.task.progress;
         progress.state = State::InProgress;
         progress.owner = Some(owner.to_owned());
@@ -54,7 +56,7 @@ impl Board {
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
         let dependencies = self.done_dependencies(&held.task);
         self.leave_background(&held.task, &dependencies);
-        held.task.progress.meta.record.basis = Basis::inherited(&held.task, &dependencies);
+        held.task.progress.meta.record.basis = Basis::inherited(&held.task, &dependencies, last);
         Ok(Some(Claim { held, event: None, draft: None, may_retry: true }))
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use task_core::{Tag, Task, os};
+use task_core::{Basis, State, Tag, Task, os};
 
 pub(crate) const ADDED: &str = "added";
 pub(crate) const CLAIMED: &str = "claimed";
@@ -52,6 +52,13 @@ pub(crate) fn last_transition(bytes: &[u8]) -> Option<Entry> {
 
 pub(crate) fn last_task(path: &Path) -> Option<Task> {
     last_transition(&std::fs::read(path).ok()?).filter(|entry| entry.event != REMOVED)?.task
+}
+
+/// What the task's latest result rested on.
+pub(crate) fn last_basis(path: &Path) -> Option<Basis> {
+    let bytes = std::fs::read(path).ok()?;
+    let done = backwards(&bytes).filter_map(|entry| entry.task).find(|task| task.progress.state == State::Done)?;
+    done.progress.meta.record.basis
 }
 
 /// Whether a person has asked, since the last transition, that the task be cancelled.

@@ -1,6 +1,6 @@
 //! What a result rested on, and what it left behind, as it is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,9 @@ pub struct Basis {
     /// The project's files that its commands name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) named: Fingerprints,
+    /// Named files that its last result shows it not to write. Only on its way from a claim to the attempt's end.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) not_written: BTreeSet<String>,
     /// The other files that it was seen to read, in a view.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) read: Fingerprints,

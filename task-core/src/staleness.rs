@@ -105,8 +105,10 @@ fn beneath(task: &Task) -> Option<String> {
 }
 
 impl Basis {
-    /// The start of a basis, from the tasks that were waited for. It travels to the attempt in the task's record.
-    pub fn inherited(task: &Task, dependencies: &[Task]) -> Option<Self> {
+    /// The start of a basis, from the tasks that were waited for and the basis of this one's `last` result. It travels
+    /// to the attempt in the task's record.
+    pub fn inherited(task: &Task, dependencies: &[Task], last: Option<Self>) -> Option<Self> {
+        let last = last.filter(|last| last.text == task.spec.text_digest());
         let used: Vec<String> = task.answers_used().iter().map(TaskId::key).collect();
         let decisions = dependencies.iter().filter(|other| other.is_decision() && used.contains(&other.id.key()));
         let outputs = dependencies.iter().filter(|task| !task.spec.outputs.is_empty());
@@ -117,6 +119,7 @@ impl Basis {
             answers: decisions.filter_map(|other| Some((other.id.key(), other.progress.summary.clone()?))).collect(),
             upstream: outputs.chain(earlier).map(|name| (Task::table_key(&name), None)).collect(),
             beneath: dependencies.iter().filter_map(|task| Some((task.id.clone(), beneath(task)?))).collect(),
+            not_written: last.into_iter().flat_map(|last| last.named.into_keys()).collect(),
             ..Self::default()
         };
         Some(basis).filter(|basis| *basis != Self::default())
@@ -131,6 +134,7 @@ impl Basis {
             dependencies: dependencies.iter().map(|dependency| (dependency.id.clone(), dependency.digest())).collect(),
             answers: inherited.answers,
             beneath: inherited.beneath,
+            not_written: inherited.not_written,
             ..Self::default()
         };
         let own = own_files(project, task, resolved);
@@ -168,12 +172,14 @@ impl Basis {
         let own = own_files(project, task, resolved);
         let mut survey = Survey::new(project, false);
         let uses = if self.named.is_empty() { BTreeMap::new() } else { named_by(project, task, resolved) };
+        let not_written = std::mem::take(&mut self.not_written);
         for (name, then) in std::mem::take(&mut self.named) {
             let is_untouched = survey.stamp(&name, &own).is_ok_and(|now| now.as_ref() == Some(&then.stamp));
             let kept = match (uses.get(&name), agent) {
                 _ if is_untouched => Some(then),
                 // The command cannot have done this, so somebody changed the file under it.
                 (Some(Use::Read | Use::Run), None) => Some(then),
+                (_, None) if not_written.contains(&name) => Some(then),
                 (Some(Use::Run), Some(_)) => survey.fingerprint(&name, &own).ok().flatten(),
                 _ => None,
             };
@@ -246,7 +252,11 @@ impl Basis {
             changes.extend(describe(&format!("the input {name}"), is_same));
         }
         for (name, then) in &self.named {
-            changes.extend(describe(&format!("the file {name}"), survey.is_as(name, &own, then)));
+            changes.extend(if then.sha256.is_empty() {
+                Some(format!("the file {name} changed while it ran (if it writes that file, list it in outputs)"))
+            } else {
+                describe(&format!("the file {name}"), survey.is_as(name, &own, then))
+            });
         }
         for (name, then) in &self.read {
             changes.extend(describe(&format!("the file {name}"), is_as_read(survey, name, then)));

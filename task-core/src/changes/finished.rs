@@ -25,6 +25,8 @@ impl Finished {
     /// The outcome to record, once the changes are in the project.
     pub fn seal(mut self, project: &Project, task: &Task) -> Outcome {
         if let Some(basis) = &mut self.outcome.record.basis {
+            // The view has already told others' changes from its own.
+            basis.not_written.clear();
             let resolved = task.resolve().unwrap_or_else(|_| task.spec.clone());
             basis.seal(project, task, &resolved, self.agent.as_ref().map(|(began, commands)| (*began, &**commands)));
         }

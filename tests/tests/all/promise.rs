@@ -54,6 +54,9 @@ impl Sequence {
         for source in 0..SOURCES {
             sequence.project.write(&format!("data/{source}"), "0\n");
         }
+        if seed % 3 == 2 {
+            sequence.project.write("dawnboard.toml", "[workspace]\nprivate = true\n");
+        }
         sequence.project.write("parts/first.txt", "0\n");
         for at in 0..sequence.nodes.len() {
             sequence.write_script(at);
@@ -76,7 +79,7 @@ impl Sequence {
             Vec::from_iter(declared.into_iter().chain(outputs).chain(node.has_glob.then(|| "parts/*.txt".into())));
         let script = format!(
             r#"set -e; v=$(({start} + 3 * $1))
-            pause() {{ if [ -e hold-{at}-$1 ]; then : > held; while [ -e hold-{at}-$1 ]; do sleep 0.01; done; fi; }}
+            pause() {{ if [ -e ../hold-{at}-$1 ]; then : > ../held; while [ -e ../hold-{at}-$1 ]; do sleep 0.01; done; fi; }}
             pause early
             for file in {} $2; do read -r n < "$file"; v=$(((v * 31 + n) % 1000003)); done
             pause late
@@ -133,10 +136,10 @@ impl Sequence {
 
     fn meddle_under_a_task(&mut self) {
         let at = self.random.usize(..self.nodes.len());
-        let hold = format!("hold-{at}-{}", if self.random.bool() { "early" } else { "late" });
-        self.project.ok(&format!("rm -f held; touch {hold}; orchestrator task retry {at}"));
+        let hold = format!("../hold-{at}-{}", if self.random.bool() { "early" } else { "late" });
+        self.project.ok(&format!("rm -f ../held; touch {hold}; orchestrator task retry {at}"));
         let mut teammate = self.project.spawn("teammate worker --identity x --drain");
-        wait_until("the task is running, or cannot", || self.project.has("held") || teammate.has_ended());
+        wait_until("the task is running, or cannot", || self.project.has("../held") || teammate.has_ended());
         self.meddle();
         self.meddle();
         let is_killed = self.random.u8(..4) == 0;

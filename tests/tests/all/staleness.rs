@@ -129,7 +129,30 @@ fn a_script_that_is_edited_while_it_runs_leaves_a_stale_result() {
     project.write("fit.sh", "true");
     project.write("go", "");
     teammate.finish().exits(0);
-    assert_eq!(project.status()["stale"], json!({"a": ["the file fit.sh changed"]}));
+    let why = "the file fit.sh changed while it ran (if it writes that file, list it in outputs)";
+    assert_eq!(project.status()["stale"], json!({"a": [why]}));
+}
+
+#[test]
+fn a_named_file_that_an_earlier_run_left_alone_is_not_taken_for_the_tasks_own_writing() {
+    let project = Project::default();
+    project.write("fit.sh", format!("cat $1 > $2; {HOLD}"));
+    project.ok("echo 0 > data; touch copy go");
+    project.add(json!({"id": "a", "run": "bash fit.sh data copy"}));
+    project.drain().exits(0);
+    for value in ["1", "2"] {
+        project.ok("rm go started-a; orchestrator task retry a");
+        let teammate = project.spawn("teammate w --identity x --drain");
+        project.wait_for("started-a");
+        project.write("data", value);
+        project.write("go", "");
+        teammate.finish().exits(0);
+        let why = "the file data changed while it ran (if it writes that file, list it in outputs)";
+        assert_eq!(project.status()["stale"], json!({"a": [why]}));
+    }
+    project.ok("orchestrator task retry --stale");
+    project.drain().exits(0);
+    project.ok("orchestrator verify");
 }
 
 #[test]
