@@ -198,6 +198,15 @@ impl Board {
             Err(error) => (self.lost_to_power_cut(&bytes, id))
                 .ok_or_else(|| invalid!("{}: {error}", self.project.relative(&self.path(state, id))))?,
         };
+        // A retry that was killed before its rename has emptied the file. While the name says done, the result stands.
+        let revision = task.progress.meta.revision;
+        if state == State::Done
+            && task.progress.state != State::Done
+            && let Some(before) = history::before_retry(&self.history_path(id), revision)
+        {
+            task.progress = before.progress;
+            task.progress.meta.revision = revision;
+        }
         task.progress.state = state;
         if state != State::Done {
             for dependency in &mut task.spec.blocked_by {

@@ -8,6 +8,7 @@ use task_core::{Basis, State, Tag, Task, os};
 
 pub(crate) const ADDED: &str = "added";
 pub(crate) const CLAIMED: &str = "claimed";
+pub(crate) const RETRIED: &str = "retried";
 pub(crate) const REPAIRED: &str = "repaired";
 pub(crate) const REMOVED: &str = "removed";
 pub(crate) const CANCEL_REQUESTED: &str = "cancel_requested";
@@ -59,6 +60,14 @@ pub(crate) fn last_basis(path: &Path) -> Option<Basis> {
     let bytes = std::fs::read(path).ok()?;
     let done = backwards(&bytes).filter_map(|entry| entry.task).find(|task| task.progress.state == State::Done)?;
     done.progress.meta.record.basis
+}
+
+/// The done task that the latest transition retried, if that is the one which made this `revision`.
+pub(crate) fn before_retry(path: &Path, revision: u64) -> Option<Task> {
+    let bytes = std::fs::read(path).ok()?;
+    let mut transitions = backwards(&bytes).filter_map(|entry| Some((entry.event, entry.task?)));
+    transitions.next().filter(|(event, task)| event == RETRIED && task.progress.meta.revision == revision)?;
+    transitions.map(|(_, task)| task).find(|task| task.progress.state == State::Done)
 }
 
 /// Whether a person has asked, since the last transition, that the task be cancelled.

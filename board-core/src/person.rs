@@ -95,7 +95,7 @@ impl Board {
         }
         held.task.progress.meta.declined.clear();
         start_over(&mut held.task);
-        held.commit("retried", None, Durability::Visible)?;
+        held.commit(history::RETRIED, None, Durability::Visible)?;
         self.lift_halt_by(&held.task.id).and(Ok(held.task))
     }
 

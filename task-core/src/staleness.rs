@@ -208,6 +208,7 @@ impl Basis {
         for (name, then) in self.inputs.iter_mut().chain(&mut self.named).chain(upstream) {
             if survey.is_as(name, &own, then) == Some(false) {
                 then.sha256.clear();
+                then.stamp.clear();
             }
         }
         let tables: Vec<PathBuf> = task.tables().iter().map(|table| project.path(table)).collect();

@@ -1,5 +1,5 @@
 //! The whole promise, as a property: whenever nothing is stale and `verify` passes, every result equals that of a run
-//! from scratch. `SEQUENCES=2000` tries more than the default few.
+//! from scratch. `SEQUENCES=2000` tries more than the default few, and `SEED` gives the first one's seed.
 
 use std::io::BufRead;
 use std::process::Stdio;
@@ -207,8 +207,9 @@ impl Sequence {
         self.project.drain().exits(0);
         assert!(
             self.check(seed),
-            "seed {seed} does not hold, after {:#?}: {}",
+            "seed {seed} does not hold, after {:#?}: {:?} {}",
             self.done_so_far,
+            self.project.sh("orchestrator verify"),
             self.project.status()
         );
     }
@@ -217,10 +218,12 @@ impl Sequence {
 #[test]
 fn results_that_hold_equal_those_of_a_run_from_scratch() {
     let sequences: u64 = std::env::var("SEQUENCES").map_or(20, |count| count.parse().unwrap());
-    let next = AtomicU64::new(0);
+    let first: u64 = std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap());
+    let next = AtomicU64::new(first);
     let held = AtomicUsize::new(0);
     let try_seeds = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < sequences)
+        for seed in
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < first + sequences)
         {
             let mut sequence = Sequence::new(seed);
             sequence.project.drain().exits(0);

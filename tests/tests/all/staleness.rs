@@ -108,6 +108,33 @@ fn an_interrupted_retry_leaves_the_rest_of_the_chain_stale_and_one_more_finishes
 }
 
 #[test]
+fn a_retry_that_is_killed_before_its_rename_leaves_the_old_result_stale() {
+    for step in ["drafted", "recorded", "rewritten"] {
+        let project = done("echo '{\"v\": 1}' > raw", json!({"id": "a", "run": "cat raw"}));
+        project.write("raw", r#"{"v": 2}"#);
+        project.sh(&format!("DAWNBOARD_FAULT=retried:{step} orchestrator task retry --stale")).exits(137);
+        assert_eq!(project.status()["stale"], json!({"a": ["the file raw changed"]}), "{step}");
+        project.ok("orchestrator task retry --stale");
+        project.drain().exits(0);
+        project.ok("orchestrator verify");
+        assert_eq!(project.task("a")["result"], json!({"v": 2}));
+    }
+}
+
+#[test]
+fn a_file_that_matched_a_glob_only_while_the_task_ran_leaves_it_stale() {
+    let project = Project::default();
+    project.write("a.csv", "");
+    project.add(json!({"id": "a", "run": HOLD, "inputs": "*.csv"}));
+    let teammate = project.spawn("teammate w --identity x --drain");
+    project.wait_for("started-a");
+    project.ok("touch b.csv go");
+    teammate.finish().exits(0);
+    project.ok("rm b.csv");
+    assert_eq!(project.status()["stale"], json!({"a": ["the input *.csv changed"]}));
+}
+
+#[test]
 fn a_dependency_that_comes_out_the_same_makes_nothing_stale() {
     let tasks = json!([
         {"id": "clean", "run": "head -n 1 raw > clean", "outputs": "clean"},
