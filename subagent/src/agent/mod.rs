@@ -176,7 +176,7 @@ impl<'a> Agent<'a> {
     fn send_back(&mut self, conversation: &mut Conversation, slip: Slip) -> Result<(), Stop> {
         self.count_setback(slip.reason())?;
         (self.observer)(Event::Notice("the reply held no answer and no usable call; asking again"));
-        Ok(conversation.nudge(slip.advice())?)
+        Ok(conversation.nudge(slip.advice(self.tools.offers_finish()))?)
     }
 
     fn after_overflow(&mut self, conversation: &mut Conversation, why: &str) -> Result<(), Stop> {

@@ -21,14 +21,21 @@ impl Slip {
         }
         let tools: Vec<String> = conversation.header.tools.iter().map(|tool| tool.name.clone()).collect();
         let has_worked = conversation.messages.iter().any(|message| matches!(message, Message::Result { .. }));
-        let is_suspect = || prose::holds_call(text, &tools) || (!has_worked && prose::is_only_commands(text));
+        // After such a call, "I will run it now" is no answer either.
+        let meant_to_call =
+            |message: &Message| matches!(message, Message::Assistant { text, .. } if prose::is_call(text, &tools));
+        let is_idle = || prose::is_only_commands(text) || conversation.messages.iter().any(meant_to_call);
+        let is_suspect = || prose::holds_call(text, &tools) || (!has_worked && is_idle());
         (prose::is_call(text, &tools) || (can_finish && is_suspect())).then_some(Self::CallAsText)
     }
 
     /// For the model.
-    pub(super) fn advice(self) -> &'static str {
+    pub(super) fn advice(self, can_finish: bool) -> &'static str {
         match self {
             Self::NoAnswer => "Your reply was empty, or only thinking. Go on, or say what you found.",
+            Self::CallAsText if can_finish => {
+                "You wrote a tool call as text, so nothing was run. Make a real tool call, or hand in your answer with finish."
+            }
             Self::CallAsText => {
                 "You wrote a tool call as text, so nothing was run. Make a real tool call, or answer in plain words."
             }

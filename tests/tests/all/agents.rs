@@ -221,6 +221,15 @@ fn a_call_written_as_text_or_mere_thinking_is_not_done() {
 }
 
 #[test]
+fn a_promise_after_a_call_written_as_text_is_not_done() {
+    let as_text = r#"[{"arguments": {"command": "touch ran"}, "name": "bash"}]"#;
+    let fake = Fake::scripted([say(as_text), say("Sorry. I will now run it with the bash tool.")]);
+    let line = Project::with_model(&fake, Api::Chat).subagent(json!({"title": "t"}));
+    assert_eq!(line["status"], "limit");
+    assert!(text(&line["reason"]).contains("tool calls as text"), "{line}");
+}
+
+#[test]
 fn a_model_that_is_told_of_its_slip_can_mend_it() {
     for api in Api::ALL {
         let fake = Fake::scripted([say("[bash(command='echo 3')]"), bash("echo 3"), say("<think>So.</think>It is 3.")]);
