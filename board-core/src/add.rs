@@ -173,7 +173,7 @@ impl Board {
                     return Err(invalid!("the id {id} is taken by {} (ids ignore case); choose another", old.id));
                 }
                 Some(old) if old.spec == task.spec => Added::Unchanged,
-                Some(old) if update && old.progress.state == State::InProgress && self.is_held(id) => {
+                Some(old) if update && self.is_running(&old) => {
                     return Err(invalid!("{id} has changed, but it is running; wait for it or cancel it first"));
                 }
                 Some(old) => {

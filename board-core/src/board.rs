@@ -110,6 +110,11 @@ impl Board {
         Lock::is_held(&self.history_path(id))
     }
 
+    /// In progress under a live owner. A dead one's task is in progress too, until somebody recovers it.
+    pub fn is_running(&self, task: &Task) -> bool {
+        task.progress.state == State::InProgress && self.is_held(&task.id)
+    }
+
     /// Keeps anyone from changing or running the task while the lock lives. `None` while another holds it.
     pub fn pin(&self, id: &TaskId) -> Result<Option<Lock>> {
         Lock::try_take(&self.history_path(id))

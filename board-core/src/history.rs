@@ -55,19 +55,20 @@ pub(crate) fn last_task(path: &Path) -> Option<Task> {
     last_transition(&std::fs::read(path).ok()?).filter(|entry| entry.event != REMOVED)?.task
 }
 
+fn last_done(bytes: &[u8]) -> Option<Task> {
+    backwards(bytes).filter_map(|entry| entry.task).find(|task| task.progress.state == State::Done)
+}
+
 /// What the task's latest result rested on.
 pub(crate) fn last_basis(path: &Path) -> Option<Basis> {
-    let bytes = std::fs::read(path).ok()?;
-    let done = backwards(&bytes).filter_map(|entry| entry.task).find(|task| task.progress.state == State::Done)?;
-    done.progress.meta.record.basis
+    last_done(&std::fs::read(path).ok()?)?.progress.meta.record.basis
 }
 
 /// The done task that the latest transition retried, if that is the one which made this `revision`.
 pub(crate) fn before_retry(path: &Path, revision: u64) -> Option<Task> {
     let bytes = std::fs::read(path).ok()?;
-    let mut transitions = backwards(&bytes).filter_map(|entry| Some((entry.event, entry.task?)));
-    transitions.next().filter(|(event, task)| event == RETRIED && task.progress.meta.revision == revision)?;
-    transitions.map(|(_, task)| task).find(|task| task.progress.state == State::Done)
+    let retried = last_transition(&bytes).filter(|entry| entry.event == RETRIED)?.task?;
+    if retried.progress.meta.revision == revision { last_done(&bytes) } else { None }
 }
 
 /// Whether a person has asked, since the last transition, that the task be cancelled.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use board_core::{Board, Team};
 use subagent::{Runtime, Spending, exchange, protection};
-use task_core::{Context, Name, ProjectSettings, Result, State, exit, files, invalid, note, os, say, text};
+use task_core::{Context, Name, ProjectSettings, Result, exit, files, invalid, note, os, say, text};
 
 use crate::roster::Teammate;
 use crate::safeguards;
@@ -14,9 +14,7 @@ use crate::safeguards;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn list(board: &Board) -> Result<Vec<Teammate>> {
-    let running = board
-        .scan_as(|task| (task.progress.state == State::InProgress && board.is_held(&task.id)).then_some(task))?
-        .tasks;
+    let running = board.scan_as(|task| board.is_running(&task).then_some(task))?.tasks;
     let (running, spending) = (running.iter().collect::<Vec<_>>(), Spending::read(board.project())?);
     let is_paused = board.holds().is_paused();
     let members = Team::of(board.project()).members()?;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent::{Tool, ToolSpec, arguments};
-use task_core::{Fields, Result, State, Task, TaskId, invalid, note, text};
+use task_core::{Fields, Result, Task, TaskId, invalid, note, text};
 use teammate::tools::TeamTools;
 use teammate::{TableWriter, remarks};
 
@@ -140,7 +140,7 @@ impl RetryTasks {
         let tasks: Vec<Task> = ids.iter().map(|id| self.board.require(id)).collect::<Result<_>>()?;
         for task in &tasks {
             self.team.require_own(task)?;
-            if task.progress.state == State::InProgress && self.board.is_held(&task.id) {
+            if self.board.is_running(task) {
                 return Err(invalid!("{} is running; call wait_for_tasks first", task.id));
             }
         }
