@@ -236,21 +236,3 @@ fn a_full_or_read_only_disk_gives_a_clear_error_and_a_consistent_board() {
 fn a_synced_folder_gets_a_warning() {
     Project::named("Dropbox/paper").ok("orchestrator task add --run true").says("network or synced file system");
 }
-
-#[test]
-fn format_1_opens_whole_and_a_newer_format_is_refused() {
-    let project = Project::default();
-    let fixture = repository().join("tests/fixtures/format-1");
-    project.ok(&format!("cp -R '{}'/project/. .", fixture.display()));
-    let stored: Value = serde_json::from_slice(&std::fs::read(fixture.join("tasks.json")).unwrap()).unwrap();
-    assert_eq!(project.ok("orchestrator task list --json").json(), stored);
-    project.ok("orchestrator verify && orchestrator inbox && orchestrator status").says("I remember").says("tokens");
-    project.ok("orchestrator task answer decision yes && orchestrator task retry failed cancelled && orchestrator task remove question && touch go");
-    project.ok("teammate 回归员 --drain");
-    assert_eq!(project.status()["counts"], json!({"pending": 0, "in_progress": 0, "done": 8, "blocked": 0}));
-    assert!(!project.ok("ls").stdout.contains(".bak"));
-
-    project.write(".tasks/.version", "2\n");
-    project.sh("orchestrator status").exits(2).says("upgrade Dawnboard");
-    project.drain().exits(2).says("upgrade Dawnboard");
-}

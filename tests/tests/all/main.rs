@@ -11,6 +11,7 @@ mod estimates;
 mod evidence;
 mod export;
 mod fanout_flags;
+mod formats;
 mod grids;
 mod halts;
 mod hand_edits;
