@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -154,6 +154,28 @@ pub fn read_stamped(path: &Path, limit: u64) -> Result<(Vec<u8>, Stamp)> {
     let mut bytes = Vec::with_capacity(about.len() as usize);
     (&mut file).take(about.len()).read_to_end(&mut bytes).at("read", path)?;
     Ok((bytes, Stamp::from(&about)))
+}
+
+/// A file's bytes from `start` on.
+pub fn read_from(path: &Path, start: u64) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(start))?;
+    file.read_to_end(&mut bytes).and(Ok(bytes))
+}
+
+/// Whether the file `whole` begins with all the bytes of the file `start`.
+pub fn starts_with(whole: &Path, start: &Path) -> io::Result<bool> {
+    let open = |path| File::open(path).map(|file| BufReader::with_capacity(1 << 16, file));
+    let (mut whole, mut start) = (open(whole)?, open(start)?);
+    loop {
+        let (left, right) = (whole.fill_buf()?, start.fill_buf()?);
+        let length = left.len().min(right.len());
+        if length == 0 || left[..length] != right[..length] {
+            return Ok(right.is_empty());
+        }
+        whole.consume(length);
+        start.consume(length);
+    }
 }
 
 /// Turns "no such file" into `None`.

@@ -13,7 +13,7 @@ pub mod fault;
 pub mod fields;
 pub mod files;
 mod front_matter;
-mod git;
+pub mod git;
 mod glob;
 mod hand_over;
 mod key;

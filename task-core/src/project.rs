@@ -16,6 +16,14 @@ impl Project {
     pub const PROTECTED_FOLDERS: [&str; 4] = [".tasks", ".team", ".runs", ".claude"];
     pub const PROTECTED_FILES: [&str; 4] = [Self::SETTINGS, Self::RULES[0], Self::RULES[1], ".mcp.json"];
 
+    /// Holds the project's path for commands in a private view of it.
+    pub const VIEW_VARIABLE: &str = "DAWNBOARD_VIEW";
+
+    /// Whether this process was started by a task in a private view, and so does not see the real files.
+    pub fn is_seen_in_view(&self) -> bool {
+        std::env::var_os(Self::VIEW_VARIABLE).is_some_and(|root| self.root() == root)
+    }
+
     /// The given folder, else the nearest one upwards with a board or settings, else the current one.
     pub fn find(given: Option<&Path>) -> Result<Self> {
         let start = given.unwrap_or(Path::new("."));

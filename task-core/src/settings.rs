@@ -149,9 +149,8 @@ pub struct ProjectSettings {
     pub hidden: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Workspace {
     /// Whether each attempt works in a private view, unless its task says otherwise.
     pub private: bool,
@@ -159,6 +158,12 @@ pub struct Workspace {
     pub copy: bool,
     /// Whether each task's changes become a git commit as they land.
     pub commit: bool,
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        Self { private: true, copy: false, commit: false }
+    }
 }
 
 #[derive(Default, Deserialize)]

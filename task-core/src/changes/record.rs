@@ -1,27 +1,23 @@
-//! The record of one attempt's changes, and the files that are kept beside it.
+//! The record of one attempt's changes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::change::{Change, FileState};
+use super::change::{Change, Way};
 use super::finished::Finished;
 use crate::error::{Context, Result};
 use crate::project::Project;
 use crate::task::Task;
-use crate::{files, invalid, text};
+use crate::{files, git, invalid, text};
 
-/// Only text up to this size is copied, for diffs and merges, and only so much of it.
-const MAX_TEXT_BYTES: u64 = 1 << 20;
-const MAX_COPIED_BYTES: usize = 64 << 20;
 const RECORD_FILE: &str = "record.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Stage {
-    /// The attempt did not pass, so the project never got them.
+    /// The project does not have them: the attempt did not pass, or they could not all be made.
     Aside,
     Landing,
     Landed,
@@ -29,15 +25,16 @@ pub enum Stage {
     Undone,
 }
 
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Side {
-    Before,
-    After,
+/// Why a change could not be made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    /// Somebody changed the file of this name at the last moment.
+    Edited(String),
+    Error(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Changes {
     #[serde(skip)]
     pub(super) folder: PathBuf,
@@ -46,9 +43,12 @@ pub struct Changes {
     pub list: Vec<Change>,
     /// What a person should know, such as a commit that failed.
     pub warnings: Vec<String>,
-    /// The message of the git commit to make once they are in place.
+    /// The message of the git commit to make once they are in place, and afterwards of the one that was made.
     pub commit: Option<String>,
     pub(super) reversal: Vec<Change>,
+    /// Why the landing is taken back, if a change could not be made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) refusal: Option<Refusal>,
     pub(super) finished: Option<Finished>,
 }
 
@@ -71,51 +71,23 @@ impl Changes {
         task.progress.meta.folder.as_ref().map_or(Ok(None), |folder| Self::load(&project.path(folder)))
     }
 
-    /// Starts a record, with copies of the text on both sides. `layer` holds the new files, each at its own path.
-    pub fn new(project: &Project, attempt: &Path, layer: &Path, mut list: Vec<Change>) -> Result<Self> {
+    pub fn new(attempt: &Path, mut list: Vec<Change>) -> Self {
         for (slot, change) in list.iter_mut().enumerate() {
             change.slot = slot;
         }
-        let changes = Self {
+        Self {
             folder: attempt.join(Self::FOLDER),
             stage: Stage::Aside,
             list,
             warnings: Vec::new(),
             commit: None,
             reversal: Vec::new(),
+            refusal: None,
             finished: None,
-        };
-        let mut room = MAX_COPIED_BYTES;
-        for change in &changes.list {
-            for (side, state, top) in [(Side::Before, change.old, project.root()), (Side::After, change.new, layer)] {
-                let is_wanted = room > 0 && state.is_some_and(|state| !state.is_folder());
-                if let Some(text) = is_wanted.then(|| Self::read_text(&top.join(&change.path))).flatten() {
-                    room = room.saturating_sub(text.len().max(4096));
-                    files::patiently(|| files::write(&changes.text_path(change, side), &text))?;
-                }
-            }
-        }
-        Ok(changes)
-    }
-
-    /// The content of a small text file, or where a link leads.
-    pub fn read_text(path: &Path) -> Option<Vec<u8>> {
-        match path.read_link() {
-            Ok(target) => Some(format!("a link to {}\n", target.display()).into_bytes()),
-            Err(_) => files::read(path, MAX_TEXT_BYTES).ok().filter(|bytes| !bytes.contains(&0)),
         }
     }
 
-    /// Keeps the new files under their own names in [`Changes::kept_files`], and leaves the project alone.
-    pub fn set_aside(self, layer: &Path) -> Result<()> {
-        for change in self.list.iter().filter(|change| change.new.is_some() && !change.is_of_folder()) {
-            let (from, to) = (layer.join(&change.path), self.kept_files().join(&change.path));
-            to.parent().map_or(Ok(()), files::make_folder)?;
-            fs::rename(&from, &to).at("keep", &from)?;
-        }
-        self.save()
-    }
-
+    /// The new files of an attempt that did not land, under their own names.
     pub fn kept_files(&self) -> PathBuf {
         self.folder.join("files")
     }
@@ -125,33 +97,24 @@ impl Changes {
         self.folder.join("undo")
     }
 
+    /// Holds the text on both sides of each change, or the lines in which they differ.
+    pub fn diff_data(&self) -> PathBuf {
+        self.folder.join("text")
+    }
+
     pub(super) fn slot(&self, change: &Change) -> PathBuf {
         self.undo_data().join(change.slot.to_string())
     }
 
-    fn text_path(&self, change: &Change, side: Side) -> PathBuf {
-        self.folder.join(format!("text/{}.{}", change.slot, if matches!(side, Side::Before) { "old" } else { "new" }))
-    }
-
-    /// `None` for a file that is large or no text.
-    pub fn text(&self, change: &Change, side: Side) -> Option<Vec<u8>> {
-        fs::read(self.text_path(change, side)).ok()
-    }
-
-    /// Whether the project holds what this change left there.
-    pub(super) fn is_in_place(&self, project: &Project, change: &Change) -> bool {
-        let Some((now, new)) = FileState::within(project.root(), &change.path).zip(change.new) else { return false };
-        match self.text(change, Side::After) {
-            Some(text) => now.mode == new.mode && Self::read_text(&project.path(&change.path)) == Some(text),
-            None => now.looks_like(&new),
-        }
-    }
-
-    /// The files that differ, deletions first, each with `deleted`, `changed` or `added`.
+    /// The files that differ, deletions first, each with `deleted`, `changed` or `added`. Of git's own files, only
+    /// branches and the like are among them.
     pub fn files(&self) -> Vec<(&'static str, &Change)> {
-        let shown = self.list.iter().filter(|change| !change.is_touch && !change.is_left_out && !change.is_of_folder());
+        let is_shown = |change: &&Change| {
+            let is_of_file = !change.is_of_folder() || change.way == Way::Attributes;
+            is_of_file && !change.is_touch && !change.is_left_out && !git::is_bookkeeping(&change.path)
+        };
         let rank = |change: &Change| usize::from(change.new.is_some()) + usize::from(change.old.is_none());
-        let mut shown: Vec<&Change> = shown.collect();
+        let mut shown: Vec<&Change> = self.list.iter().filter(is_shown).collect();
         shown.sort_by_key(|change| (rank(change), &change.path));
         shown.into_iter().map(|change| (["deleted", "changed", "added"][rank(change)], change)).collect()
     }

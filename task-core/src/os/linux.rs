@@ -1,17 +1,17 @@
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use nix::libc;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use rustix::fs::{CWD, RenameFlags};
+use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
-use super::{Change, Process};
+use super::{Change, Openers, Process};
 
 /// False where the file system lacks the flag.
 fn rename_with(from: &Path, to: &Path, flag: RenameFlags) -> io::Result<bool> {
@@ -30,6 +30,32 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
 /// Swaps two files atomically. False, with nothing done, where that is not possible.
 pub fn exchange(one: &Path, other: &Path) -> io::Result<bool> {
     rename_with(one, other, RenameFlags::EXCHANGE)
+}
+
+/// Asks for a lease, which the kernel grants only on a file that nobody else has open. `file` is open for reading.
+pub fn openers(file: &File) -> Openers {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: the descriptor is open, and both commands take a plain number.
+    let control =
+        |command, value: libc::c_int| nix::Error::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    let lease = |kind| {
+        // Opening a leased file signals its holder. The usual signal would end this process, and this one is ignored.
+        control(F_SETSIG, libc::SIGURG)?;
+        control(libc::F_SETLEASE, kind).and_then(|_| control(libc::F_SETLEASE, libc::F_UNLCK))
+    };
+    match lease(libc::F_WRLCK) {
+        Ok(_) => Openers::Nobody,
+        Err(nix::Error::EAGAIN) if lease(libc::F_RDLCK).is_ok() => Openers::Readers,
+        Err(nix::Error::EAGAIN) => Openers::Writers,
+        Err(_) => Openers::Unknown,
+    }
+}
+
+/// Connects a Unix socket to the one at `path`, which may be longer than an address can hold.
+pub fn connect(socket: &File, path: &Path) -> io::Result<()> {
+    let place = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let address = rustix::net::SocketAddrUnix::new(format!("/proc/self/fd/{}", place.as_raw_fd()))?;
+    Ok(rustix::net::connect(socket, &address)?)
 }
 
 /// Makes everything on the folder's file system durable: one wait instead of one for each file.

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use nix::errno::Errno;
@@ -18,8 +18,8 @@ use rustix::process::Signal;
 #[cfg_attr(any(not(target_os = "linux"), dawnboard_portable), path = "portable.rs")]
 mod system;
 pub use system::*;
-#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
-mod accesses;
+mod call;
+pub use call::{Answer, Call, Caller, Named, Observer, Renaming};
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 mod confine;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
@@ -27,12 +27,18 @@ mod landlock;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 mod mounts;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod syscalls;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod trace;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 pub use self::{
-    accesses::Accesses,
     confine::confine,
     landlock::landlock,
     mounts::{Namespace, clone_file, forget_overlay, is_copied_up, is_opaque, mounts_below},
+    trace::{Tracer, tracing_obstacle},
 };
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+use trace::file_of;
 
 pub(crate) const TAG_VARIABLE: &str = "DAWNBOARD_TAG";
 
@@ -92,15 +98,6 @@ pub enum Change {
     Unknown,
 }
 
-/// What [`Accesses`] saw.
-#[non_exhaustive]
-pub enum Access {
-    Read(PathBuf),
-    Made(PathBuf),
-    Written(PathBuf),
-    Missed,
-}
-
 /// What a sandbox makes of a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -113,7 +110,17 @@ pub enum Mount {
     Empty,
 }
 
-#[derive(Clone, Copy)]
+/// Who else has a file open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Openers {
+    Nobody,
+    Readers,
+    Writers,
+    /// The system does not say, as of another user's file.
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum Hold {
     Exclusive,
     Shared,
@@ -147,6 +154,14 @@ pub fn lock(file: &File, byte: u32, hold: Hold) -> io::Result<bool> {
 pub(crate) fn is_locked(file: &File) -> bool {
     let mut range = byte_range(0, Hold::Exclusive);
     lock_command(file, libc::F_OFD_GETLK, &mut range).is_ok() && range.l_type != byte_range(0, Hold::None).l_type
+}
+
+/// Whether another open file holds a lock of either kind on any part of this one.
+pub fn is_locked_elsewhere(file: &File) -> bool {
+    let mut whole = libc::flock { l_len: 0, ..byte_range(0, Hold::Exclusive) };
+    let has_range =
+        lock_command(file, libc::F_OFD_GETLK, &mut whole).is_ok() && whole.l_type != byte_range(0, Hold::None).l_type;
+    has_range || matches!(file.try_lock().map(|()| file.unlock()), Err(std::fs::TryLockError::WouldBlock))
 }
 
 /// For file systems without a no-replace rename; safe only while the caller holds the name's lock.

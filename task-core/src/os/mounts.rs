@@ -19,7 +19,7 @@ use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::wait::waitpid;
 use nix::unistd::{chdir, getegid, geteuid};
 use rustix::fs::CWD;
-use rustix::mount::{MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
+use rustix::mount::{FsPickFlags, MoveMountFlags, OpenTreeFlags, fsconfig_reconfigure, fspick, move_mount, open_tree};
 
 use super::Mount;
 
@@ -153,14 +153,27 @@ impl Namespace {
         format!("/proc/self/fd/{}/.", self.top.as_raw_fd()).into()
     }
 
+    /// Has an overlay forget what it has looked up, so that it shows the files that others have made or replaced since.
+    pub fn refresh(&self) -> io::Result<()> {
+        in_child(|| {
+            self.join()?;
+            let system = fspick(&self.top, "", FsPickFlags::FSPICK_CLOEXEC | FsPickFlags::FSPICK_EMPTY_PATH)?;
+            Ok(fsconfig_reconfigure(system)?)
+        })
+    }
+
+    fn join(&self) -> nix::Result<()> {
+        if let Some(user) = &self.user {
+            setns(user, CloneFlags::CLONE_NEWUSER)?;
+        }
+        setns(&self.mounts, CloneFlags::CLONE_NEWNS)
+    }
+
     /// Makes a command start in here, in `folder`.
     pub fn enter(self: &Arc<Self>, command: &mut Command, folder: &Path) {
         let (namespace, folder) = (self.clone(), CString::new(folder.as_os_str().as_bytes()).unwrap_or_default());
         let enter = move || {
-            if let Some(user) = &namespace.user {
-                setns(user, CloneFlags::CLONE_NEWUSER)?;
-            }
-            setns(&namespace.mounts, CloneFlags::CLONE_NEWNS)?;
+            namespace.join()?;
             Ok(chdir(folder.as_c_str())?)
         };
         // SAFETY: it makes bare system calls only, which are safe between fork and exec.

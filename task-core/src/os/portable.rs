@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Access, Change, Mount, Process};
+use super::{Change, Mount, Observer, Openers, Process};
 use crate::mutex::locked;
 
 /// What `ps` printed at the last call of [`pids`].
@@ -156,20 +156,34 @@ impl Namespace {
     }
 
     pub fn enter(self: &Arc<Self>, _: &mut Command, _: &Path) {}
+
+    pub fn refresh(&self) -> io::Result<()> {
+        unsupported()
+    }
 }
 
-pub enum Accesses {}
+pub fn openers(_: &File) -> Openers {
+    Openers::Unknown
+}
 
-impl Accesses {
-    pub fn watch<'a>(_: &Path, _: impl Iterator<Item = &'a Path>) -> io::Result<Self> {
+pub fn connect(_: &File, _: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn tracing_obstacle() -> Option<&'static str> {
+    Some("only Linux lets commands be traced")
+}
+
+pub(super) fn file_of(_: u32, _: i32) -> io::Result<File> {
+    unsupported()
+}
+
+pub enum Tracer {}
+
+impl Tracer {
+    pub fn start(_: impl Observer) -> io::Result<Self> {
         unsupported()
     }
 
-    pub fn drain(&self, _: impl FnMut(Access)) {}
-}
-
-impl AsFd for Accesses {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        match *self {}
-    }
+    pub fn follow(&self, _: &mut Command, _: bool) {}
 }

@@ -1,16 +1,13 @@
-//! The project as a guest in a git repository: where that is, staying out of it, and committing a task's files.
+//! The project as a guest in a git repository: where that is, and staying out of it.
 
-use std::fs::{self, File};
-use std::io::{Seek, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use crate::error::{Context, Result};
+use crate::error::Context;
+use crate::files;
 use crate::project::Project;
-use crate::{files, invalid, os, text};
 
 /// The repository that holds a project.
-#[non_exhaustive]
 pub struct Repository {
     /// The top of the working tree.
     pub top: PathBuf,
@@ -72,49 +69,5 @@ impl Repository {
             // A repository that cannot be written cannot be added to either.
             let _ = files::replace(&path, after.as_bytes());
         }
-    }
-}
-
-/// Builds the commit in an index of its own, so that what a person has staged stays staged, and runs no hook.
-const COMMIT: &str = r#"
-git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export GIT_{AUTHOR,COMMITTER}_{NAME=Dawnboard,EMAIL=dawnboard@localhost}
-git() { command git -c core.hooksPath=/dev/null "$@"; }
-add() { git update-index --add --remove --replace -z --stdin <"$2/paths"; }
-parent=$(git rev-parse -q --verify HEAD) || parent=
-tree=$(export GIT_INDEX_FILE=$2/index; git read-tree "${parent:---empty}" && add "$@" && git write-tree)
-if [[ -z $parent || $tree != $(git rev-parse "$parent^{tree}") ]]; then
-    commit=$(git commit-tree "$tree" ${parent:+-p "$parent"} -m "$1")
-    git update-ref -m "commit: $1" HEAD "$commit" "$parent"
-fi
-for _ in 1 2 3 4 5; do add "$@" && exit; sleep 0.2; done
-exit 1
-"#;
-
-/// Commits these paths as they are now, but for those that git ignores. A second call makes no second commit.
-pub(crate) fn commit(project: &Project, paths: &[&Path], message: &str) -> Result<()> {
-    let run = |command: &mut Command| {
-        // A git that was killed with its worker would leave its lock in the user's repository.
-        os::detach(command.current_dir(project.root()));
-        command.output().at("start", command.get_program().as_ref())
-    };
-    let list = |names: &[&[u8]]| Vec::from_iter(names.iter().flat_map(|name| name.iter().chain(b"\0")).copied());
-    let folder = tempfile::tempdir().at("create", &std::env::temp_dir())?;
-    let path = folder.path().join("paths");
-    let mut names: Vec<&[u8]> = paths.iter().map(|path| path.as_os_str().as_encoded_bytes()).collect();
-    let mut input = File::create_new(&path).at("write", &path)?;
-    input.write_all(&list(&names)).and_then(|()| input.rewind()).at("write", &path)?;
-    let ignored = run(Command::new("git").args(["check-ignore", "-z", "--stdin"]).stdin(input))?.stdout;
-    let ignored: std::collections::HashSet<&[u8]> = ignored.split(|byte| *byte == 0).collect();
-    names.retain(|name| !ignored.contains(name));
-    if names.is_empty() {
-        return Ok(());
-    }
-    fs::write(&path, list(&names)).at("write", &path)?;
-    let ran =
-        run(Command::new("bash").args(["-ec", COMMIT, "commit", message]).arg(folder.path()).stdin(Stdio::null()))?;
-    if ran.status.success() {
-        Ok(())
-    } else {
-        Err(invalid!("{}", text::clip(&text::line(&text::lossy(&ran.stderr)), 300)))
     }
 }
