@@ -49,7 +49,9 @@ impl Board {
                 path.display()
             ));
         }
-        Ok(Self { project: project.clone(), folder, logs })
+        let board = Self { project: project.clone(), folder, logs };
+        board.finish_undos();
+        Ok(board)
     }
 
     /// Makes the folder and its version file, if they are missing.

@@ -34,6 +34,8 @@ impl Board {
         tag: Tag,
         wanted: impl Fn(&OpenTask) -> bool,
     ) -> Result<Option<Claim>> {
+        // It may wait for a task that is no longer done.
+        self.finish_undos();
         let Hold::Taken(mut held) = self.hold(id)? else { return Ok(None) };
         let (open, now) = (OpenTask::from(&held.task), Timestamp::now());
         let is_ready = open.state == State::Pending

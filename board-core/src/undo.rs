@@ -1,12 +1,15 @@
 //! A person takes back what a task changed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use task_core::changes::{Changes, Landing, Stage};
-use task_core::{BlockedKind, Result, State, Task, TaskId, files, invalid};
+use task_core::{BlockedKind, Context, Result, State, Task, TaskId, files, invalid};
 
 use crate::board::{self, Board};
-use crate::locked_task::Durability;
+use crate::locked_task::{Durability, Hold, LockedTask};
+
+/// Has a file for each task whose undo has begun, which names the attempt.
+const UNDOING: &str = ".undoing";
 
 impl Board {
     /// Puts back the files as they were before the task's latest landing. A done task becomes cancelled, since its
@@ -21,22 +24,44 @@ impl Board {
                 "{id} has landed no change, so there is nothing to undo; only a task that passes in a private view can be undone"
             ));
         };
-        let is_latest = held.task.progress.meta.folder.as_ref().is_some_and(|name| self.project.path(name) == attempt);
-        // The files go back first, so after a kill in between only this part is left to do.
-        let is_standing = is_latest && held.task.progress.state == State::Done;
-        if stage == Stage::Undone && !is_standing {
+        if stage == Stage::Undone {
             return Err(invalid!("{id} is already undone; `orchestrator task retry {id}` runs it again"));
         }
-        let changes = match landing.undo(&attempt)? {
-            Ok(changes) => changes,
-            Err(in_the_way) => return Ok(Err(in_the_way)),
-        };
-        if held.task.progress.state == State::Done {
+        let mark = self.folder.join(UNDOING).join(held.task.id.as_str());
+        files::write(&mark, self.project.relative(&attempt).as_bytes())?.sync_data().at("write", &mark)?;
+        mark.ancestors().skip(1).take(2).try_for_each(files::sync)?;
+        let undone = landing.undo(&attempt);
+        let closed = self.close_undo(&mut held, &landing, &mark);
+        Ok(undone.and_then(|undone| closed.and(Ok(undone)))?.map(|changes| (held.task, changes)))
+    }
+
+    /// Gives the task the state that its files are in, now that no undo of it is under way.
+    fn close_undo(&self, held: &mut LockedTask, _: &Landing, mark: &Path) -> Result<()> {
+        let attempt = files::read_text(mark)?.filter(|attempt| !attempt.is_empty());
+        let changes = attempt.map(|attempt| Changes::load(&self.project.path(attempt))).transpose()?.flatten();
+        let stage = changes.map(|changes| changes.stage);
+        if stage == Some(Stage::Undoing) {
+            return Ok(());
+        }
+        if stage == Some(Stage::Undone) && held.task.progress.state == State::Done {
             held.task.progress.block(BlockedKind::Cancelled, "undone by the user");
             board::normalise(&mut held.task);
             held.commit("undone", None, Durability::Visible)?;
         }
-        Ok(Ok((held.task, changes)))
+        files::optional(std::fs::remove_file(mark).at("remove", mark)).map(drop)
+    }
+
+    /// Finishes every undo that was interrupted. What fails here, as on a board that may only be read, is left to the
+    /// next who opens the board.
+    pub(crate) fn finish_undos(&self) {
+        let folder = self.folder.join(UNDOING);
+        for name in files::list(&folder).into_iter().flatten() {
+            let Some(Ok(Hold::Taken(mut held))) = name.parse().ok().map(|id| self.hold(&id)) else { continue };
+            // Taking the lock puts back the rest of the files.
+            if let Ok(landing) = Landing::take(&self.project) {
+                let _ = self.close_undo(&mut held, &landing, &folder.join(name));
+            }
+        }
     }
 
     /// The folder and the changes of each of the task's attempts that made any in a private view, oldest first.

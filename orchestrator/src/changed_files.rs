@@ -35,3 +35,8 @@ pub fn landed<'a>(project: &Project, tasks: &'a [Task]) -> Vec<(&'a Task, Change
     });
     landed
 }
+
+/// Why a change that landed is not, or not all, in a git commit.
+pub fn warning_lines((task, changes): &(&Task, Changes)) -> Vec<String> {
+    changes.warnings.iter().map(|warning| format!("{}: {warning}", task.id)).collect()
+}

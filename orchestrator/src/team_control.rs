@@ -35,6 +35,9 @@ pub fn start(runtime: &Arc<Runtime>, name: &Name, flags: &[String]) -> Result<St
         let warnings = Vec::from_iter((!flags.is_empty()).then_some(unheeded));
         return Ok(Started { state: "is already running".to_owned(), warnings });
     }
+    if runtime.project.is_seen_in_view() {
+        return Err(invalid!("{name} would outlive this task's private view; give the task `private_view: false`"));
+    }
     let (program, log) = (subagent::sibling("teammate")?, team.folder(name).join("teammate.log"));
     let file = files::open_to_append(&log)?;
     let from = file.metadata().at("read", &log)?.len();

@@ -6,6 +6,7 @@ use task_core::settings::SandboxMode;
 use task_core::{Project, ProjectSettings, Repository, Result, Task, TaskOptions, files};
 
 use crate::mcp::{self, PREFIX, safe_name};
+pub use crate::sandbox::write_in_place_of_stub;
 use crate::sandbox::{Backend, Found};
 use crate::tools::Subsets;
 pub use crate::workspace::abandoned_views;
@@ -50,6 +51,8 @@ pub fn view_obstacle(project: &Project, settings: &ProjectSettings) -> Option<St
     let disk = |path: &std::path::Path| path.metadata().ok().map(|about| about.dev());
     if !settings.base.launcher.is_empty() {
         Some("a `launcher` may run commands on another machine".to_owned())
+    } else if project.is_seen_in_view() {
+        Some("this command is itself running in one".to_owned())
     } else if disk(&project.runs()).is_some_and(|own| Some(own) != disk(project.root())) {
         Some(".runs is on another disk than the project".to_owned())
     } else {

@@ -1,4 +1,5 @@
-//! Teammates that are killed while their tasks, each of which writes several files, work in private views and land.
+//! Teammates that are killed while their tasks, each of which writes several files, work in private views and land,
+//! and then `task undo` killed as it takes them back.
 //! The verdict comes from the project's files, and not from the board or the record of a landing.
 
 use std::time::{Duration, Instant};
@@ -10,11 +11,11 @@ use crate::{PATIENCE, Process, Project};
 
 const TASKS: usize = 40;
 const LEDGERS: usize = 4;
-/// It adds a file and a folder, replaces a file, deletes one and appends to one that it shares. Each run has a mark of
-/// its own, so that a mixture of two would show.
+/// It adds a file and a folder, replaces a file, writes through a hard link, deletes a file and appends to one that it
+/// shares. Each run has a mark of its own, so that a mixture of two would show.
 const COMMAND: &str = r#"id=$DAWNBOARD_TASK_ID; mark="$id $RANDOM$RANDOM"
 echo "$mark" >"added/$id"; mkdir -p "made/$id"; echo "$mark" >"made/$id/file"; sleep 0.0$((RANDOM % 3))
-echo "$mark" >"replaced/$id"; rm "deleted/$id"; echo "$mark" >>ledger-{{ledger}}; [ {{passes}} = true ]"#;
+echo "$mark" | tee "replaced/$id" >"linked/$id"; rm "deleted/$id"; echo "$mark" >>ledger-{{ledger}}; [ {{passes}} = true ]"#;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LandingStorm {
@@ -30,6 +31,9 @@ pub struct Verdict {
     pub kills: usize,
     /// Kills that left a landing open, for another process to finish.
     pub in_landings: usize,
+    /// Kills of `task undo`, and those of them that left it half done.
+    pub of_undos: usize,
+    pub in_undos: usize,
     /// Times that the project was looked at under the landing lock.
     pub looks: usize,
     /// A line for each task that was seen partly landed, landed twice, lost, or landed although it failed.
@@ -45,11 +49,12 @@ fn has_landed(project: &Project, nth: usize) -> Result<bool, String> {
     let ledger = project.read(&format!("ledger-{}", nth % LEDGERS));
     let lines = ledger.split_inclusive('\n').filter(|line| line.starts_with(&format!("t{nth} "))).collect();
     let read = |name: &str| project.read(&name.replace("ID", &format!("t{nth}")));
-    let found = [read("added/ID"), read("made/ID/file"), read("replaced/ID"), read("deleted/ID"), lines];
+    let found =
+        [read("added/ID"), read("made/ID/file"), read("replaced/ID"), read("twins/ID"), read("deleted/ID"), lines];
     let mark = found[0].as_str();
-    if found == ["", "", "old\n", "old\n", ""] && !project.has(&format!("made/t{nth}")) {
+    if found == ["", "", "old\n", "old\n", "old\n", ""] && !project.has(&format!("made/t{nth}")) {
         Ok(false)
-    } else if !mark.is_empty() && found == [mark, mark, mark, "", mark] {
+    } else if !mark.is_empty() && found == [mark, mark, mark, mark, "", mark] {
         Ok(true)
     } else {
         Err(format!("t{nth} is partly there: {found:?}"))
@@ -81,9 +86,10 @@ impl LandingStorm {
     fn project(self) -> Project {
         // In a debug build, this chooses the kind of sandbox and view.
         let project = Project::default().env("DAWNBOARD_FAULT", &std::env::var("DAWNBOARD_FAULT").unwrap_or_default());
-        project.settings(&format!("strict_shell = true\n[workspace]\nprivate = true\ncopy = {}", self.is_copy));
+        project.settings(&format!("strict_shell = true\n[workspace]\ncopy = {}", self.is_copy));
         project.ok(&format!(
-            "mkdir added made replaced deleted; for n in $(seq 0 {}); do echo old | tee {{replaced,deleted}}/t$n; done; \
+            "mkdir added made replaced linked deleted; for n in $(seq 0 {}); do echo old | tee {{replaced,linked,deleted}}/t$n; done; \
+             cp -al linked twins; \
              for n in $(seq 0 {}); do echo start >ledger-$n; done",
             TASKS - 1,
             LEDGERS - 1
@@ -149,5 +155,30 @@ impl LandingStorm {
                 Err(partly) => verdict.damage.push(partly),
             }
         }
+        let mut done: Vec<usize> = (0..TASKS).filter(|nth| passes(*nth)).collect();
+        random.shuffle(&mut done);
+        done.into_iter().take(TASKS / 4).for_each(|nth| kill_undo(&project, nth, random, verdict));
     }
+}
+
+/// Whoever next looks at the board must find the task done with all its files, or undone with none.
+fn kill_undo(project: &Project, nth: usize, random: &mut fastrand::Rng, verdict: &mut Verdict) {
+    let is_open = || !project.read(".runs/landing.lock").is_empty();
+    let mut undo = project.spawn(&format!("orchestrator task undo t{nth}"));
+    while !is_open() && !undo.has_ended() {
+        std::thread::sleep(Duration::from_micros(50));
+    }
+    std::thread::sleep(Duration::from_micros(random.u64(..4000)));
+    let is_killed = !undo.has_ended();
+    undo.kill();
+    verdict.kills += usize::from(is_killed);
+    verdict.of_undos += usize::from(is_killed);
+    verdict.in_undos += usize::from(is_open());
+    let is_done = project.task(&format!("t{nth}"))["state"] == "done";
+    match has_landed(project, nth) {
+        Ok(has_landed) if has_landed == is_done && (is_killed || !is_done) => {}
+        Ok(has_landed) => verdict.damage.push(format!("t{nth}, after its undo: landed {has_landed}, done {is_done}")),
+        Err(partly) => verdict.damage.push(partly),
+    }
+    verdict.damage.extend((0..TASKS).filter_map(|other| has_landed(project, other).err()));
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -12,10 +13,15 @@ use serde_json::Value;
 use crate::fake::{Api, Fake, KEY};
 use crate::{PATIENCE, children, program_name, programs, signal, wait_until};
 
+const IN_PLACE: &str = "\n[workspace]\nprivate = false\n";
+
 pub struct Project {
     home: tempfile::TempDir,
     root: PathBuf,
     environment: Vec<(String, String)>,
+    is_in_place: bool,
+    /// Who runs its commands, if not this process's user.
+    user: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -132,8 +138,13 @@ impl Project {
         fs::create_dir_all(&root).unwrap();
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin:{}", programs().display(), std::env::var("PATH").unwrap());
         let environment = [("PATH", path), ("HOME", home.path().display().to_string()), ("LANG", "C.UTF-8".to_owned())];
-        let project =
-            Self { environment: environment.map(|(name, value)| (name.to_owned(), value)).into(), home, root };
+        let project = Self {
+            environment: environment.map(|(name, value)| (name.to_owned(), value)).into(),
+            home,
+            root,
+            is_in_place: false,
+            user: None,
+        };
         project.settings("");
         project
     }
@@ -149,6 +160,28 @@ impl Project {
         project.env("DAWNBOARD_MODEL", "fake").env("DAWNBOARD_API_KEY", KEY)
     }
 
+    /// Switches private views off, here and in any later settings.
+    pub fn in_place(mut self) -> Self {
+        self.is_in_place = true;
+        self.write("dawnboard.toml", self.read("dawnboard.toml") + IN_PLACE);
+        self
+    }
+
+    /// Has an ordinary user own the project and run its commands, if the tests run as root.
+    pub fn of_ordinary_user(self) -> Self {
+        const NOBODY: u32 = 65534;
+        if !nix::unistd::geteuid().is_root() {
+            return self;
+        }
+        // The checkout may be in a folder that only root can enter.
+        let programs = format!("'{}'/{{orchestrator,teammate,subagent}}", programs().display());
+        self.ok(&format!("mkdir ~/bin; chown -R {NOBODY}:{NOBODY} ~; ln {programs} ~/bin || cp {programs} ~/bin"));
+        let path = format!("{}/bin:/usr/local/bin:/usr/bin:/bin", self.home.path().display());
+        let mut project = self.env("PATH", &path);
+        project.user = Some(NOBODY);
+        project
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.to_owned(), value.to_owned()));
         self
@@ -157,7 +190,8 @@ impl Project {
     /// Writes the settings. They end in a `[model]` table with short delays, which `more` may not repeat.
     pub fn settings(&self, more: &str) {
         let (tables, model) = more.split_once("[model]").unwrap_or((more, ""));
-        self.write("dawnboard.toml", format!("{tables}\n[model]\nretry_delay = \"10ms\"\n{model}"));
+        let views = if self.is_in_place { IN_PLACE } else { "" };
+        self.write("dawnboard.toml", format!("{tables}\n[model]\nretry_delay = \"10ms\"\n{model}{views}"));
     }
 
     pub fn root(&self) -> &Path {
@@ -185,9 +219,16 @@ impl Project {
         self.path(relative).exists()
     }
 
+    /// The project's folder, and those that hold what each running task has written in its view.
+    pub fn places(&self) -> Vec<PathBuf> {
+        let views = fs::read_dir(self.path(".runs/views")).into_iter().flatten().flatten();
+        views.map(|view| view.path().join("layer")).chain([self.root.clone()]).collect()
+    }
+
+    /// Waits until the file is in the project, or in the view of a running task.
     #[track_caller]
     pub fn wait_for(&self, relative: &str) {
-        wait_until(&format!("{relative} exists"), || self.has(relative));
+        wait_until(&format!("{relative} exists"), || self.places().iter().any(|place| place.join(relative).exists()));
     }
 
     /// Whether some process holds an `flock` on the file. Commands show with it that they are alive, even from
@@ -199,6 +240,9 @@ impl Project {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(self.environment.iter().cloned()).current_dir(&self.root).stdin(Stdio::null());
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 

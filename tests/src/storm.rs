@@ -11,7 +11,8 @@ use crate::{Process, Project};
 
 /// An executor holds its task's lock file, and so does everything that it starts. Every fourth leaves a process
 /// behind in a session of its own, with an empty environment, which lives until it is killed or the storm ends.
-const COMMAND: &str = r#"exec 9>>"held/$DAWNBOARD_TASK_ID"
+/// They keep their record beside the project, where a view hides none of it.
+const COMMAND: &str = r#"cd ..; exec 9>>"held/$DAWNBOARD_TASK_ID"
 flock -n 9 || echo "overlap $DAWNBOARD_TASK_ID" >>record
 after={{after}}; for id in $after; do [ -e "ended/$id" ] || echo "early $DAWNBOARD_TASK_ID" >>record; done
 [ {{lingers}} = false ] || { env -i "$(command -v setsid)" "$(command -v flock)" -s gate true & }
@@ -51,8 +52,8 @@ impl Storm {
     pub fn run(self) -> Verdict {
         let mut random = fastrand::Rng::with_seed(self.seed);
         let project = Project::default().env("DAWNBOARD_FAULT", if self.purge { "" } else { "no-purge" });
-        project.ok("mkdir held ended && touch gate record");
-        let gate = std::fs::File::open(project.path("gate")).unwrap();
+        project.ok("cd .. && mkdir held ended && touch gate record");
+        let gate = std::fs::File::open(project.path("../gate")).unwrap();
         gate.lock().unwrap();
         let task = |nth: usize| {
             let after: Vec<String> = (0..random.usize(..3).min(nth))
@@ -70,11 +71,11 @@ impl Storm {
         let (mut done, mut moved) = (0, Instant::now());
         while done < self.tasks && moved.elapsed() < crate::PATIENCE {
             // Paced by the work, and the work waits for it, so that the blows fall all through it at any speed.
-            let ended = std::fs::read_dir(project.path("ended")).unwrap().count();
+            let ended = std::fs::read_dir(project.path("../ended")).unwrap().count();
             let due = |kind: usize| self.blows[kind] * (ended + ended / 8 + 5) / self.tasks;
             match blows[0] + 3 < due(0) {
-                true => std::fs::write(project.path("behind"), "").unwrap(),
-                false => drop(std::fs::remove_file(project.path("behind"))),
+                true => std::fs::write(project.path("../behind"), "").unwrap(),
+                false => drop(std::fs::remove_file(project.path("../behind"))),
             }
             let victim = random.usize(..self.teammates);
             if blows[0] < due(0) {
@@ -114,18 +115,18 @@ impl Storm {
                 }
             }
             std::thread::sleep(Duration::from_millis(random.u64(..8)));
-            while done < self.tasks && project.has(&format!("ended/t{done}")) {
+            while done < self.tasks && project.has(&format!("../ended/t{done}")) {
                 (done, moved) = (done + 1, Instant::now());
             }
         }
         team.iter().for_each(|teammate| teammate.signal(Signal::SIGCONT));
-        project.sh("rm -f behind; orchestrator wait --timeout 100s");
+        project.sh("rm -f ../behind; orchestrator wait --timeout 100s");
         drop(team);
         self.judge(&project, blows)
     }
 
     fn judge(self, project: &Project, blows: [usize; 3]) -> Verdict {
-        let (ids, record) = ((0..self.tasks).map(|nth| format!("t{nth}")), project.read("record"));
+        let (ids, record) = ((0..self.tasks).map(|nth| format!("t{nth}")), project.read("../record"));
         let lines = |kind: &str| record.lines().filter_map(|line| line.strip_prefix(kind)).collect::<Vec<_>>();
         let ended: HashSet<&str> = lines("end ").into_iter().collect();
         let count = |id: &str, event: &str| project.events(id).iter().filter(|name| *name == event).count();
@@ -136,7 +137,7 @@ impl Storm {
                 .count(),
             overlapping: lines("overlap ").len(),
             early: lines("early ").len(),
-            orphans: ids.clone().filter(|id| project.is_locked(&format!("held/{id}"))).count(),
+            orphans: ids.clone().filter(|id| project.is_locked(&format!("../held/{id}"))).count(),
             recorded_twice: ids.clone().filter(|id| count(id, "done") > 1).count(),
         };
         let set_aside = std::fs::read_dir(project.path(".tasks/.set-aside")).map_or(0, Iterator::count);

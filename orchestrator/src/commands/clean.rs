@@ -20,7 +20,7 @@ pub struct Args {
     /// Only list what would go
     #[arg(long)]
     dry_run: bool,
-    /// Keep undo data, and the files of failed attempts, until they are this old, such as 2d; 0 keeps none
+    /// Keep undo and diff data, and the files of failed attempts, until they are this old, such as 2d; 0 keeps none
     #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = age)]
     older_than: Duration,
     /// Print JSON
@@ -100,11 +100,17 @@ impl Cleaner<'_> {
             if matches!(changes.stage, Stage::Landing | Stage::Undoing) {
                 continue;
             }
-            for (what, path) in [("undo data", changes.undo_data()), ("unlanded files", changes.kept_files())] {
+            let kept = [
+                ("undo data", changes.undo_data()),
+                ("unlanded files", changes.kept_files()),
+                ("diff data", changes.diff_data()),
+            ];
+            let is_old = self.is_old(&run.join(Changes::FOLDER));
+            for (what, path) in kept {
                 if entries(&path).is_empty() {
                     continue;
                 }
-                if self.is_old(&run.join(Changes::FOLDER)) {
+                if is_old {
                     self.remove(what, &path)?;
                 } else {
                     self.young_bytes += size(&path);
@@ -197,7 +203,7 @@ impl Args {
         }
         if young_bytes > 0 {
             note!(
-                "kept {} of undo data and unlanded files newer than {}; --older-than 0 takes that too",
+                "kept {} of undo data, diffs and unlanded files newer than {}; --older-than 0 takes that too",
                 amount(young_bytes),
                 Span(self.older_than)
             );

@@ -1,5 +1,6 @@
 use board_core::{Adding, Board};
-use task_core::{Result, exit, files, note, say};
+use subagent::protection::write_in_place_of_stub;
+use task_core::{Result, exit, note, say};
 
 use crate::app::App;
 use crate::input;
@@ -27,8 +28,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let (project, content) = (&app.project, if self.example { EXAMPLE } else { STARTER });
-        let clashes =
-            |(name, bytes): &&(&str, &[u8])| std::fs::read(project.path(name)).is_ok_and(|there| there != *bytes);
+        let clashes = |(name, bytes): &&(&str, &[u8])| {
+            std::fs::read(project.path(name)).is_ok_and(|there| !there.is_empty() && there != *bytes)
+        };
         // The example would run whatever it found under its own names.
         if let Some((name, _)) = content.iter().filter(|_| self.example).find(clashes) {
             return Err(task_core::invalid!(
@@ -36,11 +38,10 @@ impl Args {
             ));
         }
         for (name, bytes) in content {
-            if project.path(name).symlink_metadata().is_ok() {
-                note!("kept {name}, which is already here");
-            } else {
-                files::replace(&project.path(name), bytes)?;
+            if write_in_place_of_stub(project, name, bytes)? {
                 say!("{name}");
+            } else {
+                note!("kept {name}, which is already here");
             }
         }
         if !self.example {

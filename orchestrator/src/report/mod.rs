@@ -166,6 +166,7 @@ impl Report {
             (("Stale", "已过期"), listed(overview.stale.keys().collect(), Some(retry_stale))),
             (("Outputs changed since", "输出文件此后被改动"), plain(overview.changed_output_lines())),
             (("Solved once", "只解一次，其余重放"), overview.groups.iter().map(solved).collect()),
+            (("Not committed", "未提交"), plain(landed.iter().flat_map(changed_files::warning_lines).collect())),
             (("Files changed", "改动的文件"), landed.iter().map(files).collect()),
             (("An agent stepped in", "命令失败后由智能体接手"), listed(self.stepped_in(), None)),
             (

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use task_core::changes::{Change, Changes, FileState};
 use task_core::settings::SandboxMode;
-use task_core::{Result, Spec, Survey, Task, TaskOptions, locked, text};
+use task_core::{Result, Spec, Survey, Task, TaskOptions, git, locked, text};
 
 use super::verdict::Shortfall;
 use crate::session::{Author, Session};
@@ -25,8 +25,13 @@ pub(super) struct Bounds<'a> {
 
 /// The files that a task is to write, from the project's root.
 pub(crate) fn outputs_of(session: &Session, spec: &Spec, options: &TaskOptions) -> Vec<PathBuf> {
+    from_root(session, options.files_to_write(spec))
+}
+
+/// The paths from the project's root that these names stand for, as they are and behind any links.
+pub(super) fn from_root<'a>(session: &Session, names: impl IntoIterator<Item = &'a String>) -> Vec<PathBuf> {
     let paths = session.paths();
-    let named = options.files_to_write(spec).map(|name| paths.root.join(Task::table_key(name)));
+    let named = names.into_iter().map(|name| paths.root.join(Task::table_key(name)));
     let both = named.flat_map(|path| paths.resolve(&path).into_iter().chain([path]));
     both.filter_map(|path| Some(path.strip_prefix(&paths.root).ok()?.to_owned())).collect()
 }
@@ -70,7 +75,7 @@ impl<'a> Bounds<'a> {
     pub(super) fn hand_over(&self) -> Result<()> {
         if let (Some(view), excused @ None) = (self.session.view(), &mut *locked(&self.excused)) {
             *excused =
-                Some(view.changes(&view.entries()?).into_iter().map(|change| (change.path, change.new)).collect());
+                Some(view.changes(&view.entries()?)?.into_iter().map(|change| (change.path, change.new)).collect());
         }
         Ok(())
     }
@@ -82,7 +87,7 @@ impl<'a> Bounds<'a> {
         if excused.is_none() && self.may_change.is_empty() {
             return Ok(Vec::new());
         }
-        let mut changes = view.changes(&view.entries()?);
+        let mut changes = view.changes(&view.entries()?)?;
         changes.retain(|change| !change.is_touch && !change.is_of_folder());
         let names = |is_refused: &dyn Fn(&Change) -> bool| {
             let refused = changes.iter().filter(|change| is_refused(change));
@@ -92,7 +97,9 @@ impl<'a> Bounds<'a> {
         let mut shortfalls = Vec::new();
         if !self.may_change.is_empty() {
             let allowed = || self.may_change.iter().map(Path::new).chain(self.outputs.iter().map(PathBuf::as_path));
-            let outside = names(&|change| !allowed().any(|name| Survey::covers(name, &change.path)));
+            let is_allowed =
+                |path: &Path| git::is_bookkeeping(path) || allowed().any(|name| Survey::covers(name, path));
+            let outside = names(&|change| !is_allowed(&change.path));
             shortfalls.extend(outside.map(|names| Shortfall::NotAllowed(names, self.may_change.to_vec())));
         }
         if let Some(excused) = excused.filter(|_| !changes.is_empty()) {
@@ -104,8 +111,14 @@ impl<'a> Bounds<'a> {
                 })
             };
             let is_exempt = |change: &Change| is_excused(change) || is_plain_git_file(view.files(), &change.path);
-            let protected =
-                names(&|change| rights.forbids(&rights.paths.root.join(&change.path)) && !is_exempt(change));
+            let is_protected = |path: &Path| {
+                let is_in_old_repository =
+                    git::folder_of(path).is_some_and(|folder| rights.paths.root.join(folder).exists());
+                // A `.git` that is a file says where git finds its settings.
+                let steers_git = git::may_run_programs(path) || path.ends_with(".git");
+                rights.forbids(&rights.paths.root.join(path)) || (is_in_old_repository && steers_git)
+            };
+            let protected = names(&|change| is_protected(&change.path) && !is_exempt(change));
             shortfalls.extend(protected.map(Shortfall::Protected));
         }
         Ok(shortfalls)

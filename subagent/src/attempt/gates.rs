@@ -237,10 +237,10 @@ pub(crate) async fn run_check(
     let copy = session.scratch_file("checked");
     files::patiently(|| files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes()))?;
     session.remark(&format!("[check] {check}"))?;
-    let set_reader = |reader| session.view().inspect(|view| view.set_reader(reader));
-    set_reader(Reader::Check);
+    let set_reader = |reader| session.view().map(|view| view.set_reader(reader));
+    let earlier = set_reader(Reader::Check);
     let ran = Shell { result: &copy, ..session.task_shell(check, author) }.run(session).await?;
-    set_reader(Reader::Work);
+    set_reader(earlier.unwrap_or_default());
     let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
     Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
 }

@@ -4,17 +4,20 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use task_core::changes::{Change, Changes, Finished, Landing};
-use task_core::{Outcome, Repository, Result, Status, text};
+use task_core::changes::{self, Change, Changes, Finished, Landing};
+use task_core::{Outcome, Repository, Result, Status, git, text};
 
+use super::bounds::from_root;
 use super::gates::run_check;
 use super::verdict::Refusal;
 use super::{Work, privacy};
 use crate::events::Event;
 use crate::session::Author;
 use crate::time_limit::TimeLimit;
-use crate::workspace::{Entry, Moment, Reader, Review, Seen, Turn, View};
+use crate::workspace::{Entry, Moment, Reader, Review, Seen, Terms, Turn, View};
 
+/// How long a landing waits for another program to let go of a database.
+const IN_USE_PATIENCE: Duration = Duration::from_secs(10);
 /// How often one attempt may run again, and how often one run may be checked again.
 const MOST_RERUNS: u32 = 3;
 const MOST_CHECKS: u32 = 5;
@@ -24,8 +27,6 @@ const MOST_CHECKS: u32 = 5;
 pub(super) struct Reruns {
     count: u32,
     turn: Option<Turn>,
-    /// Files that somebody else changed under an earlier run.
-    clashes: BTreeSet<PathBuf>,
     /// Why the work is now done again.
     pub cause: Option<String>,
 }
@@ -53,6 +54,26 @@ fn not_done(outcome: Outcome, status: Status, why: String) -> Outcome {
     outcome
 }
 
+fn note_doubts(outcome: &mut Outcome, spoilt: &BTreeSet<PathBuf>, overwritten: &[PathBuf]) {
+    if let Some(basis) = outcome.record.basis.as_mut().filter(|_| !spoilt.is_empty()) {
+        for path in spoilt {
+            basis.spoil_read(&path.to_string_lossy());
+        }
+        outcome.add_note(&format!("{} kept changing while it was read, so this is stale", names(spoilt)));
+    }
+    if !overwritten.is_empty() {
+        let names = names(overwritten);
+        outcome
+            .add_note(&format!("this replaced {names}, which somebody had just changed; `task undo` brings that back"));
+    }
+}
+
+/// Names the view as the cause, with the cure.
+fn blame_view(what: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let what = text::join(what.into_iter().take(3), "; ");
+    format!("it ran in a private view, and {what}; give the task `private_view: false` to run it in the project itself")
+}
+
 impl Work<'_> {
     pub(super) async fn end_in_view(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         self.session.end_processes().await;
@@ -71,60 +92,72 @@ impl Work<'_> {
         if let Some(view) = self.session.view()
             && Changes::load(&self.session.folder)?.is_none()
         {
-            view.set_aside(&self.session.folder)?;
+            let seen = view.set_aside(&self.session.folder, outcome.pause.is_some())?;
             if outcome.pause.is_some() {
-                privacy::save_for_later(&view, &self.session.folder)?;
+                privacy::save_for_later(&view, &self.session.folder, seen)?;
             }
         }
         Ok(ending)
     }
 
-    fn review(&self, view: &View, entries: &[Entry], seen: &Seen) -> Result<Review> {
+    fn review(&self, view: &View, entries: &[Entry], seen: &Seen, may_merge: bool) -> Result<Review> {
         let tables: Vec<PathBuf> = self.task.tables().into_iter().map(Into::into).collect();
-        Review::of(view, entries, seen, &self.gates.bounds.outputs, &tables)
+        let outputs = from_root(self.session, &self.spec.outputs);
+        let log = from_root(self.session, self.start.options.estimates_from.iter().flat_map(|from| &from.file));
+        Review::of(view, entries, seen, &Terms { outputs: &outputs, log: &log, tables: &tables, may_merge })
     }
 
-    async fn settle(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
+    async fn settle(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
+        let Some(view) = self.session.view() else { return Ok(Ending::Final(outcome)) };
+        let seen = view.seen();
         if outcome.status == Status::Done {
+            // An agent has seen what its commands were refused, and a script may have gone on regardless.
+            if !seen.obstacles.is_empty() && !self.is_by_agent(&outcome) {
+                return Ok(Ending::Final(not_done(outcome, Status::Failed, blame_view(&seen.obstacles))));
+            }
+            drop(view);
             return self.land(outcome, reruns).await;
         }
         // A command may have failed on files that changed as it read them. An agent has further attempts for that.
-        if outcome.status == Status::Failed
-            && !self.is_by_agent(&outcome)
-            && reruns.count < MOST_RERUNS
-            && let Some(view) = self.session.view()
-        {
-            let (entries, seen) = (view.entries()?, view.seen());
-            let Review { outdated, .. } = self.review(&view, &entries, &seen)?;
+        if outcome.status == Status::Failed && !self.is_by_agent(&outcome) && reruns.count < MOST_RERUNS {
+            let entries = view.entries()?;
+            let Review { outdated, .. } = self.review(&view, &entries, &seen, false)?;
             if !outdated.is_empty() {
                 return self
                     .again(outcome, names(outdated.iter().map(|(path, _)| path)), &entries, &seen, reruns)
                     .await;
             }
         }
+        let unseen = view.unseen_file(&self.gates.bounds.outputs);
+        let unseen = unseen.map(|path| format!("{} was written outside it, as by a running service", path.display()));
+        let causes = Vec::from_iter(seen.obstacles.iter().chain(&unseen).chain(&seen.hindrances));
+        if matches!(outcome.status, Status::Failed | Status::Timeout) && !causes.is_empty() {
+            outcome.reason = Some(format!("{}\n{}", outcome.why(), blame_view(causes)));
+        }
         Ok(Ending::Final(outcome))
     }
 
-    /// An agent's edits with no result and no output stand or fall by their check, whatever it read on the way.
-    fn is_judged_by_check(&self, outcome: &Outcome, changes: &[Change]) -> bool {
+    /// Whether it is an agent's work, and all that it gives is edits.
+    fn is_only_edits(&self, outcome: &Outcome, changes: &[Change]) -> bool {
         let has_product = outcome.result.is_some() || !self.spec.outputs.is_empty();
-        let has_edits = changes.iter().any(|change| !change.is_of_folder());
-        self.is_by_agent(outcome) && self.spec.check.is_some() && !has_product && has_edits
+        self.is_by_agent(outcome) && !has_product && changes.iter().any(|change| !change.is_of_folder())
     }
 
     async fn land(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         let project = &self.session.runtime.project;
+        let fail = |outcome, why| Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
         let mut spoilt = BTreeSet::new();
-        let (mut checks, mut has_waited) = (0, false);
+        let (mut checks, mut has_waited, mut in_use_since) = (0, false, None);
         while let Some(view) = self.session.view() {
             let shortfalls = self.gates.bounds.shortfalls()?;
             if !shortfalls.is_empty() {
-                return Ok(Ending::Final(not_done(outcome, Status::Failed, Refusal(shortfalls).to_string())));
+                return fail(outcome, Refusal(shortfalls).to_string());
             }
             let (entries, seen) = (view.entries()?, view.seen());
-            // An overlay also holds what was opened for writing and only read, such as a database.
-            let changes = view.changes(&entries);
-            let is_judged_by_check = self.is_judged_by_check(&outcome, &changes);
+            let changes = view.changes(&entries)?;
+            // Such edits stand or fall by their check, whatever the agent read on the way.
+            let is_only_edits = self.is_only_edits(&outcome, &changes);
+            let is_judged_by_check = is_only_edits && self.spec.check.is_some();
             // The hashes are taken first, so that the review shows them to be of what was read.
             let mut passed = self.with_basis(outcome.clone(), &changes, &seen, is_judged_by_check);
             view.sync(&entries)?;
@@ -132,28 +165,47 @@ impl Work<'_> {
             // A view for another check dates from before the review, so that no edit falls between the two.
             let has_had_turn = self.spec.check.is_some() && (has_waited || reruns.turn.is_some());
             let since = has_had_turn.then(|| Moment::now(project, &landing)).transpose()?;
-            let review = self.review(&view, &entries, &seen)?;
+            let may_merge = is_judged_by_check || (is_only_edits && changes.len() == 1);
+            let review = self.review(&view, &entries, &seen, may_merge)?;
+            if !review.in_use.is_empty() {
+                drop(landing);
+                let start = *in_use_since.get_or_insert_with(Instant::now);
+                if start.elapsed() > IN_USE_PATIENCE.min(self.spec.time_limit() / 2) {
+                    let names = names(&review.in_use);
+                    return fail(
+                        outcome,
+                        blame_view([format!("nothing could land while another program used {names}")]),
+                    );
+                }
+                self.wait(start).await;
+                continue;
+            }
+            if !review.obstacles.is_empty() {
+                return fail(outcome, blame_view(&review.obstacles));
+            }
 
             let misread = review.outdated.iter().filter(|(_, reader)| *reader == Reader::Work && !is_judged_by_check);
             let misread: Vec<&PathBuf> = misread.map(|(path, _)| path).collect();
-            let merged = || review.merged.iter().map(|(path, _)| path);
             let wants_check = self.spec.check.is_some() && (!review.merged.is_empty() || !review.outdated.is_empty());
             let may_check = checks < MOST_CHECKS;
-            let unchecked = merged().filter(|_| wants_check && !may_check);
-            let in_the_way: Vec<&PathBuf> = review.clashes.iter().chain(unchecked).collect();
+            let unchecked = review.merged.iter().filter(|_| wants_check && !may_check);
+            // No commit may be made on a branch that has moved on.
+            let in_git = review.outdated.iter().map(|(path, _)| path).filter(|path| git::folder_of(path).is_some());
+            let in_the_way: Vec<&PathBuf> = review.clashes.iter().chain(unchecked).chain(in_git).collect();
             if !in_the_way.is_empty() || (!misread.is_empty() && reruns.count < MOST_RERUNS) {
                 drop(landing);
-                reruns.clashes.extend(review.clashes.iter().cloned());
-                return self
-                    .again(outcome, names(in_the_way.into_iter().chain(misread)), &entries, &seen, reruns)
-                    .await;
+                let changed: BTreeSet<&PathBuf> = in_the_way.into_iter().chain(misread).collect();
+                return self.again(outcome, names(changed), &entries, &seen, reruns).await;
             }
             spoilt.extend(misread.into_iter().cloned());
             if !wants_check || !may_check {
-                let list = review.into_changes(&view)?;
-                self.note_doubts(&mut passed, &view, &spoilt);
-                self.note_overwritten(&mut passed, &view, &list, &seen, &reruns.clashes);
-                return self.commit(landing, &view, list, passed).map(Ending::Final);
+                note_doubts(&mut passed, &spoilt, &review.overwritten);
+                let list = review.into_changes(&view, &entries, &seen)?;
+                return match self.commit(landing, &view, list, passed)? {
+                    Ok(landed) => Ok(Ending::Final(landed)),
+                    Err(changes::Refusal::Edited(name)) => self.again(outcome, name, &entries, &seen, reruns).await,
+                    Err(changes::Refusal::Error(why)) => fail(outcome, blame_view([format!("nothing landed: {why}")])),
+                };
             }
             let Some(since) = since else {
                 drop(landing);
@@ -163,13 +215,15 @@ impl Work<'_> {
             };
 
             checks += 1;
-            let changed = names(merged().chain(review.outdated.iter().map(|(path, _)| path)));
+            let outdated = review.outdated.clone();
+            let changed = names(review.merged.iter().chain(outdated.iter().map(|(path, _)| path)));
             self.tell(&format!("{changed} changed meanwhile, so the check runs again"))?;
-            let list = review.into_changes(&view)?;
+            let list = review.into_changes(&view, &entries, &seen)?;
+            let known = view.rebase(&list, &outdated)?;
             drop(landing);
             let wants = privacy::wants(self.session, self.spec, &self.start.options, &list);
             let fresh = View::open(project, &wants, since).await?;
-            let is_carried = fresh.carry_over(&list, view.files(), seen.clone()).is_ok();
+            let is_carried = fresh.carry_over(&list, view.files(), known).is_ok();
             if is_carried {
                 self.session.set_view(Some(fresh));
             }
@@ -194,8 +248,7 @@ impl Work<'_> {
         let basis = outcome.record.basis.get_or_insert_default();
         if !is_judged_by_check {
             let written: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
-            let read =
-                seen.read.iter().filter(|(path, reader)| **reader == Reader::Work && !written.contains(&***path));
+            let read = seen.reads().filter(|(path, reader)| *reader == Reader::Work && !written.contains(path));
             basis.learn(
                 &self.session.runtime.project,
                 self.task,
@@ -209,43 +262,14 @@ impl Work<'_> {
         outcome
     }
 
-    fn note_doubts(&self, outcome: &mut Outcome, view: &View, spoilt: &BTreeSet<PathBuf>) {
-        if let Some(basis) = outcome.record.basis.as_mut().filter(|_| !spoilt.is_empty()) {
-            for path in spoilt {
-                basis.spoil_read(&path.to_string_lossy());
-            }
-            outcome.add_note(&format!("{} kept changing while it was read, so this is stale", names(spoilt)));
-        }
-        if view.has_commits() {
-            outcome.add_note("git commits made in a private view are not kept; `[workspace] commit` makes one a task");
-        }
-    }
-
-    /// Running again builds on the other change only if the work reads the file, or appends to it.
-    fn note_overwritten(
+    /// The inner error says why nothing landed after all.
+    fn commit(
         &self,
-        outcome: &mut Outcome,
+        landing: Landing,
         view: &View,
-        list: &[Change],
-        seen: &Seen,
-        clashes: &BTreeSet<PathBuf>,
-    ) {
-        let is_appended = |path: &Path| {
-            let old = Changes::read_text(&self.session.runtime.project.path(path));
-            old.zip(Changes::read_text(&view.files().join(path))).is_some_and(|(old, new)| new.starts_with(&old))
-        };
-        let replaced = list.iter().filter(|change| change.old.is_some() && !change.is_touch).map(|change| &change.path);
-        let lost = names(
-            replaced.filter(|path| clashes.contains(*path) && !seen.read.contains_key(*path) && !is_appended(path)),
-        );
-        if !lost.is_empty() {
-            outcome.add_note(&format!(
-                "this replaced {lost}, which somebody had just changed; `task undo` brings that back"
-            ));
-        }
-    }
-
-    fn commit(&self, landing: Landing, view: &View, list: Vec<Change>, outcome: Outcome) -> Result<Outcome> {
+        list: Vec<Change>,
+        outcome: Outcome,
+    ) -> Result<Result<Outcome, changes::Refusal>> {
         let runtime = &self.session.runtime;
         let is_committed = runtime.all_settings().workspace.commit && Repository::of(&runtime.project).is_some();
         let message = is_committed.then(|| {
@@ -261,9 +285,14 @@ impl Work<'_> {
             (self.start.time, commands.iter().map(|command| runtime.keys.mask(command).into_owned()).collect())
         });
         let finished = Finished::new(runtime.keys.masked_outcome(outcome), agent);
-        let finished = view.land(&landing, &self.session.folder, list, message, finished)?;
+        let mut changes = view.record(&self.session.folder, list);
+        changes.commit = message;
+        let landed =
+            if changes.list.is_empty() { Ok(finished) } else { landing.land(&mut changes, view.files(), finished)? };
         drop(landing);
-        Ok(finished.seal(&runtime.project, self.task))
+        let outcome = landed.map(|finished| finished.seal(&runtime.project, self.task));
+        changes.shrink(&runtime.project);
+        Ok(outcome)
     }
 
     fn tell(&self, what: &str) -> Result<()> {
@@ -282,8 +311,8 @@ impl Work<'_> {
     ) -> Result<Ending> {
         if reruns.count == MOST_RERUNS {
             let why = format!(
-                "{changed} changed while it worked, in each of {} runs, so nothing landed; retry it when nobody else \
-                 is changing that",
+                "{changed} changed while it worked, in each of {} runs, so nothing landed from its private view; retry \
+                 it when nobody else is changing that, or give it `private_view: false`",
                 MOST_RERUNS + 1
             );
             return Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
@@ -308,7 +337,7 @@ impl Work<'_> {
     }
 
     async fn take_turn(&self, entries: &[Entry], seen: &Seen, reruns: &mut Reruns) -> Result<()> {
-        let (start, read) = (Instant::now(), Vec::from_iter(seen.read.keys().map(PathBuf::as_path)));
+        let (start, read) = (Instant::now(), Vec::from_iter(seen.reads().map(|(path, _)| path)));
         reruns.turn = None;
         while self.is_patient(start) {
             reruns.turn = Turn::try_take(&self.session.runtime.project, &read, &written(entries))?;

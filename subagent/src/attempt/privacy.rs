@@ -10,7 +10,7 @@ use super::bounds::outputs_of;
 use crate::protection::{is_private, reaches_outside, view_obstacle};
 use crate::session::Session;
 use crate::tools::Subsets;
-use crate::workspace::{Moment, Reader, Seen, View, Wants, lock_landing};
+use crate::workspace::{Moment, Seen, View, Wants, lock_landing};
 
 const PAUSED_FILE: &str = "view.json";
 /// Starts the name of each folder that holds an earlier run of the same attempt.
@@ -20,8 +20,7 @@ const EARLIER: &str = "earlier-";
 #[derive(Serialize, Deserialize)]
 struct Paused {
     since: Moment,
-    read: Vec<(String, Reader)>,
-    gap: Option<String>,
+    seen: Seen,
 }
 
 /// Whether the attempt works in a view. `role_tools` are those of its teammate or definition.
@@ -57,21 +56,18 @@ pub(crate) async fn open(session: &Session, wants: &Wants) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn save_for_later(view: &View, folder: &Path) -> Result<()> {
-    let seen = view.seen();
-    let read = seen.read.into_iter().filter_map(|(path, reader)| Some((path.to_str()?.to_owned(), reader))).collect();
-    let paused = files::to_json(&Paused { since: view.since, read, gap: seen.gap });
+pub(super) fn save_for_later(view: &View, folder: &Path, seen: Seen) -> Result<()> {
+    let paused = files::to_json(&Paused { since: view.since, seen });
     files::patiently(|| files::replace(&folder.join(PAUSED_FILE), paused.as_bytes()))
 }
 
 /// Takes up the view that a pause cut short. False, with no view, if its files are lost or no longer fit the project.
 pub(super) async fn resume(session: &Session, spec: &Spec, options: &TaskOptions) -> Result<bool> {
     let path = session.folder.join(PAUSED_FILE);
-    let Some(Paused { since, read, gap }) = files::read_json(&path) else { return Ok(false) };
+    let Some(Paused { since, seen }) = files::read_json(&path) else { return Ok(false) };
     let changes = Changes::load(&session.folder)?;
     let (list, kept) = changes.map(|changes| (changes.list.clone(), changes.kept_files())).unwrap_or_default();
     let view = View::open(&session.runtime.project, &wants(session, spec, options, &list), since).await?;
-    let seen = Seen::earlier(read.into_iter().map(|(path, reader)| (path.into(), reader)).collect(), gap);
     if view.carry_over(&list, &kept, seen).is_err() {
         return Ok(false);
     }

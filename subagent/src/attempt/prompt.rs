@@ -102,7 +102,7 @@ impl Work<'_> {
         let notes = [
             (has_view && is_later).then_some("No change of an earlier attempt is in these files."),
             (has_view && in_git())
-                .then_some("Make no git commit: your files are kept if the task passes, but .git is not."),
+                .then_some("Make no git commit unless the task asks for one: other tasks share the repository."),
         ];
         text::join(notes.into_iter().flatten(), " ")
     }

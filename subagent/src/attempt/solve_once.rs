@@ -167,8 +167,8 @@ impl Work<'_> {
         let project = &self.session.runtime.project;
         let mut named = self.paths_given_to(&["read_file"]);
         named.extend(self.session.commands().iter().flat_map(|own| command.scripts_named_by(project, self.task, own)));
-        let read = self.session.view().map(|view| view.seen().read).unwrap_or_default();
-        let read = read.into_iter().filter(|(_, reader)| *reader == Reader::Work);
+        let seen = self.session.view().map(|view| view.seen()).unwrap_or_default();
+        let read = seen.reads().filter(|(_, reader)| *reader == Reader::Work);
         named.extend(read.map(|(path, _)| path.to_string_lossy().into_owned()));
         let is_as_left = |name: &&String| self.written_at(name).is_some_and(|time| time < since);
         command.changed_script_at(|name| self.locate(name)).is_some()

@@ -22,6 +22,7 @@ pub(super) enum Trial {
     /// There was nothing to compare, for this reason.
     Failed(String),
 }
+use crate::workspace::Reader;
 
 /// A file that the agent wrote, and a copy of it.
 struct Kept {
@@ -82,7 +83,12 @@ impl Work<'_> {
         since: SystemTime,
     ) -> Result<Trial> {
         let kept = self.keep_outputs(since)?;
+        // The agent's result does not rest on what the command reads.
+        let view = self.session.view();
+        let set_reader = |reader| view.as_ref().map(|view| view.set_reader(reader));
+        set_reader(Reader::Check);
         let trial = self.replay_apart(command).await.and_then(|replayed| self.judge_trial(agent, &replayed, &kept));
+        set_reader(Reader::Work);
         kept.iter().try_for_each(Kept::restore).and(trial)
     }
 

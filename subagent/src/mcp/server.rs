@@ -183,7 +183,7 @@ impl Server {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.current_dir(&folder).kill_on_drop(true);
         if let Some(view) = view {
-            view.enter(command.as_std_mut(), &folder);
+            view.enter(command.as_std_mut(), &folder, false);
         }
         // Each task has its own, so a server that outlives tasks gets none.
         if !self.is_warm {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use task_core::changes::{Changes, Side, Stage};
+use task_core::changes::{Changes, Stage};
 use task_core::{Project, Result, Source, Spec, Survey, Task, files, invalid, text};
 
 use super::compare::is_same;
@@ -80,7 +80,8 @@ impl Emptying {
             for (_, change) in
                 changes.files().into_iter().filter(|(_, change)| change.old.is_none_or(|old| old.is_file()))
             {
-                let (path, before) = (project.path(&change.path), changes.text(change, Side::Before));
+                let (path, before) =
+                    (project.path(&change.path), change.old.and_then(|_| changes.text_without(project, change)));
                 if view.paths.resolve(&path)? == path {
                     view.put(&path, before.as_deref())?;
                 }

@@ -1,12 +1,13 @@
 //! Only an existing path can be mounted read-only, so while confined commands may run, each protected path that
 //! is missing is filled with an empty one. The last holder to leave clears them away.
 
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use task_core::os::{self, Hold};
-use task_core::{Context, Project, Repository, Result, files, invalid};
+use task_core::{Context, Project, Repository, Result, files, git, invalid, text};
 
 /// A stub is an empty file with this time, which no editor would give it.
 const STUB_TIME: Duration = Duration::from_secs(1);
@@ -25,6 +26,31 @@ fn keep_from_git(project: &Project, are_wanted: bool) {
         };
         repository.exclude(project, &Vec::from_iter(Project::PROTECTED_FILES.into_iter().filter(is_ours)));
     }
+}
+
+/// Writes a protected file that is missing, or that only a stub stands for. False if there is a real one.
+pub fn write_in_place_of_stub(project: &Project, name: &str, bytes: &[u8]) -> Result<bool> {
+    let there = project.path(name).symlink_metadata().ok();
+    if there.as_ref().is_some_and(|about| !is_stub(about)) {
+        return Ok(false);
+    }
+    files::replace(&project.path(name), bytes)?;
+    if there.is_some() {
+        keep_from_git(project, true);
+    }
+    Ok(true)
+}
+
+/// The variables that keep the stubs out of a repository which a command is yet to make. They name the file `list`.
+pub(crate) fn hide_from_new_repository(project: &Project, list: &Path) -> Result<Vec<(String, OsString)>> {
+    let is_stubbed = |name: &&str| project.path(name).symlink_metadata().is_ok_and(|about| is_stub(&about));
+    let stubs =
+        text::join(Project::PROTECTED_FILES.into_iter().filter(is_stubbed).map(|name| format!("/{name}\n")), "");
+    if stubs.is_empty() || Repository::of(project).is_some() {
+        return Ok(Vec::new());
+    }
+    files::write(list, &[stubs.into_bytes(), git::users_own_ignores()].concat())?;
+    Ok(git::settings(&[("core.excludesFile", list.as_os_str())]))
 }
 
 pub(crate) struct MountStubs(Project, Option<File>);

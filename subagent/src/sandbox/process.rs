@@ -20,17 +20,21 @@ use crate::process::Scope;
 /// What a session keeps between its confined commands.
 #[derive(Default)]
 pub(crate) struct Confinement {
-    mount_stubs: Option<MountStubs>,
-    pub(crate) idle: Option<SandboxProcess>,
+    /// One for each command that may still be running.
+    mount_stubs: Vec<MountStubs>,
+    idle: Option<SandboxProcess>,
 }
 
 impl Confinement {
-    /// Fills in the protected paths that are missing. A view needs none, since what is made there is refused later.
+    /// Fills in the protected paths that are missing, for one command.
     pub(crate) fn fill_stubs(&mut self, project: &Project) -> Result<()> {
-        match &mut self.mount_stubs {
-            Some(held) => held.fill(),
-            none => none.insert(MountStubs::hold(project)?).fill(),
-        }
+        self.mount_stubs.push_mut(MountStubs::hold(project)?).fill()
+    }
+
+    /// Takes back a sandbox whose command has ended with all that it started, so that its stubs can go.
+    pub(crate) fn rest(&mut self, sandbox: Option<SandboxProcess>) {
+        self.idle = sandbox;
+        self.mount_stubs.pop();
     }
 
     /// The idle sandbox if it is as good as a new one, else a new one. `enter` makes that start in the session's view.

@@ -16,7 +16,9 @@ use super::Session;
 use crate::log::{Capture, Output, StdoutFile, StepOutput, Tail};
 use crate::process;
 use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
-use crate::sandbox::{Backend, CommandRequest, Found, Layout, Place, SandboxProcess, Streams};
+use crate::sandbox::{
+    Backend, CommandRequest, Found, Layout, Place, SandboxProcess, Streams, hide_from_new_repository,
+};
 use crate::time_limit::TimeLimit;
 
 static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
@@ -123,21 +125,21 @@ impl Shell<'_> {
     async fn execute(&self, session: &Session, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
         let project = &session.runtime.project;
         let backend = self.backend(session)?;
-        let request = self.request(session, backend.is_some())?;
+        let mut request = self.request(session, backend.is_some())?;
         let mut before: Vec<OsString> = session.settings.launcher.iter().map(Into::into).collect();
         let is_launched = !before.is_empty();
         let view = session.view();
         let enter = |command: &mut Command| {
             if let Some(view) = &view {
-                view.enter(command, project.root());
+                view.enter(command, project.root(), backend.is_some());
             }
         };
-        let layout = |backend: Backend| {
-            if view.is_none() && backend != Backend::Landlock {
-                locked(&session.confinement).fill_stubs(project)?;
-            }
-            Ok(Layout::new(backend, &session.rights()?))
-        };
+        // A view needs no stubs, since what is made there is refused later.
+        if view.is_none() && backend.is_some_and(|backend| backend != Backend::Landlock) {
+            locked(&session.confinement).fill_stubs(project)?;
+            request.variables.extend(hide_from_new_repository(project, &session.scope.scratch.shared.join("ignored"))?);
+        }
+        let layout = |backend: Backend| Ok(Layout::new(backend, &session.rights()?));
         // A launcher may go to another machine, which no socket reaches.
         let sandbox = backend.filter(|backend| !is_launched && *backend != Backend::Landlock).and_then(|backend| {
             layout(backend).and_then(|layout| locked(&session.confinement).sandbox(layout, &session.scope, enter)).ok()
@@ -147,7 +149,7 @@ impl Shell<'_> {
             if socket.request(&request, &streams).await.is_ok() {
                 drop(streams);
                 let Some(answer) = socket.answer().await else { return exit_of(child).await };
-                locked(&session.confinement).idle = running.0.take().map(|(child, _)| SandboxProcess { child, socket });
+                locked(&session.confinement).rest(running.0.take().map(|(child, _)| SandboxProcess { child, socket }));
                 return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
             }
         }

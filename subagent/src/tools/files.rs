@@ -57,6 +57,7 @@ impl Tool for ReadFile {
             let (session, ReadArguments { path, offset, limit }) = (&self.0, arguments(input)?);
             let rights = session.rights()?;
             let real = rights.allow_read(&expand(session, &path)?)?;
+            session.view().inspect(|view| view.note_read(&real));
             let located = rights.paths.locate(&real);
             let about = located.metadata().at("read", path.as_ref())?;
             // Other processes' environments may hold a key, and the sandbox hides them from commands too.
@@ -123,7 +124,8 @@ async fn change(
 ) -> Result<String> {
     let rights = session.rights()?;
     let real = rights.allow_write(&expand(session, path)?)?;
-    let located = rights.paths.locate(&real);
+    let (view, located) = (session.view(), rights.paths.locate(&real));
+    view.iter().filter(|_| tool == "edit_file").for_each(|view| view.note_read(&real));
     let (seen, now) = (locked(&session.seen).get(&real).copied(), Stamp::of(&located));
     if seen.is_some() && now.is_some() && seen != now {
         return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
@@ -133,6 +135,7 @@ async fn change(
     }
     let content = content(&located).map_err(|error| rights.paths.reword(error))?;
     session.remark(&format!("$ {tool} {path}"))?;
+    view.inspect(|view| view.note_write(&real));
     let write = async { files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error)) };
     session.recording(tool, input, write).await?;
     locked(&session.seen).extend(Stamp::of(&located).map(|stamp| (real, stamp)));

@@ -16,8 +16,18 @@ pub(super) const LARGE_BYTES: u64 = 16 << 20;
 /// Each is a mount, or a link.
 const MOST_SHARED: usize = 500;
 
-/// Each path of the copy as it was made.
-pub(super) type Stamps = HashMap<PathBuf, FileState>;
+/// A path of the copy as it was made, and the project's file that it was made from.
+pub(super) struct Stamp {
+    pub own: FileState,
+    pub real: FileState,
+}
+
+pub(super) type Stamps = HashMap<PathBuf, Stamp>;
+
+fn stamp(stamps: &mut Stamps, top: &Path, inside: &Path, real: &Metadata) {
+    let made = FileState::of(&top.join(inside)).map(|own| Stamp { own, real: real.into() });
+    stamps.extend(made.map(|stamp| (inside.to_owned(), stamp)));
+}
 
 /// What the work is known to need of a view. Paths are from the project's root.
 #[derive(Clone, Default)]
@@ -87,12 +97,48 @@ pub(super) fn make(paths: &mut Paths, wants: &Wants, may_share: bool) -> Result<
         if about.is_dir() && !is_copied {
             entries.skip_current_dir();
         }
-        stamps.extend(FileState::of(&top.join(inside)).map(|state| (inside.to_owned(), state)));
+        stamp(&mut stamps, &top, inside, &about);
+    }
+    // Only now that they are filled can folders be closed as the real ones are.
+    for (inside, Stamp { own, real }) in &mut stamps {
+        if own.is_folder()
+            && own.mode != real.mode
+            && real.mode & 0o500 == 0o500
+            && real.impose(&top.join(inside)).is_ok()
+        {
+            own.mode = real.mode;
+        }
     }
     if copier.paths.place == Place::Elsewhere {
         link_neighbours(&root, &top);
     }
     Ok(stamps)
+}
+
+/// Makes one untouched path of the copy as the project has it now. A folder is only made, and not filled.
+pub(super) fn renew(paths: &Paths, inside: &Path, stamps: &mut Stamps) -> io::Result<()> {
+    let (from, to) = (paths.root.join(inside), paths.top.join(inside));
+    let about = FileState::within(&paths.root, inside).and_then(|_| from.symlink_metadata().ok());
+    let is_same_file = |stamp: &Stamp| about.as_ref().is_some_and(|it| it.is_file() && it.ino() == stamp.real.inode);
+    match stamps.get(inside) {
+        Some(stamp) if stamp.own.is_folder() => return Ok(()),
+        // A command that has it open then sees the change, as it would in the project.
+        Some(stamp) if is_same_file(stamp) && stamp.own.mode & 0o200 != 0 => {}
+        Some(_) => fs::remove_file(&to).map(|()| drop(stamps.remove(inside)))?,
+        None => {}
+    }
+    let Some(about) = about else { return Ok(()) };
+    if let Some(folder) = inside.parent().filter(|folder| FileState::of(&paths.top.join(folder)).is_none()) {
+        renew(paths, folder, stamps)?;
+    }
+    let wants = Wants::default();
+    let copied = Copier { paths: &mut paths.clone(), wants: &wants, may_share: false }.add(inside, &about);
+    // Half a file must pass neither for the project's nor for the attempt's.
+    if copied.is_err() && fs::remove_file(&to).is_ok() {
+        stamps.remove(inside);
+    }
+    stamp(stamps, &paths.top, inside, &about);
+    copied.map(drop)
 }
 
 impl Copier<'_> {
@@ -103,16 +149,14 @@ impl Copier<'_> {
         let is_written = || self.wants.written.iter().any(|name| Survey::covers(name, inside));
         if self.paths.real.contains(&from) {
             return self.stand_in(inside).and(Ok(false));
-        } else if about.is_dir() && inside.ends_with(".git") && may_share {
-            self.paths.shared.push(from);
-            return self.stand_in(inside).and(Ok(false));
         } else if about.is_dir() {
             fs::create_dir_all(&to)?;
             finish(&File::open(&to)?, &to, about)?;
         } else if about.is_symlink() {
             symlink(self.retarget(inside, from.read_link()?), &to)?;
         } else if !about.is_file() {
-            return Ok(false);
+            // A pipe stands for a socket too. Nothing is behind it, but commands can see, move and remove it.
+            nix::unistd::mkfifo(&to, nix::sys::stat::Mode::from_bits_truncate(about.mode() as _))?;
         } else if self.wants.emptied.contains(inside) {
             File::create(&to)?;
         } else if about.len() <= LARGE_BYTES || !may_share || is_written() {

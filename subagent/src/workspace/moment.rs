@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use task_core::changes::{FileState, Landing};
+use task_core::changes::{FileState, History, Landing};
 use task_core::{Context, Project, Result, files};
 
 use super::folder::lock_path;
@@ -42,18 +42,18 @@ fn read_clock(project: &Project) -> Result<i64> {
 
 impl Moment {
     /// Under the landing lock, so that no view begins on half of a landing.
-    pub(crate) fn now(project: &Project, landing: &Landing) -> Result<Self> {
+    pub(crate) fn now(project: &Project, _: &Landing) -> Result<Self> {
         let (start, first) = (Instant::now(), read_clock(project)?);
         let mut time = read_clock(project)?;
         while time == first && start.elapsed() < LONGEST_TICK {
             std::thread::sleep(Duration::from_micros(500));
             time = read_clock(project)?;
         }
-        Ok(Self { time, position: landing.position(), clocks: Some((SystemTime::now(), Instant::now())) })
+        Ok(Self { time, position: History::position(project), clocks: Some((SystemTime::now(), Instant::now())) })
     }
 
     /// The earliest time that a change since can bear.
-    pub(super) fn earliest(&self) -> i64 {
+    fn earliest(&self) -> i64 {
         self.time - self.set_back()
     }
 

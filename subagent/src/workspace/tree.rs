@@ -1,6 +1,5 @@
-//! The project's folders as a view begins. No file is looked at, so its cost does not grow with the data.
+//! The parts of the project that a view cannot cover. No file is looked at, so its cost does not grow with the data.
 
-use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,9 +11,7 @@ use task_core::{Context, Project, Result, os};
 const OWN: [&str; 3] = [".tasks", ".team", ".runs"];
 
 pub(super) struct Tree {
-    /// The inode of each, by its path from the root.
-    pub folders: HashMap<PathBuf, u64>,
-    /// What no view can cover: Dawnboard's own folders, and other disks.
+    /// Dawnboard's own folders, and other disks.
     pub real: Vec<PathBuf>,
     /// A folder that an ordinary user's overlay could not write in, since another user or group has it.
     pub foreign: Option<PathBuf>,
@@ -36,7 +33,7 @@ impl Tree {
         let is_foreign = |about: &Metadata| !user.is_root() && (about.uid(), about.gid()) != (user.as_raw(), group);
         // Most disks count a folder's subfolders in its links, and the root has at least `.runs`.
         let counts_subfolders = top.nlink() > 2;
-        let mut tree = Self { folders: HashMap::new(), real, foreign: None };
+        let mut tree = Self { real, foreign: None };
         let mut open = vec![(PathBuf::new(), top.clone(), false)];
         while let Some((folder, about, is_in_foreign)) = open.pop() {
             let path = root.join(&folder);
@@ -55,7 +52,6 @@ impl Tree {
                     Err(_) => {}
                 }
             }
-            tree.folders.insert(folder, about.ino());
         }
         Ok(tree)
     }

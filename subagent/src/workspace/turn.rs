@@ -27,10 +27,18 @@ impl Turn {
             bytes.extend(read.iter().map(|path| byte_of(path)).chain([WHOLE]).map(|byte| (byte, Hold::Shared)));
             bytes.extend(written.iter().map(|path| (byte_of(path), Hold::Exclusive)));
         }
-        let path = project.runs().join("turns.lock");
-        let mut turn = Self(files::open_to_append(&path)?, Vec::new());
+        Self::of_bytes(&project.runs().join("turns.lock"), bytes)
+    }
+
+    /// A hold on a file's name alone, apart from all turns, for a lock that a command takes in its view.
+    pub(super) fn try_name(project: &Project, path: &Path, hold: Hold) -> Result<Option<Self>> {
+        Self::of_bytes(&project.runs().join("names.lock"), [(byte_of(path), hold)].into())
+    }
+
+    fn of_bytes(path: &Path, bytes: BTreeMap<u32, Hold>) -> Result<Option<Self>> {
+        let mut turn = Self(files::open_to_append(path)?, Vec::new());
         for (byte, hold) in bytes {
-            if !os::lock(&turn.0, byte, hold).at("lock", &path)? {
+            if !os::lock(&turn.0, byte, hold).at("lock", path)? {
                 return Ok(None);
             }
             turn.1.push(byte);

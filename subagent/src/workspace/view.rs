@@ -1,39 +1,49 @@
 //! Opening a view, starting commands in it, and taking its changes out.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use task_core::changes::{Change, Changes, FileState, Finished, Landing};
-use task_core::os::{self, Mount, Namespace};
-use task_core::{Context, Project, Result, fault, files, invalid};
+use nix::libc;
+use task_core::changes::{Change, Changes, FileState, Way};
+use task_core::os::{self, Call, Mount, Named, Namespace, Tracer};
+use task_core::{Context, Project, Result, fault, files, git, invalid, locked};
 
 use super::copy;
 use super::copy::{LARGE_BYTES, Wants};
+use super::draft::{Draft, keep_end};
 use super::folder::ViewFolder;
-use super::layer::{Entry, Layer};
+use super::layer::{Entry, Kind, Layer};
+use super::locks::Locks;
 use super::moment::Moment;
+use super::seen::{Reader, Seen, Writing};
 use super::tree::Tree;
-use super::watch::{Reader, Seen, Watch};
+use super::watch::{Listener, Watch};
 use crate::sandbox::{Backend, Found, Layout, Paths, Place};
+
+/// Of a larger file that a failed attempt appended to, only the new bytes are kept.
+const MOST_KEPT_BYTES: u64 = 64 << 10;
 
 /// Dropping it throws away whatever has not been landed or set aside.
 pub(crate) struct View {
     pub(super) project: Project,
     pub paths: Arc<Paths>,
     pub since: Moment,
-    pub(super) tree: Tree,
-    pub(super) layer: Layer,
-    watch: Watch,
+    watch: Arc<Watch>,
+    tracer: Option<Tracer>,
     mounted: Option<Arc<Namespace>>,
     /// What puts an unconfined command in a copy that is not mounted.
     wrapper: Option<Backend>,
     /// Last, so that it is removed after the mounts are gone.
     _folder: ViewFolder,
+}
+
+fn tracing_obstacle() -> Option<&'static str> {
+    if fault::is_on("no-tracing") { Some("tracing is switched off for a test") } else { os::tracing_obstacle() }
 }
 
 fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Namespace>> {
@@ -47,6 +57,10 @@ fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Nam
 fn overlay(folder: &Path, paths: &Paths, tree: &Tree, wants: &Wants) -> Result<(PathBuf, Arc<Namespace>), String> {
     if wants.is_copy {
         return Err("`copy` is set".to_owned());
+    }
+    // Only its calls tell which version of a file a command saw in an overlay.
+    if let Some(why) = tracing_obstacle() {
+        return Err(why.to_owned());
     }
     if let Some(foreign) = &tree.foreign {
         return Err(format!("the folder {} belongs to another user or group", foreign.display()));
@@ -78,9 +92,9 @@ impl View {
         let (folder, tree) = (ViewFolder::make(project)?, Tree::of(project)?);
         let mut paths = Paths { real: tree.real.clone(), ..Paths::in_place(project.root()) };
         let mut wrapper = None;
-        let (layer, mounted) = if let Ok((layer, mounted)) = overlay(folder.path(), &paths, &tree, wants) {
+        let (layer, kind, mounted) = if let Ok((layer, mounted)) = overlay(folder.path(), &paths, &tree, wants) {
             paths.top = mounted.top();
-            (Layer { path: layer, stamps: None }, Some(mounted))
+            (layer, Kind::Overlay(mounted.clone()), Some(mounted))
         } else {
             (paths.place, wrapper) = place_of_copy();
             paths.top = folder.path().join("copy").join(project.root().file_name().unwrap_or("root".as_ref()));
@@ -88,26 +102,17 @@ impl View {
             let copied = tokio::task::spawn_blocking(move || (copy::make(&mut paths, &wants, may_share), paths)).await;
             let stamps;
             (stamps, paths) = copied.map_err(|error| invalid!("the private copy was not made: {error}"))?;
-            let layer = Layer { path: paths.top.clone(), stamps: Some(stamps?) };
+            let kind = Kind::Copy(stamps?.into());
             let mounted = (paths.place == Place::Own).then(|| mount(&paths, &paths.top, None)).transpose();
-            (layer, mounted.at("mount a private copy on", project.root())?)
+            (paths.top.clone(), kind, mounted.at("mount a private copy on", project.root())?)
         };
-        let watch = Watch::start(project.root(), &paths.top, tree.folders.keys().map(AsRef::as_ref), since.earliest());
-        if paths.shared.iter().any(|path| !path.ends_with(".git")) {
-            let gap = format!("a private copy does not see reads of files above {} MB", LARGE_BYTES >> 20);
-            watch.carry_over(Seen::earlier(Default::default(), Some(gap)));
-        }
-        Ok(Self {
-            project: project.clone(),
-            paths: paths.into(),
-            since,
-            tree,
-            layer,
-            watch,
-            mounted,
-            wrapper,
-            _folder: folder,
-        })
+        let (paths, is_guarded) = (Arc::new(paths), wrapper == Some(Backend::Landlock));
+        let watch = Watch::new(project, Layer::new(layer, paths.clone(), kind), is_guarded);
+        locked(&watch.seen).gap = tracing_obstacle().map(str::to_owned);
+        let listener = Listener { watch: Arc::downgrade(&watch), locks: Locks::new(project) };
+        let tracer = tracing_obstacle().is_none().then(|| Tracer::start(listener)).transpose();
+        let tracer = tracer.at("trace commands in", project.root())?;
+        Ok(Self { project: project.clone(), paths, since, watch, tracer, mounted, wrapper, _folder: folder })
     }
 
     /// What kind of view an attempt gets here, and then each way in which that falls short. No copy is made.
@@ -119,8 +124,10 @@ impl View {
         let mut limits: Vec<String> = disks
             .map(|disk| format!("{} is another disk, so it is written in place", project.relative(disk)))
             .collect();
-        let watch = Watch::start(project.root(), project.root(), tree.folders.keys().map(AsRef::as_ref), i64::MIN);
-        limits.extend(watch.seen().gap.map(|why| format!("reads cannot be learned, so declare `inputs`: {why}")));
+        let untraced = |why| {
+            format!("reads cannot be learned, so declare `inputs`, and tasks that write one file take turns: {why}")
+        };
+        limits.extend(tracing_obstacle().map(untraced));
         let Err(why) = overlay(folder.path(), &paths, &tree, wants) else {
             return Ok(("an overlay".to_owned(), limits));
         };
@@ -133,10 +140,8 @@ impl View {
         }
         let mut kind = format!("a private copy, since {why}");
         if Found::here().backend.is_some() {
-            kind += &format!(
-                ". A file above {} MB is read-only unless it is among a task's `outputs`, and reads of it are not learned",
-                LARGE_BYTES >> 20
-            );
+            kind +=
+                &format!(". A file above {} MB is read-only unless it is among a task's `outputs`", LARGE_BYTES >> 20);
         }
         Ok((kind, limits))
     }
@@ -154,114 +159,188 @@ impl View {
     }
 
     /// Makes any command, a sandbox too, start in here.
-    pub(crate) fn enter(&self, command: &mut Command, folder: &Path) {
+    pub(crate) fn enter(&self, command: &mut Command, folder: &Path, is_confined: bool) {
         if let Some(mounted) = &self.mounted {
             mounted.enter(command, folder);
         } else if self.paths.place == Place::Elsewhere {
             command.current_dir(self.paths.locate(folder));
         }
+        let seen_root = if self.paths.place == Place::Elsewhere { &self.paths.top } else { &self.paths.root };
+        command.env(Project::VIEW_VARIABLE, seen_root);
+        if self.watch.has_outside_git() {
+            // To git a view is another disk, at whose edge it would stop looking for the repository.
+            command.env("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+        }
+        // Git's upkeep goes on in the background, where the attempt's end would cut it short.
+        command.envs(git::settings(&[("maintenance.auto", "false".as_ref()), ("gc.auto", "0".as_ref())]));
+        self.tracer.iter().for_each(|tracer| tracer.follow(command, is_confined));
+    }
+
+    pub(super) fn layer(&self) -> &Layer {
+        &self.watch.layer
+    }
+
+    pub(super) fn draft<'a>(&'a self, seen: &'a Seen) -> Result<Draft<'a>> {
+        Ok(Draft { layer: self.layer(), seen, since: self.since.until_now(&self.project)? })
     }
 
     pub(crate) fn seen(&self) -> Seen {
-        self.watch.seen()
+        locked(&self.watch.seen).clone()
     }
 
-    pub(crate) fn set_reader(&self, reader: Reader) {
-        self.watch.set_reader(reader);
+    /// Says whose the reads are from now on, and returns whose they were.
+    pub(crate) fn set_reader(&self, reader: Reader) -> Reader {
+        std::mem::replace(&mut locked(&self.watch.seen).reader, reader)
+    }
+
+    /// For a file tool, before it reads the file that commands know by this path.
+    pub(crate) fn note_read(&self, path: &Path) {
+        self.watch.hear(&Call::Open(Named { path: path.to_owned(), follows: true }, libc::O_RDONLY), None);
+    }
+
+    /// The same before it writes the file whole, and makes the folders that it lacks.
+    pub(crate) fn note_write(&self, path: &Path) {
+        let named = |path: &Path| Named { path: path.to_owned(), follows: true };
+        for folder in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+            self.watch.hear(&Call::Make(named(folder)), None);
+        }
+        self.watch.hear(&Call::Open(named(path), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC), None);
+    }
+
+    /// A file that the project has gained or had changed since the view began, where commands looked in vain.
+    pub(crate) fn unseen_file(&self, outputs: &[PathBuf]) -> Option<PathBuf> {
+        let (seen, since) = (self.seen(), self.since.until_now(&self.project).ok()?);
+        let is_new =
+            |path: &&PathBuf| FileState::of(&self.layer().real(path)).is_some_and(|now| since.contains(&now.changed));
+        let is_hidden =
+            |path: &&PathBuf| FileState::of(&self.layer().shown(path)).is_none() && !seen.uses.contains_key(*path);
+        let unwritten = outputs.iter().filter(|output| !self.layer().has_written(output));
+        unwritten
+            .chain(seen.missed.keys().filter(is_hidden).filter(|path| self.layer().is_own(path)))
+            .find(is_new)
+            .cloned()
     }
 
     /// Whether a path with no link on the way is in the view, and nothing at or under it has been written there.
     pub(crate) fn is_untouched(&self, path: &Path) -> bool {
         let is_covered = !self.paths.real.iter().any(|real| path.starts_with(real));
-        is_covered && path.strip_prefix(&self.paths.root).is_ok_and(|inside| !self.layer.has_written(inside))
+        is_covered && path.strip_prefix(&self.paths.root).is_ok_and(|inside| !self.layer().has_written(inside))
     }
 
     pub(crate) fn entries(&self) -> Result<Vec<Entry>> {
-        self.layer.entries(&self.paths, &self.tree)
+        self.layer().entries()
     }
 
-    /// Whether a commit was made here, or a branch changed, which does not land.
-    pub(crate) fn has_commits(&self) -> bool {
-        let has_written = |name: &str| self.layer.has_written(name.as_ref());
-        self.project.path(".git").is_dir()
-            && !self.paths.is_shared(&self.project.path(".git"))
-            && has_written(".git/refs/heads")
-    }
-
-    /// What these entries would change in the project now.
-    pub(crate) fn changes(&self, entries: &[Entry]) -> Vec<Change> {
-        let mut list = self.layer.changes(self.project.root(), entries);
-        self.layer.drop_unchanged(self.project.root(), &mut list);
-        list
+    /// What these entries would change in the project now, if nobody else had a say.
+    pub(crate) fn changes(&self, entries: &[Entry]) -> Result<Vec<Change>> {
+        let seen = self.seen();
+        let draft = self.draft(&seen)?;
+        let mut list = draft.changes(entries);
+        list.retain_mut(|change| draft.choose_way(change));
+        Ok(list)
     }
 
     pub(crate) fn sync(&self, entries: &[Entry]) -> Result<()> {
-        self.layer.sync(entries)
+        self.layer().sync(entries)
     }
 
-    /// Keeps the changes in the attempt's folder, to be looked at.
-    pub(crate) fn set_aside(&self, attempt: &Path) -> Result<()> {
-        let list = self.changes(&self.entries()?);
-        if list.is_empty() {
-            return Ok(());
+    /// Keeps the changes in the attempt's folder, to be looked at or, after a pause, gone on with. Returns what a
+    /// view that goes on must know.
+    pub(crate) fn set_aside(&self, attempt: &Path, is_paused: bool) -> Result<Seen> {
+        let (mut list, seen) = (self.changes(&self.entries()?)?, self.seen());
+        let (draft, mut known) = (self.draft(&seen)?, seen.clone());
+        for change in &mut list {
+            let used = draft.used(&change.path);
+            let start = draft.appended_from(change, &used).filter(|start| *start > MOST_KEPT_BYTES && !is_paused);
+            if start
+                .is_some_and(|start| change.has_content() && keep_end(&self.files().join(&change.path), start).is_ok())
+            {
+                change.way = Way::Append;
+            }
+            known.uses.insert(change.path.clone(), used);
         }
-        Changes::new(&self.project, attempt, &self.layer.path, list)?.set_aside(&self.layer.path)
+        if !list.is_empty() {
+            Changes::new(attempt, list).set_aside(&self.project, self.files(), is_paused)?;
+        }
+        Ok(known)
     }
 
-    pub(crate) fn land(
-        &self,
-        landing: &Landing,
-        attempt: &Path,
-        list: Vec<Change>,
-        commit: Option<String>,
-        finished: Finished,
-    ) -> Result<Finished> {
-        if list.is_empty() {
-            return Ok(finished);
+    /// The record of changes that are about to land from here.
+    pub(crate) fn record(&self, attempt: &Path, list: Vec<Change>) -> Changes {
+        for change in list.iter().filter(|change| change.has_content()) {
+            os::forget_overlay(&self.files().join(&change.path));
         }
-        for change in list.iter().filter(|change| change.new.is_some_and(|new| new.is_file())) {
-            os::forget_overlay(&self.layer.path.join(&change.path));
-        }
-        let mut changes = Changes::new(&self.project, attempt, &self.layer.path, list)?;
-        changes.commit = commit;
-        landing.land(changes, &self.layer.path, finished)
+        Changes::new(attempt, list)
     }
 
     /// Where the new version of each changed file is, under its own name.
     pub(crate) fn files(&self) -> &Path {
-        &self.layer.path
+        &self.layer().path
+    }
+
+    /// What is known of these changes and of the files that are `outdated`, once a review has settled them.
+    pub(crate) fn rebase(&self, list: &[Change], outdated: &[(PathBuf, Reader)]) -> Result<Seen> {
+        let seen = self.seen();
+        let (draft, mut known) = (self.draft(&seen)?, seen.clone());
+        for path in outdated.iter().map(|(path, _)| path).chain(list.iter().map(|change| &change.path)) {
+            let (mut used, real) = (draft.used(path), self.layer().real(path));
+            used.base = used.base.and_then(|_| Some(Changes::read_text(&real)?.into()));
+            used.found = FileState::of(&real);
+            known.uses.insert(path.clone(), used);
+        }
+        // A person's edit since the review must not pass for what was reviewed.
+        for change in list.iter().rev().filter(|change| !change.is_of_folder()) {
+            known
+                .uses
+                .entry(change.path.clone())
+                .and_modify(|used| used.found = change.old.or(used.found.filter(FileState::is_folder)));
+        }
+        Ok(known)
     }
 
     /// Goes on from an earlier view of the same attempt, whose new files are in `files`.
     pub(crate) fn carry_over(&self, list: &[Change], files: &Path, mut seen: Seen) -> Result<()> {
         for change in list {
-            self.make(change, &files.join(&change.path)).at("take over", &change.path)?;
-            seen.existed.extend(change.old.map(|_| change.path.clone()));
+            let start = self.make(change, &files.join(&change.path)).at("take over", &change.path)?;
+            if let Some((start, used)) = start.zip(seen.uses.get_mut(&change.path)) {
+                used.writing = Some(Writing::Appended(start));
+            }
         }
-        self.watch.carry_over(seen);
+        let mut own = locked(&self.watch.seen);
+        *own = Seen { gap: own.gap.take().or(seen.gap), ..seen };
         Ok(())
     }
 
-    fn make(&self, change: &Change, from: &Path) -> io::Result<()> {
+    /// Returns where the bytes begin that it appended, if it did.
+    fn make(&self, change: &Change, from: &Path) -> io::Result<Option<u64>> {
         let (top, to) = (&self.paths.top, self.paths.top.join(&change.path));
         if change.path.ancestors().skip(1).any(|folder| !folder.as_os_str().is_empty() && top.join(folder).is_symlink())
         {
             return Err(io::ErrorKind::NotADirectory.into());
         }
         match (FileState::of(&to), change.new) {
+            (Some(now), Some(new)) if change.way == Way::Attributes && !now.is_link() => {
+                return new.impose(&to).and(Ok(None));
+            }
+            (Some(now), _) if change.way == Way::Append && now.is_file() => {
+                let mut file = File::options().append(true).open(&to)?;
+                let start = file.metadata()?.len();
+                return io::copy(&mut File::open(from)?, &mut file).and(Ok(Some(start)));
+            }
+            _ if matches!(change.way, Way::Attributes | Way::Append) => return Err(io::ErrorKind::NotFound.into()),
             // One that has gained a file stays.
             (Some(now), None) if now.is_folder() => drop(fs::remove_dir(&to)),
             (Some(now), _) if !now.is_folder() => fs::remove_file(&to)?,
             _ => {}
         }
-        let Some(new) = change.new else { return Ok(()) };
+        let Some(new) = change.new else { return Ok(None) };
         fs::create_dir_all(if new.is_folder() { &to } else { to.parent().unwrap_or(top) })?;
         if new.is_link() {
             symlink(from.read_link()?, &to)?;
         } else if new.is_file() {
             copy::copy_file(from, &to, &from.metadata()?)?;
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Gives a file these bytes, or takes a path away, in the view alone. It has no link on the way.

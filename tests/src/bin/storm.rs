@@ -9,7 +9,11 @@ use dawnboard_tests::storm::{Damage, Storm};
 fn landings(seed: u64, is_copy: bool) -> ExitCode {
     let verdict = LandingStorm { seed, teammates: 4, kills: 1000, is_copy }.run();
     println!("seed {seed}, {}: {verdict:#?}", if is_copy { "copies" } else { "overlays" });
-    if verdict.damage.is_empty() && verdict.in_landings > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if verdict.damage.is_empty() && verdict.in_landings > 0 && verdict.in_undos > 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn main() -> ExitCode {

@@ -42,10 +42,10 @@ fn attempts_are_bounded_and_each_is_told_how_the_last_failed() {
         false => say("ok"),
     });
     let project = Project::with_model(&fake, Api::Chat);
-    let run = "echo \"$DAWNBOARD_ATTEMPT ${DAWNBOARD_LAST_FAILURE##*$'\\n'}\" >> {{id}}; echo oops; exit 7";
+    let run = "echo \"$DAWNBOARD_ATTEMPT ${DAWNBOARD_LAST_FAILURE##*$'\\n'}\" >> ../{{id}}; echo oops; exit 7";
     project.add(json!([{"id": "once", "run": run}, {"id": "twice", "run": run, "max_attempts": 2}, {"id": "agent", "title": "the odd one"}, {"id": "slow", "run": "sleep 500", "timeout": 0.2}]));
     project.drain().exits(1);
-    assert_eq!([project.read("once"), project.read("twice")], ["1 \n", "1 \n2 oops\n"]);
+    assert_eq!([project.read("../once"), project.read("../twice")], ["1 \n", "1 \n2 oops\n"]);
     let tasks = project.ok("orchestrator task list --json").json();
     assert_eq!(
         (column(&tasks, "attempts"), column(&tasks, "blocked_kind")),
@@ -217,7 +217,7 @@ fn a_needed_teammate_gets_time_to_appear_and_drain_waits_for_the_others() {
 
 #[test]
 fn slots_hold_across_teammates_and_fanouts_and_a_dead_holder_frees_its_own() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     project.settings("[slots]\nstata = 2");
     let run = "flock -n seat1 sleep 0.05 || flock -n seat2 sleep 0.05 || flock -n seat1 sleep 0.05";
     let tasks: Value = (0..12).map(|id| json!({"id": id, "run": run, "uses": ["stata"]})).collect();

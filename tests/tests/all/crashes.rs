@@ -5,7 +5,7 @@ use dawnboard_tests::storm::{Damage, Storm};
 use crate::prelude::*;
 
 /// Holds the lock `held` through a process that has left its session and its environment behind.
-const STUBBORN: &str = "exec 9>>held; flock -n 9 || touch overlap; env -i /usr/bin/setsid /bin/sleep 500 & ";
+const STUBBORN: &str = "exec 9>>../held; flock -n 9 || touch ../overlap; env -i /usr/bin/setsid /bin/sleep 500 & ";
 
 fn short_storm(purge: bool) -> Storm {
     Storm { seed: 1, teammates: 6, jobs: 1, tasks: 300, blows: [80, 15, 15], purge }
@@ -46,10 +46,10 @@ fn a_dead_owners_task_is_recovered_only_after_its_commands_are_gone() {
     project.wait_for("started-busy");
     owner.kill_with_guard();
     project.wait_for(".tasks/pending-job.json");
-    assert!(!project.is_locked("held"));
+    assert!(!project.is_locked("../held"));
     project.ok("touch go && orchestrator wait");
     assert_eq!(project.events("job"), ["added", "claimed", "recovered", "claimed", "done"]);
-    assert!(!project.has("overlap") && !project.is_locked("held"));
+    assert!(!project.has("../overlap") && !project.is_locked("../held"));
 }
 
 #[test]
@@ -86,15 +86,17 @@ fn sigkill_of_any_program_leaves_no_command_alive() {
                 }
             });
             let project = Project::with_model(&fake, Api::Chat);
-            project.settings(&format!("[sandbox]\nmode = '{sandbox}'"));
+            project.settings(&format!("[sandbox]\nmode = '{sandbox}'\nwritable = ['../held']"));
+            project.write("../held", "");
             project.write("tasks.json", json!({"run": command}).to_string());
             project.add(json!({"title": "t"}));
             let mut process = project.spawn(line);
             project.wait_for("started");
+            assert!(project.is_locked("../held"));
             let family = children(process.pid());
             process.kill();
             wait_until(&format!("`{line}` has left nothing"), || {
-                !project.is_locked("held") && !family.iter().any(|pid| is_alive(*pid))
+                !project.is_locked("../held") && !family.iter().any(|pid| is_alive(*pid))
             });
         }
     }
@@ -114,7 +116,7 @@ fn ctrl_c_and_sigterm_hand_the_task_back_without_using_an_attempt() {
             process.finish();
             let task = project.ok(&format!("orchestrator task show job --json {flag}")).json();
             assert!(
-                task["state"] == "pending" && task["attempts"] == 0 && !project.is_locked("held"),
+                task["state"] == "pending" && task["attempts"] == 0 && !project.is_locked("../held"),
                 "{line}: {task}"
             );
         }
@@ -123,13 +125,14 @@ fn ctrl_c_and_sigterm_hand_the_task_back_without_using_an_attempt() {
 
 #[test]
 fn a_task_that_kills_its_worker_ends_blocked() {
-    let (project, task) = (Project::default(), json!({"id": "bomb", "run": "echo x >> ran; kill -9 $PPID; sleep 500"}));
+    let (project, task) =
+        (Project::default(), json!({"id": "bomb", "run": "echo x >> ../ran; kill -9 $PPID; sleep 500"}));
     project.write("tasks.json", task.to_string());
     project.add(task);
     assert_eq!([(); 5].map(|()| project.drain().code), [-1, -1, -1, -1, 1]);
     assert!(text(&project.task("bomb")["reason"]).contains("died during attempt 4"));
     project.sh("orchestrator fanout tasks.json").exits(1).says("bomb\tblocked\tthe subagent was killed");
-    assert_eq!(project.read("ran").lines().count(), 8);
+    assert_eq!(project.read("../ran").lines().count(), 8);
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn a_killed_fanout_resumes_with_only_what_is_not_done() {
     project.sh("orchestrator fanout tasks.json --resume").exits(2).says("still running");
     first.kill_with_guard();
     project.ok("touch go && orchestrator fanout tasks.json --resume");
-    assert!(project.read("ran") == "a\n" && !project.has("overlap") && !project.is_locked("held"));
+    assert!(project.read("ran") == "a\n" && !project.has("../overlap") && !project.is_locked("../held"));
 }
 
 #[test]
@@ -152,7 +155,7 @@ fn a_crash_at_each_step_of_a_transition_is_repaired() {
             .filter(|step| *step != "purged" || event == "recovered")
         {
             let (project, ends) = (Project::default(), if event == "failed" { "failed" } else { "done" });
-            project.add(json!([{"id": "a", "run": format!("echo x >> ran; [ {ends} = done ]")}, {"id": "b", "run": "true", "blocked_by": ["a"]}]));
+            project.add(json!([{"id": "a", "run": format!("echo x >> ../ran; [ {ends} = done ]")}, {"id": "b", "run": "true", "blocked_by": ["a"]}]));
             let crash = |fault: &str| {
                 project.sh(&format!("DAWNBOARD_FAULT={fault} teammate w --identity x --drain")).exits(137)
             };
@@ -167,7 +170,7 @@ fn a_crash_at_each_step_of_a_transition_is_repaired() {
             let runs = 1 + usize::from(event == ends && step == "drafted");
             let outcomes = project.events("a").iter().filter(|name| *name == ends).count();
             assert_eq!(
-                (project.read("ran").lines().count(), outcomes, project.has(".tasks/done-b.json")),
+                (project.read("../ran").lines().count(), outcomes, project.has(".tasks/done-b.json")),
                 (runs, 1, ends == "done"),
                 "{event}:{step}"
             );
@@ -211,7 +214,7 @@ fn an_outcome_is_restored_from_the_history_after_a_power_cut() {
 
 #[test]
 fn a_full_or_read_only_disk_gives_a_clear_error_and_a_consistent_board() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     project.write(
         "night.sh",
         r#"cd disk
@@ -221,7 +224,7 @@ fn a_full_or_read_only_disk_gives_a_clear_error_and_a_consistent_board() {
         orchestrator task add --id b --run true; echo "add: $?"
         rm filler; orchestrator wait; orchestrator team stop"#,
     );
-    let output = project.ok("mkdir disk && bwrap --dev-bind / / --size 2000000 --tmpfs \"$PWD/disk\" bash -c 'touch disk/dawnboard.toml; . night.sh'");
+    let output = project.ok("mkdir disk && bwrap --dev-bind / / --size 2000000 --tmpfs \"$PWD/disk\" bash -c 'cp dawnboard.toml disk; . night.sh'");
     output.says("free some disk space").says("add: 2").says("Tasks: 1 done, 0 in progress, 0 pending");
     assert_eq!(project.read("ran"), "x\n");
 

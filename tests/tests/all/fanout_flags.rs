@@ -30,9 +30,9 @@ fn the_first_tasks_run_with_what_they_wait_for_and_a_bare_resume_runs_the_rest()
 #[test]
 fn first_holds_on_a_board_that_has_more() {
     let project = Project::default();
-    project.sh("orchestrator fanout --each n=1..3 --run 'echo {{n}} >> ran; [ -e mended ]' -j1").exits(1);
+    project.sh("orchestrator fanout --each n=1..3 --run 'echo {{n}} >> ../ran; [ -e mended ]' -j1").exits(1);
     project.ok("touch mended; orchestrator task retry --failed --fanout last; orchestrator fanout --resume --first 1");
-    assert_eq!(project.read("ran"), "1\n2\n3\n1\n");
+    assert_eq!(project.read("../ran"), "1\n2\n3\n1\n");
 }
 
 #[test]

@@ -6,14 +6,14 @@ use crate::prelude::*;
 use crate::views::{KINDS, private};
 
 /// Shows that the command has got this far, and waits for the test. A second run finds the way open.
-const MEET: &str = "echo >>~/sync/$DAWNBOARD_TASK_ID; until [ -e ~/sync/go ]; do sleep 0.02; done";
+pub const MEET: &str = "echo >>~/sync/$DAWNBOARD_TASK_ID; until [ -e ~/sync/go ]; do sleep 0.02; done";
 
-fn runs(project: &Project, id: &str) -> usize {
+pub fn runs(project: &Project, id: &str) -> usize {
     project.read(&format!("../sync/{id}")).len()
 }
 
 /// Runs the tasks at once, so that all have done their work before any lands.
-fn race(project: &Project, tasks: &[Value]) -> Output {
+pub fn race(project: &Project, tasks: &[Value]) -> Output {
     project.write("../tasks.json", json!(tasks).to_string());
     let fanout = project.spawn(&format!("orchestrator fanout ../tasks.json --json --jobs {}", tasks.len()));
     wait_until("all have worked", || tasks.iter().all(|task| runs(project, text(&task["id"])) > 0));
@@ -112,8 +112,8 @@ fn a_merge_that_fails_the_check_does_not_land() {
 fn what_a_person_does_meanwhile_is_never_lost() {
     // The command, the person's, the files afterwards, and how often the command ran.
     let cases = [
-        ("echo task >f", "echo person >f", "f:task", 2),
-        ("echo task >>f", "echo person >new; mv new f", "f:person f:task", 2),
+        ("echo task >f", "echo person >f", "f:task", 1),
+        ("echo task >>f", "echo person >new; mv new f", "f:person f:task", 1),
         ("echo task >>f", "rm f", "f:task", 2),
         ("grep -q 1 f && rm f || true", "echo person >f", "f:person", 2),
         ("[ -e g ] || echo task >g", "echo person >g; rm f", "g:person", 2),
@@ -165,7 +165,7 @@ fn an_agents_edit_is_merged_with_a_persons() {
 
 #[test]
 fn running_again_has_a_bound() {
-    for (command, state) in [("echo task >f", "blocked"), ("cat f >g", "done")] {
+    for (command, state) in [("sed -i s/^/task/ f", "blocked"), ("cat f >g", "done")] {
         let project = private(Project::default(), KINDS[0]);
         project.write("f", "0");
         let meet = "echo >>~/sync/t; n=$(wc -l <~/sync/t); until [ -e ~/sync/go$n ]; do sleep 0.02; done";
@@ -184,20 +184,6 @@ fn running_again_has_a_bound() {
 }
 
 #[test]
-fn undo_refuses_whole_if_a_later_change_is_in_the_way() {
-    let project = private(Project::default(), KINDS[0]);
-    project.ok("echo 0 | tee a b");
-    project.add(json!([{"id": "first", "run": "echo 1 | tee a b"}, {"id": "second", "run": "echo 2 >b", "blocked_by": "first"}]));
-    project.drain().exits(0);
-    project.sh("orchestrator task undo first").exits(1).says("b changed after first landed; undo second first");
-    assert_eq!([project.read("a"), project.read("b")], ["1\n", "2\n"]);
-    project.ok("orchestrator task undo second; echo person >a");
-    project.sh("orchestrator task undo first").exits(1).says("since a changed");
-    project.ok("echo 1 >a; orchestrator task undo first");
-    assert_eq!([project.read("a"), project.read("b")], ["0\n", "0\n"]);
-}
-
-#[test]
 fn a_crash_at_any_step_of_a_landing_or_an_undo_leaves_all_or_nothing() {
     for step in ["drafted", "committed", "stepped", "landed"] {
         let project = private(Project::default(), KINDS[0]);
@@ -211,7 +197,10 @@ fn a_crash_at_any_step_of_a_landing_or_an_undo_leaves_all_or_nothing() {
         assert_eq!(runs(&project, "t"), if step == "drafted" { 2 } else { 1 }, "{step}");
         project.ok("orchestrator verify");
         project.sh(&format!("DAWNBOARD_FAULT=landing:{step} orchestrator task undo t")).exits(137);
-        project.ok("orchestrator task undo t");
+        let is_undone = project.task("t")["state"] == "blocked";
+        assert_eq!(is_undone, step != "drafted");
+        assert_eq!(files()[0], if is_undone { "0\n" } else { "0\n1\n" }, "{step}");
+        project.sh("orchestrator task undo t").exits(if is_undone { 2 } else { 0 });
         assert_eq!(files(), ["0\n", "0\n", "0\n", ""], "{step}");
     }
 }
@@ -222,4 +211,30 @@ fn a_short_storm_leaves_no_partial_landing() {
         let verdict = LandingStorm { seed: 1, teammates: 3, kills: 20, is_copy }.run();
         assert_eq!(verdict.damage, [""; 0]);
     }
+}
+
+#[test]
+fn a_file_that_is_saved_during_a_landing_takes_all_of_it_back() {
+    for command in ["echo 1 >a; echo task >z", "echo 1 >>a; rm z", "mkdir new; mv a new; echo task >y"] {
+        let project = private(Project::default(), KINDS[0]);
+        project.ok("echo 0 | tee a z");
+        project.add(json!({"id": "t", "run": format!("[ $DAWNBOARD_ATTEMPT = 1 ]; {command}")}));
+        project.sh("DAWNBOARD_FAULT=landing:stepped teammate w --identity Works. --drain").exits(137);
+        project.ok("echo person | tee y z");
+        project.drain().exits(1);
+        assert_eq!(project.ok("grep -r . [a-cn-z]*").stdout, "a:0\ny:person\nz:person\n", "{command}");
+        assert!(!project.has("new"));
+    }
+}
+
+#[test]
+fn a_crash_while_a_file_is_written_in_place_loses_neither_version() {
+    let project = private(Project::default(), KINDS[0]);
+    project.ok("echo old >a; ln a twin");
+    project.add(json!({"id": "t", "run": "echo new >a"}));
+    project.sh("DAWNBOARD_FAULT=landing:emptied teammate w --identity Works. --drain").exits(137);
+    project.drain().exits(0);
+    assert_eq!(project.read("twin"), "new\n");
+    project.sh("DAWNBOARD_FAULT=landing:emptied orchestrator task undo t").exits(137);
+    assert_eq!((&project.task("t")["reason"], project.read("twin").as_str()), (&json!("undone by the user"), "old\n"));
 }

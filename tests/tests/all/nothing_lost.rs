@@ -119,7 +119,7 @@ fn a_project_that_is_moved_under_a_teammate_leaves_nothing_behind() {
 #[test]
 fn a_command_that_ends_while_its_teammate_is_stopped_has_not_timed_out() {
     let project = with_enough_time(|seconds| {
-        let project = Project::default();
+        let project = Project::default().in_place();
         project.add(json!({"id": "a", "run": format!("{HOLD}; seq 100000"), "timeout": 2 * seconds}));
         let mut teammate = project.spawn("teammate w --identity x --drain");
         wait_until("it has started", || project.has("started-a") || teammate.has_ended());
@@ -139,7 +139,7 @@ fn a_disk_that_is_full_for_a_moment_fails_nothing() {
         format!(
             r#"cd small; touch dawnboard.toml
             orchestrator task add --id a --run '{}; echo "{{\"beta\": 1}}"; touch ../printed' >/dev/null
-            teammate w --identity x --drain & until [ -e started-a ]; do sleep 0.02; done
+            teammate w --identity x --drain & until [ -e .runs/views/*/layer/started-a ]; do sleep 0.02; done
             cat /dev/zero > filler; touch go; until [ -e ../printed ]; do sleep 0.02; done; sleep 1; rm filler
             wait $! && orchestrator task logs a"#,
             HOLD

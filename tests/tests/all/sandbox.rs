@@ -22,7 +22,7 @@ const FORBIDDEN: [&str; 12] = [
 ];
 
 fn guarded_project(fake: &Fake, sandbox: &str) -> Project {
-    guard(Project::with_model(fake, Api::Messages), sandbox)
+    guard(Project::with_model(fake, Api::Messages).in_place(), sandbox)
 }
 
 fn guard(project: Project, sandbox: &str) -> Project {
@@ -213,7 +213,7 @@ fn a_command_in_a_shared_sandbox_behaves_as_in_its_own() {
 #[test]
 fn a_command_may_tidy_up_when_it_is_cancelled() {
     for is_confined in [true, false] {
-        let project = Project::default();
+        let project = Project::default().in_place();
         project.settings(&format!("[sandbox]\nconfine_run = {is_confined}"));
         project.add(json!({"id": "t", "run": "trap 'sleep 0.05; echo bye; rm lock' EXIT; : > lock; sleep 500 & wait"}));
         let _teammate = project.teammate("a");
@@ -267,7 +267,7 @@ fn what_a_person_replaces_between_two_commands_is_still_protected() {
         ("mkdir -p .git/hooks", ".git/hooks/pre-commit"),
     ];
     for (change, target) in changes {
-        let project = Project::default();
+        let project = Project::default().in_place();
         let root = project.root().to_owned();
         let fake = Fake::start(move |request| match request.turn {
             0 => bash(WHERE),

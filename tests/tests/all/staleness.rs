@@ -123,7 +123,7 @@ fn a_retry_that_is_killed_before_its_rename_leaves_the_old_result_stale() {
 
 #[test]
 fn a_file_that_matched_a_glob_only_while_the_task_ran_leaves_it_stale() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     project.write("a.csv", "");
     project.add(json!({"id": "a", "run": HOLD, "inputs": "*.csv"}));
     let teammate = project.spawn("teammate w --identity x --drain");
@@ -148,7 +148,7 @@ fn a_dependency_that_comes_out_the_same_makes_nothing_stale() {
 
 #[test]
 fn a_script_that_is_edited_while_it_runs_leaves_a_stale_result() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     project.write("fit.sh", HOLD);
     project.add(json!({"id": "a", "run": "bash fit.sh"}));
     let teammate = project.spawn("teammate w --identity x --drain");
@@ -162,7 +162,7 @@ fn a_script_that_is_edited_while_it_runs_leaves_a_stale_result() {
 
 #[test]
 fn a_named_file_that_an_earlier_run_left_alone_is_not_taken_for_the_tasks_own_writing() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     project.write("fit.sh", format!("cat $1 > $2; {HOLD}"));
     project.ok("echo 0 > data; touch copy go");
     project.add(json!({"id": "a", "run": "bash fit.sh data copy"}));

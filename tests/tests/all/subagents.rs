@@ -11,7 +11,7 @@ fn subagents_of(pid: u32) -> Vec<u32> {
 }
 
 fn started(project: &Project) -> usize {
-    project.sh("ls started-*").stdout.lines().count()
+    project.sh("ls started-* .runs/views/*/layer/started-*").stdout.lines().count()
 }
 
 /// The main conversation spawns `count` subagents, each of which runs `command` and says "summary N".
@@ -66,7 +66,7 @@ fn eight_run_at_once_and_the_rest_queue() {
 fn a_hung_subagent_is_killed_and_the_model_is_told() {
     let (project, told) = with_enough_time(|seconds| {
         let fake = fan_out(1, format!("exec 9>held; flock 9; {HOLD}"));
-        let project = Project::with_model(&fake, Api::Responses);
+        let project = Project::with_model(&fake, Api::Responses).in_place();
         let mut orchestrator = project.spawn(&format!("orchestrator run go --timeout {seconds}"));
         wait_until("it is at work, or out of time", || started(&project) == 1 || orchestrator.has_ended());
         signal(*subagents_of(orchestrator.pid()).first()?, SIGSTOP);

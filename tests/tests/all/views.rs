@@ -5,6 +5,8 @@ use crate::prelude::*;
 /// The faults and settings that give each kind.
 pub const KINDS: [(&str, &str); 5] =
     [("", ""), ("", "copy = true"), (BUBBLEWRAP, ""), (LANDLOCK, ""), (NO_SANDBOX, "")];
+/// The fault that stands for a system where commands cannot be traced.
+pub const NO_TRACING: &str = "no-tracing";
 /// Lists the project's own files, with their kinds, modes and content.
 pub const LISTING: &str = r"find . -mindepth 1 \( -name .runs -o -name .tasks -o -name .team \) -prune -o \
     -printf '%p %y %m %l\n' -type f -exec cat {} \; | cat -v | sort";
@@ -121,8 +123,9 @@ fn tools_commands_and_the_check_share_one_view_which_nobody_else_sees() {
 #[test]
 fn check_names_the_kind_of_view_and_what_cannot_go_through_one() {
     let project = Project::default();
-    project.sh("orchestrator check").says("`private = true` under [workspace]");
-    project.ok("rm dawnboard.toml; orchestrator init; grep -F '~/.ssh' dawnboard.toml");
+    project.settings("[workspace]\nprivate = false");
+    project.sh("orchestrator check").says("switched off");
+    project.ok("rm dawnboard.toml");
     project.sh("orchestrator check").says("each is an overlay");
     project.sh(&format!("DAWNBOARD_FAULT={LANDLOCK} orchestrator check")).says("a private copy").says("another path");
     project.write(".mcp.json", json!({"mcpServers": {"db": {"url": "http://127.0.0.1:9/mcp"}}}).to_string());
@@ -195,10 +198,7 @@ fn moving_a_folder_never_loses_a_large_file_or_a_repository_in_it() {
         {
             let task = project.task(id);
             let has_moved = task["state"] == "done";
-            assert!(
-                has_moved || text(&task["reason"]).contains("which a private copy only shares"),
-                "{kind:?}: {task}"
-            );
+            assert!(has_moved || text(&task["reason"]).contains("the view only shares that"), "{kind:?}: {task}");
             project.ok(&format!("[ {} ]", kept.replace("FOLDER", folders[usize::from(has_moved)])));
         }
     }
@@ -274,12 +274,17 @@ fn an_agents_new_repository_lands_only_with_no_hook_or_setting_that_runs_a_progr
 
 #[test]
 fn reads_that_cannot_be_learned_are_said_to_be_unknown() {
-    let project = private(Project::default(), KINDS[1]);
-    project.ok("head -c 17M /dev/zero >big");
-    let can_clone = project.sh("cp --reflink=always big ../clone").code == 0;
-    project.add(json!({"id": "t", "run": "cat bi? | wc -c"}));
-    project.drain().exits(0);
-    assert_eq!(project.ok("orchestrator task show t").stdout.contains("reads not all known"), !can_clone);
+    for faults in ["", NO_TRACING] {
+        let project = private(Project::default(), (faults, "copy = true"));
+        project.ok("head -c 17M /dev/zero >big");
+        project.add(json!({"id": "t", "run": "cat $(echo gib | rev) | wc -c"}));
+        project.drain().exits(0);
+        project.ok("orchestrator task show t").says(if faults.is_empty() {
+            "also read: big"
+        } else {
+            "reads not all known"
+        });
+    }
 }
 
 #[test]
@@ -362,11 +367,14 @@ fn clean_keeps_the_evidence_of_a_current_result_and_young_undo_data() {
     assert_eq!(project.ok("find .runs .tasks | sort").stdout, before);
     assert_eq!(removed(""), json!(["view", "attempt"]));
     project.ok("orchestrator clean").says("nothing to remove").says("--older-than 0");
-    assert_eq!(removed("--older-than 0"), json!(["undo data", "unlanded files"]));
+    assert_eq!(
+        removed("--older-than 0"),
+        json!(["undo data", "diff data", "unlanded files", "diff data", "diff data"])
+    );
     project
-        .ok("orchestrator verify; orchestrator task logs failed; orchestrator task diff agent")
+        .ok("orchestrator task logs failed; orchestrator task diff agent")
         .says("why")
-        .says("-mine");
+        .says("deleted notes: 5 -> 0 bytes");
     project.ok("orchestrator verify");
     project.sh("orchestrator task undo agent").exits(2).says("no longer kept");
 }

@@ -42,7 +42,7 @@ fn a_teammate_keeps_its_seats_full_and_takes_no_more() {
 
 #[test]
 fn the_end_of_one_job_kills_what_it_left_and_nothing_of_its_neighbours() {
-    let project = Project::default();
+    let project = Project::default().in_place();
     let run = format!(
         "exec 9>>held-{{{{id}}}}; flock 9; env -i /usr/bin/setsid /bin/sleep 500 & echo $TMPDIR > tmp-{{{{id}}}}; {HOLD_EACH}"
     );

@@ -18,9 +18,7 @@ pub(super) fn examine(runtime: &Runtime, tasks: &[Task], needs_model: bool, find
         }
     }
     if !safeguards::wants_views(&settings, tasks) {
-        let advice = "tasks write straight into the project; with `private = true` under [workspace] in dawnboard.toml, \
-            a failed one leaves no trace, and a done one can be undone";
-        return findings.add(if needs_model { Level::Warning } else { Level::Ok }, "views", advice);
+        return findings.add(Level::Ok, "views", "they are switched off, so tasks write straight into the project");
     }
     for warning in safeguards::outside_views(project, tasks) {
         findings.add(Level::Warning, "views", warning);

@@ -2,7 +2,7 @@
 
 use board_core::Board;
 use serde_json::{Value, json};
-use task_core::changes::{Change, Changes, FileState, Side, Stage};
+use task_core::changes::{Change, Changes, FileState, Stage};
 use task_core::{Result, TaskId, exit, note, say, text};
 
 use crate::screen;
@@ -30,13 +30,7 @@ struct FileDiff<'a> {
 impl<'a> FileDiff<'a> {
     fn of(changes: &Changes, verb: &'static str, change: &'a Change) -> Self {
         let is_text = |bytes: &Vec<u8>| bytes.iter().all(|byte| *byte >= b' ' || b"\t\n\r\x0c\x1b".contains(byte));
-        let side = |side, state: Option<FileState>| {
-            state.map_or(Some(Vec::new()), |_| changes.text(change, side).filter(is_text))
-        };
-        let hunks = side(Side::Before, change.old).zip(side(Side::After, change.new)).map(|(before, after)| {
-            let patch = diffy::create_patch(&text::lossy(&before), &text::lossy(&after)).to_string();
-            patch.splitn(3, '\n').nth(2).unwrap_or_default().to_owned()
-        });
+        let hunks = changes.hunks(change).filter(is_text).map(|hunks| text::lossy(&hunks).into_owned());
         Self { verb, change, hunks }
     }
 
@@ -116,6 +110,9 @@ impl Args {
             Stage::Aside => note!("these changes did not land"),
             Stage::Undoing | Stage::Undone => note!("these changes were undone"),
             _ => {}
+        }
+        for warning in changes.warnings.iter().filter(|_| changes.stage == Stage::Aside) {
+            note!("{warning}");
         }
         if self.stat {
             let rows: Vec<_> = files.iter().map(|file| vec![file.verb.to_owned(), file.name(), file.size()]).collect();

@@ -30,13 +30,13 @@ pub(crate) fn views() {
         let project = large_project(folders);
         for (what, command) in [("changes nothing", reads), ("writes a file", writes)] {
             let rounds =
-                [(); 5].map(|()| ["", "private = true"].map(|workspace| each(&project, workspace, command, 100)));
+                [(); 5].map(|()| ["private = false", ""].map(|workspace| each(&project, workspace, command, 100)));
             let [plain, overlay] = [0, 1].map(|nth| median(&rounds.map(|round| round[nth])));
             println!(
                 "{folders} folders, {what}: {plain:.1} ms with no view, and an overlay adds {:.1} ms",
                 overlay - plain
             );
         }
-        println!("{folders} folders, a copy: {:.0} ms", each(&project, "private = true\ncopy = true", writes, 5));
+        println!("{folders} folders, a copy: {:.0} ms", each(&project, "copy = true", writes, 5));
     }
 }
