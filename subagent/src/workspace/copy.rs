@@ -124,7 +124,7 @@ pub(super) fn renew(paths: &Paths, inside: &Path, stamps: &mut Stamps) -> io::Re
         Some(stamp) if stamp.own.is_folder() => return Ok(()),
         // A command that has it open then sees the change, as it would in the project.
         Some(stamp) if is_same_file(stamp) && stamp.own.mode & 0o200 != 0 => {}
-        Some(_) => fs::remove_file(&to).map(|()| drop(stamps.remove(inside)))?,
+        Some(_) => fs::remove_file(&to).map(|()| _ = stamps.remove(inside))?,
         None => {}
     }
     let Some(about) = about else { return Ok(()) };

@@ -126,7 +126,7 @@ fn a_typed_number_stays_known_across_a_kill_and_a_retry() {
         (0, true) => bash("cat saved"),
         _ => finish(json!({"beta": 0.0912})),
     });
-    let project = Project::with_model(&fake, Api::Chat);
+    let project = Project::with_model(&fake, Api::Chat).in_place();
     project.add(json!({"id": "a", "title": "t", "max_attempts": 2}));
     let mut teammate = project.teammate("w");
     project.wait_for("started-a");

@@ -199,7 +199,7 @@ fn a_servers_instructions_structured_answer_and_result_all_arrive_with_no_probe_
 fn a_call_that_outlasts_its_task_is_cancelled() {
     let heard = with_enough_time(|seconds| {
         let fake = Fake::scripted([call("mcp__old__do_it", json!({"what": "hang"}))]);
-        let project = with_servers(&fake, json!({"old": stand_in("lenient")}));
+        let project = with_servers(&fake, json!({"old": stand_in("lenient")})).in_place();
         assert_eq!(project.subagent(json!({"title": "t", "timeout": seconds}))["status"], "timeout");
         Some(project.read("server-heard")).filter(|heard| heard.contains("tools/call"))
     });

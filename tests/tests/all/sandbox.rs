@@ -261,7 +261,7 @@ fn what_a_person_replaces_between_two_commands_is_still_protected() {
     // Each takes a mount away. Saving twice, or removing first, tends to bring the old inode number back.
     let changes = [
         ("echo rules > CLAUDE.md; for _ in 1 2; do cp CLAUDE.md new; mv new CLAUDE.md; done", "CLAUDE.md"),
-        ("rm CLAUDE.md", "CLAUDE.md"),
+        ("touch CLAUDE.md; rm CLAUDE.md", "CLAUDE.md"),
         ("rm -r data/raw; mkdir data/raw", "data/raw/wages.csv"),
         ("mv data old; mkdir -p data/raw", "data/raw/wages.csv"),
         ("mkdir -p .git/hooks", ".git/hooks/pre-commit"),

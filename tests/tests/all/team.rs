@@ -75,7 +75,7 @@ fn ctrl_c_cancels_the_turn_and_a_crash_in_a_tool_call_can_be_resumed() {
         (true, _) => say("still here"),
         (false, _) => bash("exec 9>held; flock 9; touch started; sleep 500"),
     });
-    let project = Project::with_model(&fake, Api::Responses);
+    let project = Project::with_model(&fake, Api::Responses).in_place();
     project.sh("orchestrator --resume").exits(2).says("no conversation to resume");
     let mut terminal = Terminal::open(&project, "orchestrator");
     terminal.at_prompt("数一下\r");
