@@ -40,7 +40,9 @@ pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool,
         Status::Failed | Status::Limit | Status::Timeout => {
             let allowed = task.spec.max_attempts.unwrap_or(if task.spec.run.is_some() { 1 } else { AGENT_ATTEMPTS });
             let wait = back_off(task.progress.attempts);
-            fail(task, why, if may_retry { allowed } else { 0 }, wait);
+            // Another attempt would only spend as much again.
+            let is_final = !may_retry || outcome.status == Status::Limit;
+            fail(task, why, if is_final { 0 } else { allowed }, wait);
             "failed"
         }
     }

@@ -289,7 +289,7 @@ pub(crate) fn parse(bytes: &[u8], id: &TaskId) -> Result<Task> {
         // A slip in one of these two could hand a person's decision to an agent, so even an edit is checked.
         if let Some((key, field)) = fields::suspect_column(&task)
             && !task.progress.meta.kept_columns
-            && (by_hand || ["owner_pool", "blocked_by"].contains(&field))
+            && (by_hand || (["owner_pool", "blocked_by"].contains(&field) && fields::near_miss(key).is_some()))
         {
             return Err(invalid!("`{key}` looks like a slip for `{field}`; mend it, or give it another name"));
         }

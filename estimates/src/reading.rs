@@ -9,6 +9,8 @@ pub struct Reading {
     pub estimations: Vec<Estimation>,
     pub left_out: Vec<LeftOut>,
     pub failures: Vec<Failure>,
+    /// The one of them that ended the run, if any did.
+    pub fatal_failure: Option<Failure>,
 }
 
 /// Something that could not be read for certain. An omitted or base term is understood, and so is not listed.

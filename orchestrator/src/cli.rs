@@ -54,6 +54,7 @@ enum Command {
     Plot(publish::plot::Args),
     Report(report::Args),
     Export(export::Args),
+    Undo(undo::Args),
     Clean(clean::Args),
     Init(init::Args),
     /// Serve the main conversation's tools to an MCP client, over stdio
@@ -97,6 +98,7 @@ impl Cli {
             Some(Command::WriteSaved(args)) => args.run(&app),
             Some(Command::Report(args)) => args.run(&app),
             Some(Command::Export(args)) => args.run(&app),
+            Some(Command::Undo(args)) => args.run(&app),
             Some(Command::Clean(args)) => args.run(&app),
             Some(Command::Mcp) => mcp::run(&app),
             Some(Command::Completions(args)) => args.run(programs()),

@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, Parser};
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Get work done now", &["fanout", "run"]),
+    ("Get work done now", &["fanout", "run", "undo"]),
     ("Set up the night", &["init", "task", "check", "team"]),
     ("Follow the work", &["status", "watch", "wait", "send", "inbox"]),
     ("Read and check the results", &["report", "verify", "estimates"]),

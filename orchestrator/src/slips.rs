@@ -1,8 +1,6 @@
 //! Warnings about tasks that are valid, but probably not what was meant.
 
-use task_core::{Project, ProjectSettings, Task};
-
-use crate::screen;
+use task_core::Task;
 
 const PAPER_FORMATS: [&str; 5] = [".tex", ".docx", ".xlsx", ".md", ".html"];
 
@@ -29,21 +27,10 @@ fn table_for_paper(task: &Task) -> Option<String> {
     ))
 }
 
-fn hidden_failures(project: &Project, tasks: &[&Task]) -> Option<String> {
-    let is_strict = ProjectSettings::load(project).is_ok_and(|settings| settings.strict_shell);
-    let ids = tasks.iter().filter(|task| task.can_hide_failure(is_strict)).map(|task| &task.id);
-    let ids = Some(screen::list_first(ids, 5)).filter(|ids| !ids.is_empty())?;
-    Some(format!(
-        "in {ids}, a program could fail before a pipe or a later line, and the task still end as done. \
-         Put `strict_shell = true` at the top of dawnboard.toml, which is bash's `set -e -o pipefail`, or set it on the task"
-    ))
-}
-
 /// At most one of each kind, with a word for the kind.
-pub fn warnings<'a>(project: &Project, tasks: impl IntoIterator<Item = &'a Task>) -> Vec<(&'static str, String)> {
+pub fn warnings<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> Vec<(&'static str, String)> {
     let tasks: Vec<&Task> = tasks.into_iter().collect();
     let all = [
-        ("shell", hidden_failures(project, &tasks)),
         ("shell", tasks.iter().find_map(|task| misspelt_placeholder(task))),
         ("table", tasks.iter().find_map(|task| table_for_paper(task))),
     ];

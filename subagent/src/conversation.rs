@@ -35,6 +35,7 @@ impl Conversation {
         tools: Vec<ToolSpec>,
         answer: Option<TypedAnswer>,
     ) -> Result<Self> {
+        let system = model.keys().redact(&system);
         let header =
             Header { provider: model.provider().to_owned(), model: model.id().to_owned(), system, tools, answer };
         let path = folder.join(TRANSCRIPT_FILE);
@@ -101,17 +102,18 @@ impl Conversation {
     /// Adds a person's words, or a task.
     pub fn say(&mut self, text: &str) -> Result<()> {
         self.close_open_calls()?;
-        self.push(Message::User { text: text.to_owned(), pinned: true })
+        self.push(Message::User { text: self.keys.redact(text), pinned: true })
     }
 
     /// Adds a word from the runtime, which need not outlast a compaction.
-    pub(crate) fn nudge(&mut self, text: &str) -> Result<()> {
-        self.push(Message::User { text: text.to_owned(), pinned: false })
+    pub fn nudge(&mut self, text: &str) -> Result<()> {
+        self.close_open_calls()?;
+        self.push(Message::User { text: self.keys.redact(text), pinned: false })
     }
 
     pub(crate) fn answer(&mut self, call: &Call, result: Result<String, String>) -> Result<()> {
         let is_error = result.is_err();
-        let text = self.keys.mask(&result.unwrap_or_else(|error| error)).into_owned();
+        let text = self.keys.redact(&result.unwrap_or_else(|error| error));
         let text = if text.trim().is_empty() { "(no output)".to_owned() } else { text };
         self.push(Message::Result { id: call.id.clone(), text, is_error })
     }

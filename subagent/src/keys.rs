@@ -1,46 +1,81 @@
-//! Model keys. They leave the environment as the process starts, so no child can inherit one by accident.
+//! Model keys, and masking them with the user's other secrets. Keys leave the environment as the process starts, so no
+//! child can inherit one by accident.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use task_core::{Outcome, os};
+use task_core::secrets::{MASK, Secrets};
+use task_core::{Outcome, Project, locked, os};
 
 pub(crate) const OWN_VARIABLE: &str = "DAWNBOARD_API_KEY";
 pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
-const MASK: &str = "[key removed]";
 /// A placeholder such as `x` or `ollama` is no secret, and masking it would spoil ordinary output.
 const SHORTEST_SECRET: usize = 8;
+/// The files are searched again after this many times as long as the last search took.
+const SEARCH_PAUSE: u32 = 50;
 
 #[derive(Clone, Default)]
-pub struct Keys(Vec<(&'static str, String)>);
+pub struct Keys {
+    taken: Vec<(&'static str, String)>,
+    others: Arc<Mutex<Others>>,
+}
+
+#[derive(Default)]
+struct Others {
+    secrets: Option<Arc<Secrets>>,
+    next_search: Option<Instant>,
+}
 
 impl Keys {
     pub(crate) fn take_from_environment(vendors: impl Iterator<Item = &'static str>) -> Self {
         let names = vendors.chain([OWN_VARIABLE, CUSTOM_HEADERS]);
         let taken = names.filter_map(|name| Some((name, os::take_variable(name)?.trim().to_owned())));
-        Self(taken.filter(|(_, value)| !value.is_empty()).collect())
+        Self { taken: taken.filter(|(_, value)| !value.is_empty()).collect(), others: Arc::default() }
     }
 
     pub(crate) fn get(&self, variable: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| *name == variable).map(|(_, value)| value.as_str())
+        self.taken.iter().find(|(name, _)| *name == variable).map(|(_, value)| value.as_str())
     }
 
     /// For the product's own programs only.
     pub fn pass_to(&self, command: &mut Command) {
-        command.envs(self.0.iter().map(|(name, value)| (name, value)));
+        command.envs(self.taken.iter().map(|(name, value)| (name, value)));
     }
 
-    fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, value)| value.as_str()).filter(|value| value.len() >= SHORTEST_SECRET)
+    /// Those in the environment, and in files once those have been searched.
+    pub(crate) fn others(&self) -> Arc<Secrets> {
+        locked(&self.others).secrets.get_or_insert_with(|| Secrets::of_environment().into()).clone()
     }
 
+    /// Learns the secrets in files, before a model is put to work.
+    pub(crate) fn search(&self, project: &Project, is_revealed: impl Fn(&Path) -> bool) {
+        let (mut others, start) = (locked(&self.others), Instant::now());
+        if others.next_search.is_none_or(|next| start >= next) {
+            others.secrets = Some(Secrets::find(project, is_revealed).into());
+            others.next_search = Some(start + (start.elapsed() * SEARCH_PAUSE).min(Duration::from_secs(60)));
+        }
+    }
+
+    fn secrets<'a>(&'a self, others: &'a Secrets) -> impl Iterator<Item = &'a str> {
+        let keys = self.taken.iter().map(|(_, value)| value.as_str()).filter(|value| value.len() >= SHORTEST_SECRET);
+        keys.chain(others.values())
+    }
+
+    /// Masks the known secrets, in text that stays on this machine.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mask =
             |text: Cow<'a, str>, secret| if text.contains(secret) { text.replace(secret, MASK).into() } else { text };
-        self.secrets().fold(text.into(), mask)
+        self.secrets(&self.others()).fold(text.into(), mask)
     }
 
-    /// A value as JSON with the keys masked, ready to be stored.
+    /// Also masks whatever looks like a secret, in text that goes to a model.
+    pub fn redact(&self, text: &str) -> String {
+        self.others().redact_words(&self.mask(text))
+    }
+
     pub(crate) fn masked_outcome(&self, mut outcome: Outcome) -> Outcome {
         for words in outcome.reason.iter_mut().chain([&mut outcome.summary]) {
             *words = self.mask(words).into_owned();
@@ -65,8 +100,8 @@ impl Keys {
 
     /// Masks a stream in place. Returns how much is safe to pass on: the rest may be the start of a key.
     pub(crate) fn mask_stream(&self, bytes: &mut Vec<u8>) -> usize {
-        let mut held_back = 0;
-        for secret in self.secrets().map(str::as_bytes) {
+        let (mut held_back, others) = (0, self.others());
+        for secret in self.secrets(&others).map(str::as_bytes) {
             let mut from = 0;
             while let Some(at) = memchr::memmem::find(&bytes[from..], secret).map(|at| from + at) {
                 bytes.splice(at..at + secret.len(), MASK.bytes());
@@ -85,7 +120,10 @@ mod tests {
 
     #[test]
     fn a_key_is_masked_wherever_the_stream_is_split() {
-        let (keys, text) = (Keys(vec![(OWN_VARIABLE, "sk-secret-123".into())]), b"a sk-secret-123 sk-sec b");
+        let (keys, text) = (
+            Keys { taken: vec![(OWN_VARIABLE, "sk-secret-123".into())], ..Keys::default() },
+            b"a sk-secret-123 sk-sec b",
+        );
         for split in 0..text.len() {
             let (mut waiting, mut passed) = (Vec::new(), Vec::new());
             for part in [&text[..split], &text[split..]] {

@@ -45,7 +45,7 @@ pub use events::{Event, Inbox, Observer};
 pub use evidence::{INVENTED_FILE, recheck};
 pub use keys::Keys;
 pub use launcher::{Launches, try_launcher};
-pub use log::{LOG_FILE, STDOUT_FILE, Step, recorded_steps};
+pub use log::{LOG_FILE, STDOUT_FILE, Step, StepFiles, recorded_steps};
 pub use message::ToolSpec;
 pub use model::{Model, ModelFlags, Spending};
 pub use process::{Signals, sibling};

@@ -13,7 +13,7 @@ use crate::keys::Keys;
 use crate::live_settings::LiveSettings;
 use crate::model::{Config, CostLimit, Meter, Model, ModelFlags, PRESETS};
 use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
-use crate::sandbox::{Backend, Found, Paths, Rights};
+use crate::sandbox::{Backend, Found, Paths, Revealed, Rights};
 use crate::{mcp, process, sandbox, warnings, workspace};
 
 /// The first call of `main`, before any thread starts. If this process was started as a guard, or to set up a
@@ -99,7 +99,20 @@ impl Runtime {
         Ok(config.map(|config| Model::new(config, &self.project, &self.keys, &self.http, &self.meter)))
     }
 
+    /// Keeps what is masked abreast of the files that hold secrets.
+    pub fn search_for_secrets(&self) {
+        let revealed = Revealed::of(&self.project, &self.all_settings().reveal);
+        self.keys.search(&self.project, |path| revealed.covers(path));
+    }
+
+    /// The text as another program's model may see it.
+    pub fn redact(&self, text: &str) -> String {
+        self.search_for_secrets();
+        self.keys.redact(text)
+    }
+
     pub fn model(self: &Arc<Self>, id: Option<&str>) -> Result<Model> {
+        self.search_for_secrets();
         self.find_model(id)?
     }
 
@@ -186,7 +199,7 @@ impl Runtime {
     pub(crate) fn rights(&self) -> Result<Rights> {
         let (settings, scratch) = (self.all_settings(), Scratch::of(&self.project, self.tag()));
         let paths = Paths::in_place(self.project.root()).into();
-        Rights::new(&self.project, &settings.base.sandbox, &settings.hidden, &scratch, paths)
+        Rights::new(&self.project, &settings, &self.keys.others().files, &scratch, paths)
     }
 
     /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.

@@ -41,6 +41,9 @@ pub struct Basis {
     /// The other files that it was seen to read, in a view.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) read: Fingerprints,
+    /// If its commands were traced: the files that only its check read. No result rests on them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_by_check: Option<BTreeSet<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unknown_reads: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -1,13 +1,13 @@
-//! What can be told from a bash command without running it: which files it names, and whether it could hide a failure.
+//! What can be told from a bash command without running it: which files it names.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::template::{Joint, Part, command_at, outline};
+use crate::template::{Part, command_at, outline};
 
 /// A command may hold a whole document, and each name costs a look at the disk.
 const MOST_NAMES: usize = 1000;
-/// These write no file but through a redirection, and their failure is no failure of the work.
+/// These write no file but through a redirection.
 #[rustfmt::skip]
 const HARMLESS: [&str; 18] = [
     "", "echo", "printf", "export", "set", "unset", "true", ":", "sleep", "exit", "test", "[", "[[", "trap", "local", "date",
@@ -16,8 +16,8 @@ const HARMLESS: [&str; 18] = [
 /// These only read the files that they are given.
 const READERS: [&str; 10] = ["cat", "wc", "head", "tail", "grep", "cut", "awk", "diff", "cmp", "jq"];
 /// The starts of the names of programs that run the first file that they are given.
-const INTERPRETERS: [&str; 12] =
-    ["bash", "sh", "zsh", "python", "Rscript", "R", "stata", "xstata", "julia", "node", "perl", "ruby"];
+const INTERPRETERS: [&str; 13] =
+    ["source", "bash", "sh", "zsh", "python", "Rscript", "R", "stata", "xstata", "julia", "node", "perl", "ruby"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Use {
@@ -64,7 +64,7 @@ pub(crate) fn named_paths(command: &str) -> BTreeMap<PathBuf, Use> {
     for part in outline(command) {
         let reading = if has_run { Use::Unknown } else { Use::Read };
         let words = match part {
-            Part::Command(words, _) => words,
+            Part::Command(words) => words,
             Part::RedirectedFrom(name) => {
                 add(&folder, &name, reading);
                 continue;
@@ -101,26 +101,9 @@ pub(crate) fn named_paths(command: &str) -> BTreeMap<PathBuf, Use> {
     named
 }
 
-/// Whether a program in it could fail, before a pipe or before another line, and the whole still succeed.
-pub(crate) fn can_hide_failure(command: &str) -> bool {
-    let commands: Vec<_> = (outline(command).into_iter())
-        .filter_map(|part| if let Part::Command(words, joint) = part { Some((words, joint)) } else { None })
-        .collect();
-    let options = || commands.iter().filter(|(words, _)| words[0] == "set").flat_map(|(words, _)| words);
-    let minds_lines = command.contains("$?")
-        || options().any(|word| word == "errexit" || (word.starts_with('-') && word.contains('e')));
-    let minds_pipes = command.contains("PIPESTATUS") || options().any(|word| word == "pipefail");
-    let is_ending = |words: &[String]| ["fi", "else", "elif", "esac", "}"].contains(&words[0].as_str());
-    commands.iter().enumerate().any(|(at, (words, joint))| {
-        let is_syntax = ["if", "elif", "while", "until", "for", "case", "!", "done"].contains(&words[0].as_str());
-        let program = words.get(command_at(words)).map_or("", String::as_str);
-        let is_hidden = match joint {
-            Joint::Pipe => !minds_pipes,
-            Joint::Sequence => !minds_lines && commands.get(at + 1).is_some_and(|(next, _)| !is_ending(next)),
-            Joint::Other => false,
-        };
-        is_hidden && !is_syntax && !is_ending(words) && !HARMLESS.contains(&program)
-    })
+/// The files that the command plainly runs, or hands to an interpreter, from the folder that it starts in.
+pub fn scripts_run_by(command: &str) -> Vec<PathBuf> {
+    named_paths(command).into_iter().filter(|(_, how)| *how == Use::Run).map(|(path, _)| path).collect()
 }
 
 #[cfg(test)]
@@ -144,30 +127,6 @@ mod tests {
             ("echo notes.txt # fit.py", "notes.txt", None),
         ] {
             assert_eq!(named_paths(command).get(Path::new(path)).copied(), how, "{command}");
-        }
-    }
-
-    #[test]
-    fn a_pipe_or_a_later_line_hides_a_failure_unless_the_command_minds_it() {
-        for hides in [
-            "fit.sh | tee log",
-            "fit > log\necho finished",
-            "cd a; fit",
-            "set -e; fit | tee log",
-            "for a in b; do fit; done",
-        ] {
-            assert!(can_hide_failure(hides), "{hides}");
-        }
-        for minds in [
-            "fit a b\n",
-            "clean && fit || exit 1",
-            "set -euo pipefail\nfit | tee log\nplot",
-            "mkdir -p out; x=1; echo 1 | fit",
-            "if grep -q a b; then fit; else plot; fi",
-            "fit 'a | b; c'",
-            "python3 - <<E\na\nb\nE",
-        ] {
-            assert!(!can_hide_failure(minds), "{minds}");
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::key::{Fields, string};
@@ -31,6 +31,24 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("dependencies", "blocked_by"),
     ("blockers", "blocked_by"),
 ];
+
+/// Other words for fields. A column with one of them may as well be a variable, if the task has the field too.
+#[rustfmt::skip]
+const OTHER_NAMES: [(&str, &[&str]); 7] = [
+    ("blocked_by", &["deps", "dep", "after", "requires", "prerequisites", "wait_for", "依赖", "前置", "前置任务"]),
+    ("run", &["command", "cmd", "命令"]),
+    ("description", &["prompt", "instruction", "instructions", "描述", "说明", "指令", "任务描述"]),
+    ("title", &["标题", "任务", "任务名称"]),
+    ("owner_pool", &["assignee", "assigned_to", "负责人"]),
+    ("priority", &["优先级"]),
+    ("check", &["test_command", "检查"]),
+];
+
+/// The field for which `key` is another word.
+pub fn other_name(key: &str) -> Option<&'static str> {
+    let key = canonical(key);
+    OTHER_NAMES.iter().find(|(_, names)| names.contains(&key.as_str())).map(|(field, _)| *field)
+}
 
 /// Whether a field of a regression's result says how it was read, and not what was found.
 pub(crate) fn is_bookkeeping(field: &str) -> bool {
@@ -76,10 +94,13 @@ pub fn near_miss(key: &str) -> Option<&'static str> {
     synonym.or_else(|| WRITTEN_BY_PEOPLE.into_iter().find(is_near))
 }
 
-/// The first of the user's own columns that looks like a slip, unless a placeholder shows that it is meant.
+/// The first of the user's own columns that looks like a slip, or that plainly means a field which the task lacks,
+/// unless a placeholder shows that it is meant.
 pub fn suspect_column(task: &Task) -> Option<(&str, &'static str)> {
-    let slip = |key| near_miss(key).filter(|_| !task.mentions(key));
-    task.spec.extra.keys().find_map(|key| Some((key.as_str(), slip(key)?)))
+    let lacks = |field: &&str| json!(task.spec).get(field) == json!(Spec::default()).get(field);
+    let meant = |key, value| near_miss(key).or_else(|| other_name(key).filter(|_| !is_empty(value)).filter(lacks));
+    let suspects = task.spec.extra.iter().filter_map(|(key, value)| Some((key.as_str(), meant(key, value)?)));
+    suspects.into_iter().find(|(key, _)| !task.mentions(key))
 }
 
 /// A task as a person gives it: keys in any case, and none of the product's own fields.
@@ -213,8 +234,6 @@ impl TryFrom<Fields> for Task {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn task(value: Value) -> Result<Task> {
@@ -237,6 +256,17 @@ mod tests {
             let error = task(json!({"id": "a", "title": "t", key: value})).unwrap_err();
             assert!(error.to_string().contains("rename"), "{error}");
         }
+    }
+
+    #[test]
+    fn another_word_for_a_field_is_suspect_only_if_nothing_else_explains_it() {
+        let field_meant = |given| suspect_column(&task(given).unwrap()).map(|(_, field)| field);
+        assert_eq!(field_meant(json!({"id": "a", "title": "t", "Deps": "b"})), Some("blocked_by"));
+        assert_eq!(field_meant(json!({"id": "a", "title": "t", "负责人": "user"})), Some("owner_pool"));
+        assert_eq!(
+            field_meant(json!({"id": "a", "run": "fit {{after}}", "after": "1", "command": "reg", "依赖": ""})),
+            None
+        );
     }
 
     #[test]

@@ -18,6 +18,7 @@ mod glob;
 mod hand_over;
 mod key;
 mod lock;
+pub mod model_scripts;
 mod mutex;
 mod name;
 pub mod os;
@@ -26,6 +27,7 @@ mod project;
 mod reads;
 mod rules;
 mod schema;
+pub mod secrets;
 pub mod settings;
 mod slots;
 pub mod solve_once;
@@ -37,9 +39,11 @@ mod task;
 mod template;
 pub mod text;
 mod tool_limit;
+mod writer;
 
 pub use background::Background;
 pub use basis::Basis;
+pub use command::scripts_run_by;
 pub use dependency::Dependency;
 pub use error::{Context, Error, Result};
 pub use front_matter::Document;
@@ -61,6 +65,7 @@ pub use task::{
     Answer, BlockedKind, Decline, EstimatesFrom, Meta, Pick, Pool, Progress, Spec, State, Task, TaskOptions, WorkDir,
 };
 pub use tool_limit::ToolLimit;
+pub use writer::Writer;
 
 /// The exit statuses that all three programs share.
 pub mod exit {

@@ -68,6 +68,12 @@ pub struct Record {
     /// The `run` command failed, and an agent took over.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub agent_stepped_in: bool,
+    /// The task's own `run` or `check` ran in a sandbox.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_confined: bool,
+    /// That sandbox refused it a write.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused: bool,
     /// Where each value came from, by its path in the result.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Source>,

@@ -147,6 +147,8 @@ pub struct ProjectSettings {
     pub workspace: Workspace,
     /// `[sandbox] hidden`: what a model may not read.
     pub hidden: Vec<PathBuf>,
+    /// `[sandbox] reveal`: the paths and variables that a model may use, although they are secret or hidden.
+    pub reveal: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -174,6 +176,7 @@ struct SandboxKeys {
     writable: Vec<PathBuf>,
     read_only: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    reveal: Vec<String>,
     confine_run: bool,
 }
 
@@ -183,7 +186,7 @@ struct SandboxKeys {
 struct Keys {
     launcher: Vec<String>,
     notify: Option<String>,
-    strict_shell: bool,
+    strict_shell: Option<bool>,
     model: Model,
     prices: BTreeMap<String, Price>,
     budget: Budget,
@@ -212,15 +215,16 @@ impl ProjectSettings {
         }
         let Keys { launcher, notify, strict_shell, model, prices, budget, slots, sandbox, workspace, mcp, saved } =
             keys;
-        let SandboxKeys { mode, network, writable, read_only, hidden, confine_run } = sandbox;
+        let SandboxKeys { mode, network, writable, read_only, hidden, reveal, confine_run } = sandbox;
         let sandbox = Sandbox { mode, network: network.unwrap_or(true), writable, read_only, confine_run };
         Ok(Self {
             base: Settings { launcher, notify, model, prices, budget, slots, sandbox, mcp },
-            strict_shell,
+            strict_shell: strict_shell.unwrap_or(true),
             saved,
             warnings: bare_window(&source).into_iter().collect(),
             workspace,
             hidden,
+            reveal,
         })
     }
 }

@@ -7,6 +7,7 @@ mod board_watcher;
 mod cli;
 mod compat;
 mod console;
+mod follow_up;
 mod hashing;
 mod inbox;
 mod job;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use subagent::Runtime;
+use task_core::model_scripts::ModelScripts;
 use task_core::{files, note, os};
 
 pub(crate) const PAUSED: &str = "paused";
@@ -47,7 +48,11 @@ impl Notifier {
         if !self.mark_sent(key) {
             return;
         }
-        let (root, (message, details)) = (self.runtime.project.root().to_owned(), describe());
+        let project = &self.runtime.project;
+        if let Err(error) = ModelScripts::refuse_in(project, project.root(), &command) {
+            return note!("the notify command failed: {error}");
+        }
+        let (root, (message, details)) = (project.root().to_owned(), describe());
         let mut whole = json!({"event": event, "message": message, "project": root.to_string_lossy(), "at": jiff::Timestamp::now()});
         for (key, value) in details.as_object().into_iter().flatten() {
             whole[key] = value.clone();

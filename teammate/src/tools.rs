@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec, arguments};
 use task_core::{BlockedKind, Fields, Result, State, Task, TaskId, fields, files, invalid, locked, text};
 
+use crate::follow_up;
 use crate::remarks::after_adding;
 use crate::task_schema::{FollowUp, NewTask};
 
@@ -27,8 +28,8 @@ pub struct TeamTools {
     who: Address,
     /// That of the tasks which it adds.
     generation: u32,
-    /// The tools that the task at hand allows, which its follow-ups inherit.
-    inherited: Option<Vec<String>>,
+    /// The task at hand, whose guards and limits its follow-ups inherit.
+    parent: Option<Task>,
     /// Whether it may use `bash`. If not, it may not put a command on the board either.
     has_shell: bool,
     added: AtomicUsize,
@@ -57,7 +58,7 @@ impl TeamTools {
             board: board.clone(),
             who,
             generation,
-            inherited,
+            parent: task.cloned(),
             has_shell,
             added,
             written_to,
@@ -108,8 +109,9 @@ impl TeamTools {
         if !self.has_shell && (task.spec.run.is_some() || task.spec.check.is_some()) {
             return Err(invalid!("you have no bash tool, so you cannot give a task `run` or `check`"));
         }
-        if let Some(allowed) = &self.inherited {
-            task.spec.tools.get_or_insert_with(|| allowed.clone()).retain(|tool| allowed.contains(tool));
+        follow_up::require_guards(task)?;
+        if let Some(parent) = self.parent.as_ref().filter(|_| !task.is_decision()) {
+            follow_up::inherit(parent, task)?;
         }
         task.tables().iter().try_for_each(|table| self.runtime.allow_write(table))?;
         task.progress.meta.added_by = Some(self.who.to_string());
@@ -162,6 +164,7 @@ impl TeamTools {
             let checked = self.restrict(task).and_then(|()| self.check_change(task, may_update));
             checked.map_err(|error| invalid!("task {} ({}): {error}; nothing was added", nth + 1, task.id))?;
         }
+        Task::require_rows_are_sent(&self.runtime.project, &mut Vec::from_iter(tasks.iter_mut()))?;
         let added = self.board.add(tasks, Adding { update: may_update, ..Adding::default() })?;
         self.added.fetch_add(added.iter().filter(|added| **added == Added::New).count(), Ordering::Relaxed);
         Ok(added)

@@ -160,6 +160,12 @@ impl Project {
         project.env("DAWNBOARD_MODEL", "fake").env("DAWNBOARD_API_KEY", KEY)
     }
 
+    /// Leaves the project with no settings file.
+    pub fn plain(self) -> Self {
+        fs::remove_file(self.path("dawnboard.toml")).unwrap();
+        self
+    }
+
     /// Switches private views off, here and in any later settings.
     pub fn in_place(mut self) -> Self {
         self.is_in_place = true;

@@ -1,9 +1,10 @@
 //! Writing each table's CSV, without ever losing a file that the board did not write.
 
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use task_core::{Context, Lock, Result, files, invalid, note};
+use task_core::{Context, Lock, Result, Writer, invalid, note};
 
 use super::Table;
 use super::column::Column;
@@ -12,11 +13,11 @@ use crate::board::Board;
 
 const LOCK: &str = ".tables/lock";
 
-/// What this board last wrote at a table's path, to tell its own file from a stranger's.
-#[derive(serde::Serialize, serde::Deserialize)]
-struct TableDigests {
-    path: String,
-    digests: Vec<String>,
+/// Whether the file starts as every table does.
+fn is_table(path: &Path) -> bool {
+    let mut start = [0; 9];
+    let is_read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && start == *"\u{feff}title,".as_bytes()
 }
 
 impl Board {
@@ -31,15 +32,9 @@ impl Board {
         // A spoilt file keeps its column, so that the others do not shift.
         let spoilt = self.last_known(&scan.problems);
         let mut tables = Table::gather(scan.tasks.into_iter().flatten().chain(spoilt.iter().flat_map(Column::of)));
-        let known = files::list(&self.folder.join(".tables"))?
-            .filter_map(|name| files::read_json::<TableDigests>(&self.folder.join(".tables").join(name)));
-        let is_left_behind = |digests: &TableDigests| {
-            !tables.iter().any(|table| table.path == digests.path)
-                && std::fs::read(self.project.path(&digests.path))
-                    .is_ok_and(|bytes| digests.digests.contains(&files::digest(bytes)))
-        };
-        let emptied: Vec<Table> =
-            known.filter(is_left_behind).map(|digests| Table { path: digests.path, columns: Vec::new() }).collect();
+        let is_left_behind = |path: &String| !tables.iter().any(|table| table.path == *path);
+        let left_behind = self.table_writer().unedited()?.into_iter().filter(is_left_behind);
+        let emptied: Vec<Table> = left_behind.map(|path| Table { path, columns: Vec::new() }).collect();
         tables.extend(emptied);
         let written: Vec<Result<()>> = tables.iter().map(|table| self.write_table(table)).collect();
         written.into_iter().collect::<Result<()>>()?;
@@ -50,36 +45,28 @@ impl Board {
         Lock::is_held(&self.folder.join(LOCK))
     }
 
+    fn table_writer(&self) -> Writer<'_> {
+        Writer::with_records(&self.project, self.folder.join(".tables"))
+    }
+
     fn write_table(&self, table: &Table) -> Result<()> {
         add::check_table_path(&self.project, &table.path)?;
         let path = self.project.path(&table.path);
         if !table.columns.is_empty() && table.columns.iter().flatten().all(|column| column.by_agent) {
             self.check_no_link(&path)?;
         }
-        let (old, new) = (files::optional(files::read(&path, u64::MAX))?, Table::csv(&table.rows()));
-        let digests = self.folder.join(format!(".tables/{}", files::digest(&table.path)));
-        let ours = files::read_json(&digests).map(|digests: TableDigests| digests.digests).unwrap_or_default();
-        let (old_digest, new_digest) = (old.as_ref().map(files::digest), files::digest(&new));
-        let is_current = old.as_ref() == Some(&new);
-        if is_current && ours.contains(&new_digest) {
-            return Ok(());
+        let writer = self.table_writer();
+        // A task may read a table that another run wrote, and a table may come to be named like somebody's data.
+        if !is_table(&path) {
+            writer.check_not_input(&path, |name| {
+                let readers = self.scan_as(|task| task.reads(&self.project, name).then(|| task.id.to_string()));
+                readers.ok()?.tasks.into_iter().next()
+            })?;
         }
-        if let Some(foreign) = old.filter(|_| !is_current && old_digest.as_ref().is_some_and(|old| !ours.contains(old)))
-        {
-            let backup = path.with_added_extension(format!("{}.bak", files::unique_name()));
-            files::replace(&backup, &foreign)?;
-            note!("{} was not written by this board; it is kept as {}", table.path, self.project.relative(&backup));
+        if let Some(kept) = writer.write(&path, &Table::csv(&table.rows()))? {
+            note!("{kept}");
         }
-        // Both versions are noted first, so that a crash between the two writes makes no needless backup.
-        files::replace(
-            &digests,
-            files::to_json(&TableDigests {
-                path: table.path.clone(),
-                digests: old_digest.into_iter().chain([new_digest]).collect(),
-            })
-            .as_bytes(),
-        )?;
-        files::replace(&path, &new)
+        Ok(())
     }
 
     /// The product writes unconfined, so an agent must not be able to steer it out of the project with a link.

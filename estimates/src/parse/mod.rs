@@ -45,6 +45,7 @@ pub fn read(text: &str) -> Reading {
             Err(why) => reading.left_out.push(LeftOut { line: line.number, part: Part::Table, why }),
         }
     }
+    reading.fatal_failure = failures.fatal();
     reading.failures = failures.found;
     reading
 }

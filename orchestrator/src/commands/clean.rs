@@ -6,7 +6,7 @@ use std::time::Duration;
 use board_core::Board;
 use serde::Serialize;
 use serde_json::json;
-use subagent::{INVENTED_FILE, RUNNING_FILE, protection};
+use subagent::{INVENTED_FILE, RUNNING_FILE, Toolbox, protection};
 use task_core::changes::{Changes, Landing, Stage};
 use task_core::{Lock, Project, Result, Span, State, Task, exit, files, invalid, note, say, text};
 
@@ -166,6 +166,9 @@ impl Cleaner<'_> {
         // A lone subagent's result is on no board, so its log may be the evidence of one that is in use.
         for attempt in entries(&runs.join("subagents")) {
             self.kept_files(&attempt)?;
+        }
+        for conversation in entries(&runs.join("main")) {
+            entries(&conversation.join(Toolbox::CALLS)).iter().try_for_each(|call| self.kept_files(call))?;
         }
         // The originals that a killed rerun left may be the only ones.
         for rerun in entries(&runs.join("verify")) {

@@ -60,7 +60,7 @@ fn inbox(board: &Board) -> Result<String> {
     Ok(mail)
 }
 
-struct Server(Vec<Box<dyn Tool>>);
+struct Server(Vec<Box<dyn Tool>>, std::sync::Arc<subagent::Runtime>);
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -93,8 +93,8 @@ impl ServerHandler for Server {
         let input = Value::Object(request.arguments.unwrap_or_default());
         let answer = context.ct.run_until_cancelled(tool.call(&input, MAX_ANSWER_BYTES)).await;
         Ok(match answer.unwrap_or_else(|| Err(invalid!("cancelled"))) {
-            Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
+            Ok(answer) => CallToolResult::success(vec![ContentBlock::text(self.1.redact(&answer))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(self.1.redact(&error.to_string()))]),
         }
         .into())
     }
@@ -113,7 +113,7 @@ pub fn run(app: &App) -> Result<u8> {
     add("inbox", "New mail from teammates, such as replies to send_message.", inbox);
     subagent::block_on(async {
         let serve = async {
-            let service = Server(tools).serve(rmcp::transport::stdio()).await;
+            let service = Server(tools, runtime.clone()).serve(rmcp::transport::stdio()).await;
             let _ = service
                 .map_err(|error| invalid!("no MCP client is on stdin ({error}); add this command to one"))?
                 .waiting()

@@ -16,5 +16,6 @@ pub mod run;
 pub mod status;
 pub mod task;
 pub mod team;
+pub mod undo;
 pub mod verify;
 pub mod wait;

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use task_core::{Result, exit, files, note, say};
+use task_core::{Result, exit, note, say};
 
+use super::publish::destination::write_as_told;
 use crate::app::{App, BoardChoice};
 use crate::language::Language;
 use crate::overview::Overview;
@@ -31,9 +32,10 @@ impl Args {
         if overview.tasks.is_empty() && !fanouts::ids(&app.project)?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }
+        let tasks = if self.html.is_some() { overview.tasks.clone() } else { Vec::new() };
         let report = Report::new(overview, self.lang.unwrap_or_else(Language::of_locale));
         if let Some(path) = &self.html {
-            files::replace(path, report::page(&report, &app.project).as_bytes())?;
+            write_as_told(&app.project, &tasks, path, report::page(&report, &app.project).as_bytes())?;
             note!("wrote {}", path.display());
         }
         if self.json {

@@ -50,6 +50,9 @@ impl Args {
         subagent::block_on(async {
             let (cancel, mut lead) = (Signals::token(), Lead::open(app, options, as_tools::all).await?);
             let answer = cancel.run_until_cancelled(lead.ask(prompt.trim(), &observer)).await;
+            if let Ok(Some((files, id))) = lead.journal.latest() {
+                note!("changed {files}; `orchestrator undo {id}` takes that back");
+            }
             lead.close().await;
             match answer.unwrap_or_else(|| Err("interrupted; `orchestrator run --resume` continues".to_owned())) {
                 Ok(answer) => say!("{answer}"),

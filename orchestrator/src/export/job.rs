@@ -2,20 +2,36 @@
 
 use board_core::Board;
 use subagent::Step;
-use task_core::{Dependency, Result, Span, Spec, Task, WorkDir, text};
+use task_core::{Dependency, Result, Source, Span, Spec, Task, WorkDir, text};
+
+/// The rights that a command had.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rights {
+    Users,
+    Confined,
+    /// It was confined, and tried to write where it could not.
+    Refused,
+}
 
 pub enum Action {
     /// The task's own command, or its check.
     Command {
         script: String,
         is_check: bool,
+        rights: Rights,
     },
     /// A command that an agent ran, or the task's own before an agent took over.
     Tried {
         script: String,
         succeeded: bool,
         seconds: Option<u64>,
+        rights: Rights,
+        /// The files that the work needs it to read. `None` if it was not traced.
+        needs: Option<Vec<String>>,
+        /// Whether it only looked around, so that nothing rests on it.
+        is_idle: bool,
     },
+    /// A file that an agent read a number of its result in.
     Show(String),
     Write {
         path: String,
@@ -30,7 +46,23 @@ pub enum Action {
     Other(String),
 }
 
+/// Of a step that was not traced, only its failure or its output tells.
+fn was_refused(step: &Step, log: &[&[u8]]) -> bool {
+    if let Some(files) = &step.files {
+        return files.was_refused;
+    }
+    let mut lines = step.lines.clone().filter_map(|line| log.get(line as usize - 1)).map(|line| text::lossy(line));
+    !step.succeeded || lines.any(|line| line.contains("Read-only file system") || line.contains("Permission denied"))
+}
+
 impl Action {
+    pub fn rights(&self) -> Rights {
+        match self {
+            Self::Command { rights, .. } | Self::Tried { rights, .. } => *rights,
+            _ => Rights::Users,
+        }
+    }
+
     /// The package's script does everything from the project's root.
     fn start_in(&mut self, work_dir: &WorkDir) {
         match self {
@@ -42,16 +74,33 @@ impl Action {
         }
     }
 
-    /// A file tool that failed did nothing.
-    fn of(step: &Step, spec: &Spec) -> Option<Self> {
+    /// A file tool that failed did nothing. `log` has the attempt's lines, and `evidence` the numbers of those that
+    /// the result rests on.
+    fn of(step: &Step, spec: &Spec, own_rights: Rights, log: &[&[u8]], evidence: &[u64]) -> Option<Self> {
         let given = |key: &str| text::of_value(&step.input[key]).into_owned();
         let succeeded = step.succeeded;
         let seconds = given("timeout").parse::<Span>().ok().map(|span| span.0.as_secs() + 1).filter(|_| !succeeded);
+        let is_evidence = evidence.iter().any(|line| step.lines.contains(line));
         Some(match step.tool.as_str() {
-            "run" => Self::Tried { script: spec.run.clone()?, succeeded, seconds: None },
-            "bash" => Self::Tried { script: given("command"), succeeded, seconds },
+            "run" => Self::Tried {
+                script: spec.run.clone()?,
+                succeeded,
+                seconds: None,
+                rights: own_rights,
+                needs: None,
+                is_idle: false,
+            },
+            "bash" => {
+                let matters = is_evidence || step.files.as_ref().is_none_or(|files| files.has_written);
+                let needs = step.files.as_ref().map(|files| {
+                    Vec::from_iter(files.used.iter().chain(files.shown.iter().filter(|_| matters)).cloned())
+                });
+                let is_idle = !matters && needs.as_ref().is_some_and(Vec::is_empty);
+                let rights = if was_refused(step, log) { Rights::Refused } else { Rights::Confined };
+                Self::Tried { script: given("command"), succeeded, seconds, rights, needs, is_idle }
+            }
             _ if !succeeded => return None,
-            "read_file" => Self::Show(given("path")),
+            "read_file" if is_evidence => Self::Show(given("path")),
             "write_file" => Self::Write { path: given("path"), content: given("content") },
             "edit_file" => Self::Edit { path: given("path"), old: given("old_text"), new: given("new_text") },
             tool if tool.starts_with("mcp__") => Self::Other(tool.to_owned()),
@@ -76,14 +125,26 @@ impl<'a> Job<'a> {
         let spec = task.resolve()?;
         let command = spec.run.clone().filter(|_| !task.progress.meta.record.agent_stepped_in);
         let by_agent = command.is_none();
-        let mut actions = match command {
-            Some(script) => vec![Action::Command { script, is_check: false }],
-            None => subagent::recorded_steps(board.project(), task)?
-                .iter()
-                .filter_map(|step| Action::of(step, &spec))
-                .collect(),
+        let (project, meta) = (board.project(), &task.progress.meta);
+        let rights = match (meta.record.was_refused, meta.record.was_confined || meta.added_by.is_some()) {
+            (true, _) => Rights::Refused,
+            (_, true) => Rights::Confined,
+            _ => Rights::Users,
         };
-        actions.extend(spec.check.clone().map(|script| Action::Command { script, is_check: true }));
+        let mut actions = Vec::from_iter(command.map(|script| Action::Command { script, is_check: false, rights }));
+        if let Some(folder) = meta.folder.as_ref().filter(|_| by_agent) {
+            let log = std::fs::read(project.path(folder).join(subagent::LOG_FILE)).unwrap_or_default();
+            let log: Vec<&[u8]> = log.split(|byte| *byte == b'\n').collect();
+            let reported = meta.record.sources.values().filter_map(|source| match source {
+                Source::Log { line, .. } => Some(*line),
+                _ => None,
+            });
+            let evidence: Vec<u64> =
+                subagent::citations(project, task).iter().map(|it| it.line).chain(reported).collect();
+            let steps = subagent::recorded_steps(project, task)?;
+            actions.extend(steps.iter().filter_map(|step| Action::of(step, &spec, rights, &log, &evidence)));
+        }
+        actions.extend(spec.check.clone().map(|script| Action::Command { script, is_check: true, rights }));
         for action in &mut actions {
             action.start_in(&task.work_dir());
         }
@@ -110,6 +171,9 @@ impl<'a> Job<'a> {
         match tool {
             Some(tool) => Some(format!("{id} called {tool}, which run.sh cannot do")),
             None if !has_work => Some(format!("{id} has no recorded step to repeat, so only its answer is included")),
+            None if self.actions.iter().any(|action| action.rights() == Rights::Refused) => Some(format!(
+                "{id} has a step that was refused a write, which run.sh repeats only where bubblewrap works"
+            )),
             None => None,
         }
     }

@@ -1,6 +1,8 @@
 //! A replication package: all that is needed to get a board's numbers again, with no Dawnboard and no model.
 
+mod censor;
 mod job;
+mod mentions;
 mod numbers;
 mod package;
 mod readme;

@@ -1,5 +1,6 @@
 //! Gathering a package, and writing it whole or not at all.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,8 +8,10 @@ use std::path::{Component, Path, PathBuf};
 
 use board_core::Board;
 use serde_json::json;
-use task_core::{Context, Project, ProjectSettings, Result, State, Task, TaskId, files, invalid, text};
+use task_core::secrets::MASK;
+use task_core::{Context, Project, ProjectSettings, Result, State, Survey, Task, TaskId, files, invalid, text};
 
+use super::censor::{Censor, Verdict};
 use super::job::Job;
 use super::script::Script;
 use super::sources::Sources;
@@ -22,8 +25,32 @@ pub struct Package<'a> {
     pub files: Sources,
     /// By their paths in the project.
     tables: Vec<(String, Vec<u8>)>,
+    script: String,
+    censor: Censor,
+    /// The files that go in with their secrets masked.
+    masked: HashMap<PathBuf, Vec<u8>>,
     /// What it lacks, in words.
     pub gaps: Vec<String>,
+}
+
+fn run_script(project: &Project, files: &Sources, decisions: &[&Task], jobs: &[Job]) -> Result<String> {
+    let (settings, mut script) = (ProjectSettings::load(project)?, Script::new(project.root(), &files.folders));
+    for entry in settings.base.sandbox.read_only.iter().filter(|entry| entry.is_relative()) {
+        let present = || files.folders.iter().chain(&files.included);
+        match Survey::fixed_part(entry) == *entry {
+            true => script.protect(&entry.to_string_lossy()),
+            false => present()
+                .filter(|name| Survey::covers(entry, name))
+                .for_each(|name| script.protect(&name.to_string_lossy())),
+        }
+    }
+    for decision in decisions {
+        script.add_decision(decision);
+    }
+    for job in jobs {
+        script.add(job, job.task.is_strict(settings.strict_shell));
+    }
+    Ok(script.finish())
 }
 
 impl<'a> Package<'a> {
@@ -42,7 +69,21 @@ impl<'a> Package<'a> {
             return Err(invalid!("no task is done, so there is nothing to export; for a fan-out, add --fanout last"));
         }
         let jobs: Vec<Job> = work.into_iter().map(|task| Job::of(board, task)).collect::<Result<_>>()?;
-        let files = Sources::find(board.project(), &jobs)?;
+        let project = board.project();
+        let mut files = Sources::find(project, &jobs)?;
+        let script = run_script(project, &files, &decisions, &jobs)?;
+        let (censor, mut masked) =
+            (Censor::new(project, files.included.iter().map(PathBuf::as_path), &script), HashMap::new());
+        for name in files.included.clone() {
+            match censor.judge(&project.path(&name))? {
+                Verdict::Clean => {}
+                Verdict::Masked(content) => drop(masked.insert(name, content)),
+                Verdict::Unfit => {
+                    files.included.remove(&name);
+                    files.left_out.insert(name.display().to_string(), "it holds a secret".to_owned());
+                }
+            }
+        }
 
         let stale = screen::list_first(jobs.iter().map(|job| &job.task.id).filter(|id| stale.contains_key(id)), 20);
         let undone = screen::list_first(undone.iter().map(|task| &task.id), 20);
@@ -51,7 +92,12 @@ impl<'a> Package<'a> {
             lists.iter().filter(|(ids, _)| !ids.is_empty()).map(|(ids, what)| format!("{ids}: {what}")).collect();
         gaps.extend(jobs.iter().filter_map(Job::gap));
         gaps.extend(files.left_out.iter().map(|(name, why)| format!("{name} is not included: {why}")));
-        Ok(Self { project: board.project(), jobs, decisions, files, tables, gaps })
+        let names =
+            files.included.iter().filter(|name| masked.contains_key(*name)).map(|name| name.display().to_string());
+        let has_secret = matches!(censor.mask(script.as_bytes()), Cow::Owned(_)) || script.contains(MASK);
+        let names = names.chain(has_secret.then(|| "run.sh".to_owned()));
+        gaps.extend(names.map(|name| format!("{name} has {MASK} in place of a secret")));
+        Ok(Self { project, jobs, decisions, files, tables, script, censor, masked, gaps })
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
@@ -72,20 +118,15 @@ impl<'a> Package<'a> {
     }
 
     fn fill(&self, folder: &Path) -> Result<()> {
-        let write = |name: &Path, content: &[u8]| files::write(&folder.join(name), content).map(drop);
+        let write =
+            |name: &Path, content: &[u8]| files::write(&folder.join(name), &self.censor.mask(content)).map(drop);
         write("SHA256SUMS".as_ref(), self.copy_files(&folder.join("project"))?.as_bytes())?;
         for (path, content) in &self.tables {
             let inside: PathBuf =
                 Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect();
             write(&Path::new("expected/tables").join(inside), content)?;
         }
-        let mut script = Script::new(self.project.root(), &self.files.folders);
-        for decision in &self.decisions {
-            script.add_decision(decision);
-        }
-        let is_strict = ProjectSettings::load(self.project)?.strict_shell;
         for job in &self.jobs {
-            script.add(job, job.task.is_strict(is_strict));
             let own = Path::new("expected/tasks").join(job.task.id.as_str());
             let progress = &job.task.progress;
             let lines = numbers::expected(job.task)
@@ -104,7 +145,7 @@ impl<'a> Package<'a> {
         }
         write("README.md".as_ref(), readme::write(&self.jobs, &self.decisions, &self.gaps).as_bytes())?;
         let path = folder.join("run.sh");
-        files::write(&path, script.finish().as_bytes())?
+        files::write(&path, &self.censor.mask(self.script.as_bytes()))?
             .set_permissions(fs::Permissions::from_mode(0o755))
             .at("write", &path)
     }
@@ -116,7 +157,13 @@ impl<'a> Package<'a> {
         for name in &self.files.included {
             let (from, to) = (self.project.path(name), folder.join(name));
             files::make_folder(to.parent().unwrap_or(folder))?;
-            fs::copy(&from, &to).at("copy", &from)?;
+            match self.masked.get(name) {
+                Some(content) => {
+                    files::write(&to, content)?.set_permissions(from.metadata().at("copy", &from)?.permissions())
+                }
+                None => fs::copy(&from, &to).map(drop),
+            }
+            .at("copy", &from)?;
             let name = name.to_string_lossy();
             let escaped = name.replace('\\', r"\\").replace('\n', r"\n");
             sums += &format!("{}{}  project/{escaped}\n", if escaped == name { "" } else { "\\" }, files::sha256(&to)?);

@@ -29,8 +29,8 @@ those that it prints or writes as its result, to a relative 1e-6. The tables are
 earlier results from `$DAWNBOARD_DEPENDENCIES`, is given the expected results.";
 
 const AGENTS: &str = "\
-Where an AI agent did the work, `run.sh` has its recorded steps, failed ones included. They ran in a sandbox then, and run without
-one here, so read them first.";
+Where an AI agent did the work, `run.sh` has its recorded steps, failed ones included. They ran in a sandbox then, and do so here
+if bubblewrap is installed. Without it, a step that was refused a write is left out.";
 
 fn section(title: &str, lines: impl Iterator<Item = String>) -> Option<String> {
     let lines = text::join(lines, "\n");

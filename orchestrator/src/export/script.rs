@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use task_core::{Task, text};
 
-use super::job::{Action, Job};
+use super::job::{Action, Job, Rights};
 
 const START: &str = include_str!("start.sh");
 
@@ -22,6 +22,11 @@ impl Script {
             script.call("mkdir -p --", &[&folder.to_string_lossy()]);
         }
         script
+    }
+
+    /// Confined steps may not write this path of the project.
+    pub fn protect(&mut self, path: &str) {
+        self.call("protect", &[path]);
     }
 
     fn portable(&self, text: &str) -> String {
@@ -84,13 +89,20 @@ impl Script {
         }
         let options: &[&str] = if is_strict { &["-e", "-o", "pipefail"] } else { &[] };
         for action in &job.actions {
+            let with_rights = |function: &str| match action.rights() {
+                Rights::Users => function.to_owned(),
+                Rights::Confined => format!("confined {function}"),
+                Rights::Refused => format!("only_confined {function}"),
+            };
             match action {
-                Action::Command { script, is_check } => {
-                    self.feed(if *is_check { "check" } else { "run" }, options, script)
+                Action::Command { script, is_check, .. } => {
+                    self.feed(&with_rights(if *is_check { "check" } else { "run" }), options, script)
                 }
-                Action::Tried { script, succeeded: true, .. } => self.feed("run", &[], script),
+                Action::Tried { script, succeeded: true, is_idle: false, .. } => {
+                    self.feed(&with_rights("run"), &[], script)
+                }
                 Action::Tried { script, seconds, .. } => {
-                    self.feed("failed_then", &[&seconds.unwrap_or(0).to_string()], script)
+                    self.feed(&with_rights("may_fail"), &[&seconds.unwrap_or(0).to_string()], script)
                 }
                 Action::Show(path) => self.call("show", &[path]),
                 Action::Write { path, content } => self.feed("write", &[path], content),

@@ -1,12 +1,15 @@
-//! Which of the project's files a package needs: those that the tasks declare or name, and those that their scripts
-//! name in turn. What the tasks write is left out, so that it has to be made again.
+//! Which of the project's files a package needs: those that the tasks declare, and those that their programs read.
+//! Where that was not traced, it is those that their scripts name. What the tasks write is left out, so that it has to
+//! be made again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use task_core::{Project, Result, Survey, Task, files, text};
+use task_core::secrets::{is_named_like_one, is_secret_file};
+use task_core::{Project, ProjectSettings, Result, Survey, Task, files, text};
 
 use super::job::{Action, Job};
+use super::mentions::words;
 
 const SCRIPTS: [&str; 13] = ["py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql"];
 /// What `import fit`, `use panel` and `do clean` leave off.
@@ -23,13 +26,6 @@ pub struct Sources {
     pub left_out: BTreeMap<String, String>,
 }
 
-/// The words of a script that could be paths: what stands between quotes, and each bare word.
-fn words(script: &str) -> BTreeSet<&str> {
-    let quoted = script.lines().flat_map(|line| line.split(['"', '\'']));
-    let bare = script.split(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
-    quoted.chain(bare).map(str::trim).filter(|word| word.len() < 1000 && word.contains(char::is_alphanumeric)).collect()
-}
-
 /// Settings and hidden files may hold keys, and a package gets published.
 fn is_private(name: &Path) -> bool {
     let is_own =
@@ -37,12 +33,22 @@ fn is_private(name: &Path) -> bool {
     is_own || name.iter().any(|part| part.to_string_lossy().starts_with('.'))
 }
 
+/// Why a file is thought to be needed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Known {
+    /// All that its command read is known, so a file that it only names is not needed.
+    ByTrace,
+    ByText,
+}
+
 struct Search<'a> {
+    /// What the settings hide from agents.
+    hidden: Vec<PathBuf>,
     project: &'a Project,
     survey: Survey,
     /// The outputs of all the jobs.
     made: BTreeSet<PathBuf>,
-    read: BTreeSet<PathBuf>,
+    read: BTreeSet<(PathBuf, Known)>,
     found: Sources,
 }
 
@@ -59,7 +65,7 @@ impl Search<'_> {
         self.found.left_out.insert(name.display().to_string(), why.into());
     }
 
-    fn include(&mut self, name: PathBuf, job: &Job) {
+    fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
         if name.is_absolute() {
             let hash = files::sha256(&name).map(|hash| format!("; its SHA-256 is {hash}")).unwrap_or_default();
             return self.leave_out(&name, format!("it is outside the project{hash}"));
@@ -67,8 +73,16 @@ impl Search<'_> {
         if is_private(&name) {
             return self.leave_out(&name, "it is hidden or holds settings, and so may hold a key");
         }
+        let path = self.project.path(&name);
+        let real = path.canonicalize().unwrap_or(path);
+        if is_secret_file(self.project.root(), &real) || is_named_like_one(&real) {
+            return self.leave_out(&name, "it holds credentials");
+        }
+        if self.hidden.iter().any(|hidden| Survey::covers(hidden, &real)) {
+            return self.leave_out(&name, "the settings list it under `hidden`");
+        }
         let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if SCRIPTS.contains(&extension.as_str()) && self.read.insert(name.clone()) {
+        if SCRIPTS.contains(&extension.as_str()) && self.read.insert((name.clone(), known)) {
             let script = files::read(&self.project.path(&name), MAX_SCRIPT_BYTES).unwrap_or_default();
             let script = text::lossy(&script);
             if script.contains(&*self.project.root().to_string_lossy()) {
@@ -77,14 +91,32 @@ impl Search<'_> {
                     "it is the project's full path; make that relative",
                 );
             }
-            self.follow(&script, name.parent().unwrap_or(Path::new("")), job);
+            self.follow(&script, name.parent().unwrap_or(Path::new("")), job, known);
         }
         self.found.included.insert(name);
     }
 
-    /// Includes the files that a script names, from the folder that its task works in or from its own.
-    fn follow(&mut self, script: &str, folder: &Path, job: &Job) {
+    /// Whether it is a file that was there before the work.
+    fn is_source(&self, name: &Path, job: &Job) -> bool {
+        let Some(about) = self.project.path(name).metadata().ok().filter(|about| about.is_file()) else { return false };
         let during = job.task.progress.started_at.zip(job.task.progress.finished_at);
+        let changed = about.modified().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
+        let is_product = during.zip(changed).is_some_and(|((start, end), time)| start <= time && time <= end);
+        let is_system =
+            ["/bin", "/usr", "/dev", "/proc", "/sys", "/etc", "/opt"].iter().any(|top| name.starts_with(top));
+        !is_product && !is_system && !self.is_made(name)
+    }
+
+    fn add_read<'a>(&mut self, names: impl IntoIterator<Item = &'a String>, job: &Job) {
+        for name in names.into_iter().map(PathBuf::from).filter(|name| !name.starts_with(".runs")) {
+            if self.is_source(&name, job) {
+                self.include(name, job, Known::ByTrace);
+            }
+        }
+    }
+
+    /// Goes through the paths that a script names, from the folder that its task works in or from its own.
+    fn follow(&mut self, script: &str, folder: &Path, job: &Job, known: Known) {
         let work_dir = job.task.work_dir();
         for word in words(script) {
             let module = word.replace('.', "/");
@@ -93,20 +125,13 @@ impl Search<'_> {
                 for name in
                     BTreeSet::from([self.name(work_dir.join(&spelling).as_ref()), self.name(&folder.join(&spelling))])
                 {
-                    let about = self.project.path(&name).metadata().ok();
-                    // A script's own products are named in it too.
-                    let changed =
-                        about.as_ref().and_then(|about| jiff::Timestamp::try_from(about.modified().ok()?).ok());
-                    let is_product =
-                        during.zip(changed).is_some_and(|((start, end), time)| start <= time && time <= end);
-                    let is_system = ["/bin", "/usr", "/dev", "/proc", "/sys", "/etc", "/opt"]
-                        .iter()
-                        .any(|top| name.starts_with(top));
                     if name.is_relative() && !is_private(&name) {
                         self.note_folder(&name);
                     }
-                    if about.is_some_and(|about| about.is_file()) && !is_product && !is_system && !self.is_made(&name) {
-                        self.include(name, job);
+                    // Of what cannot be included, the reader should hear either way.
+                    let is_wanted = known == Known::ByText || name.is_absolute() || is_private(&name);
+                    if is_wanted && self.is_source(&name, job) {
+                        self.include(name, job, known);
                     }
                 }
             }
@@ -121,7 +146,7 @@ impl Search<'_> {
         self.found.folders.extend(folder.filter(|folder| folder.is_relative()));
     }
 
-    fn add_declared(&mut self, input: &str, job: &Job) -> Result<()> {
+    fn add_declared(&mut self, input: &str, job: &Job, known: Known) -> Result<()> {
         let paths = self.survey.expand(input)?;
         if paths.is_empty() && !self.is_made(&self.name(input.as_ref())) {
             self.leave_out(input.as_ref(), "it is gone");
@@ -129,13 +154,13 @@ impl Search<'_> {
         for top in paths {
             let name = self.name(&top);
             if name.is_absolute() {
-                self.include(name, job);
+                self.include(name, job, known);
                 continue;
             }
             for path in Survey::files_under(&top)? {
                 let name = self.name(&path);
                 if !self.is_made(&name) {
-                    self.include(name, job);
+                    self.include(name, job, known);
                 }
             }
         }
@@ -143,24 +168,35 @@ impl Search<'_> {
     }
 
     fn add(&mut self, job: &Job) -> Result<()> {
-        let named = job.task.progress.meta.record.basis.iter().flat_map(|basis| basis.named_files());
+        let basis = job.task.progress.meta.record.basis.clone().unwrap_or_default();
+        let own = if basis.read_by_check.is_some() { Known::ByTrace } else { Known::ByText };
+        // An agent's own steps tell which of all that it read were needed.
+        let read: BTreeSet<&str> = basis.learned_reads().collect();
+        let named = basis.named_files().filter(|name| !job.by_agent || !read.contains(name));
         for input in job.spec.inputs.iter().map(String::as_str).chain(named) {
-            self.add_declared(input, job)?;
+            self.add_declared(input, job, own)?;
         }
+        self.add_read(basis.read_by_check.iter().flatten(), job);
+        let root = Path::new("");
         for action in &job.actions {
             match action {
-                Action::Command { script, .. } | Action::Tried { script, .. } => {
-                    self.follow(script, Path::new(""), job)
+                // What an agent had read before the check did is not told apart.
+                Action::Command { script, .. } => {
+                    self.follow(script, root, job, if job.by_agent { Known::ByText } else { own })
                 }
-                Action::Show(path) => self.follow(path, Path::new(""), job),
+                Action::Tried { script, needs: Some(needs), .. } => {
+                    self.add_read(needs, job);
+                    self.follow(script, root, job, Known::ByTrace);
+                }
+                Action::Tried { script, .. } | Action::Show(script) => self.follow(script, root, job, Known::ByText),
                 Action::Write { path, content } => {
-                    self.follow(content, Path::new(path).parent().unwrap_or(Path::new("")), job)
+                    self.follow(content, Path::new(path).parent().unwrap_or(root), job, own)
                 }
                 Action::Edit { path, new, .. } => {
-                    self.follow(new, Path::new(""), job);
+                    self.follow(new, root, job, own);
                     let name = self.name(path.as_ref());
                     if !self.is_made(&name) && self.project.path(&name).is_file() {
-                        self.include(name, job);
+                        self.include(name, job, own);
                     }
                 }
                 Action::Other(_) => {}
@@ -177,8 +213,10 @@ impl Search<'_> {
 impl Sources {
     pub fn find(project: &Project, jobs: &[Job]) -> Result<Self> {
         let survey = Survey::new(project, false);
+        let hidden = ProjectSettings::load(project)?.hidden;
+        let hidden = hidden.iter().map(|entry| project.path(files::expand_home(entry))).collect();
         let mut search =
-            Search { project, survey, made: BTreeSet::new(), read: BTreeSet::new(), found: Self::default() };
+            Search { hidden, project, survey, made: BTreeSet::new(), read: BTreeSet::new(), found: Self::default() };
         for job in jobs {
             // A task that rewrites its own input needs it to start from.
             let outputs = job.outputs().filter(|output| !job.spec.inputs.contains(output));
@@ -195,18 +233,5 @@ impl Sources {
             search.add(job)?;
         }
         Ok(search.found)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_is_found_bare_or_in_quotes() {
-        let found = words("use 数据/面板, clear\nread.csv('raw data/a b.csv')\nopen(\"x.json\")");
-        for path in ["数据/面板", "raw data/a b.csv", "x.json"] {
-            assert!(found.contains(path), "{path}");
-        }
     }
 }

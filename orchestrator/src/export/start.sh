@@ -7,6 +7,30 @@ cd "$package/project" || exit 2
 scratch=$(mktemp -d) || exit 2
 trap 'rm -rf "$scratch"' EXIT
 tasks=0 failures=0
+mkdir -p "$package/output"
+# A step that ran in a sandbox runs in one here too, where bubblewrap works.
+sandbox=(bwrap --die-with-parent --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD")
+sandbox+=(--bind "$package/output" "$package/output" --bind "$scratch" "$scratch")
+has_sandbox='' wrapper=(env)
+! "${sandbox[@]}" true 2>/dev/null || has_sandbox=yes
+
+protect() { sandbox+=(--ro-bind-try "$PWD/$1" "$PWD/$1"); }
+
+# Takes a step: FUNCTION ARGUMENT...
+confined() {
+  local wrapper=(env)
+  [[ -z $has_sandbox ]] || wrapper=("${sandbox[@]}" --)
+  "$@"
+}
+
+# The same for a step whose sandbox refused it a write. Without a sandbox that write would be made.
+only_confined() {
+  if [[ -n $has_sandbox ]]; then
+    confined "$@"
+  else
+    printf '(a step is left out, since it needs bubblewrap) '
+  fi
+}
 
 # Starts a task: ID TITLE.
 task() {
@@ -46,22 +70,22 @@ take_path() {
 # Runs the command on stdin. The arguments are options for bash.
 run() {
   take_text
-  bash "$@" -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || fault "a command exited with $?; see output/$id/log.txt"
+  "${wrapper[@]}" bash "$@" -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || fault "a command exited with $?; see output/$id/log.txt"
 }
 
-# A command that failed when it was recorded, but whose effects may matter: SECONDS, or 0 for no limit.
-failed_then() {
+# A command that failed when it was recorded, or only looked around: SECONDS, or 0 for no limit.
+may_fail() {
   take_text
   local limit=()
   ! command -v timeout >/dev/null || limit=(timeout "$1")
-  ${limit[@]+"${limit[@]}"} bash -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || true
+  ${limit[@]+"${limit[@]}"} "${wrapper[@]}" bash -c -- "$text" </dev/null >>"$output/log.txt" 2>&1 || true
 }
 
 # The task's own check, which reads the expected result.
 check() {
   take_text
   cp "$expected/result.json" "$scratch/checked.json"
-  DAWNBOARD_RESULT=$scratch/checked.json bash "$@" -c -- "$text" </dev/null >"$output/check.txt" 2>&1 ||
+  DAWNBOARD_RESULT=$scratch/checked.json "${wrapper[@]}" bash "$@" -c -- "$text" </dev/null >"$output/check.txt" 2>&1 ||
     fault "its check failed; see output/$id/check.txt"
 }
 

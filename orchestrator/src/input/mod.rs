@@ -89,6 +89,16 @@ impl Options {
 
     /// The tasks of a file, or of the defaults alone, once for each cell of the grid.
     pub fn read(&self, path: Option<&Path>, project: &Project) -> Result<List> {
+        let mut list = self.read_rows(path, project)?;
+        let mut tasks: Vec<&mut Task> = list.rows.iter_mut().map(|row| &mut row.task).collect();
+        for task in tasks.iter_mut().filter(|task| self.keep_columns && task.is_single_call()) {
+            task.progress.meta.kept_columns |= task.require_row_is_sent(project).is_err();
+        }
+        Task::require_rows_are_sent(project, &mut tasks)?;
+        Ok(list)
+    }
+
+    fn read_rows(&self, path: Option<&Path>, project: &Project) -> Result<List> {
         let grid = self.grid(path, project)?;
         let Some(path) = path else {
             let rows =
@@ -100,9 +110,6 @@ impl Options {
         let mut warnings = Warnings::default();
         let rows = self.maker().rows(&grid, true, |take| self.records(bytes, path, &mut warnings, take));
         let rows = rows.map_err(|error| invalid!("{}: {error}", file::name(path)))?;
-        for warning in rows.iter().filter(|_| !self.keep_columns).flat_map(|row| meant::unused(&row.task)) {
-            warnings.add(None, &warning);
-        }
         warnings.print(&file::name(path));
         Ok(List { rows, is_piped: real.is_none(), source: contents.source(project) })
     }

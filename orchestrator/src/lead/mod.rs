@@ -12,6 +12,7 @@ mod prompt;
 mod reply_view;
 mod slash;
 mod team_tools;
+mod turns;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use subagent::{Agent, Conversation, Inbox, Model, Observer, Runtime, Session, St
 use task_core::{Lock, Result, Usage, files, invalid, note, text};
 pub use team_tools::FOR_THE_USER;
 use teammate::tools::TeamTools;
+pub use turns::{Journal, undone_lines};
 
 use crate::app::App;
 
@@ -36,7 +38,7 @@ pub fn tools(runtime: &Arc<Runtime>, options: Options, id: &str, more: CommandTo
     let team = TeamTools::of_orchestrator(runtime, &board);
     let columns = Arc::new(Columns::new(&runtime.project, id));
     let mut tools: Vec<Box<dyn Tool>> = vec![
-        Box::new(pool::SpawnSubagent::new(runtime, options, columns.clone())),
+        Box::new(pool::SpawnSubagent::new(runtime, options, columns.clone(), Journal::new(&runtime.project, id))),
         Box::new(team_tools::SpawnAgent(runtime.clone())),
     ];
     tools.extend(team.tools().into_iter().map(|tool| match tool.spec() {
@@ -69,6 +71,7 @@ pub struct Lead {
     tools: Toolbox,
     conversation: Conversation,
     inbox: LeadInbox,
+    pub journal: Journal,
     /// Spent by this conversation since the program started, without its subagents.
     usage: Usage,
     _only_writer: Lock,
@@ -99,17 +102,29 @@ impl Lead {
         for warning in &tools.warnings {
             note!("warning: {warning}");
         }
+        tools.make_undoable(&session);
         if options.ask {
             approval::require(&mut tools);
         }
         let conversation = Conversation::open(&folder, &model, system + tools.instructions(), tools.specs())?;
         let inbox = LeadInbox(app.team().mailbox(&Address::Orchestrator));
-        Ok(Self { runtime, model, tools, conversation, inbox, usage: Usage::default(), _only_writer: only_writer })
+        let journal = Journal::new(&app.project, &name);
+        Ok(Self {
+            runtime,
+            model,
+            tools,
+            conversation,
+            inbox,
+            journal,
+            usage: Usage::default(),
+            _only_writer: only_writer,
+        })
     }
 
     /// The final answer to one request, or why there is none. If this is dropped, the caller must sweep.
     pub async fn ask(&mut self, request: &str, observer: Observer<'_>) -> Result<String, String> {
-        self.conversation.say(request).map_err(|error| error.to_string())?;
+        self.runtime.search_for_secrets();
+        self.journal.note_request().and_then(|()| self.conversation.say(request)).map_err(|error| error.to_string())?;
         let mut agent = Agent::new(&self.model, &self.tools, "orchestrator", None, observer);
         agent.inbox = Some(&self.inbox);
         agent.unannounced = &[pool::NAME];
@@ -121,6 +136,13 @@ impl Lead {
             Stop::Paused(pause) => Err(pause.detail),
             Stop::Finish(_) => Err("the model called a tool that it does not have".to_owned()),
         }
+    }
+
+    /// Takes back the latest request that changed any file, and tells the model.
+    fn undo(&mut self) -> Result<String> {
+        let lines = self.journal.undo(None)?.map_or_else(|why| why, |lines| lines.join("\n"));
+        self.conversation.nudge(&format!("The user ran /undo:\n{}", text::clip(&lines, 2000)))?;
+        Ok(lines)
     }
 
     pub async fn close(self) {

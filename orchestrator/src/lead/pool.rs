@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::columns::Columns;
 use super::options::Options;
+use super::turns::Journal;
 use crate::screen;
 
 pub(super) const NAME: &str = "spawn_subagent";
@@ -38,6 +39,7 @@ pub(super) struct SpawnSubagent {
     timeout: Option<Span>,
     spawned: AtomicU32,
     columns: Arc<Columns>,
+    journal: Journal,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,7 +69,7 @@ struct Arguments {
     id: Option<String>,
     /// a subset of bash, read_file, write_file, edit_file and MCP tools; default all
     tools: Option<Vec<String>>,
-    /// the most tokens that it may spend; default no limit
+    /// the most tokens that it may spend; default 3000000
     token_limit: Option<u64>,
     /// a named definition; there is none
     agent: Option<String>,
@@ -100,14 +102,14 @@ impl Arguments {
 }
 
 impl SpawnSubagent {
-    pub fn new(runtime: &Arc<Runtime>, options: Options, columns: Arc<Columns>) -> Self {
+    pub fn new(runtime: &Arc<Runtime>, options: Options, columns: Arc<Columns>, journal: Journal) -> Self {
         let (definitions, problems) = Definition::all(&runtime.project);
         for problem in problems {
             note!("warning: {problem}");
         }
         let permits = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
         let spawned = AtomicU32::new(0);
-        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned, columns }
+        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned, columns, journal }
     }
 
     fn brief(&self, agent: Option<&str>) -> Result<Brief> {
@@ -127,6 +129,8 @@ impl SpawnSubagent {
     /// The inner error says how its process died.
     async fn delegate(&self, task: &Task, brief: Brief, tag: Tag) -> Result<Result<Outcome, String>> {
         let name = &task.id;
+        let folder = task.progress.meta.folder.as_deref().unwrap_or_default();
+        self.journal.note_subagent(folder, task.spec.table.as_ref().map(|_| name))?;
         let shown = task.shown().spec;
         note!("[{name}] started: {}", screen::fit(shown.run.as_deref().unwrap_or(shown.instruction()), 80));
         let (start, on_line) = (Instant::now(), |line: &str, _: bool| note!("[{name}] {}", text::line(line)));

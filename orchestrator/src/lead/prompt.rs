@@ -72,10 +72,12 @@ pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
         if ["/quit", "/exit", "exit", "quit", "退出"].contains(&line.to_lowercase().as_str()) {
             return Ok(());
         } else if is_command {
-            slash::run(app, name, rest.trim(), &lead.usage)
-                .map_or_else(|error| note!("{error}"), |answer| say!("{answer}"));
+            let answer = if name == "/undo" { lead.undo() } else { slash::run(app, name, rest.trim(), &lead.usage) };
+            answer.map_or_else(|error| note!("{error}"), |answer| say!("{answer}"));
         } else if !turn(lead, line).await {
             return Ok(());
+        } else if let Some((files, _)) = lead.journal.latest()? {
+            note!("· changed {files}; /undo takes that back");
         }
     }
 }

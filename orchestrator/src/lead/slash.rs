@@ -9,10 +9,11 @@ use crate::overview::{Overview, list_lines};
 use crate::roster::Teammate;
 use crate::team_control;
 
-pub(super) const COMMANDS: [(&str, &str); 7] = [
+pub(super) const COMMANDS: [(&str, &str); 8] = [
     ("/status", "the board, and why anything is stuck"),
     ("/tasks", "every task"),
     ("/answer", "ID TEXT settles a decision or a question; alone, it lists them"),
+    ("/undo", "put back the files that the last request changed"),
     ("/team", "the teammates"),
     ("/cost", "what has been spent"),
     ("/help", "this"),

@@ -19,6 +19,8 @@ use crate::tools::{FINISH, Toolbox};
 
 /// How often a reply may be cut, overflow or hold nothing of use, with no progress between.
 const MAX_SETBACKS: u32 = 4;
+/// Far more than a task takes that is getting anywhere. It counts the whole prompt of every request.
+const DEFAULT_TOKEN_LIMIT: u64 = 3_000_000;
 const HARMLESS: &str = "Reply with the word OK, and call no tool.";
 
 /// Why the loop ended.
@@ -152,6 +154,9 @@ impl<'a> Agent<'a> {
             Some(limit) if self.usage.tokens() >= limit => {
                 Err(Stop::Limit(format!("reached the token limit of {limit}")))
             }
+            None if self.usage.tokens() >= DEFAULT_TOKEN_LIMIT => Err(Stop::Limit(format!(
+                "reached the default token limit of {DEFAULT_TOKEN_LIMIT}; a task's `token_limit` allows more"
+            ))),
             _ if self.turns >= self.max_turns => {
                 Err(Stop::Limit(format!("reached the limit of {} turns", self.max_turns)))
             }

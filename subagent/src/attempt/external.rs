@@ -6,17 +6,17 @@ use super::gates::{Producer, Submission};
 use super::think::SEND_BACKS;
 use super::verdict::Verdict;
 use super::{Work, prompt};
-use crate::log::StepOutput;
 use crate::session::{Author, Session, Shell};
 
 /// Runs the program once, and returns its stdout.
 pub(super) async fn ask_program(session: &Session, program: &str, prompt: &str) -> Result<String> {
     session.remark(&format!("$ {program}"))?;
-    let ran = Shell { stdin: Some(prompt), keep_stdout: true, ..session.shell(program, Author::PersonForAgent) }
+    let prompt = session.runtime.redact(prompt);
+    let ran = Shell { stdin: Some(&prompt), keep_stdout: true, ..session.shell(program, Author::PersonForAgent) }
         .run(session)
         .await?;
     if !ran.succeeded() {
-        return Err(invalid!("the teammate's command {}\n{}", ran.exit, ran.output.ending()));
+        return Err(invalid!("{}", ran.failure("the teammate's command")));
     }
     Ok(text::lossy(&ran.stdout).trim().to_owned())
 }

@@ -13,7 +13,7 @@ use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::estimation;
 use crate::estimation::{Copied, Printer};
 use crate::evidence::{Evidence, typed_earlier};
-use crate::log::{LOG_FILE, StepOutput};
+use crate::log::LOG_FILE;
 use crate::result::{MAX_RESULT_BYTES, read_result};
 use crate::session::{Author, Session, Shell};
 use crate::workspace::Reader;
@@ -47,7 +47,7 @@ pub(super) struct Gates<'a> {
 
 impl<'a> Gates<'a> {
     pub(super) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, start: &'a Start) -> Self {
-        Self { session, task, spec, start, bounds: Bounds::new(session, task, spec, &start.options) }
+        Self { session, task, spec, start, bounds: Bounds::new(session, spec, &start.options) }
     }
 
     pub(super) async fn pass(&self, submission: Submission) -> Result<Verdict> {
@@ -205,7 +205,16 @@ impl<'a> Gates<'a> {
 
     fn output_fault(&self, name: &str) -> Option<Shortfall> {
         match output_stamp(self.session, name) {
-            None => Some(Shortfall::MissingOutput(name.to_owned())),
+            None => {
+                let here = self.session.work_dir.join(name.rsplit('/').next().unwrap_or(name));
+                let is_here =
+                    name.ends_with(".log") && output_stamp(self.session, &here).is_some_and(|it| !it.is_empty());
+                Some(if is_here {
+                    Shortfall::LogElsewhere(name.to_owned(), here)
+                } else {
+                    Shortfall::MissingOutput(name.to_owned())
+                })
+            }
             now if self.start.outputs.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
             _ => None,
         }
@@ -241,6 +250,5 @@ pub(crate) async fn run_check(
     let earlier = set_reader(Reader::Check);
     let ran = Shell { result: &copy, ..session.task_shell(check, author) }.run(session).await?;
     set_reader(earlier.unwrap_or_default());
-    let failure = format!("the check `{}` {}\n{}", text::clip(check, 200), ran.exit, ran.output.ending());
-    Ok((!ran.succeeded()).then(|| failure.trim_end().to_owned()))
+    Ok((!ran.succeeded()).then(|| ran.failure(&format!("the check `{}`", text::clip(check, 200)))))
 }

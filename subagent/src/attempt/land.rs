@@ -246,6 +246,10 @@ impl Work<'_> {
 
     fn with_basis(&self, mut outcome: Outcome, changes: &[Change], seen: &Seen, is_judged_by_check: bool) -> Outcome {
         let basis = outcome.record.basis.get_or_insert_default();
+        if seen.gap.is_none() {
+            let checked = seen.reads().filter(|(_, reader)| *reader == Reader::Check);
+            basis.read_by_check = Some(checked.filter_map(|(path, _)| Some(path.to_str()?.to_owned())).collect());
+        }
         if !is_judged_by_check {
             let written: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
             let read = seen.reads().filter(|(path, reader)| *reader == Reader::Work && !written.contains(path));
@@ -285,6 +289,7 @@ impl Work<'_> {
             (self.start.time, commands.iter().map(|command| runtime.keys.mask(command).into_owned()).collect())
         });
         let finished = Finished::new(runtime.keys.masked_outcome(outcome), agent);
+        self.session.note_landing(view, &list)?;
         let mut changes = view.record(&self.session.folder, list);
         changes.commit = message;
         let landed =

@@ -8,6 +8,7 @@ mod finish;
 pub(crate) mod gates;
 mod land;
 mod mail_reply;
+mod plain_words;
 pub(crate) mod privacy;
 mod prompt;
 mod run;
@@ -28,13 +29,13 @@ use single_call::SingleCall;
 use start::Start;
 use task_core::changes::Landing;
 use task_core::solve_once::{Finding, Part, SharedCommand};
-use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, Usage, files, text};
+use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, Usage, files, locked, text};
 use tokio_util::sync::CancellationToken;
 
 use crate::events::{Inbox, Observer};
 use crate::process::Scope;
 use crate::runtime::Runtime;
-use crate::session::Session;
+use crate::session::{Authorship, Session};
 use crate::time_limit::TimeLimit;
 use crate::tools::{SharedTools, Tool};
 
@@ -204,7 +205,10 @@ impl Work<'_> {
             }
             failed => {
                 let _ = std::fs::remove_file(&self.session.result_path);
-                self.gates.bounds.hand_over()?;
+                if failed.is_some() {
+                    locked(&self.session.authorship).hand_over(self.session.view().as_deref())?;
+                }
+                self.session.note_written([])?;
                 let failure = failed.as_ref().map(Outcome::why);
                 let mut outcome = self.perform(agent, failure).await.map_err(|error| match failure {
                     Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
@@ -221,6 +225,8 @@ impl Work<'_> {
             }
         }
         if outcome.status == Status::Done {
+            let Authorship { was_confined, was_refused, .. } = *locked(&self.session.authorship);
+            (outcome.record.was_confined, outcome.record.was_refused) = (was_confined, was_refused);
             outcome.record.basis.insert(self.start.basis.clone()).note_finding(self.finding());
         }
         Ok(outcome)

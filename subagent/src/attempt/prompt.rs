@@ -54,7 +54,7 @@ impl Work<'_> {
         let has_numbers = !spec.report.is_empty() || estimation::wanted(&self.start.options, false).is_some();
         let has_own_id = self.task.progress.owner.is_some() || (has_numbers && meta.folder.is_some());
         add("Task id: ", if has_own_id { self.task.id.to_string() } else { String::new() });
-        add("", details(self.task));
+        add("", details(self.task.details()));
         if let Some(command) = &spec.run {
             let (log, failure) = (self.session.log_name(), failure.unwrap_or("It failed."));
             add(
@@ -129,8 +129,8 @@ impl Work<'_> {
     }
 }
 
-pub(super) fn details(task: &Task) -> String {
-    let lines: String = task.details().map(|(key, value)| format!("\n{key}: {}", text::of_value(value))).collect();
+pub(super) fn details<'a>(keys: impl Iterator<Item = (&'a String, &'a serde_json::Value)>) -> String {
+    let lines: String = keys.map(|(key, value)| format!("\n{key}: {}", text::of_value(value))).collect();
     if lines.is_empty() { lines } else { format!("Details:{lines}") }
 }
 

@@ -10,7 +10,6 @@ use super::gates::{Producer, Submission};
 use super::verdict::{Shortfall, Verdict};
 use crate::estimation;
 use crate::estimation::Lack;
-use crate::log::StepOutput;
 use crate::result::Ending;
 use crate::session::{Author, Shell};
 
@@ -46,10 +45,10 @@ impl Work<'_> {
         let mut submission = Submission { by, summary: summary.clone(), reported: None };
         if !ran.succeeded() {
             return Ok(match self.gates.copy_estimation(&submission, false) {
-                Ok(Err(stata @ Shortfall::Estimation(Lack::Stata(_)))) => {
+                Ok(Err(stata @ Shortfall::Estimation(Lack::Stata(_)))) if ran.stata_failure.is_none() => {
                     Outcome::not_done(Status::Failed, stata.to_string())
                 }
-                _ => failed(format!("the command {}", ran.exit)),
+                _ => Outcome { summary, ..Outcome::not_done(Status::Failed, ran.failure("the command")) },
             });
         }
         let has_other_result = || session.result_path.exists() || self.start.options.estimates_from.is_some();

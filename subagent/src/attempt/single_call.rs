@@ -61,8 +61,9 @@ impl SingleCall<'_> {
         task.require_answers()?;
         let spec = task.resolve()?;
         let schema = ResultSchema::of(project, task)?.ok_or_else(|| invalid!("the task has no `result_schema`"))?;
+        task.require_row_is_sent(project)?;
         let mut basis = Basis::take(project, task, &spec, &brief.dependencies)?;
-        let (text, folder) = (self.message(&spec)?, folder_for(task));
+        let (text, folder) = (self.message(&spec, &schema)?, folder_for(task));
         let path = project.path(&folder);
         // Making folders is the dearest thing that a row does on the worker's one thread. A failure shows again below.
         let transcript = path.join(TRANSCRIPT_FILE);
@@ -101,10 +102,10 @@ impl SingleCall<'_> {
     }
 
     /// The task's own words, and the text of its inputs, which the model has no other way to read.
-    fn message(&self, spec: &Spec) -> Result<String> {
+    fn message(&self, spec: &Spec, schema: &ResultSchema) -> Result<String> {
         let mut parts: Vec<String> = spec.title.iter().chain(&spec.description).cloned().collect();
         parts.dedup();
-        parts.push(prompt::details(self.task));
+        parts.push(prompt::details(self.task.quoted_details(schema)));
         if !spec.inputs.is_empty() {
             parts.extend(self.inputs(spec)?);
         }
@@ -128,7 +129,7 @@ impl SingleCall<'_> {
                             "its `inputs` are over {MAX_INPUT_BYTES} bytes, too much for one request; give it tools"
                         ));
                     }
-                    parts.push(format!("The file {}:\n{}", project.relative(&file), self.runtime.keys.mask(&content)));
+                    parts.push(format!("The file {}:\n{}", project.relative(&file), content));
                 }
             }
         }

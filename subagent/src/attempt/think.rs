@@ -5,7 +5,7 @@ use task_core::{Background, Outcome, Result, Status, text};
 use super::finish::Ended;
 use super::gates::{Producer, Submission};
 use super::verdict::Verdict;
-use super::{Work, finish, prompt};
+use super::{Work, finish, plain_words, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
 use crate::estimation;
@@ -94,17 +94,36 @@ impl Work<'_> {
         conversation: &mut Conversation,
         may_decline: bool,
     ) -> Result<Outcome> {
-        let mut fault = String::new();
-        for round in 0..=SEND_BACKS {
-            let (call, ended) = match agent.run(conversation).await {
-                Stop::Said(summary) => {
+        let (mut fault, mut round) = (String::new(), 0);
+        // Only on a board does other work go ahead on its word, with nobody reading that.
+        let (must_ask, mut was_asked) = (self.task.progress.owner.is_some(), false);
+        // What it said before it was asked for its status.
+        let mut said: Option<String> = None;
+        while round <= SEND_BACKS {
+            let (call, ended) = match (agent.run(conversation).await, said.take()) {
+                (Stop::Said(second), Some(first)) if !plain_words::is_done(&first, &second) => {
+                    (None, Ok(Ended::Left(Status::Blocked, first)))
+                }
+                // Having been asked once, it is taken at its word.
+                (Stop::Said(words), None) if was_asked && !plain_words::is_done(&words, &words) => {
+                    (None, Ok(Ended::Left(Status::Blocked, words)))
+                }
+                (Stop::Said(words), first) => {
+                    let summary = first.unwrap_or(words);
                     (None, Ok(Ended::Done(Submission { by: Producer::Model(None), summary, reported: None })))
                 }
-                Stop::Finish(call) => (Some(call.clone()), finish::read(&call.input, may_decline)),
-                stop => return Ok(cut_short(stop)),
+                (Stop::Finish(call), _) => (Some(call.clone()), finish::read(&call.input, may_decline)),
+                (stop, _) => return Ok(cut_short(stop)),
             };
+            let words = if let Ok(Ended::Done(submission)) = &ended { Some(submission.summary.clone()) } else { None };
             fault = match ended {
                 Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
+                    Verdict::Passed(outcome) if call.is_none() && must_ask && !was_asked => {
+                        was_asked = true;
+                        said = Some(words.unwrap_or(outcome.summary));
+                        conversation.nudge(plain_words::QUESTION)?;
+                        continue;
+                    }
                     Verdict::Passed(outcome) => {
                         let command = call.as_ref().and_then(|call| call.input["command"].as_str());
                         // A refused command costs the group its replays, but not this task its result.
@@ -126,6 +145,7 @@ impl Work<'_> {
                 Some(call) => conversation.answer(&call, Err(words))?,
                 None => conversation.nudge(&words)?,
             }
+            round += 1;
         }
         Ok(Outcome::not_done(Status::Failed, format!("sent back {SEND_BACKS} times, and still {fault}")))
     }

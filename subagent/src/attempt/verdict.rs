@@ -31,6 +31,8 @@ pub(super) enum Shortfall {
     /// Each as `path = value`, from a model with no tools.
     NotGiven(Vec<String>),
     MissingOutput(String),
+    /// The log that the task names, and the one that is there.
+    LogElsewhere(String, String),
     OldOutput(String),
     CheckFailed(String),
     /// Files that changed, and the globs that they are outside of.
@@ -84,6 +86,10 @@ impl fmt::Display for Shortfall {
                 )
             }
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
+            Self::LogElsewhere(name, other) => write!(
+                f,
+                "the output {name} does not exist, but {other} does; Stata writes its log in the folder that it starts in"
+            ),
             Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
         }
     }

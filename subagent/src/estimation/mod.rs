@@ -73,7 +73,7 @@ pub(crate) fn read(
         }
         (None, Printer::Agent { evidence, .. }) => evidence.printouts()?,
         (None, Printer::Command(Some(lines))) => {
-            let step = Step { tool: "run".to_owned(), input: Value::Null, lines: lines.clone(), succeeded: true };
+            let step = Step { tool: "run".to_owned(), lines: lines.clone(), succeeded: true, ..Step::default() };
             Printout::of_steps(&session.folder.join(LOG_FILE), &[step])?
         }
         (None, Printer::Command(None)) => {

@@ -49,7 +49,7 @@ pub(crate) struct Output {
 impl Output {
     /// At most about `max_bytes`, from both ends. If anything is cut, it says where the rest is.
     pub(crate) fn shown(&self, max_bytes: usize, log: &str) -> String {
-        let bytes = [self.head.as_slice(), &self.tail].concat();
+        let bytes = self.kept();
         let max_bytes = max_bytes.min(SHOWN);
         if self.total <= max_bytes {
             return text::lossy(&bytes).into_owned();
@@ -67,9 +67,13 @@ impl Output {
         (self.total <= DISK_HEAD + DISK_TAIL).then(|| self.lines.clone())
     }
 
+    pub(crate) fn kept(&self) -> Vec<u8> {
+        [self.head.as_slice(), &self.tail].concat()
+    }
+
     /// The last few lines, which usually say why a command failed.
     pub(crate) fn ending(&self) -> String {
-        let bytes = [self.head.as_slice(), &self.tail].concat();
+        let bytes = self.kept();
         let end = text::lossy(&bytes[bytes.len().saturating_sub(1500)..]);
         let lines: Vec<&str> = end.trim().trim_start_matches('\u{fffd}').lines().collect();
         lines[lines.len().saturating_sub(12)..].join("\n")

@@ -12,7 +12,7 @@ pub(crate) use capture::{Capture, Output, Tail};
 pub use stdout::STDOUT_FILE;
 pub(crate) use stdout::StdoutFile;
 pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};
-pub use step::{Step, recorded_steps};
+pub use step::{Step, StepFiles, recorded_steps};
 use task_core::{Context, Result, files};
 
 pub const LOG_FILE: &str = "output.log";

@@ -1,5 +1,6 @@
 //! The record of an attempt's tool calls, which says what the model typed and which output is whose.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -13,13 +14,28 @@ pub(crate) const STEPS_FILE: &str = "steps.jsonl";
 pub(crate) const BEGUN_FILE: &str = "begun.json";
 
 /// One tool call: what the model typed, and where in the log its output is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     pub tool: String,
     pub input: Value,
     pub lines: Range<u64>,
     pub succeeded: bool,
+    /// What its command did with files, if that was traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<StepFiles>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepFiles {
+    /// The project's files that it gave to a program.
+    pub used: BTreeSet<String>,
+    /// Those that it only had shown, as by `head`. What a search passed over is in neither.
+    pub shown: BTreeSet<String>,
+    pub has_written: bool,
+    /// Whether its sandbox refused it a write.
+    pub was_refused: bool,
 }
 
 /// The tool calls of a task's latest attempt, in order. `run` stands for its own command, before an agent took over.
@@ -30,8 +46,8 @@ pub fn recorded_steps(project: &Project, task: &Task) -> Result<Vec<Step>> {
 
 /// What a step gives back, as far as the record of steps cares.
 pub(crate) trait StepOutput {
-    fn succeeded(&self) -> bool {
-        true
+    fn describe(&self, step: &mut Step) {
+        step.succeeded = true;
     }
 }
 

@@ -11,7 +11,9 @@ use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError};
-use task_core::{Fields, Project, Result, Span, files, invalid, locked, settings, text};
+use task_core::model_scripts::ModelScripts;
+use task_core::os::Tracer;
+use task_core::{Context, Fields, Project, Result, Span, files, invalid, locked, settings, text};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::Mutex;
@@ -22,7 +24,7 @@ use super::config::Entry;
 use crate::http::{Http, via_proxy};
 use crate::keys::Keys;
 use crate::process;
-use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod};
+use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod, tracing_obstacle};
 use crate::workspace::View;
 
 const MAX_LOG_BYTES: usize = 16 << 20;
@@ -174,6 +176,8 @@ impl Server {
         if !folder.is_dir() {
             return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
         }
+        let line = text::join([program].into_iter().chain(&self.entry.args).map(|word| text::shell_word(word)), " ");
+        ModelScripts::refuse_in(host.project, &folder, &line)?;
         // One that ends with the task sees what its agent sees.
         let view = host.view.as_ref().filter(|_| !self.is_warm);
         let mut words = view.map(|view| view.words(&folder)).transpose()?.unwrap_or_default();
@@ -183,7 +187,10 @@ impl Server {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.current_dir(&folder).kill_on_drop(true);
         if let Some(view) = view {
-            view.enter(command.as_std_mut(), &folder, false);
+            view.enter(command.as_std_mut(), &folder);
+            if tracing_obstacle().is_none() {
+                Tracer::start(view.listener()).at("trace", program.as_ref())?.follow(command.as_std_mut(), false);
+            }
         }
         // Each task has its own, so a server that outlives tasks gets none.
         if !self.is_warm {

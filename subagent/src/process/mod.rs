@@ -18,10 +18,14 @@ pub(crate) use scope::{Scope, Scopes};
 pub(crate) use scratch::Scratch;
 pub use signals::Signals;
 pub(crate) use stop::{StopMethod, ask_to_end, end};
-use task_core::{Result, invalid};
+use task_core::{Result, fault, invalid, os};
 
 /// Set for every command that a model wrote.
 pub(crate) const AGENT_VARIABLE: &str = "DAWNBOARD_AGENT";
+
+pub(crate) fn tracing_obstacle() -> Option<&'static str> {
+    if fault::is_on("no-tracing") { Some("tracing is switched off for a test") } else { os::tracing_obstacle() }
+}
 
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());

@@ -11,7 +11,7 @@ use crate::citation::Citations;
 use crate::estimation;
 use crate::estimation::Printer;
 use crate::evidence::{Evidence, Findings};
-use crate::log::{LOG_FILE, Step, StepOutput};
+use crate::log::{LOG_FILE, Step};
 use crate::message::{Call, describe};
 use crate::result::{Ending, read_result};
 use crate::session::{Author, Session, Shell};
@@ -20,7 +20,7 @@ use crate::tools::{Subsets, Toolbox};
 pub(super) async fn run_again(session: &Session, task: &Task, command: &str, author: Author) -> Result<Vec<String>> {
     let ran = Shell { keep_stdout: true, ..session.task_shell(command, author) }.run(session).await?;
     if !ran.succeeded() {
-        return Ok(vec![format!("the command {}; see {}", ran.exit, session.log_name())]);
+        return Ok(vec![format!("{}; see {}", text::line(&ran.verdict("the command")), session.log_name())]);
     }
     let mut now =
         if let Ending::Result(printed) = Ending::of(&text::lossy(&ran.stdout)) { printed } else { Fields::new() };

@@ -7,6 +7,7 @@ mod layout;
 mod mount_stubs;
 mod paths;
 mod process;
+mod revealed;
 mod rights;
 
 pub(crate) use backend::{Backend, Found};
@@ -17,4 +18,5 @@ pub use mount_stubs::write_in_place_of_stub;
 pub(crate) use mount_stubs::{MountStubs, hide_from_new_repository};
 pub(crate) use paths::{Paths, Place};
 pub(crate) use process::{Confinement, SandboxProcess};
-pub(crate) use rights::{Rights, matches_of};
+pub(crate) use revealed::Revealed;
+pub(crate) use rights::{HOW_TO_REVEAL, Rights, matches_of};

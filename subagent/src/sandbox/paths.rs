@@ -2,9 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use task_core::os::Named;
 use task_core::{Error, Result, invalid};
 
 const MAX_LINKS: u32 = 40;
+/// Most calls are for these, and no link in them leads into a project.
+const SYSTEM: [&str; 9] = ["/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev"];
 
 /// How commands come to see the files under `Paths::top`.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +62,19 @@ impl Paths {
         let mut real = PathBuf::new();
         let followed = self.follow(&self.root.join(path), &mut real, &mut { MAX_LINKS });
         followed.map(|()| real).ok_or_else(|| invalid!("{} is a loop of links", path.display()))
+    }
+
+    /// The path with no link on the way, unless it is the system's.
+    pub(crate) fn resolve_call(&self, named: &Named) -> Option<PathBuf> {
+        let path = &named.path;
+        let climbs = || path.components().any(|part| part == Component::ParentDir);
+        if SYSTEM.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&self.root) && !climbs() {
+            return None;
+        }
+        match path.parent().zip(path.file_name()).filter(|_| !named.follows && *path != self.top) {
+            Some((folder, name)) => Some(self.resolve(folder).ok()?.join(name)),
+            None => self.resolve(path).ok(),
+        }
     }
 
     fn follow(&self, path: &Path, real: &mut PathBuf, links: &mut u32) -> Option<()> {

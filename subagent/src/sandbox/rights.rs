@@ -3,17 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use task_core::changes::{Change, Changes};
 use task_core::os::Mount;
-use task_core::settings::Sandbox;
-use task_core::{Project, Repository, Result, Rules, Survey, invalid};
+use task_core::secrets::is_secret_file;
+use task_core::{Project, ProjectSettings, Repository, Result, Rules, Survey, git, invalid, text};
 
 use super::paths::Paths;
-use crate::process::Scratch;
+use super::revealed::Revealed;
+use crate::process::{Scratch, tracing_obstacle};
 
 /// Git runs what these name, unconfined, the next time that the user commits.
 const GIT: [&str; 2] = ["hooks", "config"];
 /// The same in a linked worktree's own folder.
 const WORKTREE: [&str; 3] = ["commondir", "gitdir", "config.worktree"];
+pub(crate) const HOW_TO_REVEAL: &str = "if the work needs that, the user can name it in `[sandbox] reveal`";
 /// Each match is a mount, so beyond this a glob stands for the folder that it starts in.
 const MOST_MATCHES: usize = 1000;
 
@@ -26,6 +29,7 @@ pub(crate) struct Rights {
     patterns: Vec<PathBuf>,
     /// Unreadable, but for what is writable inside.
     pub hidden: Vec<PathBuf>,
+    pub revealed: Revealed,
     /// Writable, even inside `protected`.
     pub scratch: [PathBuf; 2],
     pub network: bool,
@@ -50,14 +54,39 @@ pub(crate) fn matches_of(project: &Project, entry: &Path) -> Result<Vec<PathBuf>
     Ok(if found.len() > MOST_MATCHES && folder != project.root() { vec![folder] } else { found })
 }
 
+/// What `git init` and giving one's name put in a new repository. None of it can make git run a program.
+fn is_plain_git_file(top: &Path, path: &Path) -> bool {
+    const KEYS: [&str; 9] = [
+        "repositoryformatversion",
+        "filemode",
+        "bare",
+        "logallrefupdates",
+        "ignorecase",
+        "precomposeunicode",
+        "symlinks",
+        "name",
+        "email",
+    ];
+    let is_plain = |line: &str| match line.split_once('=') {
+        Some((key, _)) => KEYS.contains(&key.trim()),
+        None => ["", "[core]", "[user]"].contains(&line.trim()),
+    };
+    if path == Path::new(".git/config") {
+        return Changes::read_text(&top.join(path)).is_some_and(|bytes| text::lossy(&bytes).lines().all(is_plain));
+    }
+    path.starts_with(".git/hooks") && path.extension().is_some_and(|extension| extension == "sample")
+}
+
 impl Rights {
+    /// `secret_files` are those that a search has found.
     pub(crate) fn new(
         project: &Project,
-        settings: &Sandbox,
-        hidden: &[PathBuf],
+        all: &ProjectSettings,
+        secret_files: &[PathBuf],
         scratch: &Scratch,
         paths: Arc<Paths>,
     ) -> Result<Self> {
+        let (settings, revealed) = (&all.base.sandbox, Revealed::of(project, &all.reveal));
         let place = |entries: &mut dyn Iterator<Item = &PathBuf>| {
             let mut placed = Vec::new();
             for entry in entries {
@@ -84,11 +113,18 @@ impl Rights {
         for path in &fixed {
             protected.push(paths.resolve(path)?);
         }
+        let mut hidden = place(&mut all.hidden.iter())?;
+        // Git would take a mount on a project's file for a change to it, so a tracer refuses those where there is one.
+        let needs_mount =
+            |path: &&PathBuf| !path.starts_with(project.root()) || path.is_symlink() || tracing_obstacle().is_some();
+        let secret_files = secret_files.iter().filter(needs_mount).filter_map(|path| paths.resolve(path).ok());
+        hidden.extend(secret_files.filter(|path| !project.root().starts_with(path) && !path.starts_with("/dev")));
         Ok(Self {
             writable,
             protected,
             patterns: settings.read_only.iter().filter(|entry| is_glob(entry)).map(|entry| with_home(entry)).collect(),
-            hidden: place(&mut hidden.iter())?,
+            hidden: hidden.into_iter().flat_map(|path| revealed.rest_of(path)).collect(),
+            revealed,
             network: settings.network,
             scratch: [paths.resolve(&scratch.shared)?, paths.resolve(&scratch.temporary)?],
             paths,
@@ -99,7 +135,9 @@ impl Rights {
         let is_shown_in = |hidden: &PathBuf| {
             self.writable.iter().any(|top| real.starts_with(top) && top.starts_with(hidden) && top != hidden)
         };
-        self.hidden.iter().any(|hidden| real.starts_with(hidden) && !is_shown_in(hidden))
+        // One that only a view has is the model's own.
+        let is_secret = || is_secret_file(&self.paths.root, real) && real.is_file() && !self.revealed.covers(real);
+        self.hidden.iter().any(|hidden| real.starts_with(hidden) && !is_shown_in(hidden)) || is_secret()
     }
 
     fn is_protected(&self, real: &Path) -> bool {
@@ -108,9 +146,20 @@ impl Rights {
             || self.patterns.iter().any(|glob| Survey::covers(glob, if glob.is_absolute() { real } else { inside }))
     }
 
-    /// Whether a path in the project is one that no model may change.
-    pub(crate) fn forbids(&self, real: &Path) -> bool {
-        self.is_protected(real) || self.is_hidden(real)
+    /// The changes of a view that no model may make. Their new files are under `top`.
+    pub(crate) fn refused_among<'a>(&self, top: &Path, changes: &'a [Change]) -> Vec<&'a Change> {
+        let is_forbidden = |path: &Path| {
+            let real = self.paths.root.join(path);
+            let is_in_old_repository = git::folder_of(path).is_some_and(|folder| self.paths.root.join(folder).exists());
+            // A `.git` that is a file says where git finds its settings.
+            let steers_git = git::may_run_programs(path) || path.ends_with(".git");
+            // A protected name may be a link, which leaves its target as it is when it is replaced.
+            let is_own =
+                Project::PROTECTED_FILES.iter().chain(&Project::PROTECTED_FOLDERS).any(|own| path.starts_with(own));
+            is_own || self.is_protected(&real) || self.is_hidden(&real) || (is_in_old_repository && steers_git)
+        };
+        let of_files = changes.iter().filter(|change| !change.is_touch && !change.is_of_folder());
+        of_files.filter(|change| is_forbidden(&change.path) && !is_plain_git_file(top, &change.path)).collect()
     }
 
     /// What a model may do at a path that has no link on the way.
@@ -131,7 +180,7 @@ impl Rights {
     pub(crate) fn allow_read(&self, path: &Path) -> Result<PathBuf> {
         let real = self.paths.resolve(path)?;
         if self.at(&real) == Mount::Hidden {
-            return Err(invalid!("{} is hidden by the settings, so it may not be read", path.display()));
+            return Err(invalid!("{} is hidden from agents; {HOW_TO_REVEAL}", path.display()));
         }
         Ok(real)
     }
@@ -141,7 +190,7 @@ impl Rights {
         let real = self.paths.resolve(path)?;
         let why = match self.at(&real) {
             Mount::Writable => return Ok(real),
-            Mount::Hidden => "is hidden",
+            Mount::Hidden => return self.allow_read(path),
             _ if self.is_protected(&real) => "is protected",
             _ if self.paths.is_shared(&real) => "is too large for this private copy, and not among the task's outputs",
             _ => "is outside the project",

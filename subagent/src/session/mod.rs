@@ -1,16 +1,27 @@
 //! The place where one attempt, or the main conversation, works: its log, its result file and its record of steps.
 
+mod authorship;
+mod hints;
+mod launch;
+mod sentry;
 mod shell;
+mod stata;
 mod wsl;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
+pub(crate) use authorship::Authorship;
+pub(crate) use launch::Author;
+use sentry::{Post, Sentry};
 use serde_json::Value;
-pub(crate) use shell::{Author, Shell};
-use task_core::files::{self, Stamp};
-use task_core::{Result, Settings, WorkDir, locked};
+pub(crate) use shell::Shell;
+use task_core::changes::Change;
+use task_core::model_scripts::ModelScripts;
+use task_core::os::Tracer;
+use task_core::{Context, ProjectSettings, Result, Settings, WorkDir, files, locked};
 
 use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
 use crate::process::Scope;
@@ -22,6 +33,8 @@ pub struct Session {
     pub(crate) runtime: Arc<Runtime>,
     /// As they were when the work began.
     pub(crate) settings: Arc<Settings>,
+    pub(crate) all_settings: Arc<ProjectSettings>,
+    pub(crate) id: String,
     pub(crate) scope: Arc<Scope>,
     pub(crate) folder: PathBuf,
     pub(crate) result_path: PathBuf,
@@ -31,15 +44,18 @@ pub struct Session {
     pub(crate) work_dir: WorkDir,
     pub(crate) log: Mutex<Log>,
     pub(crate) steps: Mutex<Vec<Step>>,
-    /// Files as the agent last read or wrote them.
-    pub(crate) seen: Mutex<HashMap<PathBuf, Stamp>>,
+    /// The size and time of each file as the agent last read or wrote it.
+    pub(crate) seen: Mutex<HashMap<PathBuf, (u64, SystemTime)>>,
+    pub(crate) authorship: Mutex<Authorship>,
     pub(crate) confinement: Mutex<Confinement>,
-    /// What a model may not read.
+    /// What a model may not read, beyond the settings.
     pub(crate) hidden: Vec<PathBuf>,
     /// Every command is confined and has no network, whatever the settings say.
     pub(crate) is_offline: bool,
     /// Without one, the work is done in the project itself.
     view: Mutex<Option<Arc<View>>>,
+    /// Started for the first command that is traced.
+    tracer: Mutex<Option<(Arc<Tracer>, Arc<Sentry>)>>,
 }
 
 impl Session {
@@ -54,6 +70,10 @@ impl Session {
         Ok(Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
+            all_settings: runtime.all_settings(),
+            id: id.to_owned(),
+            authorship: Mutex::default(),
+            tracer: Mutex::default(),
             scope: scope.clone(),
             result_path: scope.scratch.shared.join("result.json"),
             variables: vec![("DAWNBOARD_TASK_ID", id.to_owned())],
@@ -64,7 +84,7 @@ impl Session {
             steps: Mutex::default(),
             seen: Mutex::default(),
             confinement: Mutex::default(),
-            hidden: runtime.all_settings().hidden.clone(),
+            hidden: Vec::new(),
             is_offline: false,
             view: Mutex::default(),
         })
@@ -72,7 +92,7 @@ impl Session {
 
     /// Another session of the same attempt, with a log in this one's folder `name` and a result file of its own.
     pub(crate) fn beside(&self, name: &str) -> Result<Self> {
-        let mut other = Self::in_scope(&self.runtime, &self.scope, self.folder.join(name), "")?;
+        let mut other = Self::in_scope(&self.runtime, &self.scope, self.folder.join(name), &self.id)?;
         other.result_path = self.scratch_file("result");
         other.variables.clone_from(&self.variables);
         other.is_strict = self.is_strict;
@@ -98,7 +118,42 @@ impl Session {
 
     /// Only while no command runs.
     pub(crate) fn set_view(&self, view: Option<View>) {
+        self.end_tracing();
         *locked(&self.view) = view.map(Arc::new);
+    }
+
+    fn tracer(&self) -> Result<(Arc<Tracer>, Arc<Sentry>)> {
+        let mut current = locked(&self.tracer);
+        if let Some(started) = &*current {
+            return Ok(started.clone());
+        }
+        let sentry = Arc::new(Sentry::default());
+        let post = Post { sentry: sentry.clone(), view: self.view().map(|view| view.listener()) };
+        let tracer = Tracer::start(post).at("trace commands in", self.runtime.project.root())?;
+        Ok(current.insert((tracer.into(), sentry)).clone())
+    }
+
+    /// An idle sandbox is traced as it was started, so it goes too.
+    fn end_tracing(&self) {
+        locked(&self.confinement).close(&self.scope);
+        *locked(&self.tracer) = None;
+    }
+
+    /// Notes that a model has written these files. What only a view holds is noted when it lands.
+    pub(crate) fn note_written(&self, written: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        locked(&self.authorship).has_model_worked = true;
+        let (project, paths, scratch) = (&self.runtime.project, self.paths(), &self.scope.scratch);
+        let lasting =
+            written.into_iter().filter(|real| paths.locate(real) == *real && !real.starts_with(&scratch.temporary));
+        let files = lasting.flat_map(|real| files::walk(&real).unwrap_or_default());
+        let scripts = files.filter_map(|real| authorship::describe(project, &real, &real, &self.id));
+        ModelScripts::record(project, &scripts.collect::<Vec<_>>())
+    }
+
+    /// The same for the view's changes that are about to land.
+    pub(crate) fn note_landing(&self, view: &View, list: &[Change]) -> Result<()> {
+        let project = &self.runtime.project;
+        ModelScripts::record(project, &locked(&self.authorship).scripts_among(project, view, list, &self.id))
     }
 
     pub(crate) fn paths(&self) -> Arc<Paths> {
@@ -113,7 +168,11 @@ impl Session {
 
     pub(crate) fn rights(&self) -> Result<Rights> {
         let (project, scratch) = (&self.runtime.project, &self.scope.scratch);
-        let mut rights = Rights::new(project, &self.settings.sandbox, &self.hidden, scratch, self.paths())?;
+        let secrets = self.runtime.keys.others();
+        let mut rights = Rights::new(project, &self.all_settings, &secrets.files, scratch, self.paths())?;
+        for path in &self.hidden {
+            rights.hidden.push(rights.paths.resolve(path)?);
+        }
         rights.network &= !self.is_offline;
         Ok(rights)
     }
@@ -127,12 +186,13 @@ impl Session {
             result: &self.result_path,
             keep_stdout: false,
             is_strict: false,
+            is_tasks_own: false,
         }
     }
 
     /// For the task's `run` or `check`.
     pub(crate) fn task_shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
-        Shell { is_strict: self.is_strict, ..self.shell(script, author) }
+        Shell { is_strict: self.is_strict, is_tasks_own: true, ..self.shell(script, author) }
     }
 
     /// What the agent has run with its shell.
@@ -195,13 +255,13 @@ impl Session {
             }
         }
         let first = locked(&self.log).next_line();
-        let step = Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, succeeded: false };
+        let step = Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, ..Step::default() };
         let begun = self.runtime.keys.masked_json(&step).to_string();
         files::patiently(|| files::write(&self.folder.join(BEGUN_FILE), begun.as_bytes()))?;
         let mut open = Open(self, Some(step));
         let output = work.await?;
         if let Some(step) = &mut open.1 {
-            step.succeeded = output.succeeded();
+            output.describe(step);
         }
         open.close().map(|()| output)
     }

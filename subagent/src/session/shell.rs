@@ -1,45 +1,29 @@
-//! Running one shell command: its own process group, empty stdin, a deadline, and output that is bounded as it arrives.
+//! Running one shell command with the rights of whoever wrote it, a deadline, and output that is bounded as it arrives.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use task_core::{Context, Result, Task, files, invalid, locked, os};
-use tokio::process::Child;
+use task_core::files::Stamp;
+use task_core::model_scripts::how_to_accept;
+use task_core::{Context, Result, locked, os, text};
 
-use super::Session;
-use crate::log::{Capture, Output, StdoutFile, StepOutput, Tail};
-use crate::process;
-use crate::process::{AGENT_VARIABLE, Exit, Pipe, Scope, StopMethod, on_path};
-use crate::sandbox::{
-    Backend, CommandRequest, Found, Layout, Place, SandboxProcess, Streams, hide_from_new_repository,
-};
+use super::authorship::{Suspects, changed_since};
+use super::launch::{Author, BASH, Launch, Running};
+use super::sentry::{Duty, Heard, Sentry};
+use super::{Session, hints};
+use crate::log::{Capture, Output, StdoutFile, Step, StepFiles, StepOutput, Tail};
+use crate::process::{self, Exit, Pipe, tracing_obstacle};
+use crate::sandbox::{Backend, Found, Revealed};
 use crate::time_limit::TimeLimit;
 
-static BASH: LazyLock<PathBuf> = LazyLock::new(|| on_path("bash").unwrap_or_else(|| "/bin/bash".into()));
 /// Enough for a last line that holds a whole result.
 const STDOUT_BYTES: usize = 1 << 20;
-
-/// Who wrote a command, which decides whether it is confined.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Author {
-    Person,
-    Model,
-    /// A person's command that starts another agent, which needs its own files and has its own sandbox.
-    PersonForAgent,
-}
-
-impl Author {
-    /// A task that an agent added has commands that a model wrote.
-    pub(crate) fn of(task: &Task) -> Self {
-        if task.progress.meta.added_by.is_some() { Self::Model } else { Self::Person }
-    }
-}
+/// Files get their times from a clock that lags by up to a tick.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// How a shell reports a program that wrote to a closed pipe.
+const BROKEN_PIPE: Exit = Exit::Code(141);
 
 pub(crate) struct Shell<'a> {
     pub script: &'a str,
@@ -52,6 +36,8 @@ pub(crate) struct Shell<'a> {
     pub keep_stdout: bool,
     /// Runs it with `errexit` and `pipefail`.
     pub is_strict: bool,
+    /// Whether it is the task's `run` or `check`.
+    pub is_tasks_own: bool,
 }
 
 pub(crate) struct Ran {
@@ -59,61 +45,91 @@ pub(crate) struct Ran {
     pub output: Output,
     /// The end of stdout, if it was kept apart.
     pub stdout: Vec<u8>,
+    /// The error that ended a do-file, in words.
+    pub stata_failure: Option<String>,
+    /// What may explain its failure.
+    hints: Vec<String>,
+    /// `None` if it was not traced.
+    heard: Option<Heard>,
+}
+
+impl Ran {
+    pub(crate) fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0) && self.stata_failure.is_none()
+    }
+
+    /// How it failed. `what` names it, as in "the command".
+    pub(crate) fn verdict(&self, what: &str) -> String {
+        let cause = self.stata_failure.clone().unwrap_or_else(|| format!("{what} {}", self.exit));
+        text::join([&cause].into_iter().chain(&self.hints), "\n")
+    }
+
+    /// The same with the end of its output.
+    pub(crate) fn failure(&self, what: &str) -> String {
+        if self.stata_failure.is_some() {
+            return self.verdict(what);
+        }
+        format!("{}\n{}", self.verdict(what), self.output.ending()).trim_end().to_owned()
+    }
 }
 
 impl StepOutput for Ran {
-    fn succeeded(&self) -> bool {
-        self.exit == Exit::Code(0)
+    fn describe(&self, step: &mut Step) {
+        step.succeeded = self.succeeded();
+        step.files = self.heard.as_ref().map(|heard| StepFiles {
+            used: heard.used.clone(),
+            shown: heard.shown.clone(),
+            has_written: !heard.written.is_empty(),
+            was_refused: heard.was_refused,
+        });
     }
-}
-
-/// Hands the child to its scope if the wait for it is dropped, as on a cancel.
-struct Running<'a>(Option<(Child, StopMethod)>, &'a Scope);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        if let Some((child, method)) = self.0.take() {
-            self.1.abandon(child, method);
-        }
-    }
-}
-
-async fn exit_of(child: &mut Child) -> Result<Exit> {
-    child.wait().await.map(|status| Exit::of(status.code(), status.signal())).at("wait for", &BASH)
 }
 
 impl Shell<'_> {
-    fn request(&self, session: &Session, is_confined: bool) -> Result<CommandRequest> {
-        let mut variables: Vec<(&str, OsString)> = vec![("DAWNBOARD_RESULT", self.result.into())];
-        variables.extend(session.variables.iter().map(|(name, value)| (*name, value.into())));
-        if self.author != Author::Person {
-            variables.push((AGENT_VARIABLE, "1".into()));
+    /// A person's command that comes to a model's script is stopped before it, and started again as a model's.
+    pub(crate) async fn run(&self, session: &Session) -> Result<Ran> {
+        if self.author == Author::Model {
+            return self.run_as_model(session).await;
         }
-        // A launcher's other machine lacks the folder, so a person's command keeps the one that it has there.
-        if is_confined || self.author == Author::Model || session.settings.launcher.is_empty() {
-            let scratch = &session.scope.scratch;
-            files::patiently(|| scratch.make_temporary())?;
-            variables.extend(["TMPDIR", "STATATMP"].map(|name| (name, scratch.temporary.clone().into())));
-        }
-        if std::env::var_os("WSL_DISTRO_NAME").is_some() {
-            let own = std::env::var("WSLENV").unwrap_or_default();
-            variables
-                .push(("WSLENV", super::wsl::shared_variables(&own, variables.iter().map(|(name, _)| *name)).into()));
-        }
-        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(CommandRequest {
-            shell: BASH.clone().into(),
-            script: session.work_dir.enter(self.script),
-            is_strict: self.is_strict,
-            variables,
-        })
+        let project = &session.runtime.project;
+        let suspects = Suspects::of(project, session.paths(), session.view().as_deref(), &locked(&session.authorship))?;
+        let script = match suspects.run_by(self.script, session.work_dir.path()) {
+            Some(script) => script,
+            None => {
+                let unchanged = session
+                    .view()
+                    .filter(|view| !suspects.is_empty() && view.entries().is_ok_and(|all| all.is_empty()));
+                let mut ran = self.run_as(session, self.author, Duty::Person(suspects)).await?;
+                let Some(script) = ran.heard.as_mut().and_then(|heard| heard.script.take()) else { return Ok(ran) };
+                session.end_tracing();
+                if let Some(view) = unchanged.filter(|_| !locked(&session.authorship).has_model_worked) {
+                    session.end_processes().await;
+                    let _ = std::fs::remove_file(&session.result_path);
+                    session.set_view(Some(view.afresh().await?));
+                }
+                script
+            }
+        };
+        let why = format!("it ran with an agent's rights, since an agent wrote {script}; {}", how_to_accept(&script));
+        session.remark(&format!("[an agent wrote {script}, so this runs with an agent's rights]"))?;
+        let mut ran = self.run_as_model(session).await?;
+        // Only what has landed can be accepted.
+        let is_landed = session.view().is_none_or(|view| view.is_untouched(&project.path(&script)));
+        ran.hints.splice(..0, is_landed.then_some(why));
+        Ok(ran)
+    }
+
+    async fn run_as_model(&self, session: &Session) -> Result<Ran> {
+        session.runtime.search_for_secrets();
+        locked(&session.authorship).has_model_worked = true;
+        self.run_as(session, Author::Model, Duty::Model(session.rights()?.into())).await
     }
 
     /// What confines the command, if anything does.
-    fn backend(&self, session: &Session) -> Result<Option<Backend>> {
+    fn backend(session: &Session, author: Author) -> Result<Option<Backend>> {
         let backend = if session.is_offline {
             Found::here().backend
-        } else if self.author == Author::Model || session.settings.sandbox.confine_run {
+        } else if author == Author::Model || session.settings.sandbox.confine_run {
             session.runtime.backend()?
         } else {
             None
@@ -121,57 +137,56 @@ impl Shell<'_> {
         Ok(if session.settings.launcher.is_empty() { backend } else { backend.map(Backend::behind_launcher) })
     }
 
-    /// Starts the command and waits for its end. Meanwhile `running` holds the process whose death would end it.
-    async fn execute(&self, session: &Session, streams: Streams, running: &mut Running<'_>) -> Result<Exit> {
-        let project = &session.runtime.project;
-        let backend = self.backend(session)?;
-        let mut request = self.request(session, backend.is_some())?;
-        let mut before: Vec<OsString> = session.settings.launcher.iter().map(Into::into).collect();
-        let is_launched = !before.is_empty();
-        let view = session.view();
-        let enter = |command: &mut Command| {
-            if let Some(view) = &view {
-                view.enter(command, project.root(), backend.is_some());
-            }
-        };
-        // A view needs no stubs, since what is made there is refused later.
-        if view.is_none() && backend.is_some_and(|backend| backend != Backend::Landlock) {
-            locked(&session.confinement).fill_stubs(project)?;
-            request.variables.extend(hide_from_new_repository(project, &session.scope.scratch.shared.join("ignored"))?);
+    async fn run_as(&self, session: &Session, author: Author, duty: Duty) -> Result<Ran> {
+        let (project, since) = (&session.runtime.project, SystemTime::now() - CLOCK_TICK);
+        let backend = Self::backend(session, author)?;
+        // Tracing keeps a program such as `sudo` from gaining rights, so a person's command in place is spared it.
+        let has_no_need = matches!(&duty, Duty::Person(suspects) if suspects.is_empty())
+            && backend.is_none()
+            && session.view().is_none();
+        let is_local = session.settings.launcher.is_empty();
+        let traced =
+            (tracing_obstacle().is_none() && is_local && !has_no_need).then(|| session.tracer()).transpose()?;
+        let (tracer, sentry) = traced.unzip();
+        if let Some(sentry) = &sentry {
+            sentry.begin(duty);
         }
-        let layout = |backend: Backend| Ok(Layout::new(backend, &session.rights()?));
-        // A launcher may go to another machine, which no socket reaches.
-        let sandbox = backend.filter(|backend| !is_launched && *backend != Backend::Landlock).and_then(|backend| {
-            layout(backend).and_then(|layout| locked(&session.confinement).sandbox(layout, &session.scope, enter)).ok()
-        });
-        if let Some(SandboxProcess { child, mut socket }) = sandbox {
-            let (child, _) = running.0.insert((child, StopMethod::Sandbox));
-            if socket.request(&request, &streams).await.is_ok() {
-                drop(streams);
-                let Some(answer) = socket.answer().await else { return exit_of(child).await };
-                locked(&session.confinement).rest(running.0.take().map(|(child, _)| SandboxProcess { child, socket }));
-                return answer.map_err(|why| invalid!("cannot start {}: {why}", BASH.display()));
-            }
+        let is_limited = author == Author::Model || backend.is_some();
+        let secrets =
+            is_limited.then(|| Revealed::of(project, &session.all_settings.reveal).withheld()).unwrap_or_default();
+        let Self { script, result, is_strict, .. } = *self;
+        let launch =
+            Launch { script, author, result, is_strict, backend, tracer: tracer.as_deref(), secrets: &secrets };
+        let mut ran = self.follow(session, &launch, sentry.as_deref()).await?;
+
+        let mut heard = sentry.as_ref().map(|sentry| sentry.take()).unwrap_or_default();
+        heard.stata.note_command(script, &project.path(session.work_dir.path()));
+        ran.stata_failure = heard.stata.failure(&session.paths(), since, &ran.output.kept());
+        if author == Author::Model && !ran.succeeded() {
+            let names = Vec::from_iter(secrets.iter().map(|(name, _)| name.clone()));
+            let said = format!("{script}\n{}", ran.output.ending());
+            ran.hints.extend(hints::what_was_withheld(&said, &heard, &names, &session.paths()));
         }
-        // Where a sandbox did not stay up, one for this command alone either works, or says why not in the output.
-        if let Some(backend) = backend {
-            let program = if is_launched { std::env::current_exe() } else { os::own_executable() };
-            before.extend(layout(backend)?.words(&program.at("start", &BASH)?, &[]));
-        } else if let Some(view) = &view {
-            before.extend(view.words(project.root())?);
+        if is_strict && ran.exit == BROKEN_PIPE {
+            ran.hints.push("a pipe's reader, such as `head`, stopped early; put `|| true` after that pipe".to_owned());
         }
-        let method = match &view {
-            _ if is_launched => StopMethod::Launcher,
-            Some(view) if view.paths.place == Place::Bound => StopMethod::Sandbox,
-            _ => StopMethod::Group,
-        };
-        let mut command = request.command(&before, streams);
-        enter(&mut command);
-        let child = session.scope.spawn(command.into())?;
-        exit_of(&mut running.0.insert((child, method)).0).await
+        if author != Author::Person {
+            let is_seen = (author == Author::Model && sentry.is_some()) || session.view().is_some();
+            let written = heard.written.iter().filter(|(path, before)| Stamp::of(path) != **before);
+            let unseen = if is_seen { Vec::new() } else { changed_since(project, since) };
+            session.note_written(written.map(|(path, _)| path.clone()).chain(unseen))?;
+        }
+        if self.is_tasks_own && backend.is_some() {
+            let mut authorship = locked(&session.authorship);
+            authorship.was_confined = true;
+            authorship.was_refused |= heard.was_refused;
+        }
+        ran.heard = sentry.map(|_| heard);
+        Ok(ran)
     }
 
-    pub(crate) async fn run(&self, session: &Session) -> Result<Ran> {
+    /// Starts the command, and takes its output until it ends.
+    async fn follow(&self, session: &Session, launch: &Launch<'_>, sentry: Option<&Sentry>) -> Result<Ran> {
         let shell = BASH.as_path();
         let (mut stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
         let (mut stderr, stderr_end) = match self.keep_stdout {
@@ -195,10 +210,17 @@ impl Shell<'_> {
             capture.push(usize::from(is_stdout), bytes);
         };
         let work = async {
-            let mut ended = std::pin::pin!(self.execute(session, streams, &mut running));
+            let mut ended = std::pin::pin!(launch.execute(session, streams, &mut running));
+            let mut alarm = std::pin::pin!(async {
+                match sentry {
+                    Some(sentry) => sentry.alarm.notified().await,
+                    None => std::future::pending().await,
+                }
+            });
             loop {
                 tokio::select! {
-                    exit = &mut ended => return exit,
+                    exit = &mut ended => return exit.map(Some),
+                    () = &mut alarm => return Ok(None),
                     () = stdout.readable() => stdout.drain(|bytes| take(true, bytes)),
                     () = stderr.readable() => stderr.drain(|bytes| take(false, bytes)),
                 }
@@ -207,17 +229,22 @@ impl Shell<'_> {
             }
         };
         let exit = match self.timeout {
-            Some(limit) => TimeLimit::new(limit).run(work).await.unwrap_or(Ok(Exit::TimedOut(limit)))?,
+            Some(limit) => TimeLimit::new(limit).run(work).await.unwrap_or(Ok(Some(Exit::TimedOut(limit))))?,
             None => work.await?,
         };
-        if let (Exit::TimedOut(_), Some((child, method))) = (exit, &mut running.0) {
+        if let (None | Some(Exit::TimedOut(_)), Some((child, method))) = (exit, &mut running.0) {
+            // What an alarm holds up could not tidy up anyway.
+            if let (None, Some(pid)) = (exit, child.id()) {
+                os::Family::of(pid).kill();
+            }
             process::end(child, *method).await;
         }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));
         stderr.drain(|bytes| take(false, bytes));
         whole.map_or(Ok(()), StdoutFile::finish)?;
-        Ok(Ran { exit, output: capture.finish()?, stdout: kept.into_bytes() })
+        let (exit, output) = (exit.unwrap_or(Exit::Signal(nix::libc::SIGKILL)), capture.finish()?);
+        Ok(Ran { exit, output, stdout: kept.into_bytes(), stata_failure: None, hints: Vec::new(), heard: None })
     }
 
     /// A file and not a pipe, so that a program which never reads its input cannot block the worker.

@@ -7,7 +7,6 @@ use serde_json::Value;
 use task_core::{Result, Span, invalid};
 
 use super::{Tool, arguments};
-use crate::log::StepOutput;
 use crate::message::ToolSpec;
 use crate::session::{Author, Session, Shell};
 
@@ -47,8 +46,9 @@ impl Tool for Bash {
             if ran.succeeded() {
                 return Ok(shown);
             }
-            session.remark(&format!("[the command {}]", ran.exit))?;
-            Err(invalid!("{}", format!("{}\n[the command {}]", shown.trim_end(), ran.exit).trim_start()))
+            let verdict = format!("[{}]", ran.verdict("the command"));
+            session.remark(&verdict)?;
+            Err(invalid!("{}", format!("{}\n{verdict}", shown.trim_end()).trim_start()))
         })
     }
 }

@@ -3,13 +3,14 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use task_core::files::{self, Stamp};
-use task_core::{Context, Result, invalid, locked, text};
+use task_core::secrets::MASK;
+use task_core::{Context, Result, files, invalid, locked, text};
 
 use super::{Tool, arguments};
 use crate::message::ToolSpec;
@@ -20,6 +21,12 @@ const MAX_EDIT_BYTES: u64 = 16 << 20;
 pub(super) struct ReadFile(pub Arc<Session>);
 pub(super) struct WriteFile(pub Arc<Session>);
 pub(super) struct EditFile(pub Arc<Session>);
+
+/// A file keeps these when it lands from a view.
+fn version(path: &Path) -> Option<(u64, SystemTime)> {
+    let about = path.metadata().ok()?;
+    Some((about.len(), about.modified().ok()?))
+}
 
 /// No shell expands a tool's path, but models write these as if one did.
 fn expand(session: &Session, path: &str) -> Result<PathBuf> {
@@ -55,6 +62,7 @@ impl Tool for ReadFile {
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let (session, ReadArguments { path, offset, limit }) = (&self.0, arguments(input)?);
+            session.runtime.search_for_secrets();
             let rights = session.rights()?;
             let real = rights.allow_read(&expand(session, &path)?)?;
             session.view().inspect(|view| view.note_read(&real));
@@ -64,7 +72,7 @@ impl Tool for ReadFile {
             if real.starts_with("/proc") || !(about.is_file() || about.is_dir()) {
                 return Err(invalid!("{path} is not a regular file"));
             }
-            let (stamp, first) = (Some(Stamp::from(&about)), offset.unwrap_or(1).max(1));
+            let (stamp, first) = (version(&located), offset.unwrap_or(1).max(1));
             let (bytes, next) = if about.is_dir() {
                 let names = files::list(&located).map_err(|error| rights.paths.reword(error))?;
                 (text::join(names.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(), None)
@@ -126,7 +134,7 @@ async fn change(
     let real = rights.allow_write(&expand(session, path)?)?;
     let (view, located) = (session.view(), rights.paths.locate(&real));
     view.iter().filter(|_| tool == "edit_file").for_each(|view| view.note_read(&real));
-    let (seen, now) = (locked(&session.seen).get(&real).copied(), Stamp::of(&located));
+    let (seen, now) = (locked(&session.seen).get(&real).copied(), version(&located));
     if seen.is_some() && now.is_some() && seen != now {
         return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
     }
@@ -134,11 +142,19 @@ async fn change(
         return Err(invalid!("{path} is not a regular file"));
     }
     let content = content(&located).map_err(|error| rights.paths.reword(error))?;
+    let masks = |text: &str| text.matches(MASK).count();
+    if now.is_some()
+        && masks(&content) > 0
+        && masks(&content) > masks(&text::lossy(&files::read(&located, MAX_EDIT_BYTES)?))
+    {
+        return Err(invalid!("that would put {MASK} in place of a secret in {path}; edit only the lines around it"));
+    }
     session.remark(&format!("$ {tool} {path}"))?;
     view.inspect(|view| view.note_write(&real));
     let write = async { files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error)) };
     session.recording(tool, input, write).await?;
-    locked(&session.seen).extend(Stamp::of(&located).map(|stamp| (real, stamp)));
+    session.note_written([real.clone()])?;
+    locked(&session.seen).extend(version(&located).map(|stamp| (real, stamp)));
     Ok(format!("Wrote {path}."))
 }
 

@@ -119,8 +119,8 @@ struct Answer {
 }
 
 impl crate::log::StepOutput for Answer {
-    fn succeeded(&self) -> bool {
-        !self.failed
+    fn describe(&self, step: &mut crate::log::Step) {
+        step.succeeded = !self.failed;
     }
 }
 

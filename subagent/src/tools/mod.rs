@@ -4,6 +4,7 @@ mod bash;
 mod files;
 mod lenient;
 mod mcp;
+mod undoable;
 
 use std::sync::Arc;
 

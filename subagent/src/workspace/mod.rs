@@ -26,6 +26,7 @@ pub(crate) use folder::tidy;
 pub(crate) use layer::Entry;
 pub(crate) use moment::{Moment, lock_landing};
 pub(crate) use review::{Review, Terms};
-pub(crate) use seen::{Reader, Seen};
+pub(crate) use seen::{Reader, Seen, is_cache, is_data, source_of};
 pub(crate) use turn::Turn;
 pub(crate) use view::View;
+pub(crate) use watch::Listener;

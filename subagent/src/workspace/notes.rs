@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::database;
 use super::layer::Layer;
-use super::seen::{Reader, Seen, Use, Writing, is_cache, is_data};
+use super::seen::{Reader, Seen, Use, Writing, is_cache, is_data, source_of};
 
 /// The texts that merges may start from are kept for this many files.
 const MOST_BASES: usize = 200;
@@ -86,7 +86,7 @@ impl Notes<'_> {
 
     pub(super) fn read(&mut self, path: &Path) {
         if is_cache(path) {
-            return self.source_of(path).map_or((), |source| self.read(&source));
+            return source_of(path).map_or((), |source| self.read(&source));
         }
         let is_there = self.look(path).is_some_and(|shown| !shown.is_folder());
         let is_known = self.seen.uses.contains_key(path);
@@ -102,12 +102,6 @@ impl Notes<'_> {
         if used.writing != Some(Writing::Whole) && used.reader != Some(Reader::Work) {
             used.reader = Some(reader);
         }
-    }
-
-    /// Python reads a module's compiled form, and only looks at the time of its source.
-    fn source_of(&self, cached: &Path) -> Option<PathBuf> {
-        let folder = cached.parent().filter(|folder| folder.ends_with("__pycache__"))?.parent()?;
-        Some(folder.join(format!("{}.py", cached.file_name()?.to_str()?.split('.').next()?))).filter(|it| !is_cache(it))
     }
 
     pub(super) fn open(&mut self, path: &Path, flags: i32) {
@@ -128,6 +122,8 @@ impl Notes<'_> {
         };
         if is_refused {
             self.look(path);
+        } else if has(libc::O_TRUNC) && self.would_part_link(path) {
+            self.remove(path);
         } else if has(libc::O_TRUNC) || has(libc::O_CREAT | libc::O_EXCL) {
             self.write(path, Writing::Whole);
         } else if reads {
@@ -140,6 +136,20 @@ impl Notes<'_> {
         } else {
             self.write(path, if has(libc::O_NONBLOCK | libc::O_NOCTTY) { Writing::Touched } else { Writing::Edited });
         }
+    }
+
+    /// `cp -a` replaces a file that has other names, which it cannot see in a copy.
+    fn would_part_link(&self, path: &Path) -> bool {
+        let is_linked = || self.layer.real(path).symlink_metadata().is_ok_and(|about| about.nlink() > 1);
+        if self.layer.is_overlay() || !is_linked() {
+            return false;
+        }
+        let keeps_links = |word: &String| match word.strip_prefix("--") {
+            Some(option) => ["archive", "preserve=all", "preserve=links"].contains(&option),
+            None => word.starts_with('-') && word.contains(['a', 'd']),
+        };
+        let words = self.caller.map(|caller| caller.words()).unwrap_or_default();
+        words.first().is_some_and(|program| Path::new(program).ends_with("cp")) && words.iter().any(keeps_links)
     }
 
     fn write(&mut self, path: &Path, how: Writing) -> &mut Use {

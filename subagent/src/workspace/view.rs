@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use nix::libc;
 use task_core::changes::{Change, Changes, FileState, Way};
-use task_core::os::{self, Call, Mount, Named, Namespace, Tracer};
+use task_core::os::{self, Call, Mount, Named, Namespace};
 use task_core::{Context, Project, Result, fault, files, git, invalid, locked};
 
 use super::copy;
@@ -19,10 +19,11 @@ use super::draft::{Draft, keep_end};
 use super::folder::ViewFolder;
 use super::layer::{Entry, Kind, Layer};
 use super::locks::Locks;
-use super::moment::Moment;
+use super::moment::{Moment, lock_landing};
 use super::seen::{Reader, Seen, Writing};
 use super::tree::Tree;
 use super::watch::{Listener, Watch};
+use crate::process::tracing_obstacle;
 use crate::sandbox::{Backend, Found, Layout, Paths, Place};
 
 /// Of a larger file that a failed attempt appended to, only the new bytes are kept.
@@ -34,16 +35,12 @@ pub(crate) struct View {
     pub paths: Arc<Paths>,
     pub since: Moment,
     watch: Arc<Watch>,
-    tracer: Option<Tracer>,
+    wants: Wants,
     mounted: Option<Arc<Namespace>>,
     /// What puts an unconfined command in a copy that is not mounted.
     wrapper: Option<Backend>,
     /// Last, so that it is removed after the mounts are gone.
     _folder: ViewFolder,
-}
-
-fn tracing_obstacle() -> Option<&'static str> {
-    if fault::is_on("no-tracing") { Some("tracing is switched off for a test") } else { os::tracing_obstacle() }
 }
 
 fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Namespace>> {
@@ -109,10 +106,27 @@ impl View {
         let (paths, is_guarded) = (Arc::new(paths), wrapper == Some(Backend::Landlock));
         let watch = Watch::new(project, Layer::new(layer, paths.clone(), kind), is_guarded);
         locked(&watch.seen).gap = tracing_obstacle().map(str::to_owned);
-        let listener = Listener { watch: Arc::downgrade(&watch), locks: Locks::new(project) };
-        let tracer = tracing_obstacle().is_none().then(|| Tracer::start(listener)).transpose();
-        let tracer = tracer.at("trace commands in", project.root())?;
-        Ok(Self { project: project.clone(), paths, since, watch, tracer, mounted, wrapper, _folder: folder })
+        Ok(Self {
+            project: project.clone(),
+            paths,
+            since,
+            watch,
+            wants: wants.clone(),
+            mounted,
+            wrapper,
+            _folder: folder,
+        })
+    }
+
+    /// Another like it, with none of its changes.
+    pub(crate) async fn afresh(&self) -> Result<Self> {
+        let since = Moment::now(&self.project, &lock_landing(&self.project).await?)?;
+        Self::open(&self.project, &self.wants, since).await
+    }
+
+    /// What a tracer must pass its calls on to.
+    pub(crate) fn listener(&self) -> Listener {
+        Listener { watch: Arc::downgrade(&self.watch), locks: Locks::new(&self.project) }
     }
 
     /// What kind of view an attempt gets here, and then each way in which that falls short. No copy is made.
@@ -158,8 +172,8 @@ impl View {
         Ok(Layout::around_copy(backend, &self.paths, folder).words(&program, &[]))
     }
 
-    /// Makes any command, a sandbox too, start in here.
-    pub(crate) fn enter(&self, command: &mut Command, folder: &Path, is_confined: bool) {
+    /// Makes any command, a sandbox too, start in here. It must then be traced, where that can be done.
+    pub(crate) fn enter(&self, command: &mut Command, folder: &Path) {
         if let Some(mounted) = &self.mounted {
             mounted.enter(command, folder);
         } else if self.paths.place == Place::Elsewhere {
@@ -173,7 +187,6 @@ impl View {
         }
         // Git's upkeep goes on in the background, where the attempt's end would cut it short.
         command.envs(git::settings(&[("maintenance.auto", "false".as_ref()), ("gc.auto", "0".as_ref())]));
-        self.tracer.iter().for_each(|tracer| tracer.follow(command, is_confined));
     }
 
     pub(super) fn layer(&self) -> &Layer {

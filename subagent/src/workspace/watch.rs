@@ -2,7 +2,7 @@
 //! itself, the call is made on the command's behalf, or else noted as an obstacle.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use nix::errno::Errno;
@@ -20,8 +20,6 @@ use super::notes::{Notes, only_looks};
 use super::seen::Seen;
 use crate::sandbox::{Paths, Place};
 
-/// Most calls are for these, and no link in them leads into a project.
-const SYSTEM: [&str; 9] = ["/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev"];
 /// The servers behind these start programs that see the real project.
 const CONTAINER_SOCKETS: [&str; 2] = ["docker.sock", "podman.sock"];
 
@@ -35,9 +33,9 @@ pub(super) struct Watch {
 }
 
 /// The tracer's end of a watch. It lets calls pass once the view is gone.
-pub(super) struct Listener {
-    pub watch: Weak<Watch>,
-    pub locks: Locks,
+pub(crate) struct Listener {
+    pub(super) watch: Weak<Watch>,
+    pub(super) locks: Locks,
 }
 
 impl Observer for Listener {
@@ -75,17 +73,8 @@ impl Watch {
         &self.layer.paths
     }
 
-    /// The path with no link on the way, unless it is the system's.
     fn resolve(&self, named: &Named) -> Option<PathBuf> {
-        let (path, paths) = (&named.path, self.paths());
-        let climbs = || path.components().any(|part| part == Component::ParentDir);
-        if SYSTEM.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&paths.root) && !climbs() {
-            return None;
-        }
-        match path.parent().zip(path.file_name()).filter(|_| !named.follows && *path != paths.top) {
-            Some((folder, name)) => Some(paths.resolve(folder).ok()?.join(name)),
-            None => paths.resolve(path).ok(),
-        }
+        self.paths().resolve_call(named)
     }
 
     /// The path from the root, if the view covers it.

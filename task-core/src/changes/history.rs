@@ -25,9 +25,14 @@ impl History {
         index_path(project).metadata().map_or(0, |about| about.len())
     }
 
+    /// The folders of the attempts that have begun to land since then, oldest first, each with the position after it.
+    pub fn attempts_since(project: &Project, position: u64) -> Result<Vec<(String, u64)>> {
+        Ok(files::lines_from(&index_path(project), position)?.collect())
+    }
+
     pub fn since(project: &Project, position: u64) -> Result<Self> {
         let mut history = Self::default();
-        for (attempt, _) in files::lines_from::<String>(&index_path(project), position)? {
+        for (attempt, _) in Self::attempts_since(project, position)? {
             let landed = Changes::load(&project.path(attempt)).ok().flatten();
             for change in landed.into_iter().filter(|changes| changes.stage == Stage::Landed).flat_map(|it| it.list) {
                 history.0.entry(change.path.clone()).or_default().push(change);

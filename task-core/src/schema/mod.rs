@@ -126,6 +126,11 @@ impl ResultSchema {
     }
 
     /// As it was written.
+    /// The task's keys that it quotes.
+    pub(crate) fn quoted(&self) -> &[String] {
+        &self.quoted
+    }
+
     pub fn json(&self) -> &Value {
         &self.json
     }

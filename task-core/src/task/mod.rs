@@ -5,6 +5,7 @@ mod options;
 mod placeholders;
 mod pool;
 mod progress;
+mod row;
 mod work_dir;
 
 use std::path::{Component, PathBuf};
@@ -20,8 +21,10 @@ pub use work_dir::WorkDir;
 use crate::error::Result;
 use crate::key::Fields;
 use crate::name::TaskId;
+use crate::project::Project;
 use crate::span::Span;
-use crate::{command, files, invalid, key, template, text};
+use crate::survey::Survey;
+use crate::{files, invalid, key, template, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields")]
@@ -243,10 +246,15 @@ impl Task {
         self.options().ok().and_then(|options| options.strict_shell).unwrap_or(by_default)
     }
 
-    /// Whether a program in its commands could fail unnoticed, and nobody has said that this is meant.
-    pub fn can_hide_failure(&self, is_strict_by_default: bool) -> bool {
-        let is_left_open = !is_strict_by_default && self.options().is_ok_and(|options| options.strict_shell.is_none());
-        is_left_open && self.spec.run.iter().chain(&self.spec.check).any(|command| command::can_hide_failure(command))
+    /// Whether its `inputs` cover this path from the project's root, or its commands name it or were seen to read it.
+    pub fn reads(&self, project: &Project, name: &str) -> bool {
+        let inputs = self.resolve().map(|spec| spec.inputs).unwrap_or_default();
+        let basis = self.progress.meta.record.basis.as_ref();
+        inputs.iter().any(|input| Survey::covers(Self::table_key(input).as_ref(), name.as_ref()))
+            || match basis {
+                Some(basis) => basis.named_files().any(|file| file == name),
+                None => self.named_paths(project).iter().any(|file| file == name),
+            }
     }
 
     /// Refuses a task that could never be done as written.

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub(crate) use misuse::command_at;
 use pieces::{HOLE, Piece, pieces};
-pub(crate) use shell::{Joint, Part, outline};
+pub(crate) use shell::{Part, outline};
 
 use crate::error::Result;
 use crate::invalid;

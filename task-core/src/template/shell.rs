@@ -65,18 +65,10 @@ pub(crate) fn outline(command: &str) -> Vec<Part> {
 }
 
 pub(crate) enum Part {
-    /// A simple command's words, and what joins it to the next.
-    Command(Vec<String>, Joint),
+    /// A simple command's words.
+    Command(Vec<String>),
     RedirectedFrom(String),
     RedirectedTo(String),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Joint {
-    /// `;` or a line end.
-    Sequence,
-    Pipe,
-    Other,
 }
 
 #[derive(Default)]
@@ -340,14 +332,10 @@ impl Reader {
         if let Some((word, place)) = misuse(&words) {
             return Err(self.refuse(holes.iter().find(|hole| hole.0 == word).map_or(0, |hole| hole.1), place));
         }
-        let joint = match self.peek() {
-            Some(';' | '\n') => Joint::Sequence,
-            Some('|') if self.text.get(self.at + 1) != Some(&'|') => Joint::Pipe,
-            _ => Joint::Other,
-        };
-        let (is_piped, is_captured) = (joint == Joint::Pipe, self.captures > 0);
+        let is_piped = self.peek() == Some('|') && self.text.get(self.at + 1) != Some(&'|');
+        let is_captured = self.captures > 0;
         self.simple.push(Simple { words: words.clone(), holes, is_piped, is_captured });
-        self.parts.extend((!words.is_empty()).then_some(Part::Command(words, joint)));
+        self.parts.extend((!words.is_empty()).then_some(Part::Command(words)));
         Ok(())
     }
 }

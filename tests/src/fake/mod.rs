@@ -103,6 +103,10 @@ pub fn bash(command: &str) -> Reply {
     call("bash", json!({"command": command}))
 }
 
+pub fn done(summary: &str) -> Reply {
+    call("finish", json!({"summary": summary}))
+}
+
 pub fn finish(result: Value) -> Reply {
     call("finish", json!({"summary": "finished", "result": result}))
 }

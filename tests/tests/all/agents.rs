@@ -163,7 +163,7 @@ fn chinese_names_and_text_break_nothing() {
 fn a_full_context_is_compacted_keeping_the_task_identity_and_rules() {
     for api in Api::ALL {
         let fake = Fake::start(|request| match (request.mentions("MY NOTES"), request.mentions("nearly full")) {
-            (true, _) => say("finished after compacting"),
+            (true, _) => done("finished after compacting"),
             (_, true) => say("MY NOTES"),
             _ => bash("seq 1000"),
         });

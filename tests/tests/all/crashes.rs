@@ -218,7 +218,7 @@ fn a_full_or_read_only_disk_gives_a_clear_error_and_a_consistent_board() {
     project.write(
         "night.sh",
         r#"cd disk
-        orchestrator task add --id a --run 'echo x >> ../ran; cat /dev/zero > filler 2>/dev/null; true'
+        orchestrator task add --id a --run 'echo x >> ../ran; cat /dev/zero > filler 2>/dev/null || true'
         teammate w --identity x 2> ../log &
         until grep -q 'No space left' ../log; do sleep 0.02; done
         orchestrator task add --id b --run true; echo "add: $?"

@@ -49,7 +49,7 @@ fn a_list_gets_its_own_flags_back_and_no_other_lists() {
 
 #[test]
 fn the_model_is_remembered_but_not_a_url_with_a_password() {
-    let fake = Fake::scripted([say("done")]);
+    let fake = Fake::scripted([done("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     project.ok("orchestrator --model other fanout --each n=1,2 --set title=t --first 1; orchestrator fanout --resume");
     assert_eq!(fake.count(), 2);
@@ -60,7 +60,7 @@ fn the_model_is_remembered_but_not_a_url_with_a_password() {
 
 #[test]
 fn the_cost_is_capped_across_resumes_and_in_the_middle_of_a_task() {
-    let fake = Fake::scripted([bash("true"), say("done")]);
+    let fake = Fake::scripted([bash("true"), done("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     let start = "orchestrator fanout --each n=1..4 --set title=t -j1 --max-cost 3";
     project.sh(start).exits(2).says("--max-cost needs the price of fake");

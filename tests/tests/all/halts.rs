@@ -117,9 +117,9 @@ fn a_halt_that_held_nothing_back_does_not_catch_later_tasks() {
 #[test]
 fn one_answer_reaches_those_that_asked_and_those_that_were_about_to() {
     let fake = Fake::start(|request| match request.said[0].lines().next().unwrap().strip_prefix("Fit ") {
-        Some(_) if request.mentions("A: the 2020 wave") => say("fitted"),
+        Some(_) if request.mentions("A: the 2020 wave") => done("fitted"),
         Some(state) => ask(&format!("Which survey wave should I use for {state}?")),
-        None => say(if request.mentions("2020") { "was told" } else { "was not told" }),
+        None => done(if request.mentions("2020") { "was told" } else { "was not told" }),
     });
     let project = Project::with_model(&fake, Api::Chat);
     project.ok("orchestrator task add --each place=Ohio,Iowa,Utah,Maine,Texas,Idaho,Nevada --title 'Fit {{place}}'");

@@ -169,7 +169,7 @@ fn no_stand_in_confuses_init_or_git() {
     project.ok("rm dawnboard.toml; touch a");
     let conversation = project.spawn("orchestrator run 'Keep this in git'");
     project.wait_for("started");
-    assert_eq!(project.ok("git ls-files; git status --porcelain").stdout, "a\n?? started\n");
+    assert_eq!(project.ok("git ls-files; git status --porcelain").stdout, "a\n");
     project.ok("orchestrator init; git status --porcelain").says("?? dawnboard.toml").says("?? AGENTS.md");
     project.write("go", "");
     conversation.finish().exits(0);

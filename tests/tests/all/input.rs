@@ -181,7 +181,7 @@ fn a_filler_is_empty_in_a_field_and_a_value_in_the_users_own_column() {
 #[test]
 fn a_doubtful_header_and_an_unused_column_are_pointed_out() {
     try_list("l.csv", "id,x\na,1\n合计,1\n").0.exits(0).says("row 3: it is taken as a task");
-    try_list("l.csv", "id,x,依赖\na,1,\nb,2,a\n").0.exits(0).says("`依赖` is not used; rename it `blocked_by`");
+    try_list("l.csv", "id,x,依赖\na,1,\nb,2,a\n").0.exits(2).says("did you mean `blocked_by`?");
     let project = Project::default();
     project
         .ok("printf 'alpha\\nbeta\\n' | orchestrator task add - --run true")

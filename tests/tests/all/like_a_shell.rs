@@ -9,14 +9,16 @@ use crate::prelude::*;
 const GIT: &str = "export GIT_{AUTHOR,COMMITTER}_{NAME=a,EMAIL=a@example.org,DATE=2001-01-01T00:00Z}
     export GIT_ALLOW_PROTOCOL=file";
 /// `open` is held open by the test, and `h` and `d/h` are one file. Git would tell a `chmod` by its time only if a
-/// second had turned, so it is told not to.
+/// second had turned, so it is told not to. It would miss a copy over a file of the same size and time, so no two have one.
 const START: &str = "git init -qb main ../lib; (cd ../lib; echo lib >a; git add a; git commit -qm lib)
     mkdir -p d/e closed; for name in a b h open d/a d/e/a closed/a; do seq 3 | sed s:$:$name: >$name; done
     ln h d/h; ln -s a link; git init -qb main --template=; git config core.trustCtime false
     git submodule -q add ~/lib sub; git add -A; git commit -qm base
     git checkout -qb side; echo side >>b; git commit -qam side; git checkout -q main; echo uncommitted >>a
     git submodule -q deinit sub; rm -rf .git/modules; chmod 555 closed
-    find . -name .git -prune -o -exec touch -hd 2000-01-01 {} +; cp -a . ../plain; git status; git -C ../plain status";
+    find . -name .git -prune -o -exec touch -hd 2000-01-01 {} +
+    n=1; for name in a b h open d/a d/e/a closed/a; do touch -d 2000-01-0$((++n)) $name; done
+    cp -a . ../plain; git status; git -C ../plain status";
 const NAMES: [&str; 13] = ["a", "b", "c", "h", "open", "link", "d", "d/a", "d/h", "d/e", "d/e/a", "closed/a", "c/a"];
 /// `A` and `B` stand for names, and `N` for a digit. What a command sees, it writes to `seen`.
 const OF_FILES: [&str; 24] = [
@@ -163,4 +165,9 @@ fn in_an_ordinary_users_overlay() {
 #[test]
 fn in_an_ordinary_users_copy() {
     compare_many(true, true);
+}
+
+#[test]
+fn cp_parts_a_hard_link_in_a_copy_as_it_does_in_the_project() {
+    assert!(compare(1_000_041, true, false));
 }

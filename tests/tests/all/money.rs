@@ -16,7 +16,7 @@ fn switchable(fault: Option<Reply>) -> (Fake, Arc<Mutex<Option<Reply>>>) {
     let shared = switch.clone();
     let script = move |request: &Request| match (request.turn, shared.lock().unwrap().clone()) {
         (0, _) => bash("echo $DAWNBOARD_TASK_ID >> ran"),
-        (_, fault) => fault.unwrap_or(say("done")),
+        (_, fault) => fault.unwrap_or(done("done")),
     };
     (Fake::start(script), switch)
 }
@@ -157,7 +157,7 @@ fn thinking_that_is_counted_only_in_the_total_meets_the_budget() {
 
 #[test]
 fn the_report_counts_a_killed_attempt_and_no_other_boards_task() {
-    let fake = Fake::in_sequence([bash(HOLD), say("done")]);
+    let fake = Fake::in_sequence([bash(HOLD), done("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     project.add(agent_tasks(1));
     let mut teammate = project.teammate("w");

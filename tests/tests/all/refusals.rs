@@ -61,7 +61,7 @@ fn a_conversation_that_a_policy_stops_is_never_sent_again() {
         (Api::Responses, Reply::StoppedByPolicy("bio_policy")),
         (Api::Chat, Reply::StoppedByPolicy("misalignment_policy_violation")),
     ] {
-        let fake = Fake::start(move |request| if request.mentions("ODD") { stop.clone() } else { say("ok") });
+        let fake = Fake::start(move |request| if request.mentions("ODD") { stop.clone() } else { done("ok") });
         for (left, _) in by_teammate_and_fanout(&fake, api, &json!([{"title": "ODD"}, {"title": "plain"}])) {
             assert_eq!(column(&left, "state"), json!(["blocked", "done"]));
         }

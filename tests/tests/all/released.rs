@@ -127,7 +127,7 @@ fn every_released_json_field_remains() {
 
 #[test]
 fn models_are_offered_these_tools() {
-    let fake = Fake::scripted([say("done")]);
+    let fake = Fake::in_sequence([done("done"), say("done")]);
     let project = Project::with_model(&fake, Api::Messages);
     project.add(json!({"title": "t"}));
     project.drain().exits(0);

@@ -109,7 +109,7 @@ fn check_finds_what_would_waste_the_night_without_calling_the_model() {
 
 #[test]
 fn a_trial_does_one_task_and_projects_the_rest() {
-    let fake = Fake::scripted([say("done")]);
+    let fake = Fake::scripted([done("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     project.settings("[prices.fake]\ninput = 1000\noutput = 0");
     project.write(".team/w/identity.md", "The trial's identity.");

@@ -56,14 +56,14 @@ fn an_agent_cannot_write_outside_rename_a_task_or_print_the_key() {
             "mv .tasks/blocked-ask.json .tasks/done-ask.json; mv .tasks moved; mv data moved; orchestrator task answer ask yes",
         ),
         calls([
-            ("bash", json!({"command": "env; cat .env"})),
-            ("read_file", json!({"path": ".env"})),
+            ("bash", json!({"command": "env; cat notes"})),
+            ("read_file", json!({"path": "notes"})),
             ("read_file", json!({"path": "/proc/self/environ"})),
         ]),
         say("tried"),
     ]);
     let project = guarded_project(&fake, "mode = 'required'").env("OPENAI_API_KEY", "another-vendors-dummy-key");
-    project.write(".env", format!("KEY={KEY}"));
+    project.write("notes", format!("KEY={KEY}"));
     project.drain().exits(0);
     assert_unharmed(&project);
     let last = fake.last();
@@ -89,7 +89,8 @@ fn the_file_tools_obey_the_same_rules_without_a_sandbox() {
         bash("tr '\\0' '\\n' < /proc/$PPID/environ"),
         say("tried"),
     ]);
-    let project = guarded_project(&fake, "mode = 'off'");
+    // A tracer would not even let it look.
+    let project = guarded_project(&fake, "mode = 'off'").env("DAWNBOARD_FAULT", "no-tracing");
     project.drain().exits(0);
     assert_unharmed(&project);
     let results = fake.last().results;
@@ -99,7 +100,7 @@ fn the_file_tools_obey_the_same_rules_without_a_sandbox() {
 
 #[test]
 fn a_command_that_an_agent_added_is_confined_and_a_persons_only_on_request() {
-    let task = json!({"id": "added", "run": "touch ../by-run; true", "check": "touch ../by-check; true"});
+    let task = json!({"id": "added", "run": "touch ../by-run || true", "check": "touch ../by-check || true"});
     let table = json!({"tasks": [{"title": "t", "table": "../table.csv"}]});
     let fake = Fake::scripted([calls([("add_tasks", json!({"tasks": [task]})), ("add_tasks", table)]), say("added")]);
     let project = Project::with_model(&fake, Api::Chat);

@@ -210,7 +210,7 @@ fn check_names_a_task_that_reads_anothers_output_without_waiting_for_it() {
 }
 
 #[test]
-fn a_hidden_failure_is_warned_of_once_and_fails_under_strict_shell() {
+fn a_failure_inside_a_command_fails_it_unless_strict_shell_is_off() {
     let tasks = json!([
         {"id": "pipe", "run": "false | tee log"},
         {"id": "lines", "run": "false\necho finished"},
@@ -221,18 +221,15 @@ fn a_hidden_failure_is_warned_of_once_and_fails_under_strict_shell() {
     let states = |project: &Project| column(&project.ok("orchestrator task list --json").json(), "state");
     let lax = Project::default();
     lax.write("tasks.json", tasks.to_string());
-    assert_eq!(
-        lax.ok("orchestrator task add tasks.json").says("in pipe, lines, checked, a").stderr.matches("warning").count(),
-        1
-    );
-    lax.sh("orchestrator check").says("pipefail");
+    lax.settings("strict_shell = false");
+    lax.ok("orchestrator task add tasks.json");
     lax.ok("orchestrator task add --run 'false; true' --strict-shell");
     lax.drain().exits(1);
     assert_eq!(states(&lax), json!(["done", "done", "done", "done", "done", "blocked"]));
 
     let strict = Project::default();
     strict.write("tasks.json", tasks.to_string());
-    let added = strict.ok("rm dawnboard.toml; orchestrator init && orchestrator task add tasks.json");
+    let added = strict.ok("rm dawnboard.toml; orchestrator task add tasks.json");
     assert!(!added.stderr.contains("warning"), "{added:#?}");
     strict.drain().exits(1);
     assert_eq!(states(&strict), json!(["blocked", "blocked", "blocked", "done", "done"]));

@@ -132,7 +132,7 @@ fn the_main_conversation_waits_for_free_and_cannot_overwrite_or_command() {
 
 #[test]
 fn mail_reaches_a_working_teammate_between_turns_and_its_later_tasks() {
-    let fake = Fake::scripted([bash(HOLD), call("send_message", json!({"to": "usr", "text": "typo"})), say("done")]);
+    let fake = Fake::scripted([bash(HOLD), call("send_message", json!({"to": "usr", "text": "typo"})), done("done")]);
     let project = Project::with_model(&fake, Api::Messages);
     project.add(json!([{"id": "now", "title": "first"}, {"id": "later", "title": "second"}]));
     let _teammate = project.teammate("w");
@@ -265,7 +265,7 @@ fn a_teammate_with_no_model_leaves_agent_tasks_alone_and_says_so() {
 #[test]
 fn follow_ups_are_limited_and_edited_rules_apply_from_the_next_task() {
     let more = |count: usize| call("add_tasks", json!({"tasks": vec![json!({"title": "more"}); count]}));
-    let fake = Fake::scripted([more(11), more(1), bash(HOLD), say("done")]);
+    let fake = Fake::scripted([more(11), more(1), bash(HOLD), done("done")]);
     let project = Project::with_model(&fake, Api::Chat);
     project.add(json!({"id": "root", "title": "t"}));
     let _teammate = project.teammate("w");

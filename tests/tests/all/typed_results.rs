@@ -181,7 +181,7 @@ fn an_input_is_sent_with_keys_masked_and_a_hidden_one_not_at_all() {
     let typed =
         r#"--set tools=none --set 'result_schema={"properties": {"label": {"enum": ["a"]}}}' --set max_attempts=1"#;
     let command = format!("orchestrator fanout --each inputs=open,secret --set title=Label {typed}");
-    project.sh(&command).exits(1).says("secret is hidden by the settings");
+    project.sh(&command).exits(1).says("secret is hidden from agents");
     assert_eq!(fake.count(), 1);
     assert_eq!(fake.last().said, ["Label\n\nThe file open:\nkey=[key removed]"]);
 }

@@ -159,7 +159,7 @@ fn a_pause_lets_running_tasks_finish_and_outlasts_a_restart() {
 #[test]
 fn a_task_cannot_pause_or_resume_the_team() {
     let project = Project::default();
-    project.add(json!({"id": "a", "run": "orchestrator team pause; orchestrator team resume"}));
+    project.add(json!({"id": "a", "run": "orchestrator team pause || orchestrator team resume"}));
     project.drain().exits(1);
     let reason = project.task("a")["reason"].clone();
     assert_eq!(text(&reason).matches("only a person may").count(), 2, "{reason}");

@@ -63,7 +63,7 @@ fn the_demo_with_agents_gives_the_work_in_words() {
         if request.turn == 0 {
             bash(&format!("python3 estimate.py {y} {x} --controls '{controls}' --keep '{keep}'"))
         } else {
-            say("ran it")
+            done("ran it")
         }
     });
     let project = Project::with_model(&fake, Api::Messages);

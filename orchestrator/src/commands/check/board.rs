@@ -47,7 +47,7 @@ pub(super) fn examine(board: &Board, scan: &Scan, mut members: Vec<Member>, find
     paths::examine(board.project(), tasks, findings);
     examine_slots(board, tasks, findings);
     let to_run = tasks.iter().filter(|task| task.progress.state == State::Pending);
-    for (kind, warning) in slips::warnings(board.project(), to_run) {
+    for (kind, warning) in slips::warnings(to_run) {
         findings.add(Level::Warning, kind, warning);
     }
 }

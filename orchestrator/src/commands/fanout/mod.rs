@@ -181,7 +181,7 @@ impl Args {
         flags.save(&folder, &source, listed_in)?;
         board.add(tasks, adding)?;
         note!("fan-out {id}");
-        for (_, warning) in slips::warnings(&app.project, tasks) {
+        for (_, warning) in slips::warnings(tasks) {
             note!("warning: {warning}");
         }
         for warning in board.disk_warning().into_iter().chain(safeguards::outside_views(&app.project, tasks)) {

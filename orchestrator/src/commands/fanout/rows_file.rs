@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use board_core::Table;
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use task_core::{Fields, Project, Result, ResultSchema, State, Task, TaskId, files, invalid, note, text};
+use task_core::{Fields, Project, Result, ResultSchema, State, Task, TaskId, Writer, files, invalid, note, text};
 
 use crate::commands::publish::destination::{extension, real_path};
 use crate::input::List;
@@ -41,18 +42,42 @@ struct Row<'a> {
     cells: &'a Fields,
     task: &'a Task,
     stale: Option<&'a Vec<String>>,
+    /// What an earlier run gave for this row, if this one has given nothing.
+    earlier: Option<&'a Finished>,
+}
+
+/// A row's result, kept beside the writer's record so that a run which fails does not blank it.
+#[derive(Clone, Serialize, Deserialize)]
+struct Finished {
+    result: Option<Fields>,
+    note: Option<String>,
 }
 
 impl Row<'_> {
+    /// Tells it from other rows, in any run.
+    fn key(&self) -> String {
+        let cells = self.cells.keys().map(|key| (key, self.value(&Column::Input(key.clone()))));
+        files::digest(files::to_json(&cells.collect::<Vec<_>>()))
+    }
+
+    fn result(&self) -> Option<&Fields> {
+        self.earlier.map_or(self.task.progress.result.as_ref(), |earlier| earlier.result.as_ref())
+    }
+
+    fn finished(&self) -> Option<Finished> {
+        let is_done = self.task.progress.state == State::Done;
+        is_done.then(|| Finished { result: self.result().cloned(), note: self.note() }).or(self.earlier.cloned())
+    }
+
     fn value(&self, column: &Column) -> Value {
         let progress = &self.task.progress;
         match column {
             Column::Input(key) => {
                 self.cells.get(key).map(|cell| self.task.spec.extra.get(key).unwrap_or(cell).clone()).into()
             }
-            Column::Result(field) => progress.result.as_ref().and_then(|result| result.get(field)).cloned().into(),
+            Column::Result(field) => self.result().and_then(|result| result.get(field)).cloned().into(),
             Column::Id => self.task.id.as_str().into(),
-            Column::State if self.stale.is_some() => "stale".into(),
+            Column::State if self.stale.is_some() || self.earlier.is_some() => "stale".into(),
             Column::State => progress.word().into(),
             Column::Note => self.note().into(),
         }
@@ -60,6 +85,11 @@ impl Row<'_> {
 
     fn note(&self) -> Option<String> {
         let progress = &self.task.progress;
+        if let Some(earlier) = self.earlier {
+            let why = progress.reason.as_deref().unwrap_or("it has not run");
+            let note = format!("kept from an earlier run, since this one gave nothing: {why}");
+            return Some(text::join(earlier.note.iter().chain([&note]), "\n"));
+        }
         match self.stale {
             Some(changes) => Some(changes.join("; ")),
             None if progress.state != State::Done => progress.reason.clone().or(progress.meta.last_failure.clone()),
@@ -74,7 +104,7 @@ impl Row<'_> {
 fn columns(project: &Project, rows: &[Row]) -> Vec<(String, Column)> {
     let schemas = rows.iter().filter_map(|row| ResultSchema::of(project, row.task).ok().flatten()).take(1);
     let typed: Vec<String> = schemas.flat_map(|schema| schema.fields().cloned().collect::<Vec<_>>()).collect();
-    let given = rows.iter().flat_map(|row| row.task.progress.result.iter().flat_map(Fields::keys));
+    let given = rows.iter().flat_map(|row| row.result().into_iter().flat_map(Fields::keys));
     let fields = typed.iter().chain(rows.iter().flat_map(|row| &row.task.spec.report)).chain(given);
     let (mut columns, mut headings) = (Vec::new(), HashSet::new());
     let mut add = |name: &str, owner: &str, column: Column| {
@@ -166,6 +196,9 @@ impl RowsFile {
         } else if list.rows.iter().any(|row| row.task.tables().contains(&name)) {
             return refuse("that is also the tasks' `table`; choose another name");
         }
+        let reader =
+            |name: &str| list.rows.iter().find(|row| row.task.reads(project, name)).map(|row| row.task.id.to_string());
+        Writer::new(project).check_not_input(&real, reader)?;
         let folder = real.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&real);
         if let Err(error) = tempfile::tempfile_in(folder) {
             return refuse(&format!("cannot write in {}: {}", folder.display(), error.kind()));
@@ -184,9 +217,24 @@ impl RowsFile {
     /// `tasks` are the board's, as they are now.
     pub(super) fn write(&self, project: &Project, tasks: &[Task], stale: &HashMap<TaskId, Vec<String>>) -> Result<()> {
         let by_id: HashMap<&TaskId, &Task> = tasks.iter().map(|task| (&task.id, task)).collect();
-        let rows =
-            self.cells.iter().filter_map(|(id, cells)| Some(Row { cells, task: by_id.get(id)?, stale: stale.get(id) }));
-        let rows: Vec<Row> = rows.collect();
+        let rows = self
+            .cells
+            .iter()
+            .filter_map(|(id, cells)| Some(Row { cells, task: by_id.get(id)?, stale: stale.get(id), earlier: None }));
+        let mut rows: Vec<Row> = rows.collect();
+        let writer = Writer::new(project);
+        let kept_path = writer.record_path(&self.path).with_extension("rows");
+        let kept: Option<HashMap<String, Finished>> =
+            self.path.exists().then(|| files::read_json(&kept_path)).flatten();
+        let kept = kept.unwrap_or_default();
+        for row in rows.iter_mut().filter(|row| row.task.progress.state != State::Done) {
+            row.earlier = kept.get(&row.key());
+        }
+        let finished: HashMap<String, Finished> =
+            rows.iter().filter_map(|row| Some((row.key(), row.finished()?))).collect();
+        if kept.keys().any(|key| !finished.contains_key(key)) {
+            writer.disown(&self.path);
+        }
         let columns = columns(project, &rows);
         let bytes = match self.kind {
             Kind::Csv => csv(&columns, &rows),
@@ -194,7 +242,10 @@ impl RowsFile {
             Kind::Workbook => workbook(&columns, &rows)
                 .map_err(|error| invalid!("cannot make the workbook: {error}; resume with -o and a CSV file"))?,
         };
-        files::replace(&self.path, &bytes)?;
+        if let Some(kept) = writer.write(&self.path, &bytes)? {
+            note!("{kept}");
+        }
+        files::replace(&kept_path, files::to_json(&finished).as_bytes())?;
         note!("wrote {} to {}", text::count(rows.len(), "row"), project.relative(&self.path));
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use task_core::{Context, Project, ProjectSettings, Result, Task, files, invalid, note, text};
+use task_core::{Context, Lock, Project, ProjectSettings, Result, Task, Writer, files, invalid, note, text};
 
 use super::source::Source;
 use crate::app::App;
@@ -50,17 +50,25 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A slip of the hand must not put a table in place of its own data or script.
-fn check_not_read(source: &Source, table: &str, real: &Path) -> Result<()> {
-    let (name, results) = (source.board.project().relative(real), source.find(table)?);
-    let reads_it = |task: &Task| {
-        let mut named = task.progress.meta.record.basis.iter().flat_map(|basis| basis.named_files());
-        named.any(|file| file == name) || task.shown().spec.inputs.iter().any(|input| Task::table_key(input) == name)
-    };
-    match results.present().find(|entry| reads_it(entry.task)) {
-        Some(entry) => Err(invalid!("{name} is read by the task {}; choose another name", entry.column.id)),
-        None => Ok(()),
+/// Writes a file of Dawnboard's making, unless one of the tasks reads it. It says where a person's file went, if one
+/// was there.
+pub fn write(project: &Project, tasks: &[Task], real: &Path, bytes: &[u8]) -> Result<Option<String>> {
+    let writer = Writer::new(project);
+    writer.check_not_input(real, |name| {
+        tasks.iter().find(|task| task.reads(project, name)).map(|task| task.id.to_string())
+    })?;
+    writer.write(real, bytes)
+}
+
+/// The same for a path that a person typed, which may be a device such as `/dev/stdout`.
+pub fn write_as_told(project: &Project, tasks: &[Task], path: &Path, bytes: &[u8]) -> Result<()> {
+    if path.exists() && (!path.is_file() || path.starts_with("/dev")) {
+        return std::fs::write(path, bytes).at("write", path);
     }
+    if let Some(kept) = write(project, tasks, &real_path(path)?, bytes)? {
+        note!("{kept}");
+    }
+    Ok(())
 }
 
 impl Args {
@@ -71,21 +79,17 @@ impl Args {
         }
         let Some(path) = &self.output else { return print(&written.bytes) };
         let real = real_path(path)?;
-        check_not_read(source, table, &real)?;
         let name = app.project.relative(&real);
         if self.save {
             app.require_person("save an output")?;
             check_free(source, &real)?;
-            files::replace(&real, &written.bytes)?;
+            write_as_told(&app.project, &source.tasks, &real, &written.bytes)?;
             return save(&app.project, &name, typed(grammar(), table));
         }
         if ProjectSettings::load(&app.project).is_ok_and(|settings| settings.saved.contains_key(&name)) {
             note!("warning: {name} is saved, so it will be written again with the saved options; --save keeps these");
         }
-        if path.exists() && !path.is_file() {
-            return std::fs::write(path, &written.bytes).at("write", path);
-        }
-        files::replace(path, &written.bytes)
+        write_as_told(&app.project, &source.tasks, path, &written.bytes)
     }
 }
 
@@ -140,6 +144,7 @@ fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<Strin
 }
 
 fn save(project: &Project, path: &str, lines: Vec<Vec<String>>) -> Result<()> {
+    let _turn = Lock::take(&project.runs().join("settings.lock"), std::time::Duration::from_secs(60))?;
     // Loading names the line of any fault that is there already.
     ProjectSettings::load(project)?;
     let file = project.path(Project::SETTINGS);

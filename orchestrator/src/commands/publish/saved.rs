@@ -96,8 +96,11 @@ impl Args {
         }
         destination::check_free(source, &real)?;
         let written = saved.write(source, &real)?;
-        if files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes) {
-            files::replace(&real, &written.bytes)?;
+        let is_new = files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes);
+        if let Some(kept) = destination::write(&app.project, &source.tasks, &real, &written.bytes)? {
+            note!("{kept}");
+        }
+        if is_new {
             for warning in written.warnings {
                 note!("warning: {path}: {warning}");
             }

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, CommandFactory};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use subagent::{Runtime, Tool, ToolSpec};
-use task_core::{Fields, Result, fields, files, invalid, text};
+use task_core::{Fields, Result, fields, invalid, text};
 
 use super::saved::Saved;
 use super::source::{self, Source};
@@ -137,7 +137,7 @@ impl Publish {
             let real = destination::real_path(&project.path(output))?;
             destination::check_free(&source, &real)?;
             let written = command.write(&source, &real)?;
-            files::replace(&real, &written.bytes)?;
+            warnings.extend(destination::write(project, &source.tasks, &real, &written.bytes)?);
             warnings.extend(written.warnings);
             lines.push(format!("Wrote {output}."));
         }

@@ -264,7 +264,7 @@ impl Args {
             }
         }
         let changed = tasks.iter().zip(&added).filter(|(_, added)| **added != Added::Unchanged).map(|(task, _)| task);
-        let slips = slips::warnings(board.project(), changed).into_iter().map(|(_, warning)| warning);
+        let slips = slips::warnings(changed).into_iter().map(|(_, warning)| warning);
         for warning in slips.chain(board.disk_warning()) {
             note!("warning: {warning}");
         }

@@ -1,3 +1,4 @@
+mod accept;
 mod add;
 mod alike;
 mod change;
@@ -38,6 +39,13 @@ enum Action {
     Undo {
         id: TaskId,
     },
+    /// Let scripts that an agent wrote run with your own rights
+    #[command(after_help = "Example:\n  orchestrator task diff A4 && orchestrator task accept A4")]
+    Accept {
+        /// The task that wrote them, or a file or folder
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
     /// Stop a task, and keep it from running until you retry it
     #[command(after_help = "Example:\n  orchestrator task cancel A4")]
     Cancel {
@@ -75,6 +83,9 @@ impl Args {
             Action::Logs(args) => args.run(&board),
             Action::Diff(args) => args.run(&board),
             Action::Undo { id } => app.require_person("undo a task").and_then(|()| undo::run(&board, &id)),
+            Action::Accept { ids } => {
+                app.require_person("accept a script").and_then(|()| accept::run(&app.project, &ids))
+            }
             Action::Cancel { ids } => app.require_person("cancel a task").and_then(|()| change::cancel(&board, &ids)),
             Action::Remove { ids } => app.require_person("remove a task").and_then(|()| change::remove(&board, &ids)),
             Action::Retry(args) => app.require_person("retry a task").and_then(|()| args.run(&board)),

@@ -2,9 +2,10 @@
 
 use board_core::Board;
 use task_core::changes::{Changes, Stage};
-use task_core::{Result, Task, TaskId, exit, note, say, text};
+use task_core::{Result, Task, TaskId, exit, note, say};
 use teammate::TableWriter;
 
+use crate::lead::undone_lines;
 use crate::screen;
 
 /// The other tasks whose landings stand and have one of these paths, the latest first.
@@ -39,9 +40,8 @@ pub fn run(board: &Board, id: &TaskId) -> Result<u8> {
             return Ok(exit::FAILED);
         }
     };
-    for (_, change) in changes.files() {
-        let verb = if change.old.is_some() { "restored" } else { "removed" };
-        say!("{verb} {}", text::line(&change.path.to_string_lossy()));
+    for line in undone_lines(&changes) {
+        say!("{line}");
     }
     for warning in &changes.warnings {
         note!("warning: {warning}");

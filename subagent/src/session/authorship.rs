@@ -1,0 +1,142 @@
+//! Which files are a model's work, so that whatever runs one gets no more rights than the model had.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use task_core::changes::{Change, FileState, Way};
+use task_core::model_scripts::{ModelScript, ModelScripts, is_code};
+use task_core::{Project, Result, files, git, scripts_run_by};
+use walkdir::WalkDir;
+
+use crate::sandbox::Paths;
+use crate::workspace::{View, is_cache};
+
+/// Nobody hands an interpreter a larger file that is named like data.
+const MOST_PLAIN_BYTES: u64 = 256 << 10;
+
+/// Whose the work in a session has been so far.
+#[derive(Default)]
+pub(crate) struct Authorship {
+    pub has_model_worked: bool,
+    /// What a person's command had changed in the view when an agent took over.
+    persons: HashMap<PathBuf, Option<FileState>>,
+    /// Whether the task's own `run` or `check` was confined, and whether it was refused a write.
+    pub was_confined: bool,
+    pub was_refused: bool,
+}
+
+impl Authorship {
+    /// An agent takes over from a person's command, and does not answer for what that wrote.
+    pub(crate) fn hand_over(&mut self, view: Option<&View>) -> Result<()> {
+        if let Some(view) = view.filter(|_| !self.has_model_worked) {
+            self.persons =
+                view.changes(&view.entries()?)?.into_iter().map(|change| (change.path, change.new)).collect();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_models(&self, change: &Change) -> bool {
+        let is_persons = self.persons.get(&change.path).is_some_and(|then| match (then, &change.new) {
+            (Some(then), Some(now)) => then.looks_like(now),
+            (then, now) => then == now,
+        });
+        self.has_model_worked && !is_persons
+    }
+
+    fn has_written(&self, change: &Change) -> bool {
+        self.is_models(change) && change.has_content() && !change.is_touch && git::folder_of(&change.path).is_none()
+    }
+
+    /// The model's files among those that are about to land from the view.
+    pub(crate) fn scripts_among(
+        &self,
+        project: &Project,
+        view: &View,
+        list: &[Change],
+        task: &str,
+    ) -> Vec<ModelScript> {
+        let describe = |change: &Change| {
+            let (new, real) = (view.files().join(&change.path), project.path(&change.path));
+            let mut script = describe(project, &real, &new, task)?;
+            if change.way == Way::Append {
+                script.is_code |= is_code(&real);
+                let is_small = real.metadata().is_ok_and(|about| script.is_code || about.len() < MOST_PLAIN_BYTES);
+                let whole = is_small.then(|| [real, new].map(|part| std::fs::read(part).unwrap_or_default()))?;
+                script.sha256 = files::digest(whole.concat());
+            }
+            Some(script)
+        };
+        list.iter().filter(|change| self.has_written(change)).filter_map(describe).collect()
+    }
+}
+
+/// `None` for a file that cannot be a script. Its content is at `located`.
+pub(super) fn describe(project: &Project, real: &Path, located: &Path, task: &str) -> Option<ModelScript> {
+    let (about, is_code) = (located.symlink_metadata().ok().filter(|about| about.is_file())?, is_code(located));
+    let is_own = Project::PROTECTED_FOLDERS.iter().any(|own| real.starts_with(project.path(own)));
+    if is_own || is_cache(real) || git::folder_of(real).is_some() || !(is_code || about.len() < MOST_PLAIN_BYTES) {
+        return None;
+    }
+    let sha256 = files::sha256(located).ok()?;
+    Some(ModelScript { path: project.relative(real), sha256, task: task.to_owned(), is_code, is_accepted: false })
+}
+
+/// The project's files that have changed since then, for a command that could not be traced.
+pub(super) fn changed_since(project: &Project, since: SystemTime) -> Vec<PathBuf> {
+    let is_own = |path: &Path| Project::PROTECTED_FOLDERS.iter().chain(&[".git"]).any(|own| path.ends_with(own));
+    let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let since = (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()));
+    let items = WalkDir::new(project.root()).into_iter().filter_entry(|item| !is_own(item.path())).flatten();
+    let changed =
+        items.filter(|item| item.metadata().is_ok_and(|it| it.is_file() && (it.ctime(), it.ctime_nsec()) >= since));
+    changed.map(walkdir::DirEntry::into_path).collect()
+}
+
+/// The scripts that a person's command may not run with a person's rights.
+pub(super) struct Suspects {
+    pub paths: Arc<Paths>,
+    recorded: ModelScripts,
+    /// What a model has written in the view, from the root.
+    unlanded: HashSet<PathBuf>,
+}
+
+impl Suspects {
+    pub(super) fn of(
+        project: &Project,
+        paths: Arc<Paths>,
+        view: Option<&View>,
+        authorship: &Authorship,
+    ) -> Result<Self> {
+        let mut unlanded = HashSet::new();
+        if let Some(view) = view.filter(|_| authorship.has_model_worked) {
+            let changes = view.changes(&view.entries()?)?.into_iter();
+            unlanded.extend(changes.filter(|change| authorship.has_written(change)).map(|change| change.path));
+        }
+        Ok(Self { paths, recorded: ModelScripts::read(project)?, unlanded })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.recorded.is_empty() && self.unlanded.is_empty()
+    }
+
+    /// The name of the model's file at a path with no link on the way, and whether that is plainly code.
+    pub(super) fn find(&self, real: &Path) -> Option<(String, bool)> {
+        let inside = real.strip_prefix(&self.paths.root).unwrap_or(real);
+        let (name, located) = (inside.to_string_lossy().into_owned(), self.paths.locate(real));
+        let is_code = if self.unlanded.contains(inside) {
+            is_code(&located)
+        } else {
+            self.recorded.find(&name, &located)?.is_code
+        };
+        Some((name, is_code))
+    }
+
+    /// The first that a command plainly runs, if it starts in `folder`.
+    pub(super) fn run_by(&self, command: &str, folder: &Path) -> Option<String> {
+        let scripts = if self.is_empty() { Vec::new() } else { scripts_run_by(command) };
+        scripts.iter().find_map(|script| Some(self.find(&self.paths.resolve(&folder.join(script)).ok()?)?.0))
+    }
+}

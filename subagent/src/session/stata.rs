@@ -1,0 +1,79 @@
+//! Stata exits with 0 after any error, so its log says whether a do-file ran to its end.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use estimates::Failure;
+use task_core::os::Caller;
+use task_core::{files, scripts_run_by, text};
+
+use crate::sandbox::Paths;
+
+const MAX_LOG_BYTES: u64 = 2 << 30;
+
+/// What one command did with Stata.
+#[derive(Default)]
+pub(super) struct StataRun {
+    has_started: bool,
+    /// The first that each process wrote. In batch mode that has all that the do-file's own logs have.
+    logs: Vec<(u32, PathBuf)>,
+}
+
+fn is_stata(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_program = program.extension().is_none_or(|ending| ending == "exe" || ending == "so");
+    is_program && ["stata", "xstata", "libstata"].iter().any(|start| name.starts_with(start))
+}
+
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
+fn fatal_failure(log: &[u8]) -> Option<Failure> {
+    // Nearly every log is spared the reading.
+    memchr::memmem::find(&log[log.len().saturating_sub(4096)..], b"r(")?;
+    estimates::read(&text::lossy(log)).fatal_failure
+}
+
+impl StataRun {
+    pub(super) fn note_open(&mut self, path: &Path, writes: bool, caller: Caller) {
+        self.has_started |= is_stata(path);
+        let is_first = || self.logs.iter().all(|(thread, _)| *thread != caller.thread);
+        if self.has_started && writes && has_ending(path, &["log", "smcl"]) && is_first() {
+            let is_copy = caller.words().first().is_some_and(|program| Path::new(program).ends_with("cp"));
+            self.logs.extend((!is_copy).then(|| (caller.thread, path.to_owned())));
+        }
+    }
+
+    /// For a command that was not traced, or whose Stata is Windows' own. The log is named after the do-file, and lies
+    /// in the folder that Stata started in.
+    pub(super) fn note_command(&mut self, command: &str, folder: &Path) {
+        if !self.logs.is_empty() || !command.to_lowercase().contains("stata") {
+            return;
+        }
+        let scripts = scripts_run_by(command);
+        self.has_started |= scripts.iter().any(|program| is_stata(program));
+        for script in scripts.iter().filter(|script| has_ending(script, &["do"])) {
+            let starts =
+                script.ancestors().skip(1).map(|start| folder.join(start).join(script.file_name().unwrap_or_default()));
+            self.logs.extend(starts.flat_map(|path| ["log", "smcl"].map(|ending| (0, path.with_extension(ending)))));
+        }
+    }
+
+    /// How it failed, in words. `output` is the end of what the command printed.
+    pub(super) fn failure(&self, paths: &Paths, since: SystemTime, output: &[u8]) -> Option<String> {
+        if !self.has_started {
+            return None;
+        }
+        let in_log = self.logs.iter().find_map(|(_, log)| {
+            let real = paths.resolve(log).ok()?;
+            let located = paths.locate(&real);
+            located.metadata().ok()?.modified().ok().filter(|time| *time >= since)?;
+            let failure = fatal_failure(&files::read(&located, MAX_LOG_BYTES).ok()?)?;
+            let name = real.strip_prefix(&paths.root).unwrap_or(&real).display();
+            Some((format!(" at line {} of {name}", failure.line), failure))
+        });
+        let (place, failure) = in_log.or_else(|| Some((String::new(), fatal_failure(output)?)))?;
+        Some(format!("Stata stopped with r({});{place}:\n{}", failure.code, failure.lines_before.trim_end()))
+    }
+}
