@@ -152,8 +152,10 @@ impl Shell<'_> {
             sentry.begin(duty);
         }
         let is_limited = author == Author::Model || backend.is_some();
-        let secrets =
-            is_limited.then(|| Revealed::of(project, &session.all_settings.reveal).withheld()).unwrap_or_default();
+        let secrets = match is_limited {
+            true => Revealed::of(project, &session.all_settings.reveal).withheld(),
+            false => Default::default(),
+        };
         let Self { script, result, is_strict, .. } = *self;
         let launch =
             Launch { script, author, result, is_strict, backend, tracer: tracer.as_deref(), secrets: &secrets };
