@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use jiff::Timestamp;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::command::scripts_run_by;
@@ -25,6 +28,8 @@ pub struct ModelScript {
     /// From the project's root.
     pub path: String,
     pub sha256: String,
+    pub bytes: u64,
+    pub written_at: Timestamp,
     /// The id of the task whose model wrote it.
     pub task: String,
     /// False for a file that is code only if it is handed to an interpreter, such as `steps.txt`.
@@ -52,6 +57,22 @@ pub fn is_code(file: &Path) -> bool {
     has_ending_of_code || PROGRAMS.contains(&name.as_str()) || about.mode() & 0o111 != 0 || starts_as_script()
 }
 
+/// Whether a shell script gives an interpreter text that it has read, as `cat jobs.txt | bash` does.
+pub fn runs_text(script: &str) -> bool {
+    const INTERPRETER: &str = r"\b((ba|z|da)?sh|python[\d.]*|R|Rscript|stata[\w-]*|perl|node|ruby|julia)";
+    static SIGNS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let signs = [
+            format!(r"\|\s*(sudo\s+)?\S*{INTERPRETER}(\s+-[\w-]*)*\s*($|[;&|>)])"),
+            format!(r"{INTERPRETER}(\s+-[\w-]*)*\s*<[^<]"),
+            format!(r#"{INTERPRETER}\s+-[ce]\s+["']?(\$|\{{\}})"#),
+            format!(r"\bxargs\b.*{INTERPRETER}\s+-[ce]\b"),
+            r#"\beval\s+"?\$([\w{]|\((cat|<|head|tail|sed))|\bparallel\b|(source|\.)\s+(/dev/stdin|<\()"#.to_owned(),
+        ];
+        regex::RegexBuilder::new(&signs.join("|")).multi_line(true).build().ok()
+    });
+    SIGNS.as_ref().is_some_and(|signs| signs.is_match(script))
+}
+
 pub fn how_to_accept(path: &str) -> String {
     format!("once you have read it, `orchestrator task accept {}` gives it your rights", text::shell_word(path))
 }
@@ -59,9 +80,7 @@ pub fn how_to_accept(path: &str) -> String {
 impl ModelScripts {
     pub fn read(project: &Project) -> Result<Self> {
         let lines = files::lines_from::<ModelScript>(&list_path(project), 0)?;
-        let mut all: BTreeMap<_, _> = lines.map(|(it, _)| ((it.path.clone(), it.sha256.clone()), it)).collect();
-        all.retain(|_, script| !script.is_accepted);
-        Ok(Self(all))
+        Ok(Self(lines.map(|(it, _)| ((it.path.clone(), it.sha256.clone()), it)).collect()))
     }
 
     /// Durably, since the file itself may be about to land.
@@ -78,19 +97,21 @@ impl ModelScripts {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.values().all(|script| script.is_accepted)
     }
 
-    fn versions<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a ModelScript> {
-        let from = self.0.range((path.to_owned(), String::new())..);
-        from.map(|(_, script)| script).take_while(move |script| script.path == path)
-    }
-
-    /// The entry for `path`, if the file at `located` is a version of it that a model wrote.
-    pub fn find<'a>(&'a self, path: &'a str, located: &Path) -> Option<&'a ModelScript> {
-        self.versions(path).next()?;
-        let sha256 = files::sha256(located).ok().filter(|_| located.is_file())?;
-        self.versions(path).find(|script| script.sha256 == sha256)
+    /// The entry for `path`, if the file at `located` is as a model wrote it, there or under an earlier name.
+    pub fn find(&self, path: &str, located: &Path) -> Option<ModelScript> {
+        let about = located.metadata().ok().filter(|about| about.is_file() && about.len() > 0)?;
+        // An older file with the same content is the one that the model copied.
+        let changed_at = Timestamp::new(about.ctime(), about.ctime_nsec() as i32).ok()?;
+        let is_copy = |script: &ModelScript| script.bytes == about.len() && script.written_at < changed_at;
+        let mut candidates = self.0.values().filter(|script| script.path == path || is_copy(script)).peekable();
+        candidates.peek()?;
+        let sha256 = files::sha256(located).ok()?;
+        let script = self.0.get(&(path.to_owned(), sha256.clone()));
+        let script = script.or_else(|| candidates.find(|script| script.sha256 == sha256))?;
+        (!script.is_accepted).then(|| ModelScript { path: path.to_owned(), ..script.clone() })
     }
 
     /// Refuses a command that has the user's rights and cannot be confined, if it plainly runs one of them.
@@ -98,7 +119,7 @@ impl ModelScripts {
         let scripts = Self::read(project)?;
         for located in scripts_run_by(command).iter().filter_map(|name| folder.join(name).canonicalize().ok()) {
             if let Some(ModelScript { path, .. }) = scripts.find(&project.relative(&located), &located) {
-                return Err(invalid!("an agent wrote {path}, so it is not run; {}", how_to_accept(path)));
+                return Err(invalid!("an agent wrote {path}, so it is not run; {}", how_to_accept(&path)));
             }
         }
         Ok(())
@@ -108,6 +129,28 @@ impl ModelScripts {
     pub fn present(&self, project: &Project) -> Vec<&ModelScript> {
         let is_there =
             |script: &&ModelScript| files::sha256(&project.path(&script.path)).is_ok_and(|now| now == script.sha256);
-        self.0.values().filter(is_there).collect()
+        self.0.values().filter(|script| !script.is_accepted).filter(is_there).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_reaches_an_interpreter_is_told_from_data_that_reaches_a_script() {
+        for script in [
+            "bash < setup",
+            "cat jobs.txt | bash -e; ls",
+            "xargs -I{} sh -c {} < jobs.txt",
+            "while read l; do eval \"$l\"; done < jobs.txt",
+            "bash -c \"$(cat jobs.txt)\"",
+            "R --no-save < steps",
+        ] {
+            assert!(runs_text(script), "{script}");
+        }
+        for script in ["cat a.csv | python3 fit.py", "python3 fit.py < a.csv", "eval \"$(conda shell.bash hook)\""] {
+            assert!(!runs_text(script), "{script}");
+        }
     }
 }

@@ -67,6 +67,11 @@ impl<'a> Writer<'a> {
     /// Writes the file at an absolute path. If that replaces a person's work, it returns the words that say where that
     /// is kept.
     pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<Option<String>> {
+        self.write_by(path, bytes, || files::replace(path, bytes))
+    }
+
+    /// The same where `replace` puts the bytes there.
+    pub fn write_by(&self, path: &Path, bytes: &[u8], replace: impl FnOnce() -> Result<()>) -> Result<Option<String>> {
         let (name, record_path) = (self.project.relative(path), self.record_path(path));
         let record: Option<Written> = files::read_json(&record_path);
         let (was_written, mut digests) = (record.is_some(), record.unwrap_or_default().digests);
@@ -89,7 +94,7 @@ impl<'a> Writer<'a> {
             self.project.keep_out_of_git(&self.records);
         }
         if !is_current {
-            files::replace(path, bytes)?;
+            replace()?;
         }
         Ok(said)
     }

@@ -7,6 +7,7 @@ use board_core::{Adding, Board, Claim, Table};
 use serde_json::json;
 use task_core::{Lock, Project, Result, State, Tag, Task, files, invalid, locked, text};
 
+use super::turns::Journal;
 use crate::fanouts;
 
 const OWNER: &str = "subagent";
@@ -24,6 +25,10 @@ pub struct Columns {
 impl Columns {
     pub fn new(project: &Project, id: &str) -> Self {
         Self { project: project.clone(), id: id.to_owned(), running: Mutex::default() }
+    }
+
+    pub fn journal(&self) -> Journal {
+        Journal::new(&self.project, &self.id)
     }
 
     pub fn board(&self) -> Result<Board> {

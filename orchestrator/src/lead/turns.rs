@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use board_core::Board;
 use serde::{Deserialize, Serialize};
 use subagent::Toolbox;
-use task_core::changes::{Changes, History, Landing, Stage};
-use task_core::{Project, Result, TaskId, files, invalid, locked, text};
+use task_core::changes::{Change, Changes, FileState, Finished, History, Landing, Stage};
+use task_core::{Outcome, Project, Result, TaskId, files, invalid, locked, text};
 use teammate::TableWriter;
 
 use crate::{fanouts, screen};
@@ -61,6 +61,22 @@ impl Journal {
 
     pub(super) fn note_subagent(&self, folder: &str, column: Option<&TaskId>) -> Result<()> {
         self.add(&Entry::Subagent { folder: folder.to_owned(), column: column.cloned() })
+    }
+
+    /// Writes a file for the conversation. Inside the project it lands, so that it can be taken back.
+    pub fn write(&self, real: &Path, bytes: &[u8]) -> Result<()> {
+        let Ok(name) = real.strip_prefix(self.project.root()) else { return files::replace(real, bytes) };
+        let attempt = self.folder().join(Toolbox::CALLS).join(files::unique_name());
+        let layer = attempt.join("layer");
+        files::replace(&layer.join(name), bytes)?;
+        let _ = real.metadata().and_then(|about| std::fs::set_permissions(layer.join(name), about.permissions()));
+        real.parent().map_or(Ok(()), files::make_folder)?;
+        let landing = Landing::take(&self.project)?;
+        let change = Change::new(name, FileState::of(real), FileState::of(&layer.join(name)));
+        let mut changes = Changes::new(&attempt, vec![change]);
+        let landed = landing.land(&mut changes, &layer, Finished::new(Outcome::default(), None))?;
+        files::remove_tree(&layer)?;
+        landed.map(drop).map_err(|_| invalid!("{} could not be replaced; try again", name.display()))
     }
 
     /// For each request, its landings that still stand, oldest first.
@@ -138,7 +154,7 @@ impl Journal {
 }
 
 pub fn undone_lines(changes: &Changes) -> Vec<String> {
-    let line = |(_, change): (_, &task_core::changes::Change)| {
+    let line = |(_, change): (_, &Change)| {
         let verb = if change.old.is_some() { "restored" } else { "removed" };
         format!("{verb} {}", text::line(&change.path.to_string_lossy()))
     };

@@ -5,6 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
+use task_core::changes::{Change, Changes};
+use task_core::secrets::MASK;
 use task_core::settings::SandboxMode;
 use task_core::{Result, Spec, Survey, Task, TaskOptions, git, locked};
 
@@ -41,7 +44,7 @@ impl<'a> Bounds<'a> {
         let Some(view) = self.session.view() else { return Ok(Vec::new()) };
         let (authorship, sandbox) = (locked(&self.session.authorship), &self.session.settings.sandbox);
         let is_confined = (authorship.has_model_worked || sandbox.confine_run) && sandbox.mode != SandboxMode::Off;
-        if !is_confined && self.may_change.is_empty() {
+        if !is_confined && self.may_change.is_empty() && !authorship.has_model_worked {
             return Ok(Vec::new());
         }
         let mut changes = view.changes(&view.entries()?)?;
@@ -54,6 +57,14 @@ impl<'a> Bounds<'a> {
             let outside = changes.iter().filter(|change| !is_allowed(&change.path));
             let names = Vec::from_iter(outside.map(|change| change.path.display().to_string()));
             shortfalls.extend((!names.is_empty()).then(|| Shortfall::NotAllowed(names, self.may_change.to_vec())));
+        }
+        let masks = |path: PathBuf| Changes::read_text(&path).map(|text| memmem::find_iter(&text, MASK).count());
+        let has_lost_secret = |change: &&Change| {
+            let before = masks(self.session.runtime.project.path(&change.path));
+            authorship.is_models(change) && before.is_some() && masks(view.files().join(&change.path)) > before
+        };
+        if let Some(change) = changes.iter().find(has_lost_secret) {
+            shortfalls.push(Shortfall::Masked(change.path.display().to_string()));
         }
         if is_confined && !changes.is_empty() {
             let refused = self.session.rights()?.refused_among(view.files(), &changes);

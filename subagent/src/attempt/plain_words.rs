@@ -3,7 +3,7 @@
 pub(super) const QUESTION: &str =
     "Is the task done? Call finish, with status done if it is, or with status blocked if you could not do it.";
 
-const GIVING_UP: [&str; 18] = [
+const GIVING_UP: &[&str] = &[
     "blocked",
     "not done",
     "could not",
@@ -14,7 +14,15 @@ const GIVING_UP: [&str; 18] = [
     "unable to",
     "not able to",
     "wasn't able",
-    "failed to",
+    "fail",
+    "missing",
+    "denied",
+    "not found",
+    "no such",
+    "does not exist",
+    "stopping",
+    "please ",
+    "sorry",
     "gave up",
     "无法",
     "不能",
@@ -22,6 +30,11 @@ const GIVING_UP: [&str; 18] = [
     "没能",
     "没法",
     "未完成",
+    "找不到",
+    "不存在",
+    "失败",
+    "抱歉",
+    "请提供",
 ];
 
 /// Whether an agent that answers the question in words too has done the task. Doubt goes to a person.
@@ -48,6 +61,8 @@ mod tests {
             ("I could not do this.", "ok", false),
             ("Here is what I found.", "No, the data is missing.", false),
             ("Which file do you mean?", "Which file do you mean?", false),
+            ("The tests still fail.", "The tests still fail.", false),
+            ("Please provide the path.", "Please provide the path.", false),
             ("找不到数据，无法回归。", "好的", false),
         ] {
             assert_eq!(is_done(first, second), done, "{first}");

@@ -95,8 +95,7 @@ impl Work<'_> {
         may_decline: bool,
     ) -> Result<Outcome> {
         let (mut fault, mut round) = (String::new(), 0);
-        // Only on a board does other work go ahead on its word, with nobody reading that.
-        let (must_ask, mut was_asked) = (self.task.progress.owner.is_some(), false);
+        let mut was_asked = false;
         // What it said before it was asked for its status.
         let mut said: Option<String> = None;
         while round <= SEND_BACKS {
@@ -116,6 +115,9 @@ impl Work<'_> {
                 (stop, _) => return Ok(cut_short(stop)),
             };
             let words = if let Ok(Ended::Done(submission)) = &ended { Some(submission.summary.clone()) } else { None };
+            // On a board other work goes ahead on its word, with nobody reading that.
+            let must_ask = self.task.progress.owner.is_some()
+                || words.as_ref().is_some_and(|words| !plain_words::is_done(words, words));
             fault = match ended {
                 Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
                     Verdict::Passed(outcome) if call.is_none() && must_ask && !was_asked => {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use task_core::secrets::MASK;
 use task_core::{Outcome, text};
 
 use crate::estimation::Lack;
@@ -38,6 +39,8 @@ pub(super) enum Shortfall {
     /// Files that changed, and the globs that they are outside of.
     NotAllowed(Vec<String>, Vec<String>),
     Protected(Vec<String>),
+    /// A file in which the mask has taken the place of a secret.
+    Masked(String),
 }
 
 impl Refusal {
@@ -84,6 +87,9 @@ impl fmt::Display for Shortfall {
                     "it changed what is protected: {}; put that back as it was",
                     text::clip(&names.join(", "), 500)
                 )
+            }
+            Self::Masked(name) => {
+                write!(f, "{name} now has {MASK} where the user had a secret; leave that line as it was")
             }
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
             Self::LogElsewhere(name, other) => write!(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use task_core::changes::{Change, FileState, Way};
-use task_core::model_scripts::{ModelScript, ModelScripts, is_code};
+use task_core::model_scripts::{ModelScript, ModelScripts, is_code, runs_text};
 use task_core::{Project, Result, files, git, scripts_run_by};
 use walkdir::WalkDir;
 
@@ -81,7 +81,15 @@ pub(super) fn describe(project: &Project, real: &Path, located: &Path, task: &st
         return None;
     }
     let sha256 = files::sha256(located).ok()?;
-    Some(ModelScript { path: project.relative(real), sha256, task: task.to_owned(), is_code, is_accepted: false })
+    Some(ModelScript {
+        path: project.relative(real),
+        sha256,
+        bytes: about.len(),
+        written_at: jiff::Timestamp::now(),
+        task: task.to_owned(),
+        is_code,
+        is_accepted: false,
+    })
 }
 
 /// The project's files that have changed since then, for a command that could not be traced.
@@ -101,6 +109,8 @@ pub(super) struct Suspects {
     recorded: ModelScripts,
     /// What a model has written in the view, from the root.
     unlanded: HashSet<PathBuf>,
+    /// Whether the command runs text that it reads, so that any file may be a script.
+    pub runs_text: bool,
 }
 
 impl Suspects {
@@ -109,13 +119,25 @@ impl Suspects {
         paths: Arc<Paths>,
         view: Option<&View>,
         authorship: &Authorship,
+        command: &str,
     ) -> Result<Self> {
         let mut unlanded = HashSet::new();
         if let Some(view) = view.filter(|_| authorship.has_model_worked) {
             let changes = view.changes(&view.entries()?)?.into_iter();
             unlanded.extend(changes.filter(|change| authorship.has_written(change)).map(|change| change.path));
         }
-        Ok(Self { paths, recorded: ModelScripts::read(project)?, unlanded })
+        let mut suspects = Self { paths, recorded: ModelScripts::read(project)?, unlanded, runs_text: false };
+        suspects.runs_text = !suspects.is_empty() && runs_text(command);
+        Ok(suspects)
+    }
+
+    /// A shell script or a makefile that the command opens is a part of that command.
+    pub(super) fn note_script(&mut self, real: &Path) {
+        let is_shell = real.extension().is_some_and(|ending| ending == "sh") || real.ends_with("Makefile");
+        if is_shell && !self.runs_text && real.starts_with(&self.paths.root) {
+            let script = files::read(&self.paths.locate(real), MOST_PLAIN_BYTES).unwrap_or_default();
+            self.runs_text = runs_text(&String::from_utf8_lossy(&script));
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -129,7 +151,7 @@ impl Suspects {
         let is_code = if self.unlanded.contains(inside) {
             is_code(&located)
         } else {
-            self.recorded.find(&name, &located)?.is_code
+            self.recorded.find(&name, &located)?.is_code || is_code(&located)
         };
         Some((name, is_code))
     }

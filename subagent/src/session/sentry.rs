@@ -96,8 +96,10 @@ impl Sentry {
 
     fn hear(&self, call: &Call, caller: Caller) -> Answer {
         let (duty, heard) = &mut *locked(&self.state);
-        if let Call::Open(named, flags) = call {
-            heard.stata.note_open(&named.path, writes(*flags), caller);
+        match call {
+            Call::Open(named, flags) => heard.stata.note_open(&named.path, writes(*flags), caller),
+            Call::Remove(named) | Call::Rename { from: named, .. } => heard.stata.note_loss(&named.path, caller),
+            _ => {}
         }
         match (duty, call) {
             _ if heard.script.is_some() => Answer::Later,
@@ -115,17 +117,18 @@ impl Sentry {
     }
 }
 
-fn script_at(suspects: &Suspects, named: &Named, caller: Caller) -> Option<String> {
+fn script_at(suspects: &mut Suspects, named: &Named, caller: Caller) -> Option<String> {
     if suspects.is_empty() {
         return None;
     }
     let real = suspects.paths.resolve_call(named)?;
     let real = source_of(&real).unwrap_or(real);
+    suspects.note_script(&real);
     let (name, is_code) = suspects.find(&real)?;
     let words = caller.words();
     let line = text::join(words.iter().map(|word| text::shell_word(word)), " ");
     let is_run = || scripts_run_by(&line).iter().any(|script| script.file_name() == named.path.file_name());
-    (!is_among(&words, &INSPECTORS) && (is_code || is_run())).then_some(name)
+    (!is_among(&words, &INSPECTORS) && (is_code || suspects.runs_text || is_run())).then_some(name)
 }
 
 /// One call of a model's command.

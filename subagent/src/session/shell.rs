@@ -92,7 +92,10 @@ impl Shell<'_> {
             return self.run_as_model(session).await;
         }
         let project = &session.runtime.project;
-        let suspects = Suspects::of(project, session.paths(), session.view().as_deref(), &locked(&session.authorship))?;
+        let suspects = {
+            let authorship = locked(&session.authorship);
+            Suspects::of(project, session.paths(), session.view().as_deref(), &authorship, self.script)?
+        };
         let script = match suspects.run_by(self.script, session.work_dir.path()) {
             Some(script) => script,
             None => {

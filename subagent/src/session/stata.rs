@@ -15,8 +15,12 @@ const MAX_LOG_BYTES: u64 = 2 << 30;
 #[derive(Default)]
 pub(super) struct StataRun {
     has_started: bool,
+    /// Those that started it.
+    processes: Vec<u32>,
     /// The first that each process wrote. In batch mode that has all that the do-file's own logs have.
     logs: Vec<(u32, PathBuf)>,
+    /// From a log that the command then moved, removed or wrote over.
+    lost: Option<(PathBuf, Failure)>,
 }
 
 fn is_stata(program: &Path) -> bool {
@@ -37,11 +41,28 @@ fn fatal_failure(log: &[u8]) -> Option<Failure> {
 
 impl StataRun {
     pub(super) fn note_open(&mut self, path: &Path, writes: bool, caller: Caller) {
-        self.has_started |= is_stata(path);
+        if is_stata(path) {
+            self.has_started = true;
+            self.processes.push(caller.thread);
+        }
         let is_first = || self.logs.iter().all(|(thread, _)| *thread != caller.thread);
-        if self.has_started && writes && has_ending(path, &["log", "smcl"]) && is_first() {
-            let is_copy = caller.words().first().is_some_and(|program| Path::new(program).ends_with("cp"));
-            self.logs.extend((!is_copy).then(|| (caller.thread, path.to_owned())));
+        if !self.has_started || !writes || !has_ending(path, &["log", "smcl"]) || !is_first() {
+            return;
+        }
+        self.note_loss(path, caller);
+        let is_copy = caller.words().first().is_some_and(|program| Path::new(program).ends_with("cp"));
+        let is_statas = || self.processes.iter().any(|id| *id == caller.thread || Some(*id) == caller.parent());
+        if !is_copy || is_statas() {
+            self.logs.push((caller.thread, path.to_owned()));
+        }
+    }
+
+    /// Reads a log for the last time, as the caller sees it.
+    pub(super) fn note_loss(&mut self, path: &Path, caller: Caller) {
+        if self.lost.is_none() && self.logs.iter().any(|(_, log)| log == path) {
+            let seen = format!("/proc/{}/root{}", caller.thread, path.display());
+            let failure = files::read(seen.as_ref(), MAX_LOG_BYTES).ok().and_then(|log| fatal_failure(&log));
+            self.lost = failure.map(|failure| (path.to_owned(), failure));
         }
     }
 
@@ -65,15 +86,19 @@ impl StataRun {
         if !self.has_started {
             return None;
         }
-        let in_log = self.logs.iter().find_map(|(_, log)| {
+        let in_log = |(_, log): &(u32, PathBuf)| {
             let real = paths.resolve(log).ok()?;
             let located = paths.locate(&real);
             located.metadata().ok()?.modified().ok().filter(|time| *time >= since)?;
-            let failure = fatal_failure(&files::read(&located, MAX_LOG_BYTES).ok()?)?;
-            let name = real.strip_prefix(&paths.root).unwrap_or(&real).display();
-            Some((format!(" at line {} of {name}", failure.line), failure))
-        });
-        let (place, failure) = in_log.or_else(|| Some((String::new(), fatal_failure(output)?)))?;
+            Some((real, fatal_failure(&files::read(&located, MAX_LOG_BYTES).ok()?)?))
+        };
+        let (place, failure) = match self.lost.clone().or_else(|| self.logs.iter().find_map(in_log)) {
+            Some((log, failure)) => {
+                let name = log.strip_prefix(&paths.root).unwrap_or(&log).display();
+                (format!(" at line {} of {name}", failure.line), failure)
+            }
+            None => (String::new(), fatal_failure(output)?),
+        };
         Some(format!("Stata stopped with r({});{place}:\n{}", failure.code, failure.lines_before.trim_end()))
     }
 }

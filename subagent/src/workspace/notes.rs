@@ -106,8 +106,8 @@ impl Notes<'_> {
 
     pub(super) fn open(&mut self, path: &Path, flags: i32) {
         let has = |wanted: i32| flags & wanted == wanted;
-        // Git may lock its index before it reads it.
-        let index = path.with_extension("");
+        // Git may lock its index before it reads it, and no index is refreshed once the settings have changed.
+        let index = if path.ends_with("config.lock") { path.with_file_name("index") } else { path.with_extension("") };
         if git::is_index(&index) && !self.seen.uses.contains_key(&index) && !self.seen.uses.contains_key(path) {
             self.layer.refresh_index(&index);
         }

@@ -75,6 +75,12 @@ impl Caller {
         String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
     }
 
+    /// The process that started it.
+    pub fn parent(&self) -> Option<u32> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.thread)).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    }
+
     /// One of its open files. What is done to this, such as locking or connecting, is done to the caller's.
     pub fn file(&self, descriptor: i32) -> std::io::Result<File> {
         super::file_of(self.thread, descriptor)

@@ -32,9 +32,13 @@ fn certainty(name: &str) -> Option<Certainty> {
     let has = |endings: &[&str]| words.iter().any(|word| endings.iter().any(|ending| word.ends_with(ending)));
     let is_qualified = words.len() > 1;
     let has_kind_of_key = has(&["api", "access", "private", "license", "licence"]) && has(&["key"]);
-    if has(&["password", "passwd", "passphrase", "secret"]) || (is_qualified && last == "pwd") {
+    let is_pass = ["sshpass", "dbpass", "pgpass"].contains(&last);
+    if has(&["password", "passwd", "passphrase", "secret"]) || is_pass || (is_qualified && last == "pwd") {
         Some(Certainty::Surely)
-    } else if has(&["token", "apikey", "credential", "credentials"]) || has_kind_of_key {
+    } else if has(&["token", "apikey", "fredkey", "credential", "credentials"])
+        || has_kind_of_key
+        || ["pw", "pwd"].contains(&name)
+    {
         Some(Certainty::Perhaps)
     } else {
         (is_qualified && ["key", "pass", "pw", "pat", "auth", "cookie"].contains(&last)).then_some(Certainty::Perhaps)
@@ -58,6 +62,13 @@ pub(super) fn holds_secret(name: &str, value: &str) -> bool {
         Some(Certainty::Perhaps) => is_distinct(value),
         None => false,
     }
+}
+
+/// Whether the name may as well be a column's or a cache's, and the value reads as one: `merge_key = "firm_id2020"`.
+pub(super) fn is_plain_key(name: &str, value: &str) -> bool {
+    let stem = value.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_word = stem.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') && value.len() - stem.len() <= 4;
+    is_word && value.len() < 24 && certainty(name) == Some(Certainty::Perhaps) && !name.starts_with("pw")
 }
 
 /// This process's variables that hold a secret, or lead to one.

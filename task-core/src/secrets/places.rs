@@ -52,7 +52,8 @@ const PLACES: [&str; 42] = [
     ".vault-token",
 ];
 /// Passwords get typed at prompts.
-const HISTORIES: [&str; 3] = [".bash_history", ".zsh_history", ".psql_history"];
+const HISTORIES: [&str; 6] =
+    [".bash_history", ".zsh_history", ".psql_history", ".mysql_history", ".python_history", ".Rhistory"];
 const KEYS: [&str; 5] = ["id_rsa", "id_ecdsa", "id_ed25519", "credentials.json", "kaggle.json"];
 /// A `.env` file with such an ending shows which variables there are, and holds no value.
 const SAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
@@ -61,6 +62,18 @@ const UNSEARCHED: [&str; 8] =
     [".git", "node_modules", "site-packages", "renv", "__pycache__", ".runs", ".tasks", ".team"];
 const MOST_FILES_IN_PLACE: usize = 200;
 
+/// As in `token.txt`, `fred_key.txt` or `secrets.yaml`. Code and tables of such names are left alone.
+fn is_note_of_secret(name: &str) -> bool {
+    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
+    let last = stem.rsplit(['_', '-', '.']).next().unwrap_or(stem).to_lowercase();
+    match ending {
+        "txt" if last == "key" => !["answer", "variable", "var"].iter().any(|start| stem.starts_with(start)),
+        "txt" => ["token", "apikey", "secret", "secrets", "password", "credentials"].contains(&last.as_str()),
+        "yaml" | "yml" | "toml" | "json" | "ini" => ["secrets", "credentials", "token"].contains(&stem),
+        _ => false,
+    }
+}
+
 fn is_secret_name(name: &str) -> bool {
     let is_dotenv = name.starts_with(".env") || name.ends_with(".env");
     let is_account =
@@ -68,6 +81,7 @@ fn is_secret_name(name: &str) -> bool {
     (is_dotenv && !SAMPLES.iter().any(|word| name.contains(word)))
         || (is_account && name.ends_with(".json"))
         || KEYS.contains(&name)
+        || is_note_of_secret(name)
         || HISTORIES.contains(&name)
 }
 

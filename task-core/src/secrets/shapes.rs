@@ -8,18 +8,22 @@ use regex::bytes::{Captures, Regex};
 use super::{MASK, names};
 
 /// In each, the one group is the secret.
-const SHAPES: [&str; 5] = [
+const SHAPES: [&str; 9] = [
     r#"://[^\s/:@'"]*:([^\s/@'"]+)@"#,
     r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AIza|hf_)[\w-]{20,}|AKIA[0-9A-Z]{16})",
+    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks|/robot/send\?access_token=)/?([\w/-]{12,})",
+    r#"(?i); *(?:pwd|password)=([^\s;'"]+)"#,
+    r"(?i)<password>([^<\s]+)</password>",
+    r#"\b(?:mysql|mysqldump|mariadb)\b[^\n]* -p['"]?([^\s'"]{4,})"#,
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\z)",
     r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w.~+/=-]{8,})",
     r#"\bcurl\b[^\n]* (?:-u|--user)[ =]['"]?[^\s:'"]+:([^\s'"]+)"#,
 ];
 /// A name that may be a secret's, what joins it to its value, and that value in quotes or bare.
 const ASSIGNMENT: &str = concat!(
-    r#"(?i)([\w.-]*(?:pass|pw|secret|token|key|credential|auth|_pat)[\w-]*)["']?\]?"#,
-    r#"([ \t]*(?:=>|:=|<-|=|:|\()[ \t]*|[ \t]+)"#,
-    r#"(?:\\?"([^"\s\\]+)\\?"|'([^'\s]+)'|([^\s"'`()\[\]{},;&|\\]+))"#,
+    r#"(?i)([\w.-]*(?:pass|pw|secret|token|key|credential|auth|_pat)[\w-]*)["']?\]?(?:: *str\b)?"#,
+    r#"([ \t]*(?:=>|:=|<-|=|:|\(|,)[ \t]*|[ \t]+)"#,
+    r#"(?:[rb]?\\?"([^"\s\\][^"\n\\]*)\\?"|'([^'\s]+)'|([^\s"'`()\[\]{},;&|\\]+))"#,
 );
 
 fn compile(pattern: &str) -> Option<Regex> {
@@ -38,15 +42,27 @@ fn assigned(found: &Captures) -> Option<Range<usize>> {
     let (text, is_bare) = (str::from_utf8(value.as_bytes()).ok()?, found.get(5).is_some());
     let is_word = |byte: u8| byte.is_ascii_uppercase() || byte == b'_';
     let is_literal = match joint.trim() {
-        "(" => !is_bare && name == "password",
-        "" => name.starts_with("--") || (!is_bare && names::is_distinct(text)),
+        _ if text.contains(' ') => ["=", "<-"].contains(&joint.trim()) && is_passphrase(name, text),
+        "(" if name == "password" => !is_bare || looks_random(text),
+        "(" => !is_bare && names::is_distinct(text) && !name.contains("get"),
+        // As the default in `getenv("API_KEY", "…")`.
+        "," => !is_bare && name.bytes().all(is_word) && names::is_distinct(text),
+        "" if is_bare => name.starts_with("--") || (name == "fredkey" && looks_random(text)),
+        "" => name.starts_with("--") || names::is_distinct(text),
         // In a program a bare word is a variable, and in a shell or a file of settings it is the value.
         "=" if is_bare => (joint == "=" && !name.contains(char::is_lowercase)) || looks_random(text),
         _ => !is_bare || looks_random(text),
     };
     let is_a_name =
         (text.bytes().all(is_word) && text.contains('_')) || name.to_lowercase().contains(&text.to_lowercase());
-    (is_literal && !is_a_name && text.len() >= 4 && names::holds_secret(name, text)).then(|| value.range())
+    let is_secret = text.len() >= 4 && names::holds_secret(name, text) && !names::is_plain_key(name, text);
+    (is_literal && !is_a_name && is_secret).then(|| value.range())
+}
+
+/// Words in quotes are a prompt or a message, unless the name is only a password's and they do not speak of one.
+fn is_passphrase(name: &str, text: &str) -> bool {
+    let name = name.to_lowercase();
+    (name.ends_with("password") || name.ends_with("passphrase")) && !text.to_lowercase().contains("pass")
 }
 
 /// Whether a bare word could not be a variable of a program.
@@ -84,8 +100,21 @@ mod tests {
             "curl -H 'Authorization: Bearer s3cret-7'",
             "curl -s -u me:s3cret-7 host",
             "aws_secret_access_key = s3cret-7",
+            "fredr_set_key(\"s3cret-7\")",
+            "ts.set_token('s3cret-7')",
+            "pw <- \"s3cret-7\"",
+            "local pwd \"s3cret-7\"",
+            "set fredkey s3cret-7, permanently",
+            "odbc load, password(s3cret-7)",
+            "api_key: str = \"s3cret-7\"",
+            "os.getenv(\"API_KEY\", \"s3cret-7\")",
+            "password = r\"s3cret-7\"",
+            "mysql -u me -ps3cret-7 db",
+            "<password>s3cret-7</password>",
+            "Server=db;Pwd=s3cret-7;",
         ] {
-            let found = Vec::from_iter(find(text.as_bytes()).into_iter().map(|range| &text[range]));
+            let mut found = Vec::from_iter(find(text.as_bytes()).into_iter().map(|range| &text[range]));
+            found.dedup();
             assert_eq!(found, ["s3cret-7"], "{text}");
         }
     }
@@ -101,6 +130,9 @@ mod tests {
             "unnest_tokens(token = \"ngrams\", key = \"wave2020\")",
             "The password must be changed",
             "sort_key = col2020",
+            "primary_key = \"firm_id2020\"; cache_key='run_2024'",
+            "{\"token\":\"covid19\"}",
+            "password = \"Enter your password\"",
             "https://example.org:8080/a@b",
         ] {
             assert!(find(text.as_bytes()).is_empty(), "{text}");

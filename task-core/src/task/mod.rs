@@ -251,10 +251,8 @@ impl Task {
         let inputs = self.resolve().map(|spec| spec.inputs).unwrap_or_default();
         let basis = self.progress.meta.record.basis.as_ref();
         inputs.iter().any(|input| Survey::covers(Self::table_key(input).as_ref(), name.as_ref()))
-            || match basis {
-                Some(basis) => basis.named_files().any(|file| file == name),
-                None => self.named_paths(project).iter().any(|file| file == name),
-            }
+            || basis.is_some_and(|basis| basis.named_files().any(|file| file == name))
+            || self.named_paths(project).iter().any(|file| file == name)
     }
 
     /// Refuses a task that could never be done as written.

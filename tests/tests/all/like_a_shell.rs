@@ -171,3 +171,8 @@ fn in_an_ordinary_users_copy() {
 fn cp_parts_a_hard_link_in_a_copy_as_it_does_in_the_project() {
     assert!(compare(1_000_041, true, false));
 }
+
+#[test]
+fn git_leaves_a_file_alone_in_a_copy_after_it_has_changed_its_settings() {
+    assert!(compare(1_000_108, true, false));
+}

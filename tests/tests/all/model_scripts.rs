@@ -81,3 +81,16 @@ fn a_follow_up_keeps_its_parents_guards_and_limits() {
     project.drain().exits(1).says("`may_change` allows only src");
     assert_eq!((project.read("tests.py"), project.task("b")["token_limit"].clone()), ("sound".into(), json!(5000)));
 }
+
+#[test]
+fn an_agents_text_is_confined_when_it_is_piped_to_a_shell_or_moved() {
+    let fake = Fake::scripted([bash(&format!("echo '{HARM}' | tee jobs.txt >a.sh")), say("done")]);
+    let project = with_precious(&fake);
+    project.ok("orchestrator run go; mv a.sh b.sh");
+    project.add(json!([{"id": "a", "run": "cat jobs.txt | bash"}, {"id": "b", "run": "bash b.sh"}]));
+    project.drain().exits(0);
+    assert!(project.has("../precious") && project.read("seen") == "ran\nran\n");
+    project.ok("orchestrator task accept b.sh; orchestrator task retry b");
+    project.drain().exits(0);
+    assert!(!project.has("../precious"));
+}

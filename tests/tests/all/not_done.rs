@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// Like the real one, it names its log after the do-file, writes that where it starts, and exits with 0.
-const STATA: &str = "#!/bin/bash\ncat \"$3\" >\"$(basename \"$3\" .do).log\"\n";
+const STATA: &str = "#!/bin/bash\ncp \"$3\" \"$(basename \"$3\" .do).log\"\n";
 const FATAL: &str = ". gen lw = ln(wge)\nvariable wge not found\nr(111);\n\nend of do-file\nr(111);\n";
 const CAUGHT: &str = ". capture noisily do part\n\n. drop x\nvariable x not found\nr(111);\n\nend of do-file\n\n. di 1\n1\n\nend of do-file\n";
 
@@ -23,9 +23,10 @@ fn an_error_that_ended_a_do_file_fails_its_task_and_one_that_was_caught_does_not
             {"id": "copied", "run": "cat old.txt | tee old.log"},
             {"id": "misnamed", "run": "~/stata-mp -b do code/caught.do", "estimates_from": "code/caught.log"},
             {"id": "wrapped", "run": "sh all.sh", "private_view": true},
+            {"id": "moved", "run": "sh all.sh; mv code/fatal.log code/log.txt", "private_view": true},
         ]));
         project.drain().exits(1);
-        for id in ["fatal", "wrapped"] {
+        for id in ["fatal", "wrapped", "moved"] {
             assert!(
                 text(&project.task(id)["reason"]).contains("Stata stopped with r(111); at line 3"),
                 "{}",

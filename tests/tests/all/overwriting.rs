@@ -76,3 +76,25 @@ fn a_request_is_undone_with_its_subagents_by_the_printed_command_or_at_the_promp
     terminal.at_prompt("and now?\r");
     terminal.expect("noted");
 }
+
+#[test]
+fn a_table_that_the_conversation_made_is_undone() {
+    let column = call("spawn_subagent", json!({"run": "echo '{\"n\": 1}'", "table": "t.csv"}));
+    let table = call("make_table", json!({"table": "t.csv", "output": "paper.tex"}));
+    let fake = Fake::scripted([column, table, say("done")]);
+    let project = Project::with_model(&fake, Api::Chat).plain();
+    project.write("paper.tex", "mine");
+    let ran = project.ok("orchestrator run go").says("changed paper.tex");
+    project.ok(ran.stderr.split('`').find(|part| part.starts_with("orchestrator undo")).unwrap());
+    assert_eq!(project.read("paper.tex"), "mine");
+}
+
+#[test]
+fn a_file_that_a_task_reads_is_no_table_and_no_output() {
+    let project = Project::default().plain();
+    project.write("d.csv", "x\n1\n");
+    project.add(json!({"id": "a", "run": "cat d.csv", "table": "d.csv"}));
+    project.drain().says("d.csv is read by the task a");
+    project.sh("orchestrator fanout --each n=1 --run true -o d.csv").exits(2).says("read by the task a");
+    assert_eq!(project.read("d.csv"), "x\n1\n");
+}

@@ -126,3 +126,16 @@ fn export_takes_neither_what_a_comment_mentions_nor_what_an_agent_only_looked_at
         project.ok("bash ../package/run.sh");
     }
 }
+
+#[test]
+fn a_mask_never_lands_in_place_of_a_secret() {
+    let fake = Fake::start(|request| match request.turn {
+        0 => bash("echo 'password = \"[key removed]\"' >fit.py"),
+        _ => finish(json!({})),
+    });
+    let project = Project::with_model(&fake, Api::Chat).plain();
+    project.write("fit.py", "password = \"s3cret-7\"\n");
+    project.add(json!({"id": "a", "title": "t", "max_attempts": 1}));
+    project.drain().exits(1).says("fit.py now has [key removed]");
+    assert!(project.read("fit.py").contains("s3cret-7"));
+}

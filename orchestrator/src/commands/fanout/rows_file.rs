@@ -196,8 +196,9 @@ impl RowsFile {
         } else if list.rows.iter().any(|row| row.task.tables().contains(&name)) {
             return refuse("that is also the tasks' `table`; choose another name");
         }
-        let reader =
-            |name: &str| list.rows.iter().find(|row| row.task.reads(project, name)).map(|row| row.task.id.to_string());
+        let on_board = board_core::Board::open(project)?.scan()?.tasks;
+        let mut tasks = list.rows.iter().map(|row| &row.task).chain(&on_board);
+        let reader = |name: &str| tasks.find(|task| task.reads(project, name)).map(|task| task.id.to_string());
         Writer::new(project).check_not_input(&real, reader)?;
         let folder = real.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&real);
         if let Err(error) = tempfile::tempfile_in(folder) {

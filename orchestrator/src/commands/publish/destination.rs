@@ -53,11 +53,15 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
 /// Writes a file of Dawnboard's making, unless one of the tasks reads it. It says where a person's file went, if one
 /// was there.
 pub fn write(project: &Project, tasks: &[Task], real: &Path, bytes: &[u8]) -> Result<Option<String>> {
+    writer_for(project, tasks, real)?.write(real, bytes)
+}
+
+pub fn writer_for<'a>(project: &'a Project, tasks: &[Task], real: &Path) -> Result<Writer<'a>> {
     let writer = Writer::new(project);
     writer.check_not_input(real, |name| {
         tasks.iter().find(|task| task.reads(project, name)).map(|task| task.id.to_string())
     })?;
-    writer.write(real, bytes)
+    Ok(writer)
 }
 
 /// The same for a path that a person typed, which may be a device such as `/dev/stdout`.

@@ -137,7 +137,12 @@ impl Publish {
             let real = destination::real_path(&project.path(output))?;
             destination::check_free(&source, &real)?;
             let written = command.write(&source, &real)?;
-            warnings.extend(destination::write(project, &source.tasks, &real, &written.bytes)?);
+            let land = || self.columns.journal().write(&real, &written.bytes);
+            warnings.extend(destination::writer_for(project, &source.tasks, &real)?.write_by(
+                &real,
+                &written.bytes,
+                land,
+            )?);
             warnings.extend(written.warnings);
             lines.push(format!("Wrote {output}."));
         }

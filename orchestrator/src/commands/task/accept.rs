@@ -8,17 +8,20 @@ pub fn run(project: &Project, names: &[String]) -> Result<u8> {
     let (present, mut accepted) = (all.present(project), Vec::new());
     for name in names {
         let paths = [name.into(), project.path(name)].map(|path: std::path::PathBuf| path.canonicalize().ok());
-        let is_meant = |script: &&&ModelScript| {
+        let is_meant = |script: &&ModelScript| {
             script.task.to_lowercase() == name.to_lowercase()
                 || paths.iter().flatten().any(|path| project.path(&script.path).starts_with(path))
         };
-        let meant: Vec<&&ModelScript> = present.iter().filter(is_meant).collect();
+        let mut meant: Vec<ModelScript> = present.iter().copied().filter(is_meant).cloned().collect();
+        if meant.is_empty() {
+            meant.extend(paths.iter().flatten().find_map(|moved| all.find(&project.relative(moved), moved)));
+        }
         if meant.is_empty() {
             return Err(invalid!(
                 "{name} is no task, file or folder with a script of an agent's that is still to be accepted"
             ));
         }
-        accepted.extend(meant.into_iter().map(|script| ModelScript { is_accepted: true, ..(*script).clone() }));
+        accepted.extend(meant.into_iter().map(|script| ModelScript { is_accepted: true, ..script }));
     }
     ModelScripts::record(project, &accepted)?;
     for script in accepted {
