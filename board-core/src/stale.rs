@@ -2,18 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use task_core::{Basis, Project, State, Survey, Task, TaskId};
+use results::Survey;
+use system::{Project, TaskId};
+use task_core::{State, Task};
 
-use crate::order;
+use crate::schedule::order;
 
 /// What is no longer as the results on a board had it.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Audit {
     /// For each stale task, what changed.
     pub stale: HashMap<TaskId, Vec<String>>,
-    /// For each done task, those of its own outputs that were changed or deleted. That does not make it stale, since
-    /// running it again would overwrite what may be a person's edit.
+    /// For each done task, those of its own outputs that were changed or deleted. That does not
+    /// make it stale, since running it again would overwrite what may be a person's edit.
     pub changed_outputs: HashMap<TaskId, Vec<String>>,
 }
 
@@ -23,39 +24,47 @@ impl Audit {
         let mut survey = Survey::new(project, rehash);
         let stale = find_stale(&mut survey, tasks);
         let changed = |task: &Task| {
-            let changed = basis(task)?.changed_outputs(&mut survey, task);
+            let changed = task.changed_outputs(&mut survey);
             (!changed.is_empty()).then(|| (task.id.clone(), changed))
         };
-        Self { stale, changed_outputs: tasks.iter().filter_map(changed).collect() }
+        Self {
+            stale,
+            changed_outputs: tasks.iter().filter_map(changed).collect(),
+        }
     }
 }
 
-/// For each stale task, what changed. With `rehash`, inputs are read even where their sizes and times are unchanged.
+/// For each stale task, what changed. With `rehash`, inputs are read even where their sizes and
+/// times are unchanged.
 pub fn stale(project: &Project, tasks: &[Task], rehash: bool) -> HashMap<TaskId, Vec<String>> {
     find_stale(&mut Survey::new(project, rehash), tasks)
 }
 
-fn basis(task: &Task) -> Option<&Basis> {
-    task.progress.meta.record.basis.as_ref().filter(|_| task.progress.state == State::Done)
-}
-
 fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
     let mut stale = HashMap::new();
-    if !tasks.iter().any(|task| basis(task).is_some()) {
+    if !tasks.iter().any(|task| task.basis().is_some()) {
         return stale;
     }
-    let edges = order::edges(tasks.iter().map(|task| (&task.id, task.spec.blocked_by.as_slice())));
+    let edges = order::edges(
+        tasks
+            .iter()
+            .map(|task| (&task.id, task.spec.blocked_by.as_slice())),
+    );
     let mut order = order::topological(&edges, |_| ());
     // An edit can close a cycle among done tasks, which are judged all the same.
     let (_, held_by) = order::cycles(&edges, &order);
     order.extend((0..tasks.len()).filter(|at| held_by[*at].is_some()));
     for at in order {
         let task = &tasks[at];
-        let Some(basis) = basis(task) else { continue };
-        let mut changes = basis.own_changes(survey, task);
+        let Some(basis) = task.basis() else { continue };
+        let mut changes = task.changes(survey);
         for dependency in edges[at].iter().map(|other| &tasks[*other]) {
-            let is_settled = dependency.progress.state == State::Done && !stale.contains_key(&dependency.id);
-            changes.extend(basis.change_in(dependency, is_settled));
+            let now = dependency.as_dependency(stale.contains_key(&dependency.id));
+            changes.extend(
+                basis
+                    .cause_in(&dependency.id, &now)
+                    .map(|cause| cause.to_string()),
+            );
         }
         if !changes.is_empty() {
             stale.insert(task.id.clone(), changes);
@@ -66,13 +75,18 @@ fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String
 
 /// `roots` and the done tasks that rest on them, each after its dependencies. A person's decision is never reopened.
 pub fn with_dependants(tasks: &[Task], roots: &HashSet<TaskId>) -> Vec<TaskId> {
-    let edges = order::edges(tasks.iter().map(|task| (&task.id, task.spec.blocked_by.as_slice())));
-    let (mut is_chosen, mut chosen) = (vec![false; tasks.len()], Vec::new());
+    let edges = order::edges(
+        tasks
+            .iter()
+            .map(|task| (&task.id, task.spec.blocked_by.as_slice())),
+    );
+    let mut is_chosen = vec![false; tasks.len()];
+    let mut chosen = Vec::new();
     for at in order::topological(&edges, |_| ()) {
         let task = &tasks[at];
         let can_rerun = task.progress.state == State::Done && !task.is_decision();
-        is_chosen[at] =
-            roots.contains(&task.id) || (can_rerun && edges[at].iter().any(|&dependency| is_chosen[dependency]));
+        is_chosen[at] = roots.contains(&task.id)
+            || (can_rerun && edges[at].iter().any(|&dependency| is_chosen[dependency]));
         chosen.extend(is_chosen[at].then(|| task.id.clone()));
     }
     chosen

@@ -1,23 +1,32 @@
 //! Two-sided tail areas, as bounds that allow for the error of computing them.
 
-/// Beyond this, the logarithms of the gamma function cancel too much. Such a t lies between this one and the normal.
+/// Beyond this, the logarithms of the gamma function cancel too much. Such a t lies between this
+/// one and the normal.
 const MOST_DF: f64 = 1e6;
 const RELATIVE_ERROR: f64 = 1e-7;
 
 /// At most P(|T| > t) with `df` degrees of freedom, which are infinite for the normal distribution.
 pub(crate) fn tail_at_least(t: f64, df: f64) -> f64 {
-    let tail = if df > MOST_DF { normal(t) } else { student(t, df) };
+    let tail = if df > MOST_DF {
+        normal(t)
+    } else {
+        student(t, df)
+    };
     tail * (1.0 - RELATIVE_ERROR)
 }
 
 /// At least P(|T| > t).
 pub(crate) fn tail_at_most(t: f64, df: f64) -> f64 {
-    let tail = if df.is_infinite() { normal(t) } else { student(t, df.min(MOST_DF)) };
+    let tail = if df.is_infinite() {
+        normal(t)
+    } else {
+        student(t, df.min(MOST_DF))
+    };
     (tail * (1.0 + RELATIVE_ERROR)).clamp(1e-290, 1.0)
 }
 
-/// The least and the most degrees of freedom at which a critical value between `low` and `high` leaves `alpha` in the
-/// tails, or `None` if no t distribution does that.
+/// The least and the most degrees of freedom at which a critical value between `low` and `high`
+/// leaves `alpha` in the tails, or `None` if no t distribution does that.
 pub(crate) fn implied_df(low: f64, high: f64, alpha: f64) -> Option<(f64, f64)> {
     let is_too_few = |df| tail_at_least(high, df) > alpha;
     let is_too_many = |df| tail_at_most(low, df) < alpha;
@@ -25,7 +34,11 @@ pub(crate) fn implied_df(low: f64, high: f64, alpha: f64) -> Option<(f64, f64)> 
         return None;
     }
     let least = bisect(is_too_few).0;
-    let most = if is_too_many(MOST_DF) { bisect(|df| !is_too_many(df)).1 } else { f64::INFINITY };
+    let most = if is_too_many(MOST_DF) {
+        bisect(|df| !is_too_many(df)).1
+    } else {
+        f64::INFINITY
+    };
     Some((least, most))
 }
 
@@ -36,12 +49,20 @@ pub(crate) const FEWEST_DF: f64 = 0.1;
 fn bisect(holds: impl Fn(f64) -> bool) -> (f64, f64) {
     (0..30).fold((FEWEST_DF, MOST_DF), |(below, above), _| {
         let middle = (below * above).sqrt();
-        if holds(middle) { (middle, above) } else { (below, middle) }
+        if holds(middle) {
+            (middle, above)
+        } else {
+            (below, middle)
+        }
     })
 }
 
 fn normal(z: f64) -> f64 {
-    if z > 40.0 { 0.0 } else { puruspe::erfc(z / std::f64::consts::SQRT_2) }
+    if z > 40.0 {
+        0.0
+    } else {
+        puruspe::erfc(z / std::f64::consts::SQRT_2)
+    }
 }
 
 fn student(t: f64, df: f64) -> f64 {

@@ -9,7 +9,6 @@ use crate::term::Term;
 
 /// One printed table. A first stage, `margins`, `lincom` and a replay each print their own.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Estimation {
     pub program: Program,
     /// The estimator that printed the table, even where a wrapper called it.
@@ -48,7 +47,6 @@ pub struct Estimation {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Program {
     Stata,
     R,
@@ -59,7 +57,6 @@ pub enum Program {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum R2Kind {
     /// What the program calls R² with no qualification.
     #[serde(rename = "r2")]

@@ -8,7 +8,6 @@ use crate::term::Term;
 
 /// No term, or more than one, goes by a name. Its message lists the names there are.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct NoTerm {
     name: String,
     /// The rows that fit: none, one that has no estimate, or several.
@@ -26,14 +25,22 @@ impl fmt::Display for NoTerm {
             [row] => write!(f, "`{row}` has no estimate")?,
             rows => write!(f, "`{name}` could be any of {}", list(rows))?,
         }
-        if self.names.is_empty() { Ok(()) } else { write!(f, "; the terms are {}", list(&self.names)) }
+        if self.names.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "; the terms are {}", list(&self.names))
+        }
     }
 }
 
 impl std::error::Error for NoTerm {}
 
 fn list(names: &[String]) -> String {
-    let listed: Vec<_> = names.iter().take(MOST_LISTED).map(|name| format!("`{name}`")).collect();
+    let listed: Vec<_> = names
+        .iter()
+        .take(MOST_LISTED)
+        .map(|name| format!("`{name}`"))
+        .collect();
     match names.len() - listed.len() {
         0 => listed.join(", "),
         more => format!("{} and {more} more", listed.join(", ")),
@@ -41,8 +48,9 @@ fn list(names: &[String]) -> String {
 }
 
 impl Estimation {
-    /// The term by this name: exactly, or abbreviated by Stata, or in another case, or in another program's spelling.
-    /// The first of these ways that fits any row decides, and it must fit only one.
+    /// The term by this name: exactly, or abbreviated by Stata, or in another case, or in another
+    /// program's spelling. The first of these ways that fits any row decides, and it must fit only
+    /// one.
     pub fn find(&self, name: &str) -> Result<&Term, NoTerm> {
         let lower = name.to_lowercase();
         let ways: [&dyn Fn(&str) -> bool; 5] = [
@@ -56,7 +64,11 @@ impl Estimation {
         let rows = || estimated().chain(self.without_estimate.iter().map(|name| (name, None)));
         let fitting = ways
             .iter()
-            .map(|fits| rows().filter(|(printed, _)| fits(printed)).collect::<Vec<_>>())
+            .map(|fits| {
+                rows()
+                    .filter(|(printed, _)| fits(printed))
+                    .collect::<Vec<_>>()
+            })
             .find(|fitting| !fitting.is_empty())
             .unwrap_or_default();
         match fitting.as_slice() {

@@ -4,7 +4,6 @@ use serde::{Serialize, Serializer};
 
 /// A number as it stands in the text. It serialises as a JSON number, and a count as an integer.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Printed {
     pub value: f64,
     pub text: String,
@@ -38,15 +37,28 @@ impl Printed {
     pub(crate) fn parse(text: &str, mark: Mark, line: u64) -> Option<Printed> {
         let bound = text.strip_prefix('<').map(str::trim_start);
         let (value, slack) = decimal(bound.unwrap_or(text), mark)?;
-        Some(Printed { value, text: text.to_owned(), line, slack, is_bound: bound.is_some() })
+        Some(Printed {
+            value,
+            text: text.to_owned(),
+            line,
+            slack,
+            is_bound: bound.is_some(),
+        })
     }
 
     pub(crate) fn count(text: &str, mark: Mark, line: u64) -> Option<Printed> {
-        let whole = |mark| decimal(text, mark).filter(|(value, _)| *value >= 0.0 && value.fract() == 0.0);
+        let whole =
+            |mark| decimal(text, mark).filter(|(value, _)| *value >= 0.0 && value.fract() == 0.0);
         let (value, slack) = whole(mark).or_else(|| whole(Mark::Point))?;
         // A count such as `1.2e+07` was rounded after all.
         let slack = if slack > 0.5 { slack } else { 0.0 };
-        Some(Printed { value, text: text.to_owned(), line, slack, is_bound: false })
+        Some(Printed {
+            value,
+            text: text.to_owned(),
+            line,
+            slack,
+            is_bound: false,
+        })
     }
 }
 
@@ -97,14 +109,22 @@ impl Parts {
             Mark::Point => (b'.', b','),
             Mark::Comma => (b',', b'.'),
         };
-        let digits = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let digits = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count()
+        };
         let unsigned = match text.as_bytes() {
             [b'-' | b'+', rest @ ..] | rest => rest,
         };
         let leading = digits(unsigned);
         let mut at = leading;
         while unsigned.get(at) == Some(&separator) {
-            if !(1..=3).contains(&leading) || unsigned[0] == b'0' || digits(&unsigned[at + 1..]) != 3 {
+            if !(1..=3).contains(&leading)
+                || unsigned[0] == b'0'
+                || digits(&unsigned[at + 1..]) != 3
+            {
                 return None;
             }
             at += 4;
@@ -121,6 +141,9 @@ impl Parts {
             _ => return None,
         };
         let last_place = i32::from(exponent) - i32::from(i16::try_from(decimals).ok()?);
-        (leading + decimals > 0).then_some(Parts { is_grouped, last_place })
+        (leading + decimals > 0).then_some(Parts {
+            is_grouped,
+            last_place,
+        })
     }
 }

@@ -4,7 +4,6 @@ use crate::estimation::Estimation;
 
 /// Each list is in the order of the text. Lines count from 1, by `\n`.
 #[derive(Debug, Clone, PartialEq, Default)]
-#[non_exhaustive]
 pub struct Reading {
     pub estimations: Vec<Estimation>,
     pub left_out: Vec<LeftOut>,
@@ -13,9 +12,9 @@ pub struct Reading {
     pub fatal_failure: Option<Failure>,
 }
 
-/// Something that could not be read for certain. An omitted or base term is understood, and so is not listed.
+/// Something that could not be read for certain. An omitted or base term is understood, and so is
+/// not listed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LeftOut {
     /// The row's line, or that of the table's heading.
     pub line: u64,
@@ -24,7 +23,6 @@ pub struct LeftOut {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Part {
     /// The estimations after it stand one place earlier in the list than in the text.
     Table,
@@ -33,7 +31,6 @@ pub enum Part {
 
 /// One of Stata's `r(###);` lines. Its repetitions at the end of each do-file are not counted.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Failure {
     pub line: u64,
     pub code: u32,

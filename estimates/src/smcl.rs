@@ -11,7 +11,11 @@ pub fn plain_line(line: &str) -> Cow<'_, str> {
     if memchr::memchr(b'{', line.as_bytes()).is_none() {
         return Cow::Borrowed(line);
     }
-    let mut plain = Plain { text: String::with_capacity(line.len()), width: 0, open: Vec::new() };
+    let mut plain = Plain {
+        text: String::with_capacity(line.len()),
+        width: 0,
+        open: Vec::new(),
+    };
     let mut has_markup = false;
     let mut rest = line;
     while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'{' | b'}')) {
@@ -29,7 +33,11 @@ pub fn plain_line(line: &str) -> Cow<'_, str> {
         }
     }
     plain.push(rest);
-    if has_markup { Cow::Owned(plain.text) } else { Cow::Borrowed(line) }
+    if has_markup {
+        Cow::Owned(plain.text)
+    } else {
+        Cow::Borrowed(line)
+    }
 }
 
 struct Plain {
@@ -67,7 +75,12 @@ impl Plain {
         match self.open.pop() {
             None | Some(Group::Literal) => self.push("}"),
             Some(Group::Styled) => {}
-            Some(Group::Aligned { start, column, width, halves }) => {
+            Some(Group::Aligned {
+                start,
+                column,
+                width,
+                halves,
+            }) => {
                 let padding = (column + width).min(WIDEST).saturating_sub(self.width);
                 let before = padding * halves / 2;
                 if before > 0 {
@@ -82,7 +95,11 @@ impl Plain {
     /// Carries out the directive that `text` starts with, and returns what follows it.
     fn directive<'a>(&mut self, text: &'a str) -> Option<&'a str> {
         let end = directive_end(text)?;
-        let space = text.bytes().take(end).position(|byte| byte == b' ').unwrap_or(end);
+        let space = text
+            .bytes()
+            .take(end)
+            .position(|byte| byte == b' ')
+            .unwrap_or(end);
         let name = &text[..space];
         let argument = text[space..end].trim_ascii();
         if text.as_bytes()[end] == b':' {
@@ -96,7 +113,12 @@ impl Plain {
     fn open_group(&mut self, name: &str, argument: &str) -> Option<()> {
         let aligned = |halves| {
             let width = argument.parse().unwrap_or(0).min(WIDEST);
-            Group::Aligned { start: self.text.len(), column: self.width, width, halves }
+            Group::Aligned {
+                start: self.text.len(),
+                column: self.width,
+                width,
+                halves,
+            }
         };
         let group = match name {
             "lalign" => aligned(0),
@@ -113,17 +135,29 @@ impl Plain {
 
     fn print(&mut self, name: &str, argument: &str) -> Option<()> {
         match (name, argument) {
-            ("col", _) => self.pad(' ', argument.parse::<usize>().ok()?.saturating_sub(self.width + 1)),
+            ("col", _) => self.pad(
+                ' ',
+                argument
+                    .parse::<usize>()
+                    .ok()?
+                    .saturating_sub(self.width + 1),
+            ),
             ("space", _) => self.pad(' ', argument.parse().ok()?),
             ("hline" | ".-", "") => self.pad('-', DEFAULT_WIDTH.saturating_sub(self.width)),
             ("hline", _) => self.pad('-', argument.parse().ok()?),
             ("c" | "char", _) => self.pad(character(argument)?, 1),
             ("tab", "") => self.pad(' ', 8 - self.width % 8),
-            ("smcl" | "p_end" | "break" | "reset" | "asis" | "..." | "pstd" | "phang" | "pmore" | "p2colreset", "") => {
-            }
+            (
+                "smcl" | "p_end" | "break" | "reset" | "asis" | "..." | "pstd" | "phang" | "pmore"
+                | "p2colreset",
+                "",
+            ) => {}
             ("ul", "on" | "off") => {}
             ("*", _) if !argument.is_empty() => {}
-            ("p" | "p2colset", _) if argument.bytes().all(|byte| byte.is_ascii_digit() || byte == b' ') => {}
+            ("p" | "p2colset", _)
+                if argument
+                    .bytes()
+                    .all(|byte| byte.is_ascii_digit() || byte == b' ') => {}
             (_, "") if is_style(name) => {}
             _ if is_link(name) && !argument.is_empty() => self.push(argument.trim_matches('"')),
             _ => return None,
@@ -147,13 +181,17 @@ fn directive_end(text: &str) -> Option<usize> {
 }
 
 fn is_style(name: &str) -> bool {
-    matches!(name, "txt" | "res" | "com" | "err" | "inp" | "cmd" | "text" | "result" | "error" | "input")
-        || matches!(name, "sf" | "bf" | "it" | "hi" | "hilite")
+    matches!(
+        name,
+        "txt" | "res" | "com" | "err" | "inp" | "cmd" | "text" | "result" | "error" | "input"
+    ) || matches!(name, "sf" | "bf" | "it" | "hi" | "hilite")
 }
 
 fn is_link(name: &str) -> bool {
-    matches!(name, "help" | "helpb" | "search" | "stata" | "browse" | "view" | "net" | "dialog" | "opt")
-        || matches!(name, "manhelp" | "manlink" | "mansection")
+    matches!(
+        name,
+        "help" | "helpb" | "search" | "stata" | "browse" | "view" | "net" | "dialog" | "opt"
+    ) || matches!(name, "manhelp" | "manlink" | "mansection")
 }
 
 fn character(code: &str) -> Option<char> {
@@ -165,6 +203,10 @@ fn character(code: &str) -> Option<char> {
         ")-" => '}',
         "S|" => '$',
         "'g" => '`',
-        _ => code.parse::<u8>().ok().filter(|byte| (b' '..=b'~').contains(byte))?.into(),
+        _ => code
+            .parse::<u8>()
+            .ok()
+            .filter(|byte| (b' '..=b'~').contains(byte))?
+            .into(),
     })
 }

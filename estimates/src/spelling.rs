@@ -11,17 +11,34 @@ pub(crate) enum Levels {
 
 /// The `~` stands for a part of one variable's name, so `a~z` is not `ab#c.yz`.
 pub(crate) fn abbreviates(printed: &str, name: &str) -> bool {
-    let hidden = printed.split_once('~').and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
-    hidden.is_some_and(|hidden| !hidden.is_empty() && hidden.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    let hidden = printed
+        .split_once('~')
+        .and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
+    hidden.is_some_and(|hidden| {
+        !hidden.is_empty() && hidden.chars().all(|c| c.is_alphanumeric() || c == '_')
+    })
 }
 
 /// Whether `name`, in any program's spelling, is the term that `program` printed.
 pub(crate) fn is_respelt(printed: &str, program: Program, name: &str, levels: Levels) -> bool {
-    let fits = |printed, name| same_factors(&factors(printed, Some(program)), &factors(name, None), levels);
-    match printed.split_once(':').filter(|_| program == Program::Stata) {
-        // The equation may be left off. A term that several equations have then fits more than once.
+    let fits = |printed, name| {
+        same_factors(
+            &factors(printed, Some(program)),
+            &factors(name, None),
+            levels,
+        )
+    };
+    match printed
+        .split_once(':')
+        .filter(|_| program == Program::Stata)
+    {
+        // The equation may be left off. A term that several equations have then fits more than
+        // once.
         Some((equation, term)) => {
-            fits(term, name) || name.split_once(':').is_some_and(|(start, name)| start == equation && fits(term, name))
+            fits(term, name)
+                || name
+                    .split_once(':')
+                    .is_some_and(|(start, name)| start == equation && fits(term, name))
         }
         None => fits(printed, name),
     }
@@ -42,7 +59,9 @@ fn factors(name: &str, program: Option<Program>) -> Vec<Factor<'_>> {
         depth += i64::from(matches!(c, '(' | '[')) - i64::from(matches!(c, ')' | ']'));
         depth == 0 && matches!(c, '#' | ':')
     };
-    name.split(is_separator).map(|part| Factor::of(part.trim(), program)).collect()
+    name.split(is_separator)
+        .map(|part| Factor::of(part.trim(), program))
+        .collect()
 }
 
 /// The order within an interaction of two or three does not matter.
@@ -52,15 +71,27 @@ fn same_factors(printed: &[Factor], wanted: &[Factor], levels: Levels) -> bool {
         3 => &[&[0, 2, 1], &[1, 0, 2], &[1, 2, 0], &[2, 0, 1], &[2, 1, 0]],
         _ => &[],
     };
-    let fits_in = |order: &&[usize]| order.iter().zip(wanted).all(|(at, wanted)| printed[*at].is(wanted, levels));
+    let fits_in = |order: &&[usize]| {
+        order
+            .iter()
+            .zip(wanted)
+            .all(|(at, wanted)| printed[*at].is(wanted, levels))
+    };
     printed.len() == wanted.len()
-        && (printed.iter().zip(wanted).all(|(printed, wanted)| printed.is(wanted, levels))
+        && (printed
+            .iter()
+            .zip(wanted)
+            .all(|(printed, wanted)| printed.is(wanted, levels))
             || other_orders.iter().any(fits_in))
 }
 
 impl<'a> Factor<'a> {
     fn of(name: &'a str, program: Option<Program>) -> Factor<'a> {
-        let plain = |level, variable| Factor { level, operator: String::new(), variable };
+        let plain = |level, variable| Factor {
+            level,
+            operator: String::new(),
+            variable,
+        };
         if matches!(name, "_cons" | "(Intercept)" | "Intercept" | "const") {
             return plain(None, "_cons");
         }
@@ -68,17 +99,30 @@ impl<'a> Factor<'a> {
             return plain(Some(level).filter(|level| !level.is_empty()), variable);
         }
         // A dot is an ordinary character in R's names, and `fit_` an ordinary start in all but R's.
-        let name = name.strip_prefix("fit_").filter(|_| matches!(program, None | Some(Program::R))).unwrap_or(name);
-        let prefixed = name.rsplit_once('.').filter(|_| matches!(program, None | Some(Program::Stata)));
-        let Some((prefix, variable)) = prefixed else { return plain(None, name) };
+        let name = name
+            .strip_prefix("fit_")
+            .filter(|_| matches!(program, None | Some(Program::R)))
+            .unwrap_or(name);
+        let prefixed = name
+            .rsplit_once('.')
+            .filter(|_| matches!(program, None | Some(Program::Stata)));
+        let Some((prefix, variable)) = prefixed else {
+            return plain(None, name);
+        };
         if matches!(prefix, "c" | "i") {
             return plain(None, variable);
         }
         // A level may come before an operator, as in `1.L.x` and `1L.x`.
         let after_level = prefix.trim_start_matches(|c: char| c.is_ascii_digit());
-        let (level, rest) = prefix.rsplit_once('.').unwrap_or(prefix.split_at(prefix.len() - after_level.len()));
+        let (level, rest) = prefix
+            .rsplit_once('.')
+            .unwrap_or(prefix.split_at(prefix.len() - after_level.len()));
         match operator(rest.strip_prefix('c').unwrap_or(rest)) {
-            Some(operator) => Factor { level: Some(level).filter(|level| !level.is_empty()), operator, variable },
+            Some(operator) => Factor {
+                level: Some(level).filter(|level| !level.is_empty()),
+                operator,
+                variable,
+            },
             None => plain(Some(prefix), variable),
         }
     }
@@ -98,10 +142,22 @@ impl<'a> Factor<'a> {
 
 /// The variable and the level in `C(x)[T.1]`, `x[T.True]`, `factor(x)1` and `xTRUE`.
 fn formula_level(name: &str) -> Option<(&str, &str)> {
-    if let Some((variable, level)) = name.strip_suffix(']').and_then(|name| name.split_once("[T.")) {
-        return Some((variable.strip_prefix("C(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(variable), level));
+    if let Some((variable, level)) = name
+        .strip_suffix(']')
+        .and_then(|name| name.split_once("[T."))
+    {
+        return Some((
+            variable
+                .strip_prefix("C(")
+                .and_then(|rest| rest.strip_suffix(')'))
+                .unwrap_or(variable),
+            level,
+        ));
     }
-    if let Some(rest) = ["factor(", "as.factor(", "C("].iter().find_map(|start| name.strip_prefix(start)) {
+    if let Some(rest) = ["factor(", "as.factor(", "C("]
+        .iter()
+        .find_map(|start| name.strip_prefix(start))
+    {
         return rest.split_once(')');
     }
     name.strip_suffix("TRUE").map(|variable| (variable, "TRUE"))
@@ -113,7 +169,14 @@ fn operator(prefix: &str) -> Option<String> {
     while !rest.is_empty() {
         let order = rest.strip_prefix(['L', 'F', 'D', 'S', 'l', 'f', 'd', 's'])?;
         let digits = order.bytes().take_while(u8::is_ascii_digit).count();
-        operator.push_str(&rest[..if &order[..digits] == "1" { 1 } else { 1 + digits }].to_ascii_uppercase());
+        operator.push_str(
+            &rest[..if &order[..digits] == "1" {
+                1
+            } else {
+                1 + digits
+            }]
+                .to_ascii_uppercase(),
+        );
         rest = &order[digits..];
     }
     Some(operator).filter(|operator| !operator.is_empty())

@@ -6,9 +6,9 @@ use crate::printed::Printed;
 
 /// A term that has an estimate. Where Stata prints a number and then dots, it has nothing else.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Term {
-    /// As printed. Stata's names that span lines are joined: `2.year`, `1.a#c.b`, `L1.x`, `equation:x`.
+    /// As printed. Stata's names that span lines are joined: `2.year`, `1.a#c.b`, `L1.x`,
+    /// `equation:x`.
     pub term: String,
     pub beta: Printed,
     pub se: Option<Printed>,

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use board_core::{Board, Team};
-use subagent::{Keys, ModelFlags, Runtime};
-use task_core::{Project, Result, Tag, invalid};
+use model::{Keys, ModelFlags};
+use subagent::Runtime;
+use system::{Project, Result, Tag, invalid};
 
 use crate::fanouts;
 
@@ -27,15 +28,28 @@ pub struct BoardChoice {
 
 impl App {
     pub fn new(project: Project, keys: Keys, flags: ModelFlags) -> Self {
-        Self { project, keys, flags, is_under_worker: Tag::inherited() || subagent::is_under_agent() }
+        Self {
+            project,
+            keys,
+            flags,
+            is_under_worker: Tag::inherited() || subagent::is_under_agent(),
+        }
     }
 
     pub fn with_flags(&self, flags: ModelFlags) -> Self {
-        Self { flags, ..self.clone() }
+        Self {
+            flags,
+            ..self.clone()
+        }
     }
 
     pub fn runtime(&self) -> Result<Arc<Runtime>> {
-        Runtime::new(self.project.clone(), self.keys.clone(), self.flags.clone(), None)
+        Runtime::new(
+            self.project.clone(),
+            self.keys.clone(),
+            self.flags.clone(),
+            None,
+        )
     }
 
     pub fn team(&self) -> Team {
@@ -43,18 +57,25 @@ impl App {
     }
 
     pub fn board(&self, choice: &BoardChoice) -> Result<Board> {
-        let Some(wanted) = &choice.fanout else { return Board::open(&self.project) };
-        let id = fanouts::ids(&self.project)?.into_iter().find(|id| id == wanted || wanted == "last");
-        let id =
-            id.ok_or_else(|| invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout"))?;
+        let Some(wanted) = &choice.fanout else {
+            return Board::open(&self.project);
+        };
+        let id = fanouts::ids(&self.project)?
+            .into_iter()
+            .find(|id| id == wanted || wanted == "last");
+        let id = id.ok_or_else(|| {
+            invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout")
+        })?;
         Board::open_private(&self.project, &fanouts::folder(&self.project, &id))
     }
 
-    /// The user's boundary: what only a person may do is refused to anything that a task or an agent started.
+    /// The user's boundary: what only a person may do is refused to anything that a task or an
+    /// agent started.
     pub fn require_person(&self, what: &str) -> Result<()> {
         if self.is_under_worker {
             return Err(invalid!(
-                "only a person may {what}, and this was run by an agent or a task; the user must run it in their own shell"
+                "only a person may {what}, and this was run by an agent or a task; the user must \
+                 run it in their own shell"
             ));
         }
         Ok(())
@@ -64,6 +85,9 @@ impl App {
 impl BoardChoice {
     /// The flag, to repeat in a suggested command.
     pub fn flag(&self) -> String {
-        self.fanout.as_ref().map(|id| format!(" --fanout {id}")).unwrap_or_default()
+        self.fanout
+            .as_ref()
+            .map(|id| format!(" --fanout {id}"))
+            .unwrap_or_default()
     }
 }

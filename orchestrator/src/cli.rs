@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::CommandFactory;
-use subagent::{Keys, ModelFlags};
-use task_core::{Project, Result, invalid};
+use model::{Keys, ModelFlags};
+use system::{Project, Result, invalid};
 
 use crate::app::App;
 use crate::commands::*;
@@ -69,9 +69,16 @@ enum Command {
 
 impl Cli {
     pub fn run(self, keys: Keys) -> Result<u8> {
-        let Self { command, project, conversation, model } = self;
+        let Self {
+            command,
+            project,
+            conversation,
+            model,
+        } = self;
         if let Some(Command::Init(_)) = command {
-            project.as_deref().map_or(Ok(()), task_core::files::make_folder)?;
+            project
+                .as_deref()
+                .map_or(Ok(()), system::files::make_folder)?;
         }
         // `init` never takes a parent folder for the project.
         let here = matches!(command, Some(Command::Init(_))).then(|| ".".into());
@@ -79,9 +86,9 @@ impl Cli {
         match command {
             None => run::interactive(&app, conversation),
             Some(Command::Run(args)) => args.run(&app, conversation),
-            Some(_) if conversation.is_given() => {
-                Err(invalid!("put --resume, --jobs, --timeout and --ask after the command's name"))
-            }
+            Some(_) if conversation.is_given() => Err(invalid!(
+                "put --resume, --jobs, --timeout and --ask after the command's name"
+            )),
             Some(Command::Fanout(args)) => args.run(&app),
             Some(Command::Task(args)) => args.run(&app),
             Some(Command::Team(args)) => args.run(&app),
@@ -89,7 +96,7 @@ impl Cli {
             Some(Command::Inbox(args)) => args.run(&app),
             Some(Command::Status(args)) => args.run(&app),
             Some(Command::Wait(args)) => args.run(&app),
-            Some(Command::Watch(choice)) => crate::watch::run(&app, &choice),
+            Some(Command::Watch(choice)) => crate::status::watch::run(&app, &choice),
             Some(Command::Check(args)) => args.run(&app),
             Some(Command::Verify(args)) => args.run(&app),
             Some(Command::Estimates(args)) => args.run(&app),
@@ -109,7 +116,11 @@ impl Cli {
 }
 
 fn programs() -> [clap::Command; 3] {
-    [Cli::command(), subagent::Cli::command(), teammate::Cli::command()]
+    [
+        Cli::command(),
+        subagent::Cli::command(),
+        teammate::Cli::command(),
+    ]
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use board_core::Board;
-use task_core::{Lock, Project, Result, files, invalid, text};
+use system::{Lock, Project, Result, files, invalid, text};
 
 pub fn folder(project: &Project, id: &str) -> PathBuf {
     project.runs().join("fanout").join(id)
@@ -12,8 +12,9 @@ pub fn folder(project: &Project, id: &str) -> PathBuf {
 /// Their ids, from the one that was last started or resumed.
 pub fn ids(project: &Project) -> Result<Vec<String>> {
     let mut ids: Vec<String> = files::list(&folder(project, ""))?.collect();
-    let started =
-        |id: &String| files::read_json(&folder(project, id).join("started.json")).unwrap_or_else(|| id.clone());
+    let started = |id: &String| {
+        files::read_json(&folder(project, id).join("started.json")).unwrap_or_else(|| id.clone())
+    };
     ids.sort_by_cached_key(|id| std::cmp::Reverse(started(id)));
     Ok(ids)
 }
@@ -28,15 +29,28 @@ pub fn begin(project: &Project, id: &str, source: &str) -> Result<Lock> {
     let folder = folder(project, id);
     let busy = || invalid!("the fan-out {id} is still running; wait for it, or stop it first");
     let running = Lock::try_take(&folder.join("lock"))?.ok_or_else(busy)?;
-    files::replace(&folder.join("source.json"), files::to_json(&source).as_bytes())?;
-    files::replace(&folder.join("started.json"), files::to_json(&files::unique_name()).as_bytes())?;
+    files::replace(
+        &folder.join("source.json"),
+        files::to_json(&source).as_bytes(),
+    )?;
+    files::replace(
+        &folder.join("started.json"),
+        files::to_json(&files::unique_name()).as_bytes(),
+    )?;
     Ok(running)
 }
 
 /// No teammate works a fan-out's board, so its pending tasks wait until it is resumed.
 pub fn advice_if_idle(board: &Board) -> Option<String> {
-    let folder = board.folder().parent().filter(|folder| !Lock::is_held(&folder.join("lock")))?;
+    let folder = board
+        .folder()
+        .parent()
+        .filter(|folder| !Lock::is_held(&folder.join("lock")))?;
     let file = source(folder).filter(|file| board.project().path(file).is_file());
-    let file = file.map(|file| format!(" {}", text::shell_word(&file))).unwrap_or_default();
-    Some(format!("this fan-out is not running; `orchestrator fanout{file} --resume` runs what is pending"))
+    let file = file
+        .map(|file| format!(" {}", text::shell_word(&file)))
+        .unwrap_or_default();
+    Some(format!(
+        "this fan-out is not running; `orchestrator fanout{file} --resume` runs what is pending"
+    ))
 }

@@ -2,36 +2,22 @@
 #![allow(unreachable_pub, reason = "a program exports nothing")]
 
 mod app;
-mod blank_columns;
-mod brackets;
-mod causes;
-mod changed_files;
 mod cli;
 mod commands;
 mod export;
 mod fanouts;
 mod help;
 mod input;
-mod language;
 mod lead;
-mod overview;
-mod plot;
 mod progress;
-mod provenance;
-mod report;
-mod roster;
-mod safeguards;
 mod screen;
-mod slips;
-mod solved_once;
-mod tables;
+mod status;
 mod team_control;
-mod wait;
-mod watch;
+mod warnings;
 
 use std::process::ExitCode;
 
-use task_core::{exit, note, text};
+use system::{exit, note, text};
 
 fn main() -> ExitCode {
     let keys = subagent::start();
@@ -41,3 +27,5 @@ fn main() -> ExitCode {
     });
     code.into()
 }
+pub use paper::wrap;
+pub use text::list_first;

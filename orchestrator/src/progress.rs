@@ -3,20 +3,27 @@
 use std::io::IsTerminal;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use task_core::{note, text};
+use system::{note, text};
 
 pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
     pub fn new() -> Self {
         let bar = || {
-            let bar = if crate::screen::wants_colour() { "{bar:24.green}" } else { "{bar:24}" };
-            let style =
-                ProgressStyle::with_template(&format!("{bar} {{pos}}/{{len}} {{elapsed}} {{wide_msg}}")).ok()?;
+            let bar = if crate::screen::wants_colour() {
+                "{bar:24.green}"
+            } else {
+                "{bar:24}"
+            };
+            let style = ProgressStyle::with_template(&format!(
+                "{bar} {{pos}}/{{len}} {{elapsed}} {{wide_msg}}"
+            ))
+            .ok()?;
             Some(ProgressBar::new(0).with_style(style)).filter(|bar| !bar.is_hidden())
         };
         let bar = std::io::stderr().is_terminal().then(bar).flatten();
-        bar.iter().for_each(|bar| bar.enable_steady_tick(std::time::Duration::from_secs(1)));
+        bar.iter()
+            .for_each(|bar| bar.enable_steady_tick(std::time::Duration::from_secs(1)));
         Self(bar)
     }
 

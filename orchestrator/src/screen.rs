@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use task_core::{files, say, text};
+use system::{files, say, text};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub fn print_json(value: &impl serde::Serialize) {
@@ -15,8 +15,12 @@ pub fn wants_colour() -> bool {
 
 /// The terminal's width, or `None` when stdout goes to a file or a pipe, where nothing is cut.
 pub fn width() -> Option<usize> {
-    let size = std::io::stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
-    size.ok().map(|(columns, _)| usize::from(columns)).filter(|columns| *columns >= 20)
+    let size = std::io::stdout()
+        .is_terminal()
+        .then(ratatui::crossterm::terminal::size)?;
+    size.ok()
+        .map(|(columns, _)| usize::from(columns))
+        .filter(|columns| *columns >= 20)
 }
 
 /// One line of at most `columns`.
@@ -33,23 +37,31 @@ pub fn fit(text: &str, columns: usize) -> String {
     line.chars().take_while(has_room).chain(['…']).collect()
 }
 
-/// Breaks text into lines of at most `columns`, between words where it can.
-pub fn wrap(text: &str, columns: usize) -> Vec<String> {
-    let options = textwrap::Options::new(columns).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&text::line(text), options).into_iter().map(String::from).collect()
-}
-
 /// Rows with their columns aligned: the first `left` to the left, and the rest to the right.
 pub fn align(rows: &[Vec<String>], left: usize) -> Vec<String> {
     let count = rows.iter().map(Vec::len).max().unwrap_or(0);
     let widths: Vec<usize> = (0..count)
-        .map(|at| rows.iter().filter_map(|row| row.get(at)).map(|cell| cell.width()).max().unwrap_or(0))
+        .map(|at| {
+            rows.iter()
+                .filter_map(|row| row.get(at))
+                .map(|cell| cell.width())
+                .max()
+                .unwrap_or(0)
+        })
         .collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).enumerate().map(|(at, (cell, width))| {
-            let gap = " ".repeat(width - cell.width());
-            if at < left { format!("{cell}{gap}") } else { format!("{gap}{cell}") }
-        });
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .enumerate()
+            .map(|(at, (cell, width))| {
+                let gap = " ".repeat(width - cell.width());
+                if at < left {
+                    format!("{cell}{gap}")
+                } else {
+                    format!("{gap}{cell}")
+                }
+            });
         text::join(cells, "  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect()
@@ -65,17 +77,10 @@ pub fn duration(seconds: f64) -> String {
 }
 
 pub fn local_time(time: jiff::Timestamp) -> String {
-    jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
-}
-
-/// The first few items, and how many more there are.
-pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
-    let mut items = items.into_iter();
-    let shown = text::join(items.by_ref().take(most), ", ");
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} (+{more})"),
-    }
+    jiff::tz::TimeZone::system()
+        .to_datetime(time)
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 #[cfg(test)]
@@ -85,13 +90,18 @@ mod tests {
     #[test]
     fn chinese_takes_two_columns() {
         assert_eq!(fit("基准回归结果", 7), "基准回…");
-        assert_eq!(wrap("基准回归结果 with two-way effects", 8), ["基准回归", "结果", "with", "two-way", "effects"]);
-        let rows = [vec!["系数".to_owned(), "1".to_owned()], vec!["n".to_owned(), "100".to_owned()]];
+        let rows = [
+            vec!["系数".to_owned(), "1".to_owned()],
+            vec!["n".to_owned(), "100".to_owned()],
+        ];
         assert_eq!(align(&rows, 1), ["系数    1", "n     100"]);
     }
 
     #[test]
     fn durations_use_two_units_at_most() {
-        assert_eq!([0.26, 59.6, 3725.0].map(duration), ["0.3s", "1m 0s", "1h 2m"]);
+        assert_eq!(
+            [0.26, 59.6, 3725.0].map(duration),
+            ["0.3s", "1m 0s", "1h 2m"]
+        );
     }
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::model::ModelFlags;
+use model::ModelFlags;
 
 /// Do one task with an agent: the task on stdin, the summary on stdout
 #[derive(clap::Parser)]
@@ -10,7 +10,7 @@ use crate::model::ModelFlags;
     after_help = "\
 Examples:
   echo 'Count the rows of data.csv' | subagent --tools bash
-  echo '{\"run\": \"python3 fit.py\", \"report\": [\"beta\"]}' | subagent --json
+  echo '{\"run\": \"python3 fit.py\", \"report\": [\"obs\"]}' | subagent --json
 
 Exit status: 0 done, 1 anything else, 2 bad usage, input or settings."
 )]

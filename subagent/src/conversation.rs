@@ -1,14 +1,12 @@
-//! A conversation and its transcript. Both only ever grow: vendors bind signed thinking to the exact history before it,
-//! so the system prompt and the tools are frozen, and compacting starts a new conversation in the same file.
+//! A conversation and its transcript. Both only ever grow: vendors bind signed thinking to the
+//! exact history before it, so the system prompt and the tools are frozen, and compacting starts a
+//! new conversation in the same file.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use task_core::{Context, Result, files};
-
-use crate::keys::Keys;
-use crate::message::{Call, Header, Message, ToolSpec, TypedAnswer, compact};
-use crate::model::Model;
+use model::{Call, Header, Keys, Message, Model, ToolSpec, TypedAnswer, compact};
+use system::{Context, Result, files};
 
 const ANSWERED: &str = "(An earlier request, already answered. Do not do it again.)\n";
 pub(crate) const TRANSCRIPT_FILE: &str = "transcript.jsonl";
@@ -22,9 +20,14 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Continues the transcript in `folder`, if there is one. Where the model, prompt or tools have changed since,
-    /// it continues in a new conversation that is told what happened.
-    pub fn open(folder: &Path, model: &Model, system: String, tools: Vec<ToolSpec>) -> Result<Self> {
+    /// Continues the transcript in `folder`, if there is one. Where the model, prompt or tools have
+    /// changed since, it continues in a new conversation that is told what happened.
+    pub fn open(
+        folder: &Path,
+        model: &Model,
+        system: String,
+        tools: Vec<ToolSpec>,
+    ) -> Result<Self> {
         Self::open_for(folder, model, system, tools, None)
     }
 
@@ -36,10 +39,16 @@ impl Conversation {
         answer: Option<TypedAnswer>,
     ) -> Result<Self> {
         let system = model.keys().redact(&system);
-        let header =
-            Header { provider: model.provider().to_owned(), model: model.id().to_owned(), system, tools, answer };
+        let header = Header {
+            provider: model.provider().to_owned(),
+            model: model.id().to_owned(),
+            system,
+            tools,
+            answer,
+        };
         let path = folder.join(TRANSCRIPT_FILE);
-        let (mut earlier, mut messages) = (None, Vec::new());
+        let mut earlier = None;
+        let mut messages = Vec::new();
         for (message, _) in files::lines_from(&path, 0)? {
             match message {
                 Message::Start(header) => (earlier, messages) = (Some(header), Vec::new()),
@@ -47,8 +56,13 @@ impl Conversation {
             }
         }
         let is_same = earlier.as_ref() == Some(&header);
-        let mut conversation =
-            Self { header, messages, file: files::open_to_append(&path)?, path, keys: model.keys().clone() };
+        let mut conversation = Self {
+            header,
+            messages,
+            file: files::open_to_append(&path)?,
+            path,
+            keys: model.keys().clone(),
+        };
         if !is_same {
             let notes = compact::digest(&conversation.messages, model.room());
             conversation.restart(&notes, model.room())?;
@@ -67,11 +81,14 @@ impl Conversation {
         self.messages.is_empty()
     }
 
-    /// What has been said in words since it last started afresh, each with whether it was said to the model.
+    /// What has been said in words since it last started afresh, each with whether it was said to
+    /// the model.
     pub fn words(&self) -> impl Iterator<Item = (bool, &str)> {
         self.messages.iter().filter_map(|message| match message {
             Message::User { text, pinned: true } => Some((true, text.as_str())),
-            Message::Assistant { text, .. } if !text.trim().is_empty() => Some((false, text.as_str())),
+            Message::Assistant { text, .. } if !text.trim().is_empty() => {
+                Some((false, text.as_str()))
+            }
             _ => None,
         })
     }
@@ -86,7 +103,7 @@ impl Conversation {
 
     fn write(&self, message: &Message) -> Result<()> {
         let masked = self.keys.masked_json(message);
-        files::patiently(|| files::append(&self.file, &self.path, &masked))
+        files::retry_if_disk_full(|| files::append(&self.file, &self.path, &masked))
     }
 
     pub(crate) fn push(&mut self, message: Message) -> Result<()> {
@@ -102,20 +119,34 @@ impl Conversation {
     /// Adds a person's words, or a task.
     pub fn say(&mut self, text: &str) -> Result<()> {
         self.close_open_calls()?;
-        self.push(Message::User { text: self.keys.redact(text), pinned: true })
+        self.push(Message::User {
+            text: self.keys.redact(text),
+            pinned: true,
+        })
     }
 
     /// Adds a word from the runtime, which need not outlast a compaction.
     pub fn nudge(&mut self, text: &str) -> Result<()> {
         self.close_open_calls()?;
-        self.push(Message::User { text: self.keys.redact(text), pinned: false })
+        self.push(Message::User {
+            text: self.keys.redact(text),
+            pinned: false,
+        })
     }
 
     pub(crate) fn answer(&mut self, call: &Call, result: Result<String, String>) -> Result<()> {
         let is_error = result.is_err();
         let text = self.keys.redact(&result.unwrap_or_else(|error| error));
-        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { text };
-        self.push(Message::Result { id: call.id.clone(), text, is_error })
+        let text = if text.trim().is_empty() {
+            "(no output)".to_owned()
+        } else {
+            text
+        };
+        self.push(Message::Result {
+            id: call.id.clone(),
+            text,
+            is_error,
+        })
     }
 
     /// Answers the calls that a crash or a cancel left open; vendors refuse a history with one.
@@ -128,24 +159,31 @@ impl Conversation {
                 _ => {}
             }
         }
-        let why = "This call was interrupted. It may have run in part, so check before you repeat it.";
-        open.iter().try_for_each(|call| self.answer(call, Err(why.to_owned())))
+        let why =
+            "This call was interrupted. It may have run in part, so check before you repeat it.";
+        open.iter()
+            .try_for_each(|call| self.answer(call, Err(why.to_owned())))
     }
 
-    /// Starts again from the first pinned message, the latest others that fit in `max_bytes`, and `notes`.
+    /// Starts again from the first pinned message, the latest others that fit in `max_bytes`, and
+    /// `notes`.
     pub(crate) fn restart(&mut self, notes: &str, max_bytes: usize) -> Result<()> {
-        let (mut pinned, mut has_answered) = (Vec::<String>::new(), false);
+        let mut pinned = Vec::<String>::new();
+        let mut has_answered = false;
         for message in &self.messages {
             if let Message::User { text, pinned: true } = message {
                 // Their answers will be gone, so without this mark they would read as still open.
-                let earlier = pinned.iter_mut().filter(|earlier| has_answered && !earlier.starts_with(ANSWERED));
+                let earlier = pinned
+                    .iter_mut()
+                    .filter(|earlier| has_answered && !earlier.starts_with(ANSWERED));
                 earlier.for_each(|earlier| earlier.insert_str(0, ANSWERED));
                 pinned.push(text.clone());
             }
             has_answered = matches!(message, Message::Assistant { calls, .. } if calls.is_empty());
         }
         let mut pinned = pinned.into_iter();
-        let (first, mut used) = (pinned.next(), 0);
+        let first = pinned.next();
+        let mut used = 0;
         let mut later = Vec::new();
         for text in pinned.rev() {
             used += text.len();
@@ -156,12 +194,16 @@ impl Conversation {
         }
         self.write(&Message::Start(self.header.clone()))?;
         self.messages.clear();
-        first.iter().chain(later.iter().rev()).try_for_each(|text| self.say(text))?;
+        first
+            .iter()
+            .chain(later.iter().rev())
+            .try_for_each(|text| self.say(text))?;
         if notes.is_empty() {
             return Ok(());
         }
         self.nudge(&format!(
-            "The conversation was restarted to free room. Notes on the work so far:\n\n{notes}\n\nGo on from there."
+            "The conversation was restarted to free room. Notes on the work so \
+             far:\n\n{notes}\n\nGo on from there."
         ))
     }
 }

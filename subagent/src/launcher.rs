@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use task_core::{Result, files};
+use sandbox::Exit;
+use system::{Result, files};
 
-use crate::process::Exit;
 use crate::runtime::Runtime;
 use crate::session::{Author, Session, Shell};
 
@@ -14,7 +14,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const STATUS: i32 = 7;
 
 #[derive(Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Launches {
     Once,
     Several(usize),
@@ -25,13 +24,21 @@ pub enum Launches {
     StillQueued,
 }
 
-/// Sends one command through the launcher. Each copy that runs leaves a file of its own in the project.
+/// Sends one command through the launcher. Each copy that runs leaves a file of its own in the
+/// project.
 pub async fn try_launcher(runtime: &Arc<Runtime>) -> Result<Launches> {
     let scope = runtime.scopes.open();
     let session = Session::in_scope(runtime, &scope, scope.scratch.shared.clone(), "check")?;
-    let script = format!(r#"mktemp "${{DAWNBOARD_RESULT%/*}}/ran.XXXXXXXX" >/dev/null; exit {STATUS}"#);
-    let ran = Shell { timeout: Some(PATIENCE), ..session.shell(&script, Author::Person) }.run(&session).await;
-    let copies = files::list(&scope.scratch.shared).map(|names| names.filter(|name| name.starts_with("ran.")).count());
+    let script =
+        format!(r#"mktemp "${{DAWNBOARD_RESULT%/*}}/ran.XXXXXXXX" >/dev/null; exit {STATUS}"#);
+    let ran = Shell {
+        timeout: Some(PATIENCE),
+        ..session.shell(&script, Author::Person)
+    }
+    .run(&session)
+    .await;
+    let copies = files::list(&scope.scratch.shared)
+        .map(|names| names.filter(|name| name.starts_with("ran.")).count());
     drop(session);
     runtime.scopes.close(&scope).await;
     let ran = ran?;

@@ -4,9 +4,12 @@ use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
 use clap::Parser;
-use subagent::exchange::{self, Assignment};
-use subagent::{Attempt, Brief, Cli, Event, Keys, Runtime, Signals};
-use task_core::{Context, Outcome, Project, Result, Status, Task, exit, invalid, note, say, text};
+use model::{Event, Keys};
+use sandbox::Signals;
+use subagent::exchange::{Input, Request};
+use subagent::{Attempt, Cli, Runtime, exchange};
+use system::{Context, Project, Result, exit, invalid, note, say, text};
+use task_core::{Assignment, Outcome, Role, Status, Task};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
@@ -16,61 +19,112 @@ fn main() -> ExitCode {
     let code = run(&cli, keys).unwrap_or_else(|error| {
         note!("subagent: {}", text::line(&error.to_string()));
         if cli.json {
-            say!("{}", exchange::reply_line(Outcome::not_done(Status::Failed, error.to_string())));
+            say!(
+                "{}",
+                exchange::reply_line(Outcome::not_done(Status::Failed, error.to_string()))
+            );
         }
         exit::USAGE
     });
     code.into()
 }
 
-fn read_task(cli: &Cli) -> Result<(Task, Option<Assignment>)> {
+fn read_task(cli: &Cli) -> Result<Input> {
     if std::io::stdin().is_terminal() {
         note!("subagent: type the task, then Ctrl-D");
     }
     let mut bytes = Vec::new();
-    std::io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).at("read", "stdin".as_ref())?;
-    let input = text::decode(&bytes).filter(|_| bytes.len() as u64 <= MAX_INPUT_BYTES);
-    let input = input.ok_or_else(|| invalid!("stdin is not text, or is longer than {MAX_INPUT_BYTES} bytes"))?;
+    std::io::stdin()
+        .take(MAX_INPUT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .at("read", "stdin".as_ref())?;
+    if bytes.len() as u64 > MAX_INPUT_BYTES {
+        return Err(invalid!("stdin is longer than {MAX_INPUT_BYTES} bytes"));
+    }
+    let input = system::files::decode(&bytes, "stdin")?;
     if input.trim().is_empty() {
-        return Err(invalid!("the task is empty; give it on stdin, as in: echo 'count the files here' | subagent"));
+        return Err(invalid!(
+            "the task is empty; give it on stdin, as in: echo 'count the files here' | subagent"
+        ));
     }
-    let (mut task, assignment) =
-        if cli.json { exchange::read_request(&input)? } else { (Task::from_text("task".parse()?, input.trim()), None) };
+    if cli.json {
+        exchange::read_input(&input)
+    } else {
+        Ok(Input::Task(
+            Task::from_text("task".parse()?, input.trim()).into(),
+        ))
+    }
+}
+
+fn assign(cli: &Cli, mut task: Task) -> Result<Assignment> {
     if task.is_decision() {
-        return Err(invalid!("this task's pool is `user`, so only a person may settle it"));
+        return Err(invalid!(
+            "this task's pool is `user`, so only a person may settle it"
+        ));
     }
-    task.spec.token_limit = cli.token_limit.into_iter().chain(task.spec.token_limit).min();
-    cli.tools.iter().chain(&task.spec.tools).try_for_each(|names| subagent::check_tool_names(names))?;
-    Ok((task, assignment))
+    task.spec.token_limit = cli
+        .token_limit
+        .into_iter()
+        .chain(task.spec.token_limit)
+        .min();
+    cli.tools
+        .iter()
+        .chain(&task.spec.tools)
+        .try_for_each(|names| subagent::check_tool_names(names))?;
+    Ok(Assignment::new(
+        task,
+        Role {
+            tools: cli.tools.clone(),
+            ..Role::named("subagent")
+        },
+    ))
 }
 
 fn run(cli: &Cli, keys: Keys) -> Result<u8> {
-    let (task, assignment) = read_task(cli)?;
+    let (assignment, request): (_, Option<Box<Request>>) = match read_task(cli)? {
+        Input::Task(task) => (assign(cli, *task)?, None),
+        Input::Request(request) => (request.assignment.clone(), Some(request)),
+    };
     let project = Project::find(cli.project.as_deref())?;
-    let runtime = Runtime::new(project, keys, cli.model.clone(), assignment.as_ref().map(|assignment| assignment.tag))?;
-    if let Some(assignment) = &assignment {
-        assignment.apply(&runtime);
+    let runtime = Runtime::new(
+        project,
+        keys,
+        cli.model.clone(),
+        request.as_ref().map(|request| request.tag),
+    )?;
+    if let Some(request) = &request {
+        request.apply(&runtime);
     }
-    let is_assigned = assignment.is_some();
-    let alone = || Brief { who: "subagent".to_owned(), tools: cli.tools.clone(), ..Brief::default() };
-    let brief = assignment.map_or_else(alone, |assignment| assignment.brief);
+    let is_assigned = request.is_some();
+    let task = &assignment.task;
     if task.needs_agent() {
-        runtime.model(brief.model.as_deref())?;
+        runtime.model(assignment.role.model.as_deref())?;
         runtime.require_sandbox()?;
     }
 
     let shows_progress = is_assigned || std::io::stderr().is_terminal();
     let observer = |event: Event| match event {
-        Event::Call(what) | Event::Notice(what) if shows_progress => note!("{}", exchange::progress_line(what)),
+        Event::Call(what) | Event::Notice(what) if shows_progress => {
+            note!("{}", exchange::progress_line(what))
+        }
         Event::Warning(what) => note!("subagent: {what}"),
         _ => {}
     };
     let outcome = subagent::block_on(async {
         let cancel = Signals::token();
         // An orchestrator holds the slots for its subagents.
-        let uses = if is_assigned { Vec::new() } else { task.slot_names() };
-        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&uses)).await.transpose()?;
-        let outcome = Attempt::new(&task, brief, &observer).run(&runtime, &cancel).await;
+        let uses = if is_assigned {
+            Vec::new()
+        } else {
+            task.slot_names()
+        };
+        let _slots = cancel
+            .run_until_cancelled(runtime.wait_for_slots(&uses))
+            .await
+            .transpose()?;
+        let outcome = Attempt::new(&assignment, &observer)
+            .run(&runtime, &cancel)
+            .await;
         runtime.close().await;
         Result::<_>::Ok(outcome)
     })??;
@@ -84,5 +138,9 @@ fn run(cli: &Cli, keys: Keys) -> Result<u8> {
     } else if !outcome.summary.is_empty() {
         say!("{}", outcome.summary);
     }
-    Ok(if status == Status::Done { exit::OK } else { exit::FAILED })
+    Ok(if status == Status::Done {
+        exit::OK
+    } else {
+        exit::FAILED
+    })
 }

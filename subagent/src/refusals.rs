@@ -1,48 +1,19 @@
-//! Whose fault a refusal is, told by behaviour: vendors word a spent cap, a wrong model and a bad prompt alike.
+//! Whose fault a refusal is, told by behaviour: vendors word a spent cap, a wrong model and a bad
+//! prompt alike.
 //!
-//! A refused task is set aside, at no cost, and others are tried. The same refusal for three tasks in a row is the
-//! account's. If a task is refused again before that, a harmless request with the same prompt and tools decides.
+//! A refused task is set aside, at no cost, and others are tried. The same refusal for three tasks
+//! in a row is the account's. If a task is refused again before that, a harmless request with the
+//! same prompt and tools decides.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use model::{Model, Refusal, Suspect};
 use serde::{Deserialize, Serialize};
-use task_core::{Error, Outcome, Project, Result, Task, TaskId, files};
-
-use crate::model::{Model, Refusal, Suspect};
+use system::{Error, Project, Result, TaskId, files};
+use task_core::{Blame, Task};
 
 const IN_A_ROW: usize = 3;
-const BLAME_FILE: &str = "refusal.json";
-
-/// What a provider's refusal means for the board. An [`Outcome`] has no field for it, so it lies in the attempt's folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Blame {
-    /// The outcome is a pause, but only for this task: others should be tried.
-    Unknown,
-    /// The outcome is a pause, which may pass with no change here, as a monthly cap does.
-    Account,
-    Conversation,
-    /// The vendor forbids another try.
-    Task,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Judged {
-    blame: Blame,
-    reason: String,
-}
-
-impl Blame {
-    /// `None` unless this outcome, of the task's latest attempt, is a refusal.
-    pub fn of(project: &Project, task: &Task, outcome: &Outcome) -> Option<Self> {
-        let (reason, folder) = (outcome.reason.as_ref()?, task.progress.meta.folder.as_ref()?);
-        let judged: Judged = files::read_json(&project.path(folder).join(BLAME_FILE))?;
-        // A resumed attempt may have ended in another way since.
-        (judged.reason == *reason).then_some(judged.blame)
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
@@ -55,27 +26,38 @@ fn rows(project: &Project) -> PathBuf {
 }
 
 fn entries(path: &Path) -> impl Iterator<Item = Entry> + use<> {
-    files::lines_from(path, 0).into_iter().flatten().map(|(entry, _)| entry)
+    files::lines_from(path, 0)
+        .into_iter()
+        .flatten()
+        .map(|(entry, _)| entry)
 }
 
-/// The tasks that were refused since a model last saw one through. Any other task is a better one to try.
+/// The tasks that were refused since a model last saw one through. Any other task is a better one
+/// to try.
 pub fn refused_tasks(project: &Project) -> HashSet<TaskId> {
     let folder = rows(project);
-    let names = files::list(&folder).into_iter().flatten();
-    names.flat_map(|name| entries(&folder.join(name))).map(|entry| entry.task).collect()
+    files::list(&folder)
+        .into_iter()
+        .flatten()
+        .flat_map(|name| entries(&folder.join(name)))
+        .map(|entry| entry.task)
+        .collect()
 }
 
-/// One task's place in the row of refusals by one model, which all of the project's processes share.
+/// One task's place in the row of refusals by one model, which all of the project's processes
+/// share.
 pub(crate) struct Row<'a> {
     path: PathBuf,
     task: &'a Task,
-    folder: &'a Path,
 }
 
 impl<'a> Row<'a> {
     /// `None` for a task that is on no board, since no other can be tried in its place.
-    pub(crate) fn new(project: &Project, model: &Model, task: &'a Task, folder: &'a Path) -> Option<Self> {
-        task.progress.owner.as_ref().map(|_| Self { path: rows(project).join(model.digest()), task, folder })
+    pub(crate) fn new(project: &Project, model: &Model, task: &'a Task) -> Option<Self> {
+        task.progress.owner.as_ref().map(|_| Self {
+            path: rows(project).join(model.digest()),
+            task,
+        })
     }
 
     /// The model has seen a task through.
@@ -90,27 +72,44 @@ impl<'a> Row<'a> {
         is_any_refused: impl Future<Output = Result<bool, E>>,
     ) -> Result<(Blame, String), E> {
         let Refusal { why, gist, suspect } = refusal;
-        let is_first = !self.folder.join(BLAME_FILE).exists() && self.task.progress.meta.last_failure.is_none();
+        let meta = &self.task.progress.meta;
+        let is_first = meta.record.blame.is_none() && meta.last_failure.is_none();
         if is_first && suspect != Suspect::Forbidden {
-            let entry = Entry { task: self.task.id.clone(), gist: gist.clone() };
-            files::patiently(|| files::append(&files::open_to_append(&self.path)?, &self.path, &entry))?;
+            let entry = Entry {
+                task: self.task.id.clone(),
+                gist: gist.clone(),
+            };
+            files::retry_if_disk_full(|| {
+                files::append(&files::open_to_append(&self.path)?, &self.path, &entry)
+            })?;
         }
-        let alike: HashSet<TaskId> =
-            entries(&self.path).filter(|entry| entry.gist == gist).map(|entry| entry.task).collect();
+        let alike: HashSet<TaskId> = entries(&self.path)
+            .filter(|entry| entry.gist == gist)
+            .map(|entry| entry.task)
+            .collect();
         let look = "check the account's limits, the key and the model's id";
-        let (blame, reason) = if suspect == Suspect::Forbidden {
-            (Blame::Task, format!("{why}; the provider forbids trying this again"))
+        Ok(if suspect == Suspect::Forbidden {
+            (
+                Blame::Task,
+                format!("{why}; the provider forbids trying this again"),
+            )
         } else if alike.len() >= IN_A_ROW {
-            (Blame::Account, format!("{IN_A_ROW} tasks in a row were refused alike, so {look}: {why}"))
+            (
+                Blame::Account,
+                format!("{IN_A_ROW} tasks in a row were refused alike, so {look}: {why}"),
+            )
         } else if is_first {
             (Blame::Unknown, why)
         } else if is_any_refused.await? {
-            (Blame::Account, format!("even a harmless request is refused, so {look}: {why}"))
+            (
+                Blame::Account,
+                format!("even a harmless request is refused, so {look}: {why}"),
+            )
         } else {
-            (Blame::Conversation, format!("only this conversation is refused: {why}"))
-        };
-        let judged = files::to_json(&Judged { blame, reason: reason.clone() });
-        files::patiently(|| files::replace(&self.folder.join(BLAME_FILE), judged.as_bytes()))?;
-        Ok((blame, reason))
+            (
+                Blame::Conversation,
+                format!("only this conversation is refused: {why}"),
+            )
+        })
     }
 }

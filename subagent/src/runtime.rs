@@ -5,22 +5,19 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use task_core::settings::SandboxMode;
-use task_core::{Pause, Project, ProjectSettings, Result, Settings, Slots, Tag, invalid, locked, note};
+use model::{Config, CostLimit, Http, Keys, Meter, Model, ModelFlags, PRESETS};
+use sandbox::{AGENT_VARIABLE, Backend, Found, Paths, Revealed, Rights, Scopes, Scratch};
+use system::{Project, Result, Tag, invalid, locked, note};
+use task_core::settings::{SandboxMode, Settings};
+use task_core::{LiveSettings, Pause, Slots};
 
-use crate::http::Http;
-use crate::keys::Keys;
-use crate::live_settings::LiveSettings;
-use crate::model::{Config, CostLimit, Meter, Model, ModelFlags, PRESETS};
-use crate::process::{AGENT_VARIABLE, Scopes, Scratch};
-use crate::sandbox::{Backend, Found, Paths, Revealed, Rights};
-use crate::{mcp, process, sandbox, warnings, workspace};
+use crate::{mcp, warnings};
 
-/// The first call of `main`, before any thread starts. If this process was started as a guard, or to set up a
-/// sandbox, it never returns.
+/// The first call of `main`, before any thread starts. If this process was started as a guard, or
+/// to set up a sandbox, it never returns.
 pub fn start() -> Keys {
-    task_core::os::keep_lookups_built_in();
-    process::guard_if_asked(workspace::tidy);
+    system::os::keep_lookups_built_in();
+    sandbox::guard_if_asked(sandbox::tidy);
     sandbox::help_if_asked();
     sandbox::init_if_asked();
     Keys::take_from_environment(PRESETS.iter().flat_map(|preset| preset.keys).copied())
@@ -31,10 +28,14 @@ pub fn is_under_agent() -> bool {
     std::env::var_os(AGENT_VARIABLE).is_some()
 }
 
-/// Runs on one thread: a worker mostly waits, and children that end with their parent's thread need it to last.
+/// Runs on one thread: a worker mostly waits, and children that end with their parent's thread need
+/// it to last.
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let tokio = tokio.map_err(|error| invalid!("cannot start: {error}; raise the limit on open files"))?;
+    let tokio = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let tokio =
+        tokio.map_err(|error| invalid!("cannot start: {error}; raise the limit on open files"))?;
     let output = tokio.block_on(work);
     // A thread may be stuck in a name lookup or on stdin, and must not hold up the exit.
     tokio.shutdown_background();
@@ -56,9 +57,16 @@ pub struct Runtime {
 
 impl Runtime {
     /// `given` is the tag from the orchestrator that started this process, which then also cleans up after it.
-    pub fn new(project: Project, keys: Keys, flags: ModelFlags, given: Option<Tag>) -> Result<Arc<Self>> {
+    pub fn new(
+        project: Project,
+        keys: Keys,
+        flags: ModelFlags,
+        given: Option<Tag>,
+    ) -> Result<Arc<Self>> {
         if is_under_agent() {
-            return Err(invalid!("an agent's command cannot start agents or teammates; do the work directly"));
+            return Err(invalid!(
+                "an agent's command cannot start agents or teammates; do the work directly"
+            ));
         }
         let settings = Arc::new(LiveSettings::load(&project)?);
         Ok(Arc::new(Self {
@@ -80,29 +88,23 @@ impl Runtime {
         self.settings.get()
     }
 
-    pub(crate) fn all_settings(&self) -> Arc<ProjectSettings> {
-        self.settings.all()
-    }
-
-    pub(crate) fn is_strict_by_default(&self) -> bool {
-        self.settings.strict_shell()
-    }
-
     pub fn tag(&self) -> Tag {
         self.scopes.supervisor.tag
     }
 
-    /// The configured model, or another of its provider's. The inner error says that none is set up, which only
-    /// matters to agents; the outer, that the setup is wrong.
+    /// The configured model, or another of its provider's. The inner error says that none is set
+    /// up, which only matters to agents; the outer, that the setup is wrong.
     pub fn find_model(self: &Arc<Self>, id: Option<&str>) -> Result<Result<Model>> {
         let config = Config::resolve(&self.flags, &self.settings(), &self.keys, id)?;
-        Ok(config.map(|config| Model::new(config, &self.project, &self.keys, &self.http, &self.meter)))
+        Ok(config
+            .map(|config| Model::new(config, &self.project, &self.keys, &self.http, &self.meter)))
     }
 
     /// Keeps what is masked abreast of the files that hold secrets.
     pub fn search_for_secrets(&self) {
-        let revealed = Revealed::of(&self.project, &self.all_settings().reveal);
-        self.keys.search(&self.project, |path| revealed.covers(path));
+        let revealed = Revealed::of(&self.project, &self.settings().sandbox.reveal);
+        self.keys
+            .search(&self.project, |path| revealed.covers(path));
     }
 
     /// The text as another program's model may see it.
@@ -121,12 +123,17 @@ impl Runtime {
         self.meter.pause()
     }
 
-    /// Calls no model once the attempts under `folder` have cost this much. Its subagents do likewise.
+    /// Calls no model once the attempts under `folder` have cost this much. Its subagents do
+    /// likewise.
     pub fn limit_cost(&self, folder: &Path, most: f64) {
-        self.meter.set_limit(Some(CostLimit::new(self.project.relative(folder).into(), most)));
+        self.meter.set_limit(Some(CostLimit::new(
+            self.project.relative(folder).into(),
+            most,
+        )));
     }
 
-    /// Keeps the whole stdout of each task's command, as [`STDOUT_FILE`](crate::STDOUT_FILE). Its subagents do likewise.
+    /// Keeps the whole stdout of each task's command, as [`STDOUT_FILE`](crate::log::STDOUT_FILE).
+    /// Its subagents do likewise.
     pub fn keep_stdout(&self) {
         self.keeps_stdout.store(true, Ordering::Relaxed);
     }
@@ -135,14 +142,16 @@ impl Runtime {
         self.keeps_stdout.load(Ordering::Relaxed)
     }
 
-    /// The project's limits and rules that are not in force. Each is given once in a process's life.
+    /// The project's limits and rules that are not in force. Each is given once in a process's
+    /// life.
     pub fn new_warnings(&self) -> Vec<String> {
         let mut warnings = warnings::of_project(&self.project);
         warnings.retain(|warning| locked(&self.warned_of).insert(warning.clone()));
         warnings
     }
 
-    /// Prints the new warnings. A subagent leaves that to its orchestrator, or a wide pool would repeat them.
+    /// Prints the new warnings. A subagent leaves that to its orchestrator, or a wide pool would
+    /// repeat them.
     pub fn warn(&self) {
         if !self.scopes.supervisor.is_watched {
             for warning in self.new_warnings() {
@@ -156,10 +165,14 @@ impl Runtime {
         match self.settings().sandbox.mode {
             SandboxMode::Off => Ok(Some("its mode is off".to_owned())),
             _ if Found::here().backend.is_some() => Ok(None),
-            SandboxMode::Required => {
-                Err(invalid!("the settings require a sandbox, but none works here; {}", Found::here().cause_and_cure()))
-            }
-            _ => Ok(Some(format!("none works here; {}", Found::here().cause_and_cure()))),
+            SandboxMode::Required => Err(invalid!(
+                "the settings require a sandbox, but none works here; {}",
+                Found::here().cause_and_cure()
+            )),
+            _ => Ok(Some(format!(
+                "none works here; {}",
+                Found::here().cause_and_cure()
+            ))),
         }
     }
 
@@ -190,34 +203,50 @@ impl Runtime {
         }
     }
 
-    /// Refuses a path that an agent may not write, for files that the product writes at an agent's word.
+    /// Refuses a path that an agent may not write, for files that the product writes at an agent's
+    /// word.
     pub fn allow_write(&self, path: &str) -> Result<()> {
         self.rights()?.allow_write(path.as_ref()).map(drop)
     }
 
     /// An agent's, outside any attempt.
     pub(crate) fn rights(&self) -> Result<Rights> {
-        let (settings, scratch) = (self.all_settings(), Scratch::of(&self.project, self.tag()));
+        let settings = self.settings();
+        let scratch = Scratch::of(&self.project, self.tag());
         let paths = Paths::in_place(self.project.root()).into();
-        Rights::new(&self.project, &settings, &self.keys.others().files, &scratch, paths)
+        Rights::new(
+            &self.project,
+            &settings,
+            &self.keys.others().files,
+            &scratch,
+            paths,
+        )
     }
 
-    /// Refuses at the start, and not at the first command, if a sandbox is required and there is none.
+    /// Refuses at the start, and not at the first command, if a sandbox is required and there is
+    /// none.
     pub fn require_sandbox(&self) -> Result<()> {
-        if self.settings().sandbox.mode == SandboxMode::Required { self.confines().map(drop) } else { Ok(()) }
+        if self.settings().sandbox.mode == SandboxMode::Required {
+            self.confines().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
-    /// Ends whatever this worker's commands have left running, except MCP servers that are kept warm.
+    /// Ends whatever this worker's commands have left running, except MCP servers that are kept
+    /// warm.
     pub async fn sweep(&self) {
         self.scopes.sweep().await;
     }
 
-    /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as MCP servers.
+    /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as
+    /// MCP servers.
     pub async fn end_abandoned(&self) {
         self.scopes.end_abandoned().await;
     }
 
-    /// Ends everything that this worker started. Call it before exiting; after a crash the guard does the same.
+    /// Ends everything that this worker started. Call it before exiting; after a crash the guard
+    /// does the same.
     pub async fn close(&self) {
         self.warm.close().await;
         self.scopes.close_all().await;

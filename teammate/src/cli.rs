@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use subagent::ModelFlags;
-use task_core::{Name, Span};
+use model::ModelFlags;
+use system::{Name, Span};
 
 /// Claim tasks from the board and work through them, until stopped
 #[derive(clap::Parser)]
@@ -45,9 +45,9 @@ pub struct Cli {
 /// For every command that starts workers.
 #[derive(Clone, Copy, clap::Args)]
 #[command(about = None, long_about = None)]
-#[non_exhaustive]
 pub struct HaltFlag {
-    /// Let the rest wait once this many tasks in a row have spent on a model and failed or asked alike; 0 for never
+    /// Let the rest wait once this many tasks in a row have spent on a model and failed or asked
+    /// alike; 0 for never
     #[arg(long, default_value_t = Self::USUAL, value_name = "N")]
     pub halt_after: usize,
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use task_core::{exit, note, text};
+use system::{exit, note, text};
 
 fn main() -> ExitCode {
     let keys = subagent::start();

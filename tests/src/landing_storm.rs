@@ -1,18 +1,19 @@
-//! Teammates that are killed while their tasks, each of which writes several files, work in private views and land,
-//! and then `task undo` killed as it takes them back.
-//! The verdict comes from the project's files, and not from the board or the record of a landing.
+//! Teammates that are killed while their tasks, each of which writes several files, work in private
+//! views and land, and then `task undo` killed as it takes them back. The verdict comes from the
+//! project's files, and not from the board or the record of a landing.
 
 use std::time::{Duration, Instant};
 
+use landing::Landing;
 use serde_json::{Value, json};
-use task_core::changes::Landing;
 
 use crate::{PATIENCE, Process, Project};
 
 const TASKS: usize = 40;
 const LEDGERS: usize = 4;
-/// It adds a file and a folder, replaces a file, writes through a hard link, deletes a file and appends to one that it
-/// shares. Each run has a mark of its own, so that a mixture of two would show.
+/// It adds a file and a folder, replaces a file, writes through a hard link, deletes a file and
+/// appends to one that it shares. Each run has a mark of its own, so that a mixture of two would
+/// show.
 const COMMAND: &str = r#"id=$DAWNBOARD_TASK_ID; mark="$id $RANDOM$RANDOM"
 echo "$mark" >"added/$id"; mkdir -p "made/$id"; echo "$mark" >"made/$id/file"; sleep 0.0$((RANDOM % 3))
 echo "$mark" | tee "replaced/$id" >"linked/$id"; rm "deleted/$id"; echo "$mark" >>ledger-{{ledger}}; [ {{passes}} = true ]"#;
@@ -36,7 +37,8 @@ pub struct Verdict {
     pub in_undos: usize,
     /// Times that the project was looked at under the landing lock.
     pub looks: usize,
-    /// A line for each task that was seen partly landed, landed twice, lost, or landed although it failed.
+    /// A line for each task that was seen partly landed, landed twice, lost, or landed although it
+    /// failed.
     pub damage: Vec<String>,
 }
 
@@ -47,10 +49,19 @@ fn passes(nth: usize) -> bool {
 /// Whether all of the task's changes are there, or none. The error says what is.
 fn has_landed(project: &Project, nth: usize) -> Result<bool, String> {
     let ledger = project.read(&format!("ledger-{}", nth % LEDGERS));
-    let lines = ledger.split_inclusive('\n').filter(|line| line.starts_with(&format!("t{nth} "))).collect();
+    let lines = ledger
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with(&format!("t{nth} ")))
+        .collect();
     let read = |name: &str| project.read(&name.replace("ID", &format!("t{nth}")));
-    let found =
-        [read("added/ID"), read("made/ID/file"), read("replaced/ID"), read("twins/ID"), read("deleted/ID"), lines];
+    let found = [
+        read("added/ID"),
+        read("made/ID/file"),
+        read("replaced/ID"),
+        read("twins/ID"),
+        read("deleted/ID"),
+        lines,
+    ];
     let mark = found[0].as_str();
     if found == ["", "", "old\n", "old\n", "old\n", ""] && !project.has(&format!("made/t{nth}")) {
         Ok(false)
@@ -66,7 +77,9 @@ fn lander(project: &Project) -> Option<usize> {
     let start = Instant::now();
     while start.elapsed() < Duration::from_millis(300) {
         if let Some(id) = project.read(".runs/landing.lock").split('/').nth(2) {
-            let task: Value = serde_json::from_str(&project.read(&format!(".tasks/in_progress-{id}.json"))).ok()?;
+            let task: Value =
+                serde_json::from_str(&project.read(&format!(".tasks/in_progress-{id}.json")))
+                    .ok()?;
             return task["owner"].as_str()?.strip_prefix('w')?.parse().ok();
         }
         std::thread::sleep(Duration::from_micros(100));
@@ -85,12 +98,18 @@ impl LandingStorm {
 
     fn project(self) -> Project {
         // In a debug build, this chooses the kind of sandbox and view.
-        let project = Project::default().env("DAWNBOARD_FAULT", &std::env::var("DAWNBOARD_FAULT").unwrap_or_default());
-        project.settings(&format!("strict_shell = true\n[workspace]\ncopy = {}", self.is_copy));
+        let project = Project::default().env(
+            "DAWNBOARD_FAULT",
+            &std::env::var("DAWNBOARD_FAULT").unwrap_or_default(),
+        );
+        project.settings(&format!(
+            "strict_shell = true\n[workspace]\ncopy = {}",
+            self.is_copy
+        ));
         project.ok(&format!(
-            "mkdir added made replaced linked deleted; for n in $(seq 0 {}); do echo old | tee {{replaced,linked,deleted}}/t$n; done; \
-             cp -al linked twins; \
-             for n in $(seq 0 {}); do echo start >ledger-$n; done",
+            "mkdir added made replaced linked deleted; for n in $(seq 0 {}); do echo old | tee \
+             {{replaced,linked,deleted}}/t$n; done; cp -al linked twins; for n in $(seq 0 {}); do \
+             echo start >ledger-$n; done",
             TASKS - 1,
             LEDGERS - 1
         ));
@@ -104,15 +123,20 @@ impl LandingStorm {
 
     fn round(self, random: &mut fastrand::Rng, verdict: &mut Verdict) {
         let project = self.project();
-        let own = task_core::Project::find(Some(project.root())).unwrap();
-        let start = |nth: usize| project.spawn(&format!("teammate w{nth} --identity 'Works in a storm.'"));
+        let own = system::Project::find(Some(project.root())).unwrap();
+        let start =
+            |nth: usize| project.spawn(&format!("teammate w{nth} --identity 'Works in a storm.'"));
         let mut team: Vec<Process> = (0..self.teammates).map(start).collect();
         let count = |state: &str| {
             let names = std::fs::read_dir(project.path(".tasks")).unwrap().flatten();
-            names.filter(|entry| entry.file_name().to_string_lossy().starts_with(state)).count()
+            names
+                .filter(|entry| entry.file_name().to_string_lossy().starts_with(state))
+                .count()
         };
         let began = Instant::now();
-        while count("done-") + count("blocked-") < TASKS - self.teammates && began.elapsed() < PATIENCE {
+        while count("done-") + count("blocked-") < TASKS - self.teammates
+            && began.elapsed() < PATIENCE
+        {
             std::thread::sleep(Duration::from_millis(random.u64(..40)));
             if count("in_progress-") == 0 {
                 continue;
@@ -120,7 +144,8 @@ impl LandingStorm {
             let aimed = (random.u8(..4) > 0).then(|| lander(&project)).flatten();
             let victim = aimed.unwrap_or_else(|| random.usize(..self.teammates));
             std::thread::sleep(Duration::from_micros(random.u64(..3000)));
-            let open = || Some(project.read(".runs/landing.lock")).filter(|attempt| !attempt.is_empty());
+            let open =
+                || Some(project.read(".runs/landing.lock")).filter(|attempt| !attempt.is_empty());
             if random.bool() {
                 team[victim].kill_with_guard();
             } else {
@@ -131,7 +156,9 @@ impl LandingStorm {
             // Taking the lock finishes an open landing, so most are left for the team to find.
             if random.u8(..3) == 0 {
                 let _lock = Landing::take(&own).unwrap();
-                verdict.damage.extend((0..TASKS).filter_map(|nth| has_landed(&project, nth).err()));
+                verdict
+                    .damage
+                    .extend((0..TASKS).filter_map(|nth| has_landed(&project, nth).err()));
                 verdict.looks += 1;
             }
             for (nth, teammate) in team.iter_mut().enumerate() {
@@ -157,7 +184,9 @@ impl LandingStorm {
         }
         let mut done: Vec<usize> = (0..TASKS).filter(|nth| passes(*nth)).collect();
         random.shuffle(&mut done);
-        done.into_iter().take(TASKS / 4).for_each(|nth| kill_undo(&project, nth, random, verdict));
+        done.into_iter()
+            .take(TASKS / 4)
+            .for_each(|nth| kill_undo(&project, nth, random, verdict));
     }
 }
 
@@ -177,8 +206,12 @@ fn kill_undo(project: &Project, nth: usize, random: &mut fastrand::Rng, verdict:
     let is_done = project.task(&format!("t{nth}"))["state"] == "done";
     match has_landed(project, nth) {
         Ok(has_landed) if has_landed == is_done && (is_killed || !is_done) => {}
-        Ok(has_landed) => verdict.damage.push(format!("t{nth}, after its undo: landed {has_landed}, done {is_done}")),
+        Ok(has_landed) => verdict.damage.push(format!(
+            "t{nth}, after its undo: landed {has_landed}, done {is_done}"
+        )),
         Err(partly) => verdict.damage.push(partly),
     }
-    verdict.damage.extend((0..TASKS).filter_map(|other| has_landed(project, other).err()));
+    verdict
+        .damage
+        .extend((0..TASKS).filter_map(|other| has_landed(project, other).err()));
 }

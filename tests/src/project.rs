@@ -1,6 +1,7 @@
 //! A project in a temporary folder. Its commands see none of the machine's environment but PATH.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -41,7 +42,10 @@ impl Output {
     /// Asserts that stdout or stderr holds the text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text:?} is not in {self:#?}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "{text:?} is not in {self:#?}"
+        );
         self
     }
 
@@ -60,7 +64,10 @@ pub struct Process {
 
 fn contents(file: &tempfile::NamedTempFile) -> String {
     let (mut reader, mut bytes) = (file.reopen().unwrap(), Vec::new());
-    reader.rewind().and_then(|()| reader.read_to_end(&mut bytes)).unwrap();
+    reader
+        .rewind()
+        .and_then(|()| reader.read_to_end(&mut bytes))
+        .unwrap();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
@@ -76,7 +83,9 @@ impl Process {
     /// The worst crash: nothing is left to clean up after it but the board's own purge.
     pub fn kill_with_guard(&mut self) {
         self.signal(Signal::SIGSTOP);
-        let guards = children(self.pid()).into_iter().filter(|pid| program_name(*pid) == "dawnboard-guard");
+        let guards = children(self.pid())
+            .into_iter()
+            .filter(|pid| program_name(*pid) == "dawnboard-guard");
         guards.for_each(|guard| signal(guard, Signal::SIGKILL));
         self.kill();
     }
@@ -106,7 +115,11 @@ impl Process {
     pub fn finish_within(mut self, patience: Duration) -> Output {
         let start = Instant::now();
         while !self.has_ended() {
-            assert!(start.elapsed() < patience, "it did not end; stderr:\n{}", self.stderr());
+            assert!(
+                start.elapsed() < patience,
+                "it did not end; stderr:\n{}",
+                self.stderr()
+            );
             std::thread::sleep(Duration::from_millis(2));
         }
         let output = Output {
@@ -136,10 +149,20 @@ impl Project {
         let home = tempfile::tempdir().unwrap();
         let root = home.path().canonicalize().unwrap().join(name);
         fs::create_dir_all(&root).unwrap();
-        let path = format!("{}:/usr/local/bin:/usr/bin:/bin:{}", programs().display(), std::env::var("PATH").unwrap());
-        let environment = [("PATH", path), ("HOME", home.path().display().to_string()), ("LANG", "C.UTF-8".to_owned())];
+        let path = format!(
+            "{}:/usr/local/bin:/usr/bin:/bin:{}",
+            programs().display(),
+            std::env::var("PATH").unwrap()
+        );
+        let environment = [
+            ("PATH", path),
+            ("HOME", home.path().display().to_string()),
+            ("LANG", "C.UTF-8".to_owned()),
+        ];
         let project = Self {
-            environment: environment.map(|(name, value)| (name.to_owned(), value)).into(),
+            environment: environment
+                .map(|(name, value)| (name.to_owned(), value))
+                .into(),
             home,
             root,
             is_in_place: false,
@@ -156,8 +179,12 @@ impl Project {
 
     /// For a fake that must know the project's folder before it starts.
     pub fn model(self, fake: &Fake, api: Api) -> Self {
-        let project = self.env("DAWNBOARD_PROVIDER", api.provider()).env("DAWNBOARD_BASE_URL", &fake.url(api));
-        project.env("DAWNBOARD_MODEL", "fake").env("DAWNBOARD_API_KEY", KEY)
+        let project = self
+            .env("DAWNBOARD_PROVIDER", api.provider())
+            .env("DAWNBOARD_BASE_URL", &fake.url(api));
+        project
+            .env("DAWNBOARD_MODEL", "fake")
+            .env("DAWNBOARD_API_KEY", KEY)
     }
 
     /// Leaves the project with no settings file.
@@ -180,9 +207,17 @@ impl Project {
             return self;
         }
         // The checkout may be in a folder that only root can enter.
-        let programs = format!("'{}'/{{orchestrator,teammate,subagent}}", programs().display());
-        self.ok(&format!("mkdir ~/bin; chown -R {NOBODY}:{NOBODY} ~; ln {programs} ~/bin || cp {programs} ~/bin"));
-        let path = format!("{}/bin:/usr/local/bin:/usr/bin:/bin", self.home.path().display());
+        let programs = format!(
+            "'{}'/{{orchestrator,teammate,subagent}}",
+            programs().display()
+        );
+        self.ok(&format!(
+            "mkdir ~/bin; chown -R {NOBODY}:{NOBODY} ~; ln {programs} ~/bin || cp {programs} ~/bin"
+        ));
+        let path = format!(
+            "{}/bin:/usr/local/bin:/usr/bin:/bin",
+            self.home.path().display()
+        );
         let mut project = self.env("PATH", &path);
         project.user = Some(NOBODY);
         project
@@ -193,11 +228,15 @@ impl Project {
         self
     }
 
-    /// Writes the settings. They end in a `[model]` table with short delays, which `more` may not repeat.
+    /// Writes the settings. They end in a `[model]` table with short delays, which `more` may not
+    /// repeat.
     pub fn settings(&self, more: &str) {
         let (tables, model) = more.split_once("[model]").unwrap_or((more, ""));
         let views = if self.is_in_place { IN_PLACE } else { "" };
-        self.write("dawnboard.toml", format!("{tables}\n[model]\nretry_delay = \"10ms\"\n{model}{views}"));
+        self.write(
+            "dawnboard.toml",
+            format!("{tables}\n[model]\nretry_delay = \"10ms\"\n{model}{views}"),
+        );
     }
 
     pub fn root(&self) -> &Path {
@@ -210,7 +249,10 @@ impl Project {
 
     /// Writes by rename, as editors do, so that nobody sees half a file.
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
-        let (path, draft) = (self.path(relative), tempfile::NamedTempFile::new_in(self.home.path()).unwrap());
+        let (path, draft) = (
+            self.path(relative),
+            tempfile::NamedTempFile::new_in(self.home.path()).unwrap(),
+        );
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&draft, content).unwrap();
         draft.persist(path).unwrap();
@@ -227,25 +269,39 @@ impl Project {
 
     /// The project's folder, and those that hold what each running task has written in its view.
     pub fn places(&self) -> Vec<PathBuf> {
-        let views = fs::read_dir(self.path(".runs/views")).into_iter().flatten().flatten();
-        views.map(|view| view.path().join("layer")).chain([self.root.clone()]).collect()
+        let views = fs::read_dir(self.path(".runs/views"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        views
+            .map(|view| view.path().join("layer"))
+            .chain([self.root.clone()])
+            .collect()
     }
 
     /// Waits until the file is in the project, or in the view of a running task.
     #[track_caller]
     pub fn wait_for(&self, relative: &str) {
-        wait_until(&format!("{relative} exists"), || self.places().iter().any(|place| place.join(relative).exists()));
+        wait_until(&format!("{relative} exists"), || {
+            self.places()
+                .iter()
+                .any(|place| place.join(relative).exists())
+        });
     }
 
-    /// Whether some process holds an `flock` on the file. Commands show with it that they are alive, even from
-    /// inside a sandbox.
+    /// Whether some process holds an `flock` on the file. Commands show with it that they are
+    /// alive, even from inside a sandbox.
     pub fn is_locked(&self, relative: &str) -> bool {
         File::open(self.path(relative)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(self.environment.iter().cloned()).current_dir(&self.root).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(self.environment.iter().cloned())
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
@@ -254,10 +310,18 @@ impl Project {
 
     /// Starts a line of shell. A single command replaces the shell, so the process is that command.
     pub fn spawn(&self, script: &str) -> Process {
-        let [stdout, stderr] = [(); 2].map(|()| tempfile::NamedTempFile::new_in(self.home.path()).unwrap());
+        let [stdout, stderr] =
+            [(); 2].map(|()| tempfile::NamedTempFile::new_in(self.home.path()).unwrap());
         let mut command = self.command("bash");
-        command.args(["-c", script]).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Process { child: command.spawn().unwrap(), stdout, stderr }
+        command
+            .args(["-c", script])
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        Process {
+            child: command.spawn().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -278,14 +342,19 @@ impl Project {
 
     #[track_caller]
     pub fn task(&self, id: &str) -> Value {
-        self.ok(&format!("orchestrator task show '{id}' --json")).json()
+        self.ok(&format!("orchestrator task show '{id}' --json"))
+            .json()
     }
 
     /// The names of the events in a task's history.
     pub fn events(&self, id: &str) -> Vec<String> {
         let log = self.read(&format!(".tasks/.log/{}", id.to_lowercase()));
-        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        entries.map(|entry| entry["event"].as_str().unwrap().to_owned()).collect()
+        let entries = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        entries
+            .map(|entry| entry["event"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     #[track_caller]
@@ -295,9 +364,12 @@ impl Project {
 
     /// Starts a resident teammate, and returns once it is up.
     pub fn teammate(&self, name: &str) -> Process {
-        let process = self.spawn(&format!("teammate '{name}' --identity 'Does what it is given.'"));
+        let process = self.spawn(&format!(
+            "teammate '{name}' --identity 'Does what it is given.'"
+        ));
         wait_until("the teammate is up", || {
-            self.read(&format!(".team/{name}/.presence")).contains(&format!(":{},", process.pid()))
+            self.read(&format!(".team/{name}/.presence"))
+                .contains(&format!(":{},", process.pid()))
         });
         process
     }
@@ -313,22 +385,35 @@ impl Project {
         self.write("../task.json", format!("{task:#}"));
         let output = self.sh("subagent --json < ../task.json");
         let line = output.json();
-        assert_eq!((output.code == 0, output.stdout.lines().count()), (line["status"] == "done", 1), "{output:#?}");
+        assert_eq!(
+            (output.code == 0, output.stdout.lines().count()),
+            (line["status"] == "done", 1),
+            "{output:#?}"
+        );
         line
     }
 
-    /// Puts TLS in front of a port, with a certificate from the authority in `ca.pem`. Returns the base URL.
+    /// Puts TLS in front of a port, with a certificate from the authority in `ca.pem`. Returns the
+    /// base URL.
     pub fn serve_tls(&self, port: u16, only_curve: Option<&str>) -> (Process, String) {
         let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-        let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key";
-        self.ok(&format!("{new} -subj /CN=authority -keyout ca.key -out ca.pem && {new} -subj /CN=server -keyout server.key -out server.pem {leaf}"));
+        let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA \
+                    ca.pem -CAkey ca.key";
+        self.ok(&format!(
+            "{new} -subj /CN=authority -keyout ca.key -out ca.pem && {new} -subj /CN=server \
+             -keyout server.key -out server.pem {leaf}"
+        ));
         self.serve_certificate(port, only_curve)
     }
 
     /// The same with the certificate that is in `server.pem` already.
     pub fn serve_certificate(&self, port: u16, only_curve: Option<&str>) -> (Process, String) {
         let helper = crate::repository().join("tests/helpers/tls_front.py");
-        let front = self.spawn(&format!("python3 '{}' {port} {}", helper.display(), only_curve.unwrap_or_default()));
+        let front = self.spawn(&format!(
+            "python3 '{}' {port} {}",
+            helper.display(),
+            only_curve.unwrap_or_default()
+        ));
         wait_until("TLS is served", || front.stdout().ends_with('\n'));
         let url = format!("https://127.0.0.1:{}/v1", front.stdout().trim());
         (front, url)
@@ -337,9 +422,13 @@ impl Project {
     /// A CSV table's rows.
     pub fn table(&self, relative: &str) -> Vec<Vec<String>> {
         let text = self.read(relative);
-        let reader =
-            csv::ReaderBuilder::new().has_headers(false).from_reader(text.strip_prefix('\u{feff}').unwrap().as_bytes());
-        reader.into_records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .from_reader(text.strip_prefix('\u{feff}').unwrap().as_bytes());
+        reader
+            .into_records()
+            .map(|row| row.unwrap().iter().map(str::to_owned).collect())
+            .collect()
     }
 }
 

@@ -19,10 +19,24 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(project: &Project, script: &str) -> Self {
-        let pair = openpty(&Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let pair = openpty(
+            &Winsize {
+                ws_row: 40,
+                ws_col: 120,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+            None,
+        )
+        .unwrap();
         let end = || pair.slave.try_clone().unwrap();
         let mut command = project.command("setsid");
-        command.args(["--ctty", "bash", "-c", script]).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
+        command
+            .args(["--ctty", "bash", "-c", script])
+            .env("TERM", "xterm")
+            .stdin(end())
+            .stdout(end())
+            .stderr(end());
         let (keyboard, screen) = (File::from(pair.master), Arc::new(Mutex::new(Vec::new())));
         let (mut reader, shared) = (keyboard.try_clone().unwrap(), screen.clone());
         std::thread::spawn(move || {
@@ -31,7 +45,12 @@ impl Terminal {
                 shared.lock().unwrap().extend(&block[..length]);
             }
         });
-        Self { child: command.spawn().unwrap(), keyboard, screen, seen: 0 }
+        Self {
+            child: command.spawn().unwrap(),
+            keyboard,
+            screen,
+            seen: 0,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -58,7 +77,11 @@ impl Terminal {
                 self.seen += at + text.len();
                 return;
             }
-            assert!(start.elapsed() < PATIENCE, "{text:?} never came; the terminal has:\n{}", self.output());
+            assert!(
+                start.elapsed() < PATIENCE,
+                "{text:?} never came; the terminal has:\n{}",
+                self.output()
+            );
             std::thread::sleep(std::time::Duration::from_millis(10));
         }
     }
@@ -74,7 +97,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {
-        wait_until("the program ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the program ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap().code()
     }
 }

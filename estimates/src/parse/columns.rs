@@ -34,11 +34,13 @@ impl Layout {
         self.columns.push(column);
     }
 
-    /// Adds the columns that `text` starts with, and returns what is left. The first phrase that fits is taken.
+    /// Adds the columns that `text` starts with, and returns what is left. The first phrase that
+    /// fits is taken.
     pub(super) fn push_known<'a>(&mut self, text: &'a str, phrases: &[(&str, Column)]) -> &'a str {
         let mut rest = text.trim_ascii();
-        while let Some((after, column)) =
-            phrases.iter().find_map(|(phrase, column)| Some((strip_words(rest, phrase)?, *column)))
+        while let Some((after, column)) = phrases
+            .iter()
+            .find_map(|(phrase, column)| Some((strip_words(rest, phrase)?, *column)))
         {
             self.push(column);
             rest = after;
@@ -50,7 +52,8 @@ impl Layout {
     pub(super) fn push_interval(&mut self, alpha: f64) {
         self.columns.extend([Column::Low, Column::High]);
         // Rounded, so that 95% gives the very number 0.05.
-        self.test.alpha = Some((alpha * 1e9).round() / 1e9).filter(|alpha| *alpha > 0.0 && *alpha < 1.0);
+        self.test.alpha =
+            Some((alpha * 1e9).round() / 1e9).filter(|alpha| *alpha > 0.0 && *alpha < 1.0);
     }
 
     pub(super) fn has(&self, column: Column) -> bool {
@@ -70,10 +73,14 @@ pub(super) fn unknown_column(rest: &str) -> String {
 }
 
 pub(super) fn is_missing(cell: &str) -> bool {
-    matches!(cell, "." | "NA" | "NaN" | "nan" | "-nan" | "Inf" | "-Inf" | "inf" | "-inf")
+    matches!(
+        cell,
+        "." | "NA" | "NaN" | "nan" | "-nan" | "Inf" | "-Inf" | "inf" | "-inf"
+    )
 }
 
-/// Splits a row into its name and `count` cells. Names may hold spaces and digits, so this reads from the right.
+/// Splits a row into its name and `count` cells. Names may hold spaces and digits, so this reads
+/// from the right.
 pub(super) fn split_row(row: &str, count: usize) -> Option<(&str, Vec<&str>)> {
     let mut cells = vec![""; count];
     let mut rest = row.trim_ascii_end();
@@ -85,7 +92,11 @@ pub(super) fn split_row(row: &str, count: usize) -> Option<(&str, Vec<&str>)> {
         }
         let before = rest[..start].trim_ascii_end();
         // `< 2e-16` is one cell.
-        let start = if before.ends_with(" <") { before.len() - 1 } else { start };
+        let start = if before.ends_with(" <") {
+            before.len() - 1
+        } else {
+            start
+        };
         *cell = &rest[start..];
         rest = rest[..start].trim_ascii_end();
     }

@@ -18,12 +18,20 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Cursor<'a> {
-        Cursor { text, offset: 0, number: 1 }
+        Cursor {
+            text,
+            offset: 0,
+            number: 1,
+        }
     }
 
     /// The same place, from which nothing before it can be reached.
     pub(super) fn without_earlier_lines(self) -> Cursor<'a> {
-        Cursor { text: self.rest(), offset: 0, number: self.number }
+        Cursor {
+            text: self.rest(),
+            offset: 0,
+            number: self.number,
+        }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -35,7 +43,8 @@ impl<'a> Cursor<'a> {
         self.number - 1
     }
 
-    /// Whether the line before this place ended the text with no line ending, and so may have been cut.
+    /// Whether the line before this place ended the text with no line ending, and so may have been
+    /// cut.
     pub(super) fn follows_open_line(&self) -> bool {
         self.rest().is_empty() && !self.text.ends_with('\n')
     }
@@ -56,7 +65,10 @@ impl<'a> Cursor<'a> {
         let before = self.text[..self.offset].strip_suffix('\n')?;
         self.offset = memchr::memrchr(b'\n', before.as_bytes()).map_or(0, |at| at + 1);
         self.number -= 1;
-        Some(Line { text: without_returns(&before[self.offset..]), number: self.number })
+        Some(Line {
+            text: without_returns(&before[self.offset..]),
+            number: self.number,
+        })
     }
 
     /// The lines before this place, nearest first.
@@ -64,7 +76,8 @@ impl<'a> Cursor<'a> {
         std::iter::from_fn(move || self.previous())
     }
 
-    /// Moves past the lines that pass the test, and the blank lines among them, and returns the former.
+    /// Moves past the lines that pass the test, and the blank lines among them, and returns the
+    /// former.
     pub(super) fn footer(&mut self, belongs: impl Fn(&str) -> bool) -> Vec<Line<'a>> {
         let mut lines = Vec::new();
         loop {
@@ -86,7 +99,10 @@ impl<'a> Iterator for Cursor<'a> {
         let end = memchr::memchr(b'\n', rest.as_bytes());
         self.offset += end.map_or(rest.len(), |end| end + 1);
         self.number += 1;
-        Some(Line { text: without_returns(&rest[..end.unwrap_or(rest.len())]), number: self.number - 1 })
+        Some(Line {
+            text: without_returns(&rest[..end.unwrap_or(rest.len())]),
+            number: self.number - 1,
+        })
     }
 }
 
@@ -109,5 +125,7 @@ pub(super) fn is_rule_of(byte: u8, text: &str) -> bool {
 /// Whether the text starts with one of these, after any indentation.
 pub(super) fn starts_with_any(text: &str, starts: &[&str]) -> bool {
     let text = text.trim_ascii_start();
-    starts.iter().any(|start| start.as_bytes().first() == text.as_bytes().first() && text.starts_with(start))
+    starts
+        .iter()
+        .any(|start| start.as_bytes().first() == text.as_bytes().first() && text.starts_with(start))
 }

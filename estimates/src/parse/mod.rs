@@ -1,7 +1,7 @@
 //! One pass over the text, which hands each heading row to its program's reader.
 //!
-//! A reader looks back no further than the end of the table before, and the pass goes on where the reader stopped. So
-//! no line is read more than a few times.
+//! A reader looks back no further than the end of the table before, and the pass goes on where the
+//! reader stopped. So no line is read more than a few times.
 
 mod columns;
 mod fields;
@@ -18,7 +18,8 @@ use crate::reading::{LeftOut, Part, Reading};
 /// No heading row or return code is longer than this, even with markup.
 const LONGEST: usize = 2000;
 
-/// Every regression table and Stata failure in `text`, which may mix the output of several programs.
+/// Every regression table and Stata failure in `text`, which may mix the output of several
+/// programs.
 pub fn read(text: &str) -> Reading {
     let mut reading = Reading::default();
     let mut failures = stata::Failures::default();
@@ -42,7 +43,11 @@ pub fn read(text: &str) -> Reading {
                 reading.estimations.push(estimation);
                 reading.left_out.extend(rows_left_out);
             }
-            Err(why) => reading.left_out.push(LeftOut { line: line.number, part: Part::Table, why }),
+            Err(why) => reading.left_out.push(LeftOut {
+                line: line.number,
+                part: Part::Table,
+                why,
+            }),
         }
     }
     reading.fatal_failure = failures.fatal();

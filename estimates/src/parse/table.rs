@@ -40,7 +40,9 @@ impl Rows {
     }
 
     pub(super) fn add(&mut self, name: String, line: u64, cells: &[Cell], layout: &Layout) {
-        self.mark = self.mark.or_else(|| cells.iter().find_map(|cell| Mark::of(cell.text)));
+        self.mark = self
+            .mark
+            .or_else(|| cells.iter().find_map(|cell| Mark::of(cell.text)));
         match self.numbers(cells, layout) {
             Ok(numbers) => self.add_numbers(name, line, numbers, layout),
             Err(why) => self.leave_out(Some(name), line, why),
@@ -56,7 +58,11 @@ impl Rows {
             Some(name) => format!("the row of `{name}` cannot be read: {why}"),
             None => format!("a row cannot be read: {why}"),
         };
-        self.left_out.push(LeftOut { line, part: Part::Row, why });
+        self.left_out.push(LeftOut {
+            line,
+            part: Part::Row,
+            why,
+        });
         self.without_estimate.extend(name);
     }
 
@@ -85,23 +91,54 @@ impl Rows {
                 _ => return Err("a cell is not a number"),
             };
         }
-        let is_possible = numbers.p.as_ref().is_none_or(|p| (0.0..=1.0).contains(&p.value))
+        let is_possible = numbers
+            .p
+            .as_ref()
+            .is_none_or(|p| (0.0..=1.0).contains(&p.value))
             && numbers.se.as_ref().is_none_or(|se| se.value >= 0.0);
-        if is_possible { Ok(numbers) } else { Err("its p value or standard error is impossible") }
+        if is_possible {
+            Ok(numbers)
+        } else {
+            Err("its p value or standard error is impossible")
+        }
     }
 
     fn add_numbers(&mut self, name: String, line: u64, numbers: Numbers, layout: &Layout) {
-        let Numbers { beta, se, statistic, p, low, high, df } = numbers;
+        let Numbers {
+            beta,
+            se,
+            statistic,
+            p,
+            low,
+            high,
+            df,
+        } = numbers;
         let mut test = layout.test;
         // A dropped term may be printed as no effect, with no error and no test.
-        let no_effect = if test.tested == Tested::Logarithm { 1.0 } else { 0.0 };
+        let no_effect = if test.tested == Tested::Logarithm {
+            1.0
+        } else {
+            0.0
+        };
         let is_untested = statistic.is_none() && se.as_ref().is_none_or(|se| se.value == 0.0);
         let Some(beta) = beta.filter(|beta| !(is_untested && beta.value == no_effect)) else {
             return self.add_without_estimate(name);
         };
         // Rounded degrees of freedom are not certain.
-        test.df = df.filter(|df| df.slack < df.value * 1e-5).map(|df| df.value);
-        self.terms.push(Term { term: name, beta, se, statistic, p, ci_low: low, ci_high: high, line, test });
+        test.df = df
+            .filter(|df| df.slack < df.value * 1e-5)
+            .map(|df| df.value);
+        self.terms.push(Term {
+            term: name,
+            beta,
+            se,
+            statistic,
+            p,
+            ci_low: low,
+            ci_high: high,
+            line,
+            test,
+        });
     }
 
     /// An estimation of these rows, about which nothing else is known yet.
@@ -112,7 +149,10 @@ impl Rows {
     ) -> Result<(Estimation, Vec<LeftOut>), String> {
         if self.terms.is_empty() {
             if let Some(first) = self.left_out.first() {
-                return Err(format!("no row of the table gives an estimate; on line {}, {}", first.line, first.why));
+                return Err(format!(
+                    "no row of the table gives an estimate; on line {}, {}",
+                    first.line, first.why
+                ));
             }
             if self.without_estimate.is_empty() {
                 return Err("the table has no terms".to_owned());
@@ -132,7 +172,11 @@ impl Rows {
             cluster: None,
             absorbed: Vec::new(),
             scale: COEFFICIENT.to_owned(),
-            ci_level: self.terms.first().and_then(|term| term.test.alpha).map(|alpha| 100.0 - alpha * 100.0),
+            ci_level: self
+                .terms
+                .first()
+                .and_then(|term| term.test.alpha)
+                .map(|alpha| 100.0 - alpha * 100.0),
             terms: self.terms,
             lines,
             without_estimate: self.without_estimate,

@@ -3,11 +3,9 @@
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum BadResult {
     Empty,
     /// `near` is the text up to where reading stopped.
-    #[non_exhaustive]
     Syntax {
         why: String,
         line: u64,
@@ -24,12 +22,22 @@ impl fmt::Display for BadResult {
         match self {
             BadResult::Empty => write!(f, "the result is empty"),
             BadResult::Syntax { why, line, near } => {
-                write!(f, "the result is not JSON: {why} on line {line}, near `{near}`")
+                write!(
+                    f,
+                    "the result is not JSON: {why} on line {line}, near `{near}`"
+                )
             }
             BadResult::Rows(count) => {
-                write!(f, "the result is a list of {count} rows; write one object, one row, or a row for each term")
+                write!(
+                    f,
+                    "the result is a list of {count} rows; write one object, one row, or a row \
+                     for each term"
+                )
             }
-            BadResult::NotAnObject => write!(f, r#"the result is not a JSON object such as {{"beta": 0.08}}"#),
+            BadResult::NotAnObject => write!(
+                f,
+                r#"the result is not a JSON object such as {{"beta": 0.08}}"#
+            ),
         }
     }
 }

@@ -10,7 +10,8 @@ const TERMS: &str = "terms";
 /// The fields that can only be a number, whatever shape a program gives them.
 pub const ESTIMATE_FIELDS: [&str; 4] = ["beta", "se", "p", "obs"];
 
-/// Whether a field's value is a program's way of saying that it has none. `None` may be an honest word elsewhere.
+/// Whether a field's value is a program's way of saying that it has none. `None` may be an honest
+/// word elsewhere.
 pub fn is_missing(field: &str, value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -22,7 +23,8 @@ pub fn is_missing(field: &str, value: &Value) -> bool {
     }
 }
 
-/// Reads a result leniently, and normalises it as [`unwrap`] does. A list of one row counts as that row.
+/// Reads a result leniently, and normalises it as [`unwrap`] does. A list of one row counts as that
+/// row.
 pub fn parse(text: &str) -> Result<Map<String, Value>, BadResult> {
     match lenient::read(text)? {
         Value::Object(map) => Ok(unwrap(map)),
@@ -31,22 +33,26 @@ pub fn parse(text: &str) -> Result<Map<String, Value>, BadResult> {
     }
 }
 
-/// Takes values out of arrays of one and frames of one row, makes missing values null, and turns a table of
-/// coefficients into `terms: [{term, beta, se, p, ci_low, ci_high}]`.
+/// Takes values out of arrays of one and frames of one row, makes missing values null, and turns a
+/// table of coefficients into `terms: [{term, beta, se, p, ci_low, ci_high}]`.
 ///
-/// A list of one may be meant, so the user's own fields stay as they are unless every field is wrapped, as R and pandas
-/// wrap them, and some of them are numbers.
+/// A list of one may be meant, so the user's own fields stay as they are unless every field is
+/// wrapped, as R and pandas wrap them, and some of them are numbers.
 pub fn unwrap(given: Map<String, Value>) -> Map<String, Value> {
     let mut plain = unwrap_all(given.clone());
-    let is_wrapped =
-        given.values().all(|value| value.is_array() || value.is_object()) && plain.values().any(Value::is_number);
+    let is_wrapped = given
+        .values()
+        .all(|value| value.is_array() || value.is_object())
+        && plain.values().any(Value::is_number);
     let is_row = |row: &Value| row["term"].is_string() && row["beta"].is_number();
     for (key, value) in given {
         let stays = match key.as_str() {
             TERMS => value.as_array().is_some_and(|rows| rows.iter().all(is_row)),
             key => !is_wrapped && !ESTIMATE_FIELDS.contains(&key),
         };
-        if let Some(unwrapped) = plain.get_mut(&key).filter(|_| stays) {
+        if let Some(unwrapped) = plain.get_mut(&key)
+            && stays
+        {
             *unwrapped = value;
         }
     }
@@ -61,7 +67,9 @@ fn unwrap_all(map: Map<String, Value>) -> Map<String, Value> {
     if let Some(terms) = terms::from_index(&map) {
         return only_terms(terms);
     }
-    if let Some((terms, columns)) = terms::from_columns(&map).filter(|_| !map.contains_key(TERMS)) {
+    if let Some((terms, columns)) = terms::from_columns(&map)
+        && !map.contains_key(TERMS)
+    {
         map.retain(|key, _| !columns.contains(key));
         map.insert(TERMS.to_owned(), terms);
         return map;
@@ -88,36 +96,55 @@ fn only_terms(terms: Value) -> Map<String, Value> {
     Map::from_iter([(TERMS.to_owned(), terms)])
 }
 
-/// The key itself stays, since a script may read it. With tables under several keys, none is the terms.
+/// The key itself stays, since a script may read it. With tables under several keys, none is the
+/// terms.
 fn with_terms_from_key(mut map: Map<String, Value>) -> Map<String, Value> {
     let has_terms = map.contains_key(TERMS);
-    let candidates = map.iter().filter(|(key, _)| !has_terms || *key == TERMS);
-    let mut tables = candidates.filter_map(|(_, value)| terms::from_any(value));
+    let mut tables = map
+        .iter()
+        .filter(|(key, _)| !has_terms || *key == TERMS)
+        .filter_map(|(_, value)| terms::from_any(value));
     if let (Some(terms), None) = (tables.next(), tables.next()) {
         map.insert(TERMS.to_owned(), terms);
     }
     map
 }
 
-/// pandas writes a frame of one row as `{"beta": {"0": 0.08}}`, or by index as `{"0": {"beta": 0.08}}`.
+/// pandas writes a frame of one row as `{"beta": {"0": 0.08}}`, or by index as `{"0": {"beta":
+/// 0.08}}`.
 fn only_row(map: Map<String, Value>) -> Map<String, Value> {
     fn only_entry(value: &Value) -> Option<(&String, &Value)> {
-        value.as_object().filter(|map| map.len() == 1)?.iter().next()
+        value
+            .as_object()
+            .filter(|map| map.len() == 1)?
+            .iter()
+            .next()
     }
     if map.len() == 1
         && let Some(Value::Object(row)) = map.get("0")
     {
         return row.clone();
     }
-    // A row picked from a larger frame keeps its number. One column alone could as well be keyed by a year.
-    let mut labels = map.values().map(|value| only_entry(value).map(|(label, _)| label));
-    let first = labels.next().flatten().filter(|label| map.len() > 1 && is_digits(label));
-    let label = first.filter(|first| labels.all(|label| label == Some(first))).map_or("0", String::as_str).to_owned();
+    // A row picked from a larger frame keeps its number. One column alone could as well be keyed by
+    // a year.
+    let mut labels = map
+        .values()
+        .map(|value| only_entry(value).map(|(label, _)| label));
+    let first = labels
+        .next()
+        .flatten()
+        .filter(|label| map.len() > 1 && is_digits(label));
+    let label = first
+        .filter(|first| labels.all(|label| label == Some(first)))
+        .map_or("0", String::as_str)
+        .to_owned();
     let cell = |value: Value| match only_entry(&value) {
         Some((key, cell)) if *key == label => cell.clone(),
         _ => value,
     };
-    map.into_iter().map(|(key, value)| (key, cell(value))).collect()
+    map.into_iter()
+        .map(|(key, value)| (key, cell(value)))
+        .collect()
 }
 
 fn plain_map(map: Map<String, Value>) -> Map<String, Value> {

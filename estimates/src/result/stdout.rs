@@ -14,22 +14,33 @@ pub fn at_end(stdout: &str) -> Option<Result<Map<String, Value>, BadResult>> {
     let last_line = stdout.rsplit('\n').next()?;
     // R's `print` numbers a string, and quotes it unless told not to.
     if let Some(printed) = last_line.strip_prefix("[1] ") {
-        return read(serde_json::from_str::<String>(printed).as_deref().unwrap_or(printed));
+        return read(
+            serde_json::from_str::<String>(printed)
+                .as_deref()
+                .unwrap_or(printed),
+        );
     }
     read(&stdout[start(stdout)?..])
 }
 
 fn read(text: &str) -> Option<Result<Map<String, Value>, BadResult>> {
     let text = text.trim_start();
-    let inside = text.strip_prefix('[').unwrap_or(text).trim_start().strip_prefix('{')?.trim_start();
+    let inside = text
+        .strip_prefix('[')
+        .unwrap_or(text)
+        .trim_start()
+        .strip_prefix('{')?
+        .trim_start();
     if inside.starts_with('"') {
         return Some(parse(text));
     }
-    // A printed Python or JavaScript object counts if it can be read, but may as well be there for debugging.
+    // A printed Python or JavaScript object counts if it can be read, but may as well be there for
+    // debugging.
     parse(text).ok().filter(|result| !result.is_empty()).map(Ok)
 }
 
-/// Where the value that the text ends in starts. No string spans lines, so brackets can be counted line by line.
+/// Where the value that the text ends in starts. No string spans lines, so brackets can be counted
+/// line by line.
 fn start(text: &str) -> Option<usize> {
     let mut lines = text.rsplit('\n').peekable();
     let mut offset = text.len() + 1;
@@ -42,7 +53,8 @@ fn start(text: &str) -> Option<usize> {
         if unopened > 0 {
             continue;
         }
-        // Output that breaks off can end in a whole inner object, which must not pass for the result.
+        // Output that breaks off can end in a whole inner object, which must not pass for the
+        // result.
         let is_inner = lines.peek().is_some_and(|above| {
             let above = above.trim();
             above.starts_with(['"', '{', '[', '}', ']']) && above.ends_with([',', '[', '{', ':'])

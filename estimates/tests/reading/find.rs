@@ -3,9 +3,15 @@ use estimates::read;
 use crate::output::{PYTHON, R, STATA, by, stata_table};
 
 fn found_among(printed: &[&str], name: &str) -> Option<String> {
-    let rows: Vec<_> = printed.iter().map(|name| format!("{name:>12} |  .25  .1  2.50  0.012  .054  .446")).collect();
+    let rows: Vec<_> = printed
+        .iter()
+        .map(|name| format!("{name:>12} |  .25  .1  2.50  0.012  .054  .446"))
+        .collect();
     let reading = read(&stata_table('z', &rows.join("\n")));
-    reading.estimations[0].find(name).ok().map(|term| term.term.clone())
+    reading.estimations[0]
+        .find(name)
+        .ok()
+        .map(|term| term.term.clone())
 }
 
 #[test]
@@ -27,7 +33,10 @@ fn usual_spellings_are_found() {
     ] {
         assert_eq!(by(command, output).find(name).unwrap().term, printed);
     }
-    assert_eq!(read(R).estimations[9].find("union").unwrap().term, "fit_union");
+    assert_eq!(
+        read(R).estimations[9].find("union").unwrap().term,
+        "fit_union"
+    );
 }
 
 #[test]
@@ -66,7 +75,13 @@ fn a_dot_in_r_is_no_prefix() {
 #[test]
 fn the_refusal_says_why_and_lists_the_terms() {
     let refusal = |command, output, name| by(command, output).find(name).unwrap_err().to_string();
-    assert_eq!(refusal("tobit", STATA, "snow"), "there is no term `snow`; the terms are `rain`, `_cons`");
-    assert!(refusal("sureg", STATA, "rain").starts_with("`rain` could be any of `yield:rain`, `loss:rain`;"));
+    assert_eq!(
+        refusal("tobit", STATA, "snow"),
+        "there is no term `snow`; the terms are `rain`, `_cons`"
+    );
+    assert!(
+        refusal("sureg", STATA, "rain")
+            .starts_with("`rain` could be any of `yield:rain`, `loss:rain`;")
+    );
     assert!(refusal("lm", R, "twice").starts_with("`twice` has no estimate;"));
 }

@@ -73,13 +73,31 @@ fn check(text: &str) {
         for term in &estimation.terms {
             assert!(estimation.lines.contains(&term.beta.line), "{text}");
             let line = &lines[term.beta.line as usize - 1];
-            let is_wrapped = lines.get(term.beta.line as usize).is_some_and(|next| next.starts_with('>'));
-            assert!(is_wrapped || line.contains('─') || line.contains(&term.beta.text), "{term:?} in {line}");
-            assert!(term.p_range().is_none_or(|(low, high)| [0.0, low, high, 1.0].is_sorted()), "{term:?}");
+            let is_wrapped = lines
+                .get(term.beta.line as usize)
+                .is_some_and(|next| next.starts_with('>'));
+            assert!(
+                is_wrapped || line.contains('─') || line.contains(&term.beta.text),
+                "{term:?} in {line}"
+            );
+            assert!(
+                term.p_range()
+                    .is_none_or(|(low, high)| [0.0, low, high, 1.0].is_sorted()),
+                "{term:?}"
+            );
         }
         if let Some(first) = estimation.terms.first() {
-            assert!(estimation.find(&first.term).ok().is_none_or(|found| found == first), "{first:?}");
-            assert!(estimation.find(&format!("{}#?", first.term)).is_err(), "{first:?}");
+            assert!(
+                estimation
+                    .find(&first.term)
+                    .ok()
+                    .is_none_or(|found| found == first),
+                "{first:?}"
+            );
+            assert!(
+                estimation.find(&format!("{}#?", first.term)).is_err(),
+                "{first:?}"
+            );
         }
     }
 }
@@ -100,7 +118,11 @@ fn a_log_cut_anywhere_gives_no_other_term() {
         let whole = read(output).estimations;
         for end in (0..output.len()).step_by(37) {
             let cut = read(&output[..output.floor_char_boundary(end)]).estimations;
-            for (cut, whole) in cut.iter().zip(&whole).flat_map(|(cut, whole)| cut.terms.iter().zip(&whole.terms)) {
+            for (cut, whole) in cut
+                .iter()
+                .zip(&whole)
+                .flat_map(|(cut, whole)| cut.terms.iter().zip(&whole.terms))
+            {
                 assert_eq!((&cut.term, &cut.beta), (&whole.term, &whole.beta));
                 assert!(cut.p.is_none() || cut.p == whole.p, "{cut:?}");
             }
@@ -111,7 +133,12 @@ fn a_log_cut_anywhere_gives_no_other_term() {
 #[test]
 fn a_damaged_result_that_is_read_ends_the_output_too() {
     let mut rng = Rng::with_seed(1);
-    for text in RESULTS.iter().cycle().take(4000).map(|text| damaged(text, &mut rng)) {
+    for text in RESULTS
+        .iter()
+        .cycle()
+        .take(4000)
+        .map(|text| damaged(text, &mut rng))
+    {
         if let (Ok(whole), Some(Ok(end))) = (result::parse(&text), result::at_end(&text)) {
             assert_eq!(end, whole, "{text}");
         }

@@ -11,7 +11,10 @@ fn markup_becomes_the_text_of_a_plain_log() {
         ("{ralign 6:{bf:ab}}|{lalign 3:c}|", "    ab|c  |"),
         ("{help j_robustsingular##|_new:F(2, 9)} = .", "F(2, 9) = ."),
         (r#"{browse "http://a.b":link}"#, "link"),
-        (r#"{res}{c -(}"n": 1{c )-} {"m": 2}"#, r#"{"n": 1} {"m": 2}"#),
+        (
+            r#"{res}{c -(}"n": 1{c )-} {"m": 2}"#,
+            r#"{"n": 1} {"m": 2}"#,
+        ),
     ] {
         assert_eq!(plain_line(smcl), plain);
     }
@@ -19,8 +22,18 @@ fn markup_becomes_the_text_of_a_plain_log() {
 
 #[test]
 fn other_braces_stay() {
-    for line in ["plain", r#"{"res": {"col": 1}}"#, "foreach v in a b {", r"\textbf{0.08}", "{col x}", "}{"] {
-        assert!(matches!(plain_line(line), Cow::Borrowed(same) if same == line), "{line}");
+    for line in [
+        "plain",
+        r#"{"res": {"col": 1}}"#,
+        "foreach v in a b {",
+        r"\textbf{0.08}",
+        "{col x}",
+        "}{",
+    ] {
+        assert!(
+            matches!(plain_line(line), Cow::Borrowed(same) if same == line),
+            "{line}"
+        );
     }
 }
 

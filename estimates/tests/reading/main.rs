@@ -1,5 +1,5 @@
-//! The R and Python output was printed by the real programs, on the example wage panel. Stata's is written in its
-//! layouts, with invented data.
+//! The R and Python output was printed by the real programs, on the example wage panel. Stata's is
+//! written in its layouts, with invented data.
 #![cfg(test)]
 
 mod find;

@@ -9,7 +9,8 @@ fn first_range(output: &str) -> (f64, f64) {
 
 fn pyfixest(cells: &str) -> String {
     format!(
-        "| Coefficient | Estimate | Std. Error | t value | Pr(>|t|) | 2.5% | 97.5% |\n|:--|\n| x | {cells} |\n---\n"
+        "| Coefficient | Estimate | Std. Error | t value | Pr(>|t|) | 2.5% | 97.5% |\n|:--|\n| x \
+         | {cells} |\n---\n"
     )
 }
 
@@ -28,7 +29,10 @@ fn a_ratio_is_tested_by_its_logarithm() {
 #[test]
 fn a_level_other_than_the_intervals_is_decided_too() {
     let table = stata_table('z', "x |  .2576  .1  2.58  0.010  .0616036  .4535964");
-    let precise = table.replace(".2576  .1 ", ".2576001  .1000001 ").replace("6036 ", "6035 ").replace("5964", "5967");
+    let precise = table
+        .replace(".2576  .1 ", ".2576001  .1000001 ")
+        .replace("6036 ", "6035 ")
+        .replace("5964", "5967");
     assert!(first_range(&table).1 > 0.01);
     assert!(first_range(&precise).1 < 0.01);
 }
@@ -46,13 +50,18 @@ fn the_sign_of_a_rounded_zero_decides() {
 
 #[test]
 fn unknown_degrees_of_freedom_leave_it_open() {
-    let (low, high) = first_range("  Estimate Std. Error t value Pr(>|t|)\nx    0.251      0.123   2.041    0.050\n");
+    let (low, high) = first_range(
+        "  Estimate Std. Error t value Pr(>|t|)\nx    0.251      0.123   2.041    0.050\n",
+    );
     assert!((low..high).contains(&0.05));
 }
 
 #[test]
 fn what_contradicts_the_printed_p_is_not_used() {
-    let (low, high) = first_range(&stata_table('z', "x |  .3000001  .1000001  3.00  0.250  .1040035  .4959967"));
+    let (low, high) = first_range(&stata_table(
+        'z',
+        "x |  .3000001  .1000001  3.00  0.250  .1040035  .4959967",
+    ));
     assert_eq!((low, high), (0.25 - 0.0005, 0.25 + 0.0005));
 }
 
@@ -64,19 +73,31 @@ fn no_printed_p_gives_no_range() {
 #[test]
 fn every_range_lies_within_the_printed_rounding() {
     let reading = read(&[STATA, R, PYTHON].concat());
-    for term in reading.estimations.iter().flat_map(|estimation| &estimation.terms) {
+    for term in reading
+        .estimations
+        .iter()
+        .flat_map(|estimation| &estimation.terms)
+    {
         if let (Some(p), Some((low, high))) = (&term.p, term.p_range()) {
             let least = if p.is_bound { 0.0 } else { p.value - p.slack };
-            assert!([least, low, high, p.value + p.slack].is_sorted(), "{term:?}");
+            assert!(
+                [least, low, high, p.value + p.slack].is_sorted(),
+                "{term:?}"
+            );
         }
     }
 }
 
-/// The two-sided tail of t with even degrees of freedom, by a finite sum that the crate does not use.
+/// The two-sided tail of t with even degrees of freedom, by a finite sum that the crate does not
+/// use.
 fn tail(t: f64, df: u32) -> f64 {
     let cosine_squared = f64::from(df) / (f64::from(df) + t * t);
-    let next =
-        |(sum, term): (f64, f64), k: u32| (sum + term, term * cosine_squared * f64::from(2 * k - 1) / f64::from(2 * k));
+    let next = |(sum, term): (f64, f64), k: u32| {
+        (
+            sum + term,
+            term * cosine_squared * f64::from(2 * k - 1) / f64::from(2 * k),
+        )
+    };
     1.0 - (1.0 - cosine_squared).sqrt() * (1..=df / 2).fold((0.0, 1.0), next).0
 }
 

@@ -9,8 +9,10 @@ fn each_model_is_read_with_its_own_header() {
         [
             "1..=29 ols lhours 4360 Plain 0.053: Intercept, C(exper > 5)[T.True], hisp",
             "30..=54 ols lhours 4360 Uncentered 0.847: exper",
-            "55..=74 mnlogit q 4360 Pseudo 0.01113: q=2:Intercept, q=2:married, q=3:Intercept, q=3:married",
-            "75..=95 mnlogit q 4360 Pseudo 0.011: q = 0:Intercept, q = 0:married, q = 1:Intercept, q = 1:married",
+            "55..=74 mnlogit q 4360 Pseudo 0.01113: q=2:Intercept, q=2:married, q=3:Intercept, \
+             q=3:married",
+            "75..=95 mnlogit q 4360 Pseudo 0.011: q = 0:Intercept, q = 0:married, q = \
+             1:Intercept, q = 1:married",
             "97..=112 probit union 4360 Pseudo 0.002: Intercept, married",
             "114..=123 - union - -: married",
             "124..=129 - - - -: Intercept, married",
@@ -26,21 +28,42 @@ fn each_model_is_read_with_its_own_header() {
 
 #[test]
 fn a_printed_frame_is_reported_and_not_read() {
-    let left_out: Vec<_> = read(PYTHON).left_out.iter().map(|left| (left.line, left.part)).collect();
+    let left_out: Vec<_> = read(PYTHON)
+        .left_out
+        .iter()
+        .map(|left| (left.line, left.part))
+        .collect();
     assert_eq!(left_out, [(232, Part::Table)]);
 }
 
 #[test]
 fn each_library_is_told_apart() {
     let programs = ["ols", "PanelOLS", "feols"].map(|command| by(command, PYTHON).program);
-    assert_eq!(programs, [Program::Statsmodels, Program::Linearmodels, Program::Pyfixest]);
+    assert_eq!(
+        programs,
+        [
+            Program::Statsmodels,
+            Program::Linearmodels,
+            Program::Pyfixest
+        ]
+    );
 }
 
 #[test]
 fn cells_go_to_their_columns() {
     let term = by("feols", PYTHON).terms.remove(1);
-    let cells = [Some(term.beta), term.se, term.statistic, term.p, term.ci_low, term.ci_high];
-    assert_eq!(cells.each_ref().map(text), ["0.033", "0.019", "1.749", "0.081", "-0.004", "0.071"]);
+    let cells = [
+        Some(term.beta),
+        term.se,
+        term.statistic,
+        term.p,
+        term.ci_low,
+        term.ci_high,
+    ];
+    assert_eq!(
+        cells.each_ref().map(text),
+        ["0.033", "0.019", "1.749", "0.081", "-0.004", "0.071"]
+    );
 }
 
 #[test]

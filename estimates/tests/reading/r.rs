@@ -16,8 +16,10 @@ fn each_model_is_read_with_its_own_header() {
             "27..=45 glm union - -: (Intercept), hisp, factor(black)1",
             "55..=57 - - - -: (Intercept), black",
             "60..=66 coeftest - - -: (Intercept), hisp",
-            "69..=95 lm hours - Plain 0.04213: (Intercept), a_rather_long_name_for_the_years_in_the_labour_market_since_school",
-            "98..=118 lm hours - Plain 0.04213: (Intercept), years_in_the_labour_market_since_school",
+            "69..=95 lm hours - Plain 0.04213: (Intercept), \
+             a_rather_long_name_for_the_years_in_the_labour_market_since_school",
+            "98..=118 lm hours - Plain 0.04213: (Intercept), \
+             years_in_the_labour_market_since_school",
             "120..=130 feols lhours 4,360 Adjusted 0.374819: married, black::1:exper",
             "131..=140 feols lhours 4,360 Adjusted 0.061866: hisp",
             "155..=170 feols union 3,815 Adjusted 0.409323: union_lag1, black",
@@ -47,7 +49,10 @@ fn a_p_in_a_later_block_has_that_line() {
 #[test]
 fn a_bound_is_one_cell() {
     let p = by("lm", R).terms[0].p.clone().unwrap();
-    assert_eq!((p.text.as_str(), p.value, p.is_bound), ("< 2e-16", 2e-16, true));
+    assert_eq!(
+        (p.text.as_str(), p.value, p.is_bound),
+        ("< 2e-16", 2e-16, true)
+    );
 }
 
 #[test]
@@ -60,7 +65,10 @@ fn fixest_names_its_effects_and_clusters() {
 
 #[test]
 fn a_decimal_comma_is_settled_by_the_whole_row() {
-    assert_eq!(read(R).estimations.pop().unwrap().terms[1].beta.value, 50.142);
+    assert_eq!(
+        read(R).estimations.pop().unwrap().terms[1].beta.value,
+        50.142
+    );
 }
 
 #[test]
@@ -84,7 +92,8 @@ fn a_garbled_row_is_reported_and_the_rest_are_read() {
 
 #[test]
 fn blocks_with_different_rows_are_not_joined() {
-    let reading = read("     Estimate Std. Error\nrain    0.250      0.100\n     t value\nheat   2.500\n");
+    let reading =
+        read("     Estimate Std. Error\nrain    0.250      0.100\n     t value\nheat   2.500\n");
     assert_eq!(reading.estimations, []);
     assert_eq!(reading.left_out[0].part, Part::Table);
 }

@@ -36,9 +36,11 @@ fn what_is_no_dialect_stays() {
         "note": "NaN, .5 and 'it' \"x\",]", "p": "< 0.001", "empty": "", "lags": [1, 2], "controls": ["age"], "errors": [], "risk": "None", "by_year": {"1980": 0.1},
         "ols": {"beta": 1, "se": 2}, "models": [{"r2": 0.5}],
     });
-    for result in
-        [result, json!({"files": ["a.py"], "errors": []}), json!({"terms": [{"term": "x", "beta": 1, "own": 2}]})]
-    {
+    for result in [
+        result,
+        json!({"files": ["a.py"], "errors": []}),
+        json!({"terms": [{"term": "x", "beta": 1, "own": 2}]}),
+    ] {
         assert_eq!(parsed(&result.to_string()), result);
     }
 }
@@ -47,7 +49,10 @@ fn what_is_no_dialect_stays() {
 fn a_table_under_a_key_of_the_users_own_is_also_kept_there() {
     let fit = json!([{"term": "x", "estimate": 0.5}]);
     let terms = json!([{"term": "x", "beta": 0.5, "se": null, "p": null}]);
-    assert_eq!(parsed(&json!({"fit": fit}).to_string()), json!({"fit": fit, "terms": terms}));
+    assert_eq!(
+        parsed(&json!({"fit": fit}).to_string()),
+        json!({"fit": fit, "terms": terms})
+    );
 }
 
 #[test]
@@ -76,7 +81,8 @@ fn other_keys_stay_beside_the_terms() {
 
 #[test]
 fn of_two_tables_neither_is_chosen() {
-    let result = json!({"ols": [{"term": "x", "estimate": 1}], "iv": [{"term": "x", "estimate": 2}]});
+    let result =
+        json!({"ols": [{"term": "x", "estimate": 1}], "iv": [{"term": "x", "estimate": 2}]});
     assert_eq!(parsed(&result.to_string()), result);
 }
 
@@ -85,7 +91,12 @@ fn a_bad_result_says_what_is_wrong() {
     assert_eq!(parse(" \n"), Err(BadResult::Empty));
     assert_eq!(parse("0.5"), Err(BadResult::NotAnObject));
     assert_eq!(parse(r#"[{"a": 1}, {"a": 2}]"#), Err(BadResult::Rows(2)));
-    assert!(parse("{\n\"obs\": 4,360}").unwrap_err().to_string().ends_with(r#"line 2, near `{ "obs": 4,360}`"#));
+    assert!(
+        parse("{\n\"obs\": 4,360}")
+            .unwrap_err()
+            .to_string()
+            .ends_with(r#"line 2, near `{ "obs": 4,360}`"#)
+    );
     assert!(parse(&"[".repeat(100_000)).is_err());
 }
 
@@ -93,7 +104,8 @@ fn a_bad_result_says_what_is_wrong() {
 fn the_result_that_ends_the_output_is_read() {
     for stdout in [
         "{\"beta\": 1}\nfitting {\n{\"beta\": .5, \"fit\": {\"of\": \"}\"}}\n\n",
-        "It's done:\r\n{\r\n  \"beta\": [0.5],\r\n  \"fit\": {\r\n    \"of\": [\"}\"]\r\n  }\r\n} \r\n",
+        "It's done:\r\n{\r\n  \"beta\": [0.5],\r\n  \"fit\": {\r\n    \"of\": [\"}\"]\r\n  }\r\n} \
+         \r\n",
         "[\n  {\n    \"beta\": 0.5,\n    \"fit\": {\"of\": \"}\"}\n  }\n]",
         r#"[1] "{\"beta\":0.5,\"fit\":{\"of\":\"}\"}}""#,
     ] {
@@ -149,13 +161,25 @@ fn numbers_in_text_keep_their_precision() {
         ("1,25e-03", 0.00125, 0.000005, false),
     ] {
         let printed = number(&json!(text)).unwrap();
-        assert_eq!((printed.value, printed.slack, printed.is_bound), (value, slack, is_bound), "{text}");
+        assert_eq!(
+            (printed.value, printed.slack, printed.is_bound),
+            (value, slack, is_bound),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn what_is_not_certainly_a_number_is_refused() {
-    for value in [json!("-5,344"), json!("1,2,3"), json!("inf"), json!("1e999"), json!("."), json!("5%"), json!([1])] {
+    for value in [
+        json!("-5,344"),
+        json!("1,2,3"),
+        json!("inf"),
+        json!("1e999"),
+        json!("."),
+        json!("5%"),
+        json!([1]),
+    ] {
         assert_eq!(number(&value), None, "{value}");
     }
 }

@@ -21,7 +21,8 @@ fn each_command_is_read_with_its_own_header() {
     assert_eq!(
         outline(STATA)[1..],
         [
-            "61..=80 mlogit crop 980 Pseudo 0.0412: oats:rain, oats:clay.soil, oats:_cons, winter_wheat:rain, winter_wheat:_cons",
+            "61..=80 mlogit crop 980 Pseudo 0.0412: oats:rain, oats:clay.soil, oats:_cons, \
+             winter_wheat:rain, winter_wheat:_cons",
             "84..=94 ologit grade 980 Pseudo 0.0101: rain",
             "98..=109 tobit loss 980 Pseudo 0.0222: rain, _cons",
             "114..=130 nbreg pests 975 -: 降雨量, _cons",
@@ -41,8 +42,9 @@ fn each_command_is_read_with_its_own_header() {
 fn names_that_span_rows_are_joined_and_rows_with_no_estimate_are_dropped() {
     assert_eq!(
         names(&by("reghdfe", STATA)).join(", "),
-        "rain, sandy loam.soil, > 40% silt.soil, 1.irrigated, sandy loam.soil#1.irrigated, c.rain#c.heat, \
-         sandy loam.soil#c.heat, price, L1.price, F2.price, 1.plot#2.wave, 2.plot#2.wave, fertilis~kg, _cons"
+        "rain, sandy loam.soil, > 40% silt.soil, 1.irrigated, sandy loam.soil#1.irrigated, \
+         c.rain#c.heat, sandy loam.soil#c.heat, price, L1.price, F2.price, 1.plot#2.wave, \
+         2.plot#2.wave, fertilis~kg, _cons"
     );
 }
 
@@ -76,7 +78,10 @@ fn smcl_serialises_with_the_kind_of_its_r2() {
 
 #[test]
 fn what_is_not_printed_is_null_or_absent() {
-    let table = stata_table('z', "           x |   4.10e-18          .        .       .            .           .");
+    let table = stata_table(
+        'z',
+        "           x |   4.10e-18          .        .       .            .           .",
+    );
     assert_eq!(
         json!(read(&table).estimations),
         json!([{
@@ -88,20 +93,31 @@ fn what_is_not_printed_is_null_or_absent() {
 
 #[test]
 fn a_zero_with_no_error_is_no_estimate() {
-    let rows = format!("{ROW}\n           w |          0          .        .       .            .           .");
+    let rows = format!(
+        "{ROW}\n           w |          0          .        .       .            .           ."
+    );
     assert_eq!(names(&read(&stata_table('z', &rows)).estimations[0]), ["x"]);
 }
 
 #[test]
 fn a_wrapper_is_not_the_estimator() {
-    let log = format!(". mytable y x\n\nProbit regression        Number of obs = 50\n\n{}", stata_table('z', ROW));
+    let log = format!(
+        ". mytable y x\n\nProbit regression        Number of obs = 50\n\n{}",
+        stata_table('z', ROW)
+    );
     assert_eq!(outline(&log), ["3..=9 probit y 50 -: x"]);
 }
 
 #[test]
 fn a_table_with_no_header_does_not_borrow_one() {
-    let log = format!("Probit regression        Number of obs = 50\n\n{0}{0}", stata_table('z', ROW));
-    assert_eq!(outline(&log), ["1..=7 probit y 50 -: x", "8..=12 - y - -: x"]);
+    let log = format!(
+        "Probit regression        Number of obs = 50\n\n{0}{0}",
+        stata_table('z', ROW)
+    );
+    assert_eq!(
+        outline(&log),
+        ["1..=7 probit y 50 -: x", "8..=12 - y - -: x"]
+    );
 }
 
 #[test]
@@ -122,12 +138,18 @@ fn decimal_commas_give_the_same_numbers() {
         });
         marks.chain(['\n']).collect::<String>()
     };
-    assert_eq!(values(&STATA.lines().map(swap).collect::<String>()), values(STATA));
+    assert_eq!(
+        values(&STATA.lines().map(swap).collect::<String>()),
+        values(STATA)
+    );
 }
 
 #[test]
 fn a_wrapped_number_knows_its_own_line() {
-    let reading = read(&stata_table('z', &format!("{}\n> {}", &ROW[..33 + 2], &ROW[33 + 2..])));
+    let reading = read(&stata_table(
+        'z',
+        &format!("{}\n> {}", &ROW[..33 + 2], &ROW[33 + 2..]),
+    ));
     let term = &reading.estimations[0].terms[0];
     assert_eq!(term.se.as_ref().unwrap().line, 4);
     assert_eq!(term.p.as_ref().unwrap().line, 5);
@@ -135,16 +157,36 @@ fn a_wrapped_number_knows_its_own_line() {
 
 #[test]
 fn a_row_that_does_not_fit_is_reported() {
-    let reading = read(&stata_table('z', &format!("{ROW}\n           w |        .25         .1     2.50")));
+    let reading = read(&stata_table(
+        'z',
+        &format!("{ROW}\n           w |        .25         .1     2.50"),
+    ));
     assert_eq!(names(&reading.estimations[0]), ["x"]);
-    assert_eq!(reading.left_out.iter().map(|left| (left.line, left.part)).collect::<Vec<_>>(), [(5, Part::Row)]);
+    assert_eq!(
+        reading
+            .left_out
+            .iter()
+            .map(|left| (left.line, left.part))
+            .collect::<Vec<_>>(),
+        [(5, Part::Row)]
+    );
 }
 
 #[test]
 fn a_table_that_breaks_off_is_reported_and_the_next_is_read() {
     let table = stata_table('z', ROW);
-    let reading = read(&format!("{}\n--Break--\nr(1);\n{table}", &table[..table.find(".4459").unwrap()]));
-    assert_eq!(reading.left_out.iter().map(|left| (left.line, left.part)).collect::<Vec<_>>(), [(2, Part::Table)]);
+    let reading = read(&format!(
+        "{}\n--Break--\nr(1);\n{table}",
+        &table[..table.find(".4459").unwrap()]
+    ));
+    assert_eq!(
+        reading
+            .left_out
+            .iter()
+            .map(|left| (left.line, left.part))
+            .collect::<Vec<_>>(),
+        [(2, Part::Table)]
+    );
     assert_eq!(reading.estimations.len(), 1);
     assert_eq!(reading.failures.len(), 1);
 }
@@ -159,10 +201,28 @@ fn unknown_columns_are_not_guessed() {
 #[test]
 fn a_failure_counts_once_and_gives_its_reason() {
     let failures = |log| -> Vec<_> {
-        read(log).failures.into_iter().map(|failure| (failure.line, failure.code, failure.lines_before)).collect()
+        read(log)
+            .failures
+            .into_iter()
+            .map(|failure| (failure.line, failure.code, failure.lines_before))
+            .collect()
     };
-    assert_eq!(failures(STATA), [(258, 111, ". regress yield snow\nvariable snow not found".to_owned())]);
-    assert_eq!(failures(SMCL), [(26, 601, ". use nothing\nfile nothing.dta not found".to_owned())]);
+    assert_eq!(
+        failures(STATA),
+        [(
+            258,
+            111,
+            ". regress yield snow\nvariable snow not found".to_owned()
+        )]
+    );
+    assert_eq!(
+        failures(SMCL),
+        [(
+            26,
+            601,
+            ". use nothing\nfile nothing.dta not found".to_owned()
+        )]
+    );
     assert_eq!(failures(". a\nno\nr(199);\n\n. b\nno\nr(199);\n").len(), 2);
     assert_eq!(failures(". display \"r(111);\"\n. * r(111);\nr(N);\n"), []);
 }

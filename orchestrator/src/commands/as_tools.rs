@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use board_core::Board;
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use serde_json::{Value, json};
-use subagent::{Runtime, Tool, ToolSpec};
-use task_core::{Result, text};
+use subagent::{Runtime, Tool};
+use system::{Result, text};
 
 use super::check;
 use super::publish::tool::Publish;
@@ -24,7 +25,8 @@ struct Check(Arc<Runtime>);
 
 impl Tool for Check {
     fn spec(&self) -> ToolSpec {
-        let about = "Before the user leaves: find what would waste the night, such as a missing file or work that nobody can claim.";
+        let about = "Before the user leaves: find what would waste the night, such as a missing \
+                     file or work that nobody can claim.";
         ToolSpec::new("check_board", about, json!({}), &[])
     }
 
@@ -35,9 +37,14 @@ impl Tool for Check {
     fn call<'a>(&'a self, _: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             let findings = check::in_words(&self.0, &Board::open(&self.0.project)?).await?;
-            let whose =
-                if findings.contains("`orchestrator ") || findings.contains("`teammate ") { FOR_THE_USER } else { "" };
-            Ok(format!("{}\n{whose}", text::clip(&findings, max_bytes)).trim_end().to_owned())
+            let whose = if findings.contains("`orchestrator ") || findings.contains("`teammate ") {
+                FOR_THE_USER
+            } else {
+                ""
+            };
+            Ok(format!("{}\n{whose}", text::clip(&findings, max_bytes))
+                .trim_end()
+                .to_owned())
         })
     }
 }

@@ -4,23 +4,26 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use board_core::Board;
+use landing::{Changes, Landing, Stage};
 use serde::Serialize;
 use serde_json::json;
 use subagent::{INVENTED_FILE, RUNNING_FILE, Toolbox, protection};
-use task_core::changes::{Changes, Landing, Stage};
-use task_core::{Lock, Project, Result, Span, State, Task, exit, files, invalid, note, say, text};
+use system::{Lock, Project, Result, Span, exit, files, invalid, note, say, text};
+use task_core::{State, Task};
 
 use crate::app::App;
 use crate::{fanouts, screen};
 
-/// Remove old attempts, abandoned views and undo data; the evidence of a current result always stays
+/// Remove old attempts, abandoned views and undo data; the evidence of a current result always
+/// stays
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrator clean --dry-run")]
 pub struct Args {
     /// Only list what would go
     #[arg(long)]
     dry_run: bool,
-    /// Keep undo and diff data, and the files of failed attempts, until they are this old, such as 2d; 0 keeps none
+    /// Keep undo and diff data, and the files of failed attempts, until they are this old, such as
+    /// 2d; 0 keeps none
     #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = age)]
     older_than: Duration,
     /// Print JSON
@@ -32,7 +35,8 @@ fn age(text: &str) -> Result<Duration> {
     let is_zero = text.trim_end_matches(['s', 'm', 'h', 'd']) == "0";
     match text.parse::<f64>() {
         _ if is_zero => Ok(Duration::ZERO),
-        // Elsewhere a bare number is seconds, but here it is likely meant as days, and what goes is gone.
+        // Elsewhere a bare number is seconds, but here it is likely meant as days, and what goes is
+        // gone.
         Ok(_) => Err(invalid!("give it a unit, as in {text}d or {text}h")),
         Err(_) => text.parse().map(|Span(age)| age),
     }
@@ -54,12 +58,24 @@ struct Cleaner<'a> {
 }
 
 fn size(path: &Path) -> u64 {
-    let Ok(about) = path.symlink_metadata() else { return 0 };
-    if about.is_dir() { entries(path).iter().map(|inner| size(inner)).sum() } else { about.len() }
+    let Ok(about) = path.symlink_metadata() else {
+        return 0;
+    };
+    if about.is_dir() {
+        entries(path).iter().map(|inner| size(inner)).sum()
+    } else {
+        about.len()
+    }
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+    let mut paths = Vec::from_iter(
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path()),
+    );
     paths.sort();
     paths
 }
@@ -75,7 +91,11 @@ fn amount(bytes: u64) -> String {
 impl Cleaner<'_> {
     fn remove(&mut self, what: &'static str, path: &Path) -> Result<()> {
         if path.exists() {
-            self.removed.push(Removal { what, path: self.project.relative(path), bytes: size(path) });
+            self.removed.push(Removal {
+                what,
+                path: self.project.relative(path),
+                bytes: size(path),
+            });
             if self.args.dry_run {
                 return Ok(());
             }
@@ -88,15 +108,24 @@ impl Cleaner<'_> {
     }
 
     fn is_old(&self, path: &Path) -> bool {
-        let age = path.metadata().and_then(|about| about.modified()).map(|time| time.elapsed().unwrap_or_default());
+        let age = path
+            .metadata()
+            .and_then(|about| about.modified())
+            .map(|time| time.elapsed().unwrap_or_default());
         age.is_ok_and(|age| age >= self.args.older_than)
     }
 
     /// Removes the copies of files that an attempt keeps, once they are old.
     fn kept_files(&mut self, attempt: &Path) -> Result<()> {
         // An earlier run of the same attempt has a folder of its own inside.
-        for run in entries(attempt).into_iter().filter(|inner| inner.is_dir()).chain([attempt.to_owned()]) {
-            let Some(changes) = Changes::load(&run).ok().flatten() else { continue };
+        for run in entries(attempt)
+            .into_iter()
+            .filter(|inner| inner.is_dir())
+            .chain([attempt.to_owned()])
+        {
+            let Some(changes) = Changes::load(&run).ok().flatten() else {
+                continue;
+            };
             if matches!(changes.stage, Stage::Landing | Stage::Undoing) {
                 continue;
             }
@@ -121,7 +150,11 @@ impl Cleaner<'_> {
     }
 
     fn attempt(&mut self, attempt: &Path, task: Option<&Task>) -> Result<()> {
-        let is = |folder: &Option<String>| folder.as_ref().is_some_and(|folder| self.project.path(folder) == attempt);
+        let is = |folder: &Option<String>| {
+            folder
+                .as_ref()
+                .is_some_and(|folder| self.project.path(folder) == attempt)
+        };
         let is_over = match task.map(|task| &task.progress) {
             Some(progress) if is(&progress.meta.paused_in) => return Ok(()),
             Some(progress) => progress.state == State::Done && !is(&progress.meta.folder),
@@ -140,39 +173,68 @@ impl Cleaner<'_> {
         if files::read_json::<Vec<String>>(&invented).is_none_or(|numbers| numbers.is_empty()) {
             return self.remove("attempt", attempt);
         }
-        entries(attempt).iter().filter(|inner| **inner != invented).try_for_each(|inner| self.remove("attempt", inner))
+        entries(attempt)
+            .iter()
+            .filter(|inner| **inner != invented)
+            .try_for_each(|inner| self.remove("attempt", inner))
     }
 
     fn board(&mut self, board: &Board, logs: &Path) -> Result<()> {
         for folder in entries(logs) {
-            let Some(id) = folder.file_name().and_then(|name| name.to_str()?.parse().ok()) else { continue };
-            let Some(_pinned) = board.pin(&id)? else { continue };
-            // A task whose file cannot be read may have any result, and a dead owner's landing is still to be recorded.
+            let Some(id) = folder
+                .file_name()
+                .and_then(|name| name.to_str()?.parse().ok())
+            else {
+                continue;
+            };
+            let Some(_pinned) = board.pin(&id)? else {
+                continue;
+            };
+            // A task whose file cannot be read may have any result, and a dead owner's landing is
+            // still to be recorded.
             let Ok(task) = board.get(&id) else { continue };
-            if task.as_ref().is_none_or(|task| task.progress.state != State::InProgress) {
-                entries(&folder).iter().try_for_each(|attempt| self.attempt(attempt, task.as_ref()))?;
+            if task
+                .as_ref()
+                .is_none_or(|task| task.progress.state != State::InProgress)
+            {
+                entries(&folder)
+                    .iter()
+                    .try_for_each(|attempt| self.attempt(attempt, task.as_ref()))?;
             }
         }
         Ok(())
     }
 
     fn all(&mut self) -> Result<()> {
-        let (project, runs) = (self.project, self.project.runs());
-        protection::abandoned_views(project).iter().try_for_each(|view| self.remove("view", view))?;
+        let project = self.project;
+        let runs = self.project.runs();
+        protection::abandoned_views(project)
+            .iter()
+            .try_for_each(|view| self.remove("view", view))?;
         self.board(&Board::open(project)?, &runs.join("tasks"))?;
-        for folder in fanouts::ids(project)?.iter().map(|id| fanouts::folder(project, id)) {
-            self.board(&Board::open_private(project, &folder)?, &folder.join("tasks"))?;
+        for folder in fanouts::ids(project)?
+            .iter()
+            .map(|id| fanouts::folder(project, id))
+        {
+            self.board(
+                &Board::open_private(project, &folder)?,
+                &folder.join("tasks"),
+            )?;
         }
-        // A lone subagent's result is on no board, so its log may be the evidence of one that is in use.
+        // A lone subagent's result is on no board, so its log may be the evidence of one that is in
+        // use.
         for attempt in entries(&runs.join("subagents")) {
             self.kept_files(&attempt)?;
         }
         for conversation in entries(&runs.join("main")) {
-            entries(&conversation.join(Toolbox::CALLS)).iter().try_for_each(|call| self.kept_files(call))?;
+            entries(&conversation.join(Toolbox::CALLS))
+                .iter()
+                .try_for_each(|call| self.kept_files(call))?;
         }
         // The originals that a killed rerun left may be the only ones.
         for rerun in entries(&runs.join("verify")) {
-            let is_needed = rerun.join("originals").exists() || Lock::is_held(&rerun.join(RUNNING_FILE));
+            let is_needed =
+                rerun.join("originals").exists() || Lock::is_held(&rerun.join(RUNNING_FILE));
             if rerun.is_dir() && self.is_old(&rerun) && !is_needed {
                 self.remove("rerun", &rerun)?;
             }
@@ -187,16 +249,35 @@ impl Args {
             app.require_person("clean")?;
             Landing::mend(&app.project)?;
         }
-        let mut cleaner = Cleaner { args: &self, project: &app.project, removed: Vec::new(), young_bytes: 0 };
+        let mut cleaner = Cleaner {
+            args: &self,
+            project: &app.project,
+            removed: Vec::new(),
+            young_bytes: 0,
+        };
         let ended = cleaner.all();
-        let Cleaner { removed, young_bytes, .. } = cleaner;
+        let Cleaner {
+            removed,
+            young_bytes,
+            ..
+        } = cleaner;
         let bytes = removed.iter().map(|removal| removal.bytes).sum();
         if self.json {
-            screen::print_json(&json!({"removed": removed, "bytes": bytes, "dry_run": self.dry_run}));
+            screen::print_json(
+                &json!({"removed": removed, "bytes": bytes, "dry_run": self.dry_run}),
+            );
         } else if !removed.is_empty() {
-            let row =
-                |removal: &Removal| vec![removal.what.to_owned(), text::line(&removal.path), amount(removal.bytes)];
-            say!("{}", screen::align(&removed.iter().map(row).collect::<Vec<_>>(), 2).join("\n"));
+            let row = |removal: &Removal| {
+                vec![
+                    removal.what.to_owned(),
+                    text::line(&removal.path),
+                    amount(removal.bytes),
+                ]
+            };
+            say!(
+                "{}",
+                screen::align(&removed.iter().map(row).collect::<Vec<_>>(), 2).join("\n")
+            );
         }
         ended?;
         match (removed.is_empty(), self.dry_run) {
@@ -206,7 +287,8 @@ impl Args {
         }
         if young_bytes > 0 {
             note!(
-                "kept {} of undo data, diffs and unlanded files newer than {}; --older-than 0 takes that too",
+                "kept {} of undo data, diffs and unlanded files newer than {}; --older-than 0 \
+                 takes that too",
                 amount(young_bytes),
                 Span(self.older_than)
             );

@@ -1,16 +1,19 @@
 use std::path::PathBuf;
 
-use board_core::Table;
-use task_core::{Result, exit, note, say, text};
+use system::{Result, exit, note, say, text};
+use task_core::Table;
 
 use super::publish::saved;
 use super::publish::source::Source;
 use crate::app::{App, BoardChoice};
 use crate::export::Package;
 
-/// Write a replication package: the scripts, inputs and commands of the done tasks, to run without Dawnboard
+/// Write a replication package: the scripts, inputs and commands of the done tasks, to run without
+/// Dawnboard
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  orchestrator export ../replication && bash ../replication/run.sh")]
+#[command(
+    after_help = "Example:\n  orchestrator export ../replication && bash ../replication/run.sh"
+)]
 pub struct Args {
     /// A new or empty folder
     #[arg(value_name = "DIR")]
@@ -22,8 +25,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let source = Source::read(app.board(&self.choice)?)?;
-        let mut tables: Vec<_> =
-            source.tables.iter().map(|table| (table.path.clone(), Table::csv(&table.rows()))).collect();
+        let mut tables: Vec<_> = source
+            .tables
+            .iter()
+            .map(|table| (table.path.clone(), Table::csv(&table.rows())))
+            .collect();
         tables.extend(saved::made_from(&source)?);
         let package = Package::gather(&source.board, &source.tasks, &source.stale, tables)?;
         package.write(&self.folder)?;

@@ -1,6 +1,6 @@
 use board_core::{Adding, Board};
 use subagent::protection::write_in_place_of_stub;
-use task_core::{Result, exit, note, say};
+use system::{Result, exit, note, say};
 
 use crate::app::App;
 use crate::input;
@@ -10,7 +10,8 @@ macro_rules! embed {
 }
 
 type Files = &'static [(&'static str, &'static [u8])];
-const STARTER: Files = embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
+const STARTER: Files =
+    embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
 const EXAMPLE: Files = embed!("wage-panel":
     "dawnboard.toml", "AGENTS.md", "README.md", "LICENSE-data.md", "wage_panel.csv", "expected.csv", "estimate.py",
     "tasks.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
@@ -27,14 +28,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let (project, content) = (&app.project, if self.example { EXAMPLE } else { STARTER });
+        let project = &app.project;
+        let content = if self.example { EXAMPLE } else { STARTER };
         let clashes = |(name, bytes): &&(&str, &[u8])| {
-            std::fs::read(project.path(name)).is_ok_and(|there| !there.is_empty() && there != *bytes)
+            std::fs::read(project.path(name))
+                .is_ok_and(|there| !there.is_empty() && there != *bytes)
         };
         // The example would run whatever it found under its own names.
         if let Some((name, _)) = content.iter().filter(|_| self.example).find(clashes) {
-            return Err(task_core::invalid!(
-                "{name} is already here; give the example a folder of its own: orchestrator -C DIR init --example"
+            return Err(system::invalid!(
+                "{name} is already here; give the example a folder of its own: orchestrator -C \
+                 DIR init --example"
             ));
         }
         for (name, bytes) in content {
@@ -45,13 +49,25 @@ impl Args {
             }
         }
         if !self.example {
-            note!("Next: edit tasks.csv, then `orchestrator task add tasks.csv && orchestrator team start`");
+            note!(
+                "Next: edit tasks.csv, then `orchestrator task add tasks.csv && orchestrator team \
+                 start`"
+            );
             return Ok(exit::OK);
         }
-        let read =
-            |name: &str| input::Options::default().read(Some(&project.path(name)), project).map(input::List::tasks);
-        Board::open(project)?.add(&[read("tasks.csv")?, read("decision.json")?].concat(), Adding::default())?;
-        note!("Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator report`");
+        let read = |name: &str| {
+            input::Options::default()
+                .read(Some(&project.path(name)), project)
+                .map(input::List::tasks)
+        };
+        Board::open(project)?.add(
+            &[read("tasks.csv")?, read("decision.json")?].concat(),
+            Adding::default(),
+        )?;
+        note!(
+            "Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator \
+             report`"
+        );
         Ok(exit::OK)
     }
 }

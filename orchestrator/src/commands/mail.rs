@@ -1,5 +1,5 @@
 use board_core::{Address, Mail};
-use task_core::{Result, exit, note, say, text};
+use system::{Result, exit, note, say, text};
 
 use crate::app::App;
 use crate::screen;
@@ -20,7 +20,9 @@ impl Send {
         let team = app.team();
         for reader in team.send(&Mail::new(Address::User, self.to, &self.text))? {
             match &reader {
-                Address::Teammate(name) if !team.is_alive(name) => note!("sent to {name}, who reads it once started"),
+                Address::Teammate(name) if !team.is_alive(name) => {
+                    note!("sent to {name}, who reads it once started")
+                }
                 _ => note!("sent to {reader}; replies show in `orchestrator inbox`"),
             }
         }
@@ -51,11 +53,18 @@ impl Inbox {
             note!("no {}mail", if self.new { "new " } else { "" });
         } else {
             for (mail, end) in &all {
-                let (time, mark) = (screen::local_time(mail.at), if *end > seen { " (new)" } else { "" });
-                say!("{time} {}{mark}: {}", mail.from, text::join(mail.text.lines(), "\n    "));
+                let time = screen::local_time(mail.at);
+                let mark = if *end > seen { " (new)" } else { "" };
+                say!(
+                    "{time} {}{mark}: {}",
+                    mail.from,
+                    text::join(mail.text.lines(), "\n    ")
+                );
             }
         }
-        all.last().filter(|(_, end)| *end != seen).map_or(Ok(()), |(_, end)| mailbox.acknowledge(*end))?;
+        all.last()
+            .filter(|(_, end)| *end != seen)
+            .map_or(Ok(()), |(_, end)| mailbox.acknowledge(*end))?;
         Ok(exit::OK)
     }
 }

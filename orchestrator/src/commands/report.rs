@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
-use task_core::{Result, exit, note, say};
+use paper::Language;
+use system::{Result, exit, note, say};
 
 use super::publish::destination::write_as_told;
 use crate::app::{App, BoardChoice};
-use crate::language::Language;
-use crate::overview::Overview;
-use crate::report::Report;
-use crate::{fanouts, report, screen};
+use crate::status::overview::Overview;
+use crate::status::report;
+use crate::status::report::Report;
+use crate::{fanouts, screen};
 
 /// The morning on one screen: decisions, failures, tables, time and cost
 #[derive(clap::Args)]
@@ -32,10 +33,19 @@ impl Args {
         if overview.tasks.is_empty() && !fanouts::ids(&app.project)?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }
-        let tasks = if self.html.is_some() { overview.tasks.clone() } else { Vec::new() };
+        let tasks = if self.html.is_some() {
+            overview.tasks.clone()
+        } else {
+            Vec::new()
+        };
         let report = Report::new(overview, self.lang.unwrap_or_else(Language::of_locale));
         if let Some(path) = &self.html {
-            write_as_told(&app.project, &tasks, path, report::page(&report, &app.project).as_bytes())?;
+            write_as_told(
+                &app.project,
+                &tasks,
+                path,
+                report::page(&report, &app.project).as_bytes(),
+            )?;
             note!("wrote {}", path.display());
         }
         if self.json {

@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
-use subagent::{Event, Signals};
-use task_core::{Context, Result, exit, invalid, note, say, text};
+use model::Event;
+use sandbox::Signals;
+use system::{Context, Result, exit, invalid, note, say, text};
 
 use super::as_tools;
 use crate::app::App;
@@ -13,7 +14,8 @@ use crate::lead::{Lead, Options};
 /// Give the main conversation one request, and print its final answer
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  orchestrator run 'Run the seven specifications in specs.md in parallel, and compare them'"
+    after_help = "Example:\n  orchestrator run 'Run the seven specifications in specs.md in \
+                  parallel, and compare them'"
 )]
 pub struct Args {
     /// The request; - for stdin
@@ -25,7 +27,12 @@ pub struct Args {
 impl Args {
     /// `before` holds the options given before the command's name.
     pub fn run(self, app: &App, before: Options) -> Result<u8> {
-        let Options { resume, jobs, timeout, ask } = self.options;
+        let Options {
+            resume,
+            jobs,
+            timeout,
+            ask,
+        } = self.options;
         let options = Options {
             resume: resume || before.resume,
             jobs: jobs.or(before.jobs),
@@ -35,26 +42,38 @@ impl Args {
         let mut bytes = self.prompt.into_bytes();
         if bytes == b"-" {
             if options.ask {
-                return Err(invalid!("--ask reads your answers from stdin, so give the request as an argument"));
+                return Err(invalid!(
+                    "--ask reads your answers from stdin, so give the request as an argument"
+                ));
             }
             bytes.clear();
-            std::io::stdin().take(16 << 20).read_to_end(&mut bytes).at("read", "stdin".as_ref())?;
+            std::io::stdin()
+                .take(16 << 20)
+                .read_to_end(&mut bytes)
+                .at("read", "stdin".as_ref())?;
         }
-        let prompt = text::decode(&bytes).filter(|prompt| !prompt.trim().is_empty());
-        let prompt = prompt.ok_or_else(|| invalid!("the prompt is empty; say what you want done"))?;
+        let prompt = Some(system::files::decode(&bytes, "stdin")?)
+            .filter(|prompt| !prompt.trim().is_empty());
+        let prompt =
+            prompt.ok_or_else(|| invalid!("the prompt is empty; say what you want done"))?;
         let observer = |event: Event| match event {
             Event::Call(what) => note!("· {what}"),
             Event::Warning(what) => note!("warning: {what}"),
             _ => {}
         };
         subagent::block_on(async {
-            let (cancel, mut lead) = (Signals::token(), Lead::open(app, options, as_tools::all).await?);
-            let answer = cancel.run_until_cancelled(lead.ask(prompt.trim(), &observer)).await;
+            let cancel = Signals::token();
+            let mut lead = Lead::open(app, options, as_tools::all).await?;
+            let answer = cancel
+                .run_until_cancelled(lead.ask(prompt.trim(), &observer))
+                .await;
             if let Ok(Some((files, id))) = lead.journal.latest() {
                 note!("changed {files}; `orchestrator undo {id}` takes that back");
             }
             lead.close().await;
-            match answer.unwrap_or_else(|| Err("interrupted; `orchestrator run --resume` continues".to_owned())) {
+            match answer.unwrap_or_else(|| {
+                Err("interrupted; `orchestrator run --resume` continues".to_owned())
+            }) {
                 Ok(answer) => say!("{answer}"),
                 Err(why) => {
                     note!("orchestrator: {}", text::line(&why));

@@ -1,8 +1,8 @@
-use task_core::{Result, exit, say};
+use system::{Result, exit, say};
 
 use crate::app::{App, BoardChoice};
-use crate::overview::Overview;
 use crate::screen;
+use crate::status::overview::Overview;
 
 /// Show the tasks by state, the teammates, and why anything is stuck
 #[derive(clap::Args)]

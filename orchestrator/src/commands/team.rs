@@ -1,10 +1,10 @@
 use board_core::Board;
-use task_core::{Name, Result, exit, invalid, note, say, text};
+use system::{Name, Result, exit, invalid, note, say, text};
 use teammate::HaltFlag;
 
 use crate::app::App;
-use crate::roster::Teammate;
 use crate::screen;
+use crate::status::roster::Teammate;
 use crate::team_control::{hold_warning, list, start, stop};
 
 /// Start, pause, stop and list teammates
@@ -50,24 +50,37 @@ impl Args {
         let team = app.team();
         let chosen = |names: Vec<Name>| {
             names.iter().try_for_each(|name| team.require(name))?;
-            if names.is_empty() { team.names() } else { Ok(names) }
+            if names.is_empty() {
+                team.names()
+            } else {
+                Ok(names)
+            }
         };
         match self.action {
             Action::Start { names, jobs, halt } => {
-                let (names, runtime) = (chosen(names)?, app.runtime()?);
+                let names = chosen(names)?;
+                let runtime = app.runtime()?;
                 if names.is_empty() {
                     return Err(invalid!(
-                        "there is no teammate yet; write .team/NAME/identity.md, or run `orchestrator init`"
+                        "there is no teammate yet; write .team/NAME/identity.md, or run \
+                         `orchestrator init`"
                     ));
                 }
                 let mut flags = Vec::from_iter((jobs > 1).then(|| format!("--jobs={jobs}")));
-                flags.extend((halt.halt_after != HaltFlag::USUAL).then(|| format!("--halt-after={}", halt.halt_after)));
+                flags.extend(
+                    (halt.halt_after != HaltFlag::USUAL)
+                        .then(|| format!("--halt-after={}", halt.halt_after)),
+                );
                 let mut code = exit::OK;
                 let mut said = std::collections::HashSet::new();
                 for name in &names {
                     match start(&runtime, name, &flags) {
                         Ok(started) => {
-                            for warning in started.warnings.into_iter().filter(|warning| said.insert(warning.clone())) {
+                            for warning in started
+                                .warnings
+                                .into_iter()
+                                .filter(|warning| said.insert(warning.clone()))
+                            {
                                 note!("{warning}");
                             }
                             say!("{name} {}", started.state);
@@ -83,14 +96,22 @@ impl Args {
                 }
                 Ok(code)
             }
-            Action::Pause => app.require_person("pause the team").and_then(|()| pause(&Board::open(&app.project)?)),
-            Action::Resume => app.require_person("resume the team").and_then(|()| resume(&Board::open(&app.project)?)),
-            Action::Stop { names } => app.require_person("stop teammates").and_then(|()| stop(&team, chosen(names)?)),
-            Action::List { json: true } => {
-                list(&Board::open(&app.project)?).map(|team| screen::print_json(&team)).and(Ok(exit::OK))
-            }
+            Action::Pause => app
+                .require_person("pause the team")
+                .and_then(|()| pause(&Board::open(&app.project)?)),
+            Action::Resume => app
+                .require_person("resume the team")
+                .and_then(|()| resume(&Board::open(&app.project)?)),
+            Action::Stop { names } => app
+                .require_person("stop teammates")
+                .and_then(|()| stop(&team, chosen(names)?)),
+            Action::List { json: true } => list(&Board::open(&app.project)?)
+                .map(|team| screen::print_json(&team))
+                .and(Ok(exit::OK)),
             Action::List { json: false } => {
-                Teammate::lines(&list(&Board::open(&app.project)?)?).iter().for_each(|line| say!("{line}"));
+                Teammate::lines(&list(&Board::open(&app.project)?)?)
+                    .iter()
+                    .for_each(|line| say!("{line}"));
                 Ok(exit::OK)
             }
         }
@@ -99,9 +120,16 @@ impl Args {
 
 fn pause(board: &Board) -> Result<u8> {
     board.pause()?;
-    match list(board)?.iter().map(|teammate| teammate.tasks.len()).sum() {
+    match list(board)?
+        .iter()
+        .map(|teammate| teammate.tasks.len())
+        .sum()
+    {
         0 => say!("paused"),
-        running => say!("paused, with {} still running", text::count(running, "task")),
+        running => say!(
+            "paused, with {} still running",
+            text::count(running, "task")
+        ),
     }
     Ok(exit::OK)
 }
@@ -109,7 +137,14 @@ fn pause(board: &Board) -> Result<u8> {
 fn resume(board: &Board) -> Result<u8> {
     let was_held = hold_warning(board).is_some();
     board.resume()?;
-    say!("{}", if was_held { "resumed" } else { "the team was not paused" });
+    say!(
+        "{}",
+        if was_held {
+            "resumed"
+        } else {
+            "the team was not paused"
+        }
+    );
     if list(board)?.iter().all(|teammate| teammate.pid.is_none()) {
         note!("no teammate is running; `orchestrator team start` starts them");
     }

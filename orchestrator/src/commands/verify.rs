@@ -2,9 +2,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use board_core::{Audit, Board};
+use sandbox::Signals;
 use serde::Serialize;
-use subagent::{Runtime, Signals, WithoutInputs};
-use task_core::{Lock, Result, State, Task, TaskId, exit, invalid, note, say, text};
+use subagent::{Runtime, WithoutInputs};
+use system::{Lock, Result, TaskId, exit, invalid, note, say, text};
+use task_core::{State, Task};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, BoardChoice};
@@ -13,7 +15,8 @@ use crate::screen;
 /// Check each result against its evidence, the files that it rested on, and its outputs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  orchestrator verify A1 A2 --rerun\n\nExit status: 0 if everything holds, 1 if not."
+    after_help = "Example:\n  orchestrator verify A1 A2 --rerun\n\nExit status: 0 if everything \
+                  holds, 1 if not."
 )]
 pub struct Args {
     /// [default: every done task]
@@ -25,7 +28,8 @@ pub struct Args {
     /// Also run each task's check again, on today's files
     #[arg(long)]
     checks: bool,
-    /// Also repeat an agent's commands with its `inputs` emptied and no network; a number that still comes out fails
+    /// Also repeat an agent's commands with its `inputs` emptied and no network; a number that
+    /// still comes out fails
     #[arg(long)]
     without_inputs: bool,
     /// Print JSON
@@ -53,20 +57,37 @@ struct Verdict {
 
 /// The history holds the result as it was recorded, so an edit to the task's file shows.
 fn edits(board: &Board, task: &Task) -> Result<Vec<String>> {
-    let recorded =
-        board.history(&task.id)?.into_iter().rfind(|entry| entry.event == "done").and_then(|entry| entry.task);
-    let then = recorded.and_then(|task| task.progress.result).unwrap_or_default();
+    let recorded = board
+        .history(&task.id)?
+        .into_iter()
+        .rfind(|entry| entry.event == "done")
+        .and_then(|entry| entry.task);
+    let then = recorded
+        .and_then(|task| task.progress.result)
+        .unwrap_or_default();
     let now = task.progress.result.clone().unwrap_or_default();
-    let fields: std::collections::BTreeSet<_> =
-        then.keys().chain(now.keys()).filter(|field| then.get(*field) != now.get(*field)).collect();
-    let shown = |value: Option<&serde_json::Value>| value.map_or_else(|| "nothing".to_owned(), ToString::to_string);
+    let fields: std::collections::BTreeSet<_> = then
+        .keys()
+        .chain(now.keys())
+        .filter(|field| then.get(*field) != now.get(*field))
+        .collect();
+    let shown = |value: Option<&serde_json::Value>| {
+        value.map_or_else(|| "nothing".to_owned(), ToString::to_string)
+    };
     Ok(fields
         .into_iter()
-        .map(|field| format!("{field} is {}, but {} was recorded", shown(now.get(field)), shown(then.get(field))))
+        .map(|field| {
+            format!(
+                "{field} is {}, but {} was recorded",
+                shown(now.get(field)),
+                shown(then.get(field))
+            )
+        })
         .collect())
 }
 
-/// Waits until nobody else holds the task, so that no real attempt writes its outputs during a rerun.
+/// Waits until nobody else holds the task, so that no real attempt writes its outputs during a
+/// rerun.
 async fn pin(board: &Board, id: &TaskId) -> Result<Lock> {
     loop {
         match board.pin(id)? {
@@ -86,32 +107,53 @@ impl Args {
         cancel: &CancellationToken,
         verdict: &mut Verdict,
     ) -> Result<()> {
-        let _slots = cancel.run_until_cancelled(runtime.wait_for_slots(&task.slot_names())).await.transpose()?;
-        let _pinned = cancel.run_until_cancelled(pin(board, &task.id)).await.transpose()?;
-        if board.get(&task.id)?.is_none_or(|now| now.progress != task.progress) {
+        let _slots = cancel
+            .run_until_cancelled(runtime.wait_for_slots(&task.slot_names()))
+            .await
+            .transpose()?;
+        let _pinned = cancel
+            .run_until_cancelled(pin(board, &task.id))
+            .await
+            .transpose()?;
+        if board
+            .get(&task.id)?
+            .is_none_or(|now| now.progress != task.progress)
+        {
             return Err(invalid!("it has changed since this began; verify it again"));
         }
         let dependencies = board.dependencies(task);
         if self.checks
-            && let Some(failures) = subagent::check_again(runtime, task, &dependencies, cancel).await?
+            && let Some(failures) =
+                subagent::check_again(runtime, task, &dependencies, cancel).await?
         {
             verdict.checked = true;
-            verdict.problems.extend(failures.iter().map(|failure| format!("checked again, {failure}")));
+            verdict.problems.extend(
+                failures
+                    .iter()
+                    .map(|failure| format!("checked again, {failure}")),
+            );
         }
         if self.rerun
             && let Some(differences) = subagent::rerun(runtime, task, &dependencies, cancel).await?
         {
             verdict.rerun = true;
-            verdict.problems.extend(differences.iter().map(|difference| format!("run again, {difference}")));
+            verdict.problems.extend(
+                differences
+                    .iter()
+                    .map(|difference| format!("run again, {difference}")),
+            );
         }
         if self.without_inputs {
             match subagent::rerun_without_inputs(runtime, task, &dependencies, cancel).await? {
                 WithoutInputs::Tried(survivors) => {
                     verdict.without_inputs = true;
-                    verdict.problems.extend(survivors.iter().map(|survivor| format!("without its inputs, {survivor}")));
+                    verdict.problems.extend(
+                        survivors
+                            .iter()
+                            .map(|survivor| format!("without its inputs, {survivor}")),
+                    );
                 }
                 WithoutInputs::NotTried(why) => verdict.not_emptied = Some(why),
-                _ => {}
             }
         }
         Ok(())
@@ -124,11 +166,26 @@ impl Args {
         tasks: &[Task],
         mut audit: Audit,
     ) -> Result<Vec<Verdict>> {
-        let cancel = if runtime.is_some() { Signals::token() } else { CancellationToken::new() };
+        let cancel = if runtime.is_some() {
+            Signals::token()
+        } else {
+            CancellationToken::new()
+        };
         let mut verdicts = Vec::new();
         for task in tasks.iter().take_while(|_| !cancel.is_cancelled()) {
-            let mut problems = [edits(board, task)?, subagent::recheck(board.project(), task)?].concat();
-            problems.extend(audit.stale.remove(&task.id).into_iter().flatten().map(|why| format!("stale: {why}")));
+            let mut problems = [
+                edits(board, task)?,
+                subagent::recheck(board.project(), task)?,
+            ]
+            .concat();
+            problems.extend(
+                audit
+                    .stale
+                    .remove(&task.id)
+                    .into_iter()
+                    .flatten()
+                    .map(|why| format!("stale: {why}")),
+            );
             problems.extend(audit.changed_outputs.remove(&task.id).unwrap_or_default());
             let mut verdict = Verdict {
                 id: task.id.clone(),
@@ -140,7 +197,9 @@ impl Args {
                 problems,
             };
             if let Some(runtime) = runtime
-                && let Err(error) = self.try_again(runtime, board, task, &cancel, &mut verdict).await
+                && let Err(error) = self
+                    .try_again(runtime, board, task, &cancel, &mut verdict)
+                    .await
             {
                 verdict.problems.push(format!("run again, {error}"));
             }
@@ -172,15 +231,32 @@ impl Args {
         let board = app.board(&self.choice)?;
         let all = board.scan()?.tasks;
         let tasks: Vec<Task> = if self.ids.is_empty() {
-            all.iter().filter(|task| task.progress.state == State::Done && !task.is_decision()).cloned().collect()
+            all.iter()
+                .filter(|task| task.progress.state == State::Done && !task.is_decision())
+                .cloned()
+                .collect()
         } else {
-            self.ids.iter().map(|id| board.require(id)).collect::<Result<_>>()?
+            self.ids
+                .iter()
+                .map(|id| board.require(id))
+                .collect::<Result<_>>()?
         };
         if let Some(task) = tasks.iter().find(|task| task.progress.state != State::Done) {
-            return Err(invalid!("{} is {}, so it has no result to verify yet", task.id, task.progress.word()));
+            return Err(invalid!(
+                "{} is {}, so it has no result to verify yet",
+                task.id,
+                task.progress.word()
+            ));
         }
-        let audit =
-            Audit::of(&app.project, &if self.ids.is_empty() { all } else { board.with_ancestors(tasks.clone()) }, true);
+        let audit = Audit::of(
+            &app.project,
+            &if self.ids.is_empty() {
+                all
+            } else {
+                board.with_ancestors(tasks.clone())
+            },
+            true,
+        );
         let runtime = runs_commands.then(|| app.runtime()).transpose()?;
         let verdicts = subagent::block_on(async {
             let verdicts = self.judge(runtime.as_ref(), &board, &tasks, audit).await;
@@ -194,6 +270,10 @@ impl Args {
         }
         let held = verdicts.iter().filter(|verdict| verdict.ok).count();
         note!("{held} of {} hold", text::count(tasks.len(), "result"));
-        Ok(if held == tasks.len() { exit::OK } else { exit::FAILED })
+        Ok(if held == tasks.len() {
+            exit::OK
+        } else {
+            exit::FAILED
+        })
     }
 }

@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use task_core::{Result, Span, TaskId, exit, note, say, text};
+use system::{Result, Span, TaskId, exit, note, say, text};
 
 use crate::app::{App, BoardChoice};
-use crate::overview::{Overview, outcome_line};
 use crate::progress::Progress;
-use crate::{screen, wait};
+use crate::screen;
+use crate::status::overview::{Overview, outcome_line};
+use crate::status::wait;
 
 /// Without a bar, how often a changed count is worth a line.
 const LINE_EVERY: Duration = Duration::from_secs(5);
@@ -34,21 +35,33 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let (board, progress) = (app.board(&BoardChoice::default())?, Progress::new());
-        let ids = self.ids.iter().map(|id| Ok(board.require(id)?.id)).collect::<Result<Vec<_>>>()?;
-        let (mut ended, mut before, mut said) = (0, 0, None::<(Instant, usize)>);
+        let board = app.board(&BoardChoice::default())?;
+        let progress = Progress::new();
+        let ids = self
+            .ids
+            .iter()
+            .map(|id| Ok(board.require(id)?.id))
+            .collect::<Result<Vec<_>>>()?;
+        let mut ended = 0;
+        let mut before = 0;
+        let mut said = None::<(Instant, usize)>;
         let on_progress = |left: usize, running: usize| {
             ended += usize::saturating_sub(std::mem::replace(&mut before, left), left);
             progress.set(ended, ended + left);
             if left > 0
-                && (progress.has_bar() || said.is_none_or(|(at, then)| then != left && at.elapsed() >= LINE_EVERY))
+                && (progress.has_bar()
+                    || said.is_none_or(|(at, then)| then != left && at.elapsed() >= LINE_EVERY))
             {
                 said = Some((Instant::now(), left));
                 progress.passing(&format!("{left} to go, {running} running"));
             }
         };
-        let code =
-            subagent::block_on(wait::until_rest(&board, &ids, self.timeout.map(|timeout| timeout.0), on_progress))??;
+        let code = subagent::block_on(wait::until_rest(
+            &board,
+            &ids,
+            self.timeout.map(|timeout| timeout.0),
+            on_progress,
+        ))??;
         drop(progress);
         if code == exit::TIMEOUT {
             note!("orchestrator: gave up waiting; the teammates go on");
@@ -60,9 +73,21 @@ impl Args {
         } else if ids.is_empty() {
             say!("{}", overview.text())
         } else {
-            let stuck: HashMap<_, _> = overview.analysis.stuck.iter().map(|stuck| (&stuck.id, &stuck.detail)).collect();
+            let stuck: HashMap<_, _> = overview
+                .analysis
+                .stuck
+                .iter()
+                .map(|stuck| (&stuck.id, &stuck.detail))
+                .collect();
             for task in ids.iter().filter_map(|id| by_id.get(id)) {
-                say!("{}{}", outcome_line(task), stuck.get(&task.id).map(|why| text::line(why)).unwrap_or_default());
+                say!(
+                    "{}{}",
+                    outcome_line(task),
+                    stuck
+                        .get(&task.id)
+                        .map(|why| text::line(why))
+                        .unwrap_or_default()
+                );
             }
         }
         if let Some(id) = ids.iter().find(|id| !by_id.contains_key(id)) {

@@ -1,8 +1,10 @@
 //! One done task, as the things that must be done to repeat it.
 
 use board_core::Board;
+use results::Source;
 use subagent::Step;
-use task_core::{Dependency, Result, Source, Span, Spec, Task, WorkDir, text};
+use system::{Result, Span, text};
+use task_core::{Dependency, Spec, Task, WorkDir};
 
 /// The rights that a command had.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,8 +53,15 @@ fn was_refused(step: &Step, log: &[&[u8]]) -> bool {
     if let Some(files) = &step.files {
         return files.was_refused;
     }
-    let mut lines = step.lines.clone().filter_map(|line| log.get(line as usize - 1)).map(|line| text::lossy(line));
-    !step.succeeded || lines.any(|line| line.contains("Read-only file system") || line.contains("Permission denied"))
+    let mut lines = step
+        .lines
+        .clone()
+        .filter_map(|line| log.get(line as usize - 1))
+        .map(|line| text::lossy(line));
+    !step.succeeded
+        || lines.any(|line| {
+            line.contains("Read-only file system") || line.contains("Permission denied")
+        })
 }
 
 impl Action {
@@ -66,20 +75,34 @@ impl Action {
     /// The package's script does everything from the project's root.
     fn start_in(&mut self, work_dir: &WorkDir) {
         match self {
-            Self::Command { script, .. } | Self::Tried { script, .. } => *script = work_dir.enter(script),
-            Self::Show(path) | Self::Write { path, .. } | Self::Edit { path, .. } if !path.starts_with('$') => {
+            Self::Command { script, .. } | Self::Tried { script, .. } => {
+                *script = work_dir.enter(script)
+            }
+            Self::Show(path) | Self::Write { path, .. } | Self::Edit { path, .. }
+                if !path.starts_with('$') =>
+            {
                 *path = work_dir.join(path);
             }
             _ => {}
         }
     }
 
-    /// A file tool that failed did nothing. `log` has the attempt's lines, and `evidence` the numbers of those that
-    /// the result rests on.
-    fn of(step: &Step, spec: &Spec, own_rights: Rights, log: &[&[u8]], evidence: &[u64]) -> Option<Self> {
+    /// A file tool that failed did nothing. `log` has the attempt's lines, and `evidence` the
+    /// numbers of those that the result rests on.
+    fn of(
+        step: &Step,
+        spec: &Spec,
+        own_rights: Rights,
+        log: &[&[u8]],
+        evidence: &[u64],
+    ) -> Option<Self> {
         let given = |key: &str| text::of_value(&step.input[key]).into_owned();
         let succeeded = step.succeeded;
-        let seconds = given("timeout").parse::<Span>().ok().map(|span| span.0.as_secs() + 1).filter(|_| !succeeded);
+        let seconds = given("timeout")
+            .parse::<Span>()
+            .ok()
+            .map(|span| span.0.as_secs() + 1)
+            .filter(|_| !succeeded);
         let is_evidence = evidence.iter().any(|line| step.lines.contains(line));
         Some(match step.tool.as_str() {
             "run" => Self::Tried {
@@ -91,18 +114,43 @@ impl Action {
                 is_idle: false,
             },
             "bash" => {
-                let matters = is_evidence || step.files.as_ref().is_none_or(|files| files.has_written);
+                let matters =
+                    is_evidence || step.files.as_ref().is_none_or(|files| files.has_written);
                 let needs = step.files.as_ref().map(|files| {
-                    Vec::from_iter(files.used.iter().chain(files.shown.iter().filter(|_| matters)).cloned())
+                    Vec::from_iter(
+                        files
+                            .used
+                            .iter()
+                            .chain(files.shown.iter().filter(|_| matters))
+                            .cloned(),
+                    )
                 });
                 let is_idle = !matters && needs.as_ref().is_some_and(Vec::is_empty);
-                let rights = if was_refused(step, log) { Rights::Refused } else { Rights::Confined };
-                Self::Tried { script: given("command"), succeeded, seconds, rights, needs, is_idle }
+                let rights = if was_refused(step, log) {
+                    Rights::Refused
+                } else {
+                    Rights::Confined
+                };
+                Self::Tried {
+                    script: given("command"),
+                    succeeded,
+                    seconds,
+                    rights,
+                    needs,
+                    is_idle,
+                }
             }
             _ if !succeeded => return None,
             "read_file" if is_evidence => Self::Show(given("path")),
-            "write_file" => Self::Write { path: given("path"), content: given("content") },
-            "edit_file" => Self::Edit { path: given("path"), old: given("old_text"), new: given("new_text") },
+            "write_file" => Self::Write {
+                path: given("path"),
+                content: given("content"),
+            },
+            "edit_file" => Self::Edit {
+                path: given("path"),
+                old: given("old_text"),
+                new: given("new_text"),
+            },
             tool if tool.starts_with("mcp__") => Self::Other(tool.to_owned()),
             _ => return None,
         })
@@ -112,7 +160,7 @@ impl Action {
 pub struct Job<'a> {
     pub task: &'a Task,
     /// With its placeholders filled in.
-    pub spec: Spec,
+    pub spec: task_core::Plan,
     pub actions: Vec<Action>,
     pub by_agent: bool,
     pub dependencies: Vec<Dependency>,
@@ -122,58 +170,135 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn of(board: &Board, task: &'a Task) -> Result<Self> {
-        let spec = task.resolve()?;
-        let command = spec.run.clone().filter(|_| !task.progress.meta.record.agent_stepped_in);
+        let spec = task.plan()?;
+        let command = spec
+            .run
+            .clone()
+            .filter(|_| !task.progress.meta.record.agent_stepped_in);
         let by_agent = command.is_none();
-        let (project, meta) = (board.project(), &task.progress.meta);
-        let rights = match (meta.record.was_refused, meta.record.was_confined || meta.added_by.is_some()) {
+        let project = board.project();
+        let meta = &task.progress.meta;
+        let rights = match (
+            meta.record.was_refused,
+            meta.record.was_confined || meta.added_by.is_some(),
+        ) {
             (true, _) => Rights::Refused,
             (_, true) => Rights::Confined,
             _ => Rights::Users,
         };
-        let mut actions = Vec::from_iter(command.map(|script| Action::Command { script, is_check: false, rights }));
-        if let Some(folder) = meta.folder.as_ref().filter(|_| by_agent) {
-            let log = std::fs::read(project.path(folder).join(subagent::LOG_FILE)).unwrap_or_default();
+        let mut actions = Vec::from_iter(command.map(|script| Action::Command {
+            script,
+            is_check: false,
+            rights,
+        }));
+        if let Some(folder) = meta.folder.as_ref()
+            && by_agent
+        {
+            let log =
+                std::fs::read(project.path(folder).join(subagent::LOG_FILE)).unwrap_or_default();
             let log: Vec<&[u8]> = log.split(|byte| *byte == b'\n').collect();
-            let reported = meta.record.sources.values().filter_map(|source| match source {
-                Source::Log { line, .. } => Some(*line),
-                _ => None,
-            });
-            let evidence: Vec<u64> =
-                subagent::citations(project, task).iter().map(|it| it.line).chain(reported).collect();
+            let reported =
+                meta.record
+                    .provenance
+                    .sources
+                    .values()
+                    .filter_map(|source| match source {
+                        Source::Log { line, .. } => Some(*line),
+                        _ => None,
+                    });
+            let evidence: Vec<u64> = task
+                .progress
+                .meta
+                .record
+                .provenance
+                .citations
+                .values()
+                .map(|it| it.line)
+                .chain(reported)
+                .collect();
             let steps = subagent::recorded_steps(project, task)?;
-            actions.extend(steps.iter().filter_map(|step| Action::of(step, &spec, rights, &log, &evidence)));
+            actions.extend(
+                steps
+                    .iter()
+                    .filter_map(|step| Action::of(step, &spec, rights, &log, &evidence)),
+            );
         }
-        actions.extend(spec.check.clone().map(|script| Action::Command { script, is_check: true, rights }));
+        actions.extend(spec.check.clone().map(|script| Action::Command {
+            script,
+            is_check: true,
+            rights,
+        }));
         for action in &mut actions {
             action.start_in(&task.work_dir());
         }
-        let log = task.options()?.estimates_from.and_then(|from| from.file);
-        Ok(Self { task, spec, actions, by_agent, dependencies: board.dependencies(task), log })
+        let log = spec.log().cloned();
+        Ok(Self {
+            task,
+            spec,
+            actions,
+            by_agent,
+            dependencies: board.dependencies(task),
+            log,
+        })
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &String> {
-        self.spec.outputs.iter().chain(self.log.iter().filter(|log| !self.spec.outputs.contains(log)))
+        self.spec.outputs.iter().chain(
+            self.log
+                .iter()
+                .filter(|log| !self.spec.outputs.contains(log)),
+        )
     }
 
     /// As `$DAWNBOARD_ANSWER` had them.
     pub fn answers(&self) -> String {
-        let decided = self.dependencies.iter().filter(|other| other.decision).map(|decision| &decision.summary);
-        text::join(decided.chain(self.task.progress.meta.answers.last().map(|answer| &answer.answer)), "\n")
+        let decided = self
+            .dependencies
+            .iter()
+            .filter(|other| other.decision)
+            .map(|decision| &decision.summary);
+        text::join(
+            decided.chain(
+                self.task
+                    .progress
+                    .meta
+                    .answers
+                    .last()
+                    .map(|answer| &answer.answer),
+            ),
+            "\n",
+        )
     }
 
     /// Why it cannot be repeated whole, if it cannot.
     pub fn gap(&self) -> Option<String> {
         let id = &self.task.id;
-        let tool =
-            self.actions.iter().find_map(|action| if let Action::Other(tool) = action { Some(tool) } else { None });
-        let has_work = self.actions.iter().any(|action| !matches!(action, Action::Command { is_check: true, .. }));
+        let tool = self.actions.iter().find_map(|action| {
+            if let Action::Other(tool) = action {
+                Some(tool)
+            } else {
+                None
+            }
+        });
+        let has_work = self
+            .actions
+            .iter()
+            .any(|action| !matches!(action, Action::Command { is_check: true, .. }));
         match tool {
             Some(tool) => Some(format!("{id} called {tool}, which run.sh cannot do")),
-            None if !has_work => Some(format!("{id} has no recorded step to repeat, so only its answer is included")),
-            None if self.actions.iter().any(|action| action.rights() == Rights::Refused) => Some(format!(
-                "{id} has a step that was refused a write, which run.sh repeats only where bubblewrap works"
+            None if !has_work => Some(format!(
+                "{id} has no recorded step to repeat, so only its answer is included"
             )),
+            None if self
+                .actions
+                .iter()
+                .any(|action| action.rights() == Rights::Refused) =>
+            {
+                Some(format!(
+                    "{id} has a step that was refused a write, which run.sh repeats only where \
+                     bubblewrap works"
+                ))
+            }
             None => None,
         }
     }

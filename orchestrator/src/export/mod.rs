@@ -1,4 +1,5 @@
-//! A replication package: all that is needed to get a board's numbers again, with no Dawnboard and no model.
+//! A replication package: all that is needed to get a board's numbers again, with no Dawnboard and
+//! no model.
 
 mod censor;
 mod job;

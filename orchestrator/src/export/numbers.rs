@@ -1,20 +1,31 @@
 //! The numbers that a task must give again.
 
+use results::Source;
+use results::field::P_MAX;
 use serde_json::Value;
-use task_core::{Source, Task, text};
+use system::text;
+use task_core::Task;
 
 /// What code works out beside an estimation's numbers, and no program prints.
-const DERIVED: [&str; 2] = ["p_max", "line"];
+const DERIVED: [&str; 2] = [P_MAX, "line"];
 
 fn collect(path: String, value: &Value, is_term: bool, found: &mut Vec<(String, f64)>) {
     match value {
         Value::Array(items) => {
             for (nth, item) in items.iter().enumerate() {
-                collect(format!("{path}[{nth}]"), item, item.get("term").is_some(), found);
+                collect(
+                    format!("{path}[{nth}]"),
+                    item,
+                    item.get("term").is_some(),
+                    found,
+                );
             }
         }
         Value::Object(fields) => {
-            for (key, item) in fields.iter().filter(|(key, _)| !(is_term && DERIVED.contains(&key.as_str()))) {
+            for (key, item) in fields
+                .iter()
+                .filter(|(key, _)| !(is_term && DERIVED.contains(&key.as_str())))
+            {
                 collect(format!("{path}.{key}"), item, false, found);
             }
         }
@@ -29,14 +40,15 @@ fn collect(path: String, value: &Value, is_term: bool, found: &mut Vec<(String, 
     }
 }
 
-/// Each by its path in the result, and as its program printed it. A model's own judgments are left out.
+/// Each by its path in the result, and as its program printed it. A model's own judgments are left
+/// out.
 pub fn expected(task: &Task) -> Vec<(String, f64)> {
-    let sources = &task.progress.meta.record.sources;
+    let sources = &task.progress.meta.record.provenance.sources;
     let mut found = Vec::new();
     for (field, value) in task.progress.result.iter().flatten() {
         let is_judgment = matches!(sources.get(field), Some(Source::Model | Source::External))
             || task.spec.unverified.contains(field);
-        if !is_judgment && field != "p_max" {
+        if !is_judgment && field != P_MAX {
             collect(field.clone(), value, false, &mut found);
         }
     }
@@ -62,10 +74,16 @@ mod tests {
 
     #[test]
     fn a_rounded_number_is_expected_as_printed_and_a_judgment_not_at_all() {
-        let result = json!({"beta": 0.08, "score": 7, "p_max": 0.1, "name": "a1", "terms": [{"term": "x", "se": "0.5", "line": 9}]});
-        let sources = json!({"beta": {"from": "log", "line": 1, "text": ".0800019"}, "score": {"from": "model"}});
+        let result = json!({"mean": 0.08, "score": 7, "p_max": 0.1, "name": "a1", "terms": [{"term": "x", "se": "0.5", "line": 9}]});
+        let sources = json!({"mean": {"from": "log", "line": 1, "text": ".0800019"}, "score": {"from": "model"}});
         let task = json!({"id": "a", "title": "t", "result": result, "dawnboard": {"record": {"sources": sources}}});
         let found = expected(&serde_json::from_value(task).unwrap());
-        assert_eq!(found, [("beta".to_owned(), 0.0800019), ("terms[0].se".to_owned(), 0.5)]);
+        assert_eq!(
+            found,
+            [
+                ("mean".to_owned(), 0.0800019),
+                ("terms[0].se".to_owned(), 0.5)
+            ]
+        );
     }
 }

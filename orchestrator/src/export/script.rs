@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use task_core::{Task, text};
+use system::text;
+use task_core::Task;
 
 use super::job::{Action, Job, Rights};
 
@@ -17,7 +18,10 @@ pub struct Script {
 
 impl Script {
     pub fn new(root: &Path, folders: &BTreeSet<PathBuf>) -> Self {
-        let mut script = Self { root: root.to_string_lossy().into_owned(), lines: vec![START.trim_end().to_owned()] };
+        let mut script = Self {
+            root: root.to_string_lossy().into_owned(),
+            lines: vec![START.trim_end().to_owned()],
+        };
         for folder in folders {
             script.call("mkdir -p --", &[&folder.to_string_lossy()]);
         }
@@ -35,20 +39,36 @@ impl Script {
         while let Some(part) = parts.next() {
             portable += part;
             // `/data/paper` is also the start of `/data/paper2`.
-            let is_whole = |next: &&str| !next.starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c));
-            portable += parts
-                .peek()
-                .map_or("", |next| if is_whole(next) && self.root != "/" { "@PROJECT@" } else { &self.root });
+            let is_whole =
+                |next: &&str| !next.starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c));
+            portable += parts.peek().map_or("", |next| {
+                if is_whole(next) && self.root != "/" {
+                    "@PROJECT@"
+                } else {
+                    &self.root
+                }
+            });
         }
         portable.replace('\0', "")
     }
 
     fn words(&self, function: &str, arguments: &[&str]) -> String {
         let quoted = |word: &&str| match self.portable(word) {
-            word if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) => word,
+            word if !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-./".contains(c)) =>
+            {
+                word
+            }
             word => format!("'{}'", word.replace('\'', r"'\''")),
         };
-        text::join([function.to_owned()].into_iter().chain(arguments.iter().map(quoted)), " ")
+        text::join(
+            [function.to_owned()]
+                .into_iter()
+                .chain(arguments.iter().map(quoted)),
+            " ",
+        )
     }
 
     fn call(&mut self, function: &str, arguments: &[&str]) {
@@ -62,23 +82,32 @@ impl Script {
         while content.lines().any(|line| line == end) {
             end.push('_');
         }
-        self.lines.push(format!("{} <<'{end}'\n{content}\n{end}", self.words(function, arguments)));
+        self.lines.push(format!(
+            "{} <<'{end}'\n{content}\n{end}",
+            self.words(function, arguments)
+        ));
     }
 
     fn comment(&mut self, words: &str) {
-        self.lines.push(format!("# {}", text::line(&self.portable(words))));
+        self.lines
+            .push(format!("# {}", text::line(&self.portable(words))));
     }
 
     pub fn add_decision(&mut self, task: &Task) {
         self.lines.push(String::new());
         self.comment(&format!("{}: {}", task.id, task.label()));
-        self.comment(&format!("The answer: {}", task.progress.summary.as_deref().unwrap_or_default()));
+        self.comment(&format!(
+            "The answer: {}",
+            task.progress.summary.as_deref().unwrap_or_default()
+        ));
     }
 
     pub fn add(&mut self, job: &Job, is_strict: bool) {
         self.lines.push(String::new());
         let label = job.task.label();
-        let title = Some(label.as_str()).filter(|label| *label != job.task.id.as_str()).unwrap_or_default();
+        let title = Some(label.as_str())
+            .filter(|label| *label != job.task.id.as_str())
+            .unwrap_or_default();
         self.call("task", &[job.task.id.as_str(), title]);
         if job.by_agent {
             self.comment("An AI agent chose these steps.");
@@ -87,7 +116,11 @@ impl Script {
         if !answers.is_empty() {
             self.call("answer", &[&answers]);
         }
-        let options: &[&str] = if is_strict { &["-e", "-o", "pipefail"] } else { &[] };
+        let options: &[&str] = if is_strict {
+            &["-e", "-o", "pipefail"]
+        } else {
+            &[]
+        };
         for action in &job.actions {
             let with_rights = |function: &str| match action.rights() {
                 Rights::Users => function.to_owned(),
@@ -95,15 +128,26 @@ impl Script {
                 Rights::Refused => format!("only_confined {function}"),
             };
             match action {
-                Action::Command { script, is_check, .. } => {
-                    self.feed(&with_rights(if *is_check { "check" } else { "run" }), options, script)
-                }
-                Action::Tried { script, succeeded: true, is_idle: false, .. } => {
-                    self.feed(&with_rights("run"), &[], script)
-                }
-                Action::Tried { script, seconds, .. } => {
-                    self.feed(&with_rights("may_fail"), &[&seconds.unwrap_or(0).to_string()], script)
-                }
+                Action::Command {
+                    script, is_check, ..
+                } => self.feed(
+                    &with_rights(if *is_check { "check" } else { "run" }),
+                    options,
+                    script,
+                ),
+                Action::Tried {
+                    script,
+                    succeeded: true,
+                    is_idle: false,
+                    ..
+                } => self.feed(&with_rights("run"), &[], script),
+                Action::Tried {
+                    script, seconds, ..
+                } => self.feed(
+                    &with_rights("may_fail"),
+                    &[&seconds.unwrap_or(0).to_string()],
+                    script,
+                ),
                 Action::Show(path) => self.call("show", &[path]),
                 Action::Write { path, content } => self.feed("write", &[path], content),
                 Action::Edit { path, old, new } => self.call("edit", &[path, old, new]),
@@ -127,8 +171,18 @@ mod tests {
 
     #[test]
     fn text_cannot_end_its_quotes_or_lead_back_to_the_original() {
-        let mut script = Script { root: "/data/paper".to_owned(), lines: Vec::new() };
-        script.feed("write", &["it's $(a)"], "END\ncd /data/paper/a /data/paper2");
-        assert_eq!(script.lines, ["write 'it'\\''s $(a)' <<'END_'\nEND\ncd @PROJECT@/a /data/paper2\nEND_"]);
+        let mut script = Script {
+            root: "/data/paper".to_owned(),
+            lines: Vec::new(),
+        };
+        script.feed(
+            "write",
+            &["it's $(a)"],
+            "END\ncd /data/paper/a /data/paper2",
+        );
+        assert_eq!(
+            script.lines,
+            ["write 'it'\\''s $(a)' <<'END_'\nEND\ncd @PROJECT@/a /data/paper2\nEND_"]
+        );
     }
 }

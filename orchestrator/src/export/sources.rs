@@ -1,17 +1,22 @@
-//! Which of the project's files a package needs: those that the tasks declare, and those that their programs read.
-//! Where that was not traced, it is those that their scripts name. What the tasks write is left out, so that it has to
-//! be made again.
+//! Which of the project's files a package needs: those that the tasks declare, and those that their
+//! programs read. Where that was not traced, it is those that their scripts name. What the tasks
+//! write is left out, so that it has to be made again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use results::Survey;
+use system::path::{covers, normalised};
+use system::{Project, Result, files, text};
 use task_core::secrets::{is_named_like_one, is_secret_file};
-use task_core::{Project, ProjectSettings, Result, Survey, Task, files, text};
+use task_core::settings::Settings;
 
 use super::job::{Action, Job};
 use super::mentions::words;
 
-const SCRIPTS: [&str; 13] = ["py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql"];
+const SCRIPTS: [&str; 13] = [
+    "py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql",
+];
 /// What `import fit`, `use panel` and `do clean` leave off.
 const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".ado"];
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
@@ -28,9 +33,14 @@ pub struct Sources {
 
 /// Settings and hidden files may hold keys, and a package gets published.
 fn is_private(name: &Path) -> bool {
-    let is_own =
-        Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES).any(|own| name.starts_with(own));
-    is_own || name.iter().any(|part| part.to_string_lossy().starts_with('.'))
+    let is_own = Project::PROTECTED_FOLDERS
+        .into_iter()
+        .chain(Project::PROTECTED_FILES)
+        .any(|own| name.starts_with(own));
+    is_own
+        || name
+            .iter()
+            .any(|part| part.to_string_lossy().starts_with('.'))
 }
 
 /// Why a file is thought to be needed.
@@ -54,7 +64,9 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn name(&self, path: &Path) -> PathBuf {
-        self.project.relative(Task::table_key(&self.project.path(path).to_string_lossy()).as_ref()).into()
+        self.project
+            .relative(normalised(&self.project.path(path).to_string_lossy()).as_ref())
+            .into()
     }
 
     fn is_made(&self, name: &Path) -> bool {
@@ -62,28 +74,40 @@ impl Search<'_> {
     }
 
     fn leave_out(&mut self, name: &Path, why: impl Into<String>) {
-        self.found.left_out.insert(name.display().to_string(), why.into());
+        self.found
+            .left_out
+            .insert(name.display().to_string(), why.into());
     }
 
     fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
         if name.is_absolute() {
-            let hash = files::sha256(&name).map(|hash| format!("; its SHA-256 is {hash}")).unwrap_or_default();
+            let hash = files::sha256(&name)
+                .map(|hash| format!("; its SHA-256 is {hash}"))
+                .unwrap_or_default();
             return self.leave_out(&name, format!("it is outside the project{hash}"));
         }
         if is_private(&name) {
-            return self.leave_out(&name, "it is hidden or holds settings, and so may hold a key");
+            return self.leave_out(
+                &name,
+                "it is hidden or holds settings, and so may hold a key",
+            );
         }
         let path = self.project.path(&name);
         let real = path.canonicalize().unwrap_or(path);
         if is_secret_file(self.project.root(), &real) || is_named_like_one(&real) {
             return self.leave_out(&name, "it holds credentials");
         }
-        if self.hidden.iter().any(|hidden| Survey::covers(hidden, &real)) {
+        if self.hidden.iter().any(|hidden| covers(hidden, &real)) {
             return self.leave_out(&name, "the settings list it under `hidden`");
         }
-        let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension = name
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         if SCRIPTS.contains(&extension.as_str()) && self.read.insert((name.clone(), known)) {
-            let script = files::read(&self.project.path(&name), MAX_SCRIPT_BYTES).unwrap_or_default();
+            let script =
+                files::read(&self.project.path(&name), MAX_SCRIPT_BYTES).unwrap_or_default();
             let script = text::lossy(&script);
             if script.contains(&*self.project.root().to_string_lossy()) {
                 self.leave_out(
@@ -98,38 +122,66 @@ impl Search<'_> {
 
     /// Whether it is a file that was there before the work.
     fn is_source(&self, name: &Path, job: &Job) -> bool {
-        let Some(about) = self.project.path(name).metadata().ok().filter(|about| about.is_file()) else { return false };
-        let during = job.task.progress.started_at.zip(job.task.progress.finished_at);
-        let changed = about.modified().ok().and_then(|time| jiff::Timestamp::try_from(time).ok());
-        let is_product = during.zip(changed).is_some_and(|((start, end), time)| start <= time && time <= end);
-        let is_system =
-            ["/bin", "/usr", "/dev", "/proc", "/sys", "/etc", "/opt"].iter().any(|top| name.starts_with(top));
+        let Some(about) = self
+            .project
+            .path(name)
+            .metadata()
+            .ok()
+            .filter(|about| about.is_file())
+        else {
+            return false;
+        };
+        let during = job
+            .task
+            .progress
+            .started_at
+            .zip(job.task.progress.finished_at);
+        let changed = about
+            .modified()
+            .ok()
+            .and_then(|time| jiff::Timestamp::try_from(time).ok());
+        let is_product = during
+            .zip(changed)
+            .is_some_and(|((start, end), time)| start <= time && time <= end);
+        let is_system = ["/bin", "/usr", "/dev", "/proc", "/sys", "/etc", "/opt"]
+            .iter()
+            .any(|top| name.starts_with(top));
         !is_product && !is_system && !self.is_made(name)
     }
 
     fn add_read<'a>(&mut self, names: impl IntoIterator<Item = &'a String>, job: &Job) {
-        for name in names.into_iter().map(PathBuf::from).filter(|name| !name.starts_with(".runs")) {
+        for name in names
+            .into_iter()
+            .map(PathBuf::from)
+            .filter(|name| !name.starts_with(".runs"))
+        {
             if self.is_source(&name, job) {
                 self.include(name, job, Known::ByTrace);
             }
         }
     }
 
-    /// Goes through the paths that a script names, from the folder that its task works in or from its own.
+    /// Goes through the paths that a script names, from the folder that its task works in or from
+    /// its own.
     fn follow(&mut self, script: &str, folder: &Path, job: &Job, known: Known) {
         let work_dir = job.task.work_dir();
         for word in words(script) {
             let module = word.replace('.', "/");
-            let spellings = IMPLIED_ENDINGS.iter().map(|ending| format!("{word}{ending}")).chain([module + ".py"]);
+            let spellings = IMPLIED_ENDINGS
+                .iter()
+                .map(|ending| format!("{word}{ending}"))
+                .chain([module + ".py"]);
             for spelling in spellings.filter(|spelling| !spelling.contains('\0')) {
-                for name in
-                    BTreeSet::from([self.name(work_dir.join(&spelling).as_ref()), self.name(&folder.join(&spelling))])
-                {
+                for name in BTreeSet::from([
+                    self.name(work_dir.join(&spelling).as_ref()),
+                    self.name(&folder.join(&spelling)),
+                ]) {
                     if name.is_relative() && !is_private(&name) {
                         self.note_folder(&name);
                     }
                     // Of what cannot be included, the reader should hear either way.
-                    let is_wanted = known == Known::ByText || name.is_absolute() || is_private(&name);
+                    let is_wanted =
+                        known == Known::ByText || name.is_absolute() || is_private(&name);
                     if is_wanted && self.is_source(&name, job) {
                         self.include(name, job, known);
                     }
@@ -140,10 +192,14 @@ impl Search<'_> {
 
     fn note_folder(&mut self, name: &Path) {
         let is_there = |folder: &&Path| {
-            !folder.as_os_str().is_empty() && !self.is_made(folder) && self.project.path(folder).is_dir()
+            !folder.as_os_str().is_empty()
+                && !self.is_made(folder)
+                && self.project.path(folder).is_dir()
         };
         let folder = name.ancestors().take(2).find(is_there).map(Path::to_owned);
-        self.found.folders.extend(folder.filter(|folder| folder.is_relative()));
+        self.found
+            .folders
+            .extend(folder.filter(|folder| folder.is_relative()));
     }
 
     fn add_declared(&mut self, input: &str, job: &Job, known: Known) -> Result<()> {
@@ -168,11 +224,24 @@ impl Search<'_> {
     }
 
     fn add(&mut self, job: &Job) -> Result<()> {
-        let basis = job.task.progress.meta.record.basis.clone().unwrap_or_default();
-        let own = if basis.read_by_check.is_some() { Known::ByTrace } else { Known::ByText };
+        let basis = job
+            .task
+            .progress
+            .meta
+            .record
+            .basis
+            .clone()
+            .unwrap_or_default();
+        let own = if basis.read_by_check.is_some() {
+            Known::ByTrace
+        } else {
+            Known::ByText
+        };
         // An agent's own steps tell which of all that it read were needed.
-        let read: BTreeSet<&str> = basis.learned_reads().collect();
-        let named = basis.named_files().filter(|name| !job.by_agent || !read.contains(name));
+        let read: BTreeSet<&str> = basis.read.keys().map(String::as_str).collect();
+        let named = basis
+            .named_files()
+            .filter(|name| !job.by_agent || !read.contains(name));
         for input in job.spec.inputs.iter().map(String::as_str).chain(named) {
             self.add_declared(input, job, own)?;
         }
@@ -181,14 +250,23 @@ impl Search<'_> {
         for action in &job.actions {
             match action {
                 // What an agent had read before the check did is not told apart.
-                Action::Command { script, .. } => {
-                    self.follow(script, root, job, if job.by_agent { Known::ByText } else { own })
-                }
-                Action::Tried { script, needs: Some(needs), .. } => {
+                Action::Command { script, .. } => self.follow(
+                    script,
+                    root,
+                    job,
+                    if job.by_agent { Known::ByText } else { own },
+                ),
+                Action::Tried {
+                    script,
+                    needs: Some(needs),
+                    ..
+                } => {
                     self.add_read(needs, job);
                     self.follow(script, root, job, Known::ByTrace);
                 }
-                Action::Tried { script, .. } | Action::Show(script) => self.follow(script, root, job, Known::ByText),
+                Action::Tried { script, .. } | Action::Show(script) => {
+                    self.follow(script, root, job, Known::ByText)
+                }
                 Action::Write { path, content } => {
                     self.follow(content, Path::new(path).parent().unwrap_or(root), job, own)
                 }
@@ -213,22 +291,41 @@ impl Search<'_> {
 impl Sources {
     pub fn find(project: &Project, jobs: &[Job]) -> Result<Self> {
         let survey = Survey::new(project, false);
-        let hidden = ProjectSettings::load(project)?.hidden;
-        let hidden = hidden.iter().map(|entry| project.path(files::expand_home(entry))).collect();
-        let mut search =
-            Search { hidden, project, survey, made: BTreeSet::new(), read: BTreeSet::new(), found: Self::default() };
+        let hidden = Settings::load(project)?.sandbox.hidden;
+        let hidden = hidden
+            .iter()
+            .map(|entry| project.path(files::expand_home(entry)))
+            .collect();
+        let mut search = Search {
+            hidden,
+            project,
+            survey,
+            made: BTreeSet::new(),
+            read: BTreeSet::new(),
+            found: Self::default(),
+        };
         for job in jobs {
             // A task that rewrites its own input needs it to start from.
-            let outputs = job.outputs().filter(|output| !job.spec.inputs.contains(output));
+            let outputs = job
+                .outputs()
+                .filter(|output| !job.spec.inputs.contains(output));
             let edited = |path: &String| {
-                job.actions.iter().any(|action| matches!(action, Action::Edit { path: other, .. } if other == path))
+                job.actions.iter().any(
+                    |action| matches!(action, Action::Edit { path: other, .. } if other == path),
+                )
             };
-            let written = job
-                .actions
-                .iter()
-                .filter_map(|action| if let Action::Write { path, .. } = action { Some(path) } else { None });
-            let made: Vec<PathBuf> =
-                outputs.filter(|path| !edited(path)).chain(written).map(|path| search.name(path.as_ref())).collect();
+            let written = job.actions.iter().filter_map(|action| {
+                if let Action::Write { path, .. } = action {
+                    Some(path)
+                } else {
+                    None
+                }
+            });
+            let made: Vec<PathBuf> = outputs
+                .filter(|path| !edited(path))
+                .chain(written)
+                .map(|path| search.name(path.as_ref()))
+                .collect();
             search.made.extend(made);
             search.add(job)?;
         }

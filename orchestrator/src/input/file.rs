@@ -5,8 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
-use task_core::{Context, Result, files, invalid};
+use system::{Context, Result, files, invalid};
 
+const USUAL: &str = "--encoding gbk for Chinese Excel, or big5, shift_jis, euc-kr or windows-1252";
 const MAX_BYTES: u64 = 128 << 20;
 
 pub struct Contents {
@@ -17,8 +18,11 @@ pub struct Contents {
 
 impl Contents {
     /// The same for the same file, whatever it holds; for a pipe, the same for the same bytes.
-    pub(super) fn source(&self, project: &task_core::Project) -> String {
-        self.real.as_ref().map_or_else(|| task_core::files::digest(&self.bytes), |real| project.relative(real))
+    pub(super) fn source(&self, project: &system::Project) -> String {
+        self.real.as_ref().map_or_else(
+            || system::files::digest(&self.bytes),
+            |real| project.relative(real),
+        )
     }
 }
 
@@ -27,31 +31,57 @@ pub(super) fn is_stdin(path: &Path) -> bool {
 }
 
 pub(super) fn name(path: &Path) -> String {
-    if is_stdin(path) { "stdin".to_owned() } else { path.display().to_string() }
+    if is_stdin(path) {
+        "stdin".to_owned()
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// A relative path starts where the user stands, else in the project.
 pub(super) fn read(given: &Path, project: &Path) -> Result<Contents> {
-    let (is_stdin, given) = (is_stdin(given), &files::expand_home(given));
-    let path = if given.exists() || !project.join(given).exists() { given.to_owned() } else { project.join(given) };
-    let reader: Box<dyn Read> =
-        if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&path).at("read", &path)?) };
+    let is_stdin = is_stdin(given);
+    let given = &files::expand_home(given);
+    let path = if given.exists() || !project.join(given).exists() {
+        given.to_owned()
+    } else {
+        project.join(given)
+    };
+    let reader: Box<dyn Read> = if is_stdin {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(&path).at("read", &path)?)
+    };
     let mut bytes = Vec::new();
     let is_huge = !is_stdin && path.metadata().is_ok_and(|about| about.len() > MAX_BYTES);
-    if is_huge || reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).at("read", &path)? as u64 > MAX_BYTES {
-        return Err(invalid!("{} is larger than {} MiB; split it", name(given), MAX_BYTES >> 20));
+    if is_huge
+        || reader
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .at("read", &path)? as u64
+            > MAX_BYTES
+    {
+        return Err(invalid!(
+            "{} is larger than {} MiB; split it",
+            name(given),
+            MAX_BYTES >> 20
+        ));
     }
-    Ok(Contents { bytes, real: path.canonicalize().ok().filter(|real| !is_stdin && real.is_file()) })
+    Ok(Contents {
+        bytes,
+        real: path
+            .canonicalize()
+            .ok()
+            .filter(|real| !is_stdin && real.is_file()),
+    })
 }
 
 /// `encoding` is what the user said with `--encoding`.
-pub(super) fn decode<'a>(bytes: &'a [u8], path: &Path, encoding: Option<&str>) -> Result<Cow<'a, str>> {
-    let Some(label) = encoding else {
-        let advice = "give JSON, JSON Lines, CSV, TSV or xlsx, and save text as UTF-8 or pass --encoding";
-        return files::decode(bytes, &name(path)).map_err(|_| invalid!("it is not text; {advice}"));
-    };
+pub(super) fn decode<'a>(bytes: &'a [u8], encoding: Option<&str>) -> Result<Cow<'a, str>> {
+    let label = encoding.unwrap_or("UTF-8");
     let encoding = Encoding::for_label(label.as_bytes())
-        .ok_or_else(|| invalid!("unknown encoding {label:?}; try gbk, big5 or windows-1252"))?;
-    let (text, _, is_damaged) = encoding.decode(bytes);
-    if is_damaged { Err(invalid!("it is not in {label}; save it as UTF-8")) } else { Ok(text) }
+        .ok_or_else(|| invalid!("unknown encoding {label:?}; try {USUAL}"))?;
+    system::text::decode(bytes, encoding).map_err(|line| {
+        invalid!("line {line} is not {label} text; save it as UTF-8, or pass {USUAL}")
+    })
 }

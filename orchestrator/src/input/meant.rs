@@ -6,6 +6,9 @@ use task_core::fields;
 pub(super) fn question<'a>(keys: impl IntoIterator<Item = &'a String>) -> Option<String> {
     let mut own = keys.into_iter().filter(|key| fields::known(key).is_none());
     own.find_map(|key| {
-        Some(format!("`{key}` meant to be `{}`?", fields::near_miss(key).or_else(|| fields::other_name(key))?))
+        Some(format!(
+            "`{key}` meant to be `{}`?",
+            fields::near_miss(key).or_else(|| fields::other_name(key))?
+        ))
     })
 }

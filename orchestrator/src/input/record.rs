@@ -1,6 +1,6 @@
 //! What every reader of a list hands on, and the limits that it checks as it goes.
 
-use task_core::{Error, Fields, Result, invalid};
+use system::{Error, Fields, Result, invalid};
 
 pub(super) const MAX_TASKS: usize = 1_000_000;
 pub(super) const MAX_COLUMNS: usize = 1000;
@@ -18,7 +18,11 @@ pub(super) struct Record {
 
 impl Record {
     pub fn new(place: String, fields: Fields) -> Self {
-        Self { place, fields, suffix: None }
+        Self {
+            place,
+            fields,
+            suffix: None,
+        }
     }
 }
 

@@ -1,18 +1,21 @@
 //! From records to tasks: defaults, derived ids, and the checks that hold whatever the format.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use task_core::{Fields, Result, Task, TaskId, fields, files, invalid};
+use system::{Fields, Result, TaskId, invalid, key};
+use task_core::{Task, fields};
 
-use super::grid::{self, Grid};
-use super::meant;
-use super::record::{self, MAX_TASK_BYTES, MAX_TASKS, Record, Take};
+use super::grid::Grid;
+use super::record::{MAX_TASK_BYTES, MAX_TASKS, Record, Take};
+use super::{grid, meant, record};
 
 pub struct Row {
     pub task: Task,
     /// The file gave no id, so it is derived from the task.
     pub is_derived: bool,
+    /// What such an id follows from.
+    identity: String,
     /// Its cell of a grid, as part of an id.
     pub suffix: Option<String>,
     /// What it has in the file's columns and the grid's.
@@ -30,36 +33,58 @@ pub(super) struct RowMaker {
 
 impl RowMaker {
     /// Makes a task of each record as `give` hands it over. A grid needs them all first.
-    pub(super) fn rows(&self, grid: &Grid, is_listed: bool, give: impl FnOnce(Take) -> Result<()>) -> Result<Vec<Row>> {
-        let (mut rows, mut occurrences, mut places) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
+    pub(super) fn rows(
+        &self,
+        grid: &Grid,
+        is_listed: bool,
+        give: impl FnOnce(Take) -> Result<()>,
+    ) -> Result<Vec<Row>> {
+        let (mut rows, mut occurrences, mut places) =
+            (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
         let mut columns: HashSet<String> = grid.0.iter().map(|axis| axis.key.clone()).collect();
-        let mut add = |Record { place, fields, suffix }, columns: &HashSet<String>| {
-            let cells = fields.iter().filter(|(key, _)| self.keeps_cells && columns.contains(*key));
-            let cells = cells.map(|(key, value)| (key.clone(), value.clone())).collect();
-            let mut row = self.task(fields).map_err(|error| invalid!("{place}: {error}"))?;
+        let mut add = |Record {
+                           place,
+                           fields,
+                           suffix,
+                       },
+                       columns: &HashSet<String>| {
+            let cells = fields
+                .iter()
+                .filter(|(key, _)| self.keeps_cells && columns.contains(*key))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect();
+            let mut row = self
+                .task(fields)
+                .map_err(|error| invalid!("{place}: {error}"))?;
             if row.is_derived {
-                let spec = serde_json::json!(row.task.spec);
-                let sorted: BTreeMap<_, _> = spec
-                    .as_object()
+                let digest = std::mem::take(&mut row.identity);
+                let nth = occurrences
+                    .entry(digest.clone())
+                    .and_modify(|nth| *nth += 1)
+                    .or_insert(1);
+                let parts = [(*nth > 1).then(|| nth.to_string()), suffix.clone()]
                     .into_iter()
-                    .flatten()
-                    .map(|(key, value)| (fields::canonical(key), value))
-                    .collect();
-                let digest = files::digest(files::to_json(&sorted));
-                let nth = occurrences.entry(digest.clone()).and_modify(|nth| *nth += 1).or_insert(1);
-                let parts = [(*nth > 1).then(|| nth.to_string()), suffix.clone()].into_iter().flatten();
-                row.task.id = parts.fold(format!("t-{digest:.12}"), |id, part| format!("{id}-{part}")).parse()?;
+                    .flatten();
+                row.task.id = parts
+                    .fold(format!("t-{digest:.12}"), |id, part| format!("{id}-{part}"))
+                    .parse()?;
             }
             if let Some(first) = places.insert(row.task.id.key(), place.clone()) {
                 return Err(invalid!(
-                    "{place}: the id {} is also in {first} (ids ignore case); give each task its own",
+                    "{place}: the id {} is also in {first} (ids ignore case); give each task its \
+                     own",
                     row.task.id
                 ));
             }
-            rows.push(Row { suffix, cells, ..row });
+            rows.push(Row {
+                suffix,
+                cells,
+                ..row
+            });
             Ok(())
         };
-        let (mut held, mut count) = (Vec::new(), 0);
+        let mut held = Vec::new();
+        let mut count = 0;
         give(&mut |mut record| {
             columns.extend(record.fields.keys().filter(|_| self.keeps_cells).cloned());
             self.set_defaults(&mut record.fields);
@@ -88,8 +113,11 @@ impl RowMaker {
 
     fn set_defaults(&self, given: &mut Fields) {
         for (key, default) in &self.defaults {
-            match given.iter_mut().find(|(name, _)| fields::canonical(name) == fields::canonical(key)) {
-                Some((_, value)) if fields::is_empty(value) => *value = default.as_str().into(),
+            match given
+                .iter_mut()
+                .find(|(name, _)| key::canonical(name) == key::canonical(key))
+            {
+                Some((_, value)) if key::is_empty(value) => *value = default.as_str().into(),
                 Some(_) => {}
                 None => drop(given.insert(key.clone(), default.as_str().into())),
             }
@@ -98,12 +126,19 @@ impl RowMaker {
 
     fn task(&self, mut given: Fields) -> Result<Row> {
         grid::fill_in(&mut given)?;
-        let size = |value: &Value| value.as_str().map_or_else(|| value.to_string().len(), str::len);
+        let size = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string().len(), str::len)
+        };
         if given.values().map(size).sum::<usize>() > MAX_TASK_BYTES {
             return Err(record::too_large());
         }
-        let has =
-            |field| given.iter().any(|(key, value)| fields::known(key) == Some(field) && !fields::is_empty(value));
+        let has = |field| {
+            given
+                .iter()
+                .any(|(key, value)| fields::known(key) == Some(field) && !key::is_empty(value))
+        };
         let is_derived = !has("id");
         let stand_in: TaskId = "new".parse()?;
         let mut task = fields::new_task(given.clone(), Some(&stand_in)).map_err(|error| {
@@ -118,13 +153,28 @@ impl RowMaker {
         if let Some((key, field)) = fields::suspect_column(&task) {
             if !self.allows_slips {
                 return Err(invalid!(
-                    "`{key}` is not a field; did you mean `{field}`? If the column is your own, pass --keep-columns"
+                    "`{key}` is not a field; did you mean `{field}`? If the column is your own, \
+                     pass --keep-columns"
                 ));
             }
             task.progress.meta.kept_columns = true;
         }
-        task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-        Ok(Row { task, is_derived, suffix: None, cells: Fields::new() })
+        task.spec
+            .tools
+            .iter()
+            .try_for_each(|names| subagent::check_tool_names(names))?;
+        let identity = if is_derived {
+            fields::identity(&task.spec, &given)
+        } else {
+            String::new()
+        };
+        Ok(Row {
+            task,
+            is_derived,
+            identity,
+            suffix: None,
+            cells: Fields::new(),
+        })
     }
 }
 
@@ -140,10 +190,20 @@ mod tests {
 
     #[test]
     fn a_default_fills_only_what_is_absent_or_empty() {
-        let set = [("run", "fit"), ("Title", "default"), ("y", "wage")].map(|(key, value)| (key.into(), value.into()));
-        let maker = RowMaker { defaults: set.into(), ..RowMaker::default() };
-        let spec = row(&maker, json!({"title": "own", "Y": " "})).unwrap().task.spec;
-        assert_eq!(json!([spec.run, spec.title, spec.extra]), json!(["fit", "own", {"Y": "wage"}]));
+        let set = [("run", "fit"), ("Title", "default"), ("y", "wage")]
+            .map(|(key, value)| (key.into(), value.into()));
+        let maker = RowMaker {
+            defaults: set.into(),
+            ..RowMaker::default()
+        };
+        let spec = row(&maker, json!({"title": "own", "Y": " "}))
+            .unwrap()
+            .task
+            .spec;
+        assert_eq!(
+            json!([spec.run, spec.title, spec.keys]),
+            json!(["fit", "own", {"Y": "wage"}])
+        );
     }
 
     #[test]

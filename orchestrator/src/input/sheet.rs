@@ -1,20 +1,40 @@
-//! Rows of cells, from a CSV or a worksheet, as records: leaving out what is no task, and refusing what does not fit.
+//! Rows of cells, from a CSV or a worksheet, as records: leaving out what is no task, and refusing
+//! what does not fit.
 
-use task_core::{Fields, Result, fields, invalid, text};
+use system::{Fields, Result, invalid, text};
+use task_core::fields;
 
 use super::header::{Expected, Line, SAMPLE_ROWS};
 use super::record::{Record, Take};
 use super::warnings::Warnings;
 
-/// What R, pandas, SQL and Excel write for an empty cell.
-const FILLERS: [&str; 11] = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"];
-const NOTE_WORDS: [&str; 10] = ["note", "notes", "source", "sources", "注", "注释", "备注", "说明", "来源", "数据来源"];
+/// What R, pandas, SQL, Excel and people write for an empty cell.
+const FILLERS: [&str; 17] = [
+    "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "-", "--",
+    "–", "—", "——", "/",
+];
+const NOTE_WORDS: [&str; 10] = [
+    "note",
+    "notes",
+    "source",
+    "sources",
+    "注",
+    "注释",
+    "备注",
+    "说明",
+    "来源",
+    "数据来源",
+];
 
 /// A note under a table, or the heading of a panel.
 fn is_remark(cell: &str) -> bool {
     let cell = cell.to_lowercase();
-    let is_note = cell.split_once([':', '：']).is_some_and(|(word, _)| NOTE_WORDS.contains(&word.trim()));
-    let label = cell.strip_prefix("panel ").and_then(|rest| rest.split([':', '：', '.', ' ']).next());
+    let is_note = cell
+        .split_once([':', '：'])
+        .is_some_and(|(word, _)| NOTE_WORDS.contains(&word.trim()));
+    let label = cell
+        .strip_prefix("panel ")
+        .and_then(|rest| rest.split([':', '：', '.', ' ']).next());
     is_note || label.is_some_and(|label| label.len() == 1)
 }
 
@@ -42,22 +62,29 @@ impl Sheet {
         warnings: &mut Warnings,
     ) -> Result<Option<(Self, Vec<Line>)>> {
         let mut sample = lines.take(SAMPLE_ROWS).collect::<Result<Vec<_>>>()?;
-        let Some(found) = expected.find(&sample) else { return Ok(None) };
+        let Some(found) = expected.find(&sample) else {
+            return Ok(None);
+        };
         expected.check(&sample, &found, warnings)?;
         let rows = sample.split_off(found.at + 1);
         let header = sample.swap_remove(found.at);
-        let keys: Vec<String> = header.cells.iter().map(|cell| cell.trim().to_owned()).collect();
-        let in_rows = rows.iter().flat_map(|row| &row.cells).map(|cell| (String::new(), cell.clone()));
-        let in_rows = Expected::new(&in_rows.collect::<Vec<_>>());
-        let is_field = |key: &String| match fields::known(key) {
-            Some(field) => !["id", "title"].contains(&field),
-            None => fields::is_optional(key) && !expected.uses(key) && !in_rows.uses(key),
+        let keys: Vec<String> = header
+            .cells
+            .iter()
+            .map(|cell| cell.trim().to_owned())
+            .collect();
+        let is_field = |key: &String| {
+            fields::known(key).is_some_and(|field| !["id", "title"].contains(&field))
         };
-        let tasks = || rows.iter().filter(|row| row.width() > 1 || !row.filled().all(is_remark));
+        let tasks = || {
+            rows.iter()
+                .filter(|row| row.width() > 1 || !row.filled().all(is_remark))
+        };
         let sheet = Self {
             is_field: keys.iter().map(is_field).collect(),
             is_padded: header.cells != keys,
-            is_numbered: keys[0].is_empty() && tasks().all(|row| row.cells[0].trim().parse::<u64>().is_ok()),
+            is_numbered: keys[0].is_empty()
+                && tasks().all(|row| row.cells[0].trim().parse::<u64>().is_ok()),
             is_wide: 2 * tasks().filter(|row| row.width() > 1).count() > tasks().count(),
             ids: Vec::new(),
             keys,
@@ -88,32 +115,53 @@ impl Sheet {
         if let Some((at, cell)) = row.cells.iter().enumerate().skip(numbers).find(is_stray) {
             let cell = text::clip(cell, 40);
             return Err(invalid!(
-                "{place}: cell {} ({cell:?}) has no header; name its column, or quote a value that holds the separator",
+                "{place}: cell {} ({cell:?}) has no header; name its column, or quote a value \
+                 that holds the separator",
                 at + 1
             ));
         }
-        if row
-            .filled()
-            .next()
-            .is_some_and(|first| ["total", "totals", "合计", "总计"].contains(&first.to_lowercase().as_str()))
-        {
-            warnings.add(Some(row.number), "it is taken as a task; delete the row if it only sums the others");
+        if row.filled().next().is_some_and(|first| {
+            ["total", "totals", "合计", "总计"].contains(&first.to_lowercase().as_str())
+        }) {
+            warnings.add(
+                Some(row.number),
+                "it is taken as a task; delete the row if it only sums the others",
+            );
         }
-        let (mut given, is_lone) = (Fields::new(), self.is_wide && row.width() == 1);
-        for (at, key) in self.keys.iter().enumerate().filter(|(_, key)| !key.is_empty()) {
-            let mut cell = row.cells.get(at).map_or("", |cell| if self.is_padded { cell.trim() } else { cell });
-            if is_lone && !cell.trim().is_empty() && !matches!(fields::known(key), Some("run" | "description")) {
-                warnings
-                    .add(Some(row.number), "only one cell is filled; delete the row if it is a heading and no task");
+        let mut given = Fields::new();
+        let is_lone = self.is_wide && row.width() == 1;
+        for (at, key) in self
+            .keys
+            .iter()
+            .enumerate()
+            .filter(|(_, key)| !key.is_empty())
+        {
+            let mut cell = row
+                .cells
+                .get(at)
+                .map_or("", |cell| if self.is_padded { cell.trim() } else { cell });
+            if is_lone
+                && !cell.trim().is_empty()
+                && !matches!(fields::known(key), Some("run" | "description"))
+            {
+                warnings.add(
+                    Some(row.number),
+                    "only one cell is filled; delete the row if it is a heading and no task",
+                );
             }
             if let Some(filler) = FILLERS.into_iter().find(|filler| *filler == cell.trim()) {
                 let is_meant = match fields::known(key) {
                     Some("blocked_by") => self.ids.iter().any(|id| id == filler),
+                    Some("work_dir") => filler == "/",
                     field => field == Some("tools") && filler == "None",
                 };
-                self.ids.extend((fields::known(key) == Some("id")).then(|| filler.to_owned()));
+                self.ids
+                    .extend((fields::known(key) == Some("id")).then(|| filler.to_owned()));
                 if self.is_field[at] && !is_meant {
-                    warnings.add(Some(row.number), &format!("{filler} in a field's column counts as an empty cell"));
+                    warnings.add(
+                        Some(row.number),
+                        &format!("{filler} in a field's column counts as an empty cell"),
+                    );
                     cell = "";
                 }
             }
@@ -129,12 +177,22 @@ mod tests {
 
     #[test]
     fn a_remark_is_told_from_a_title_that_starts_alike() {
-        for remark in
-            ["Note: clustered", "NOTES : a", "注：括号内为标准误", "Panel A", "Panel B. Women", "Panel 1: Men"]
-        {
+        for remark in [
+            "Note: clustered",
+            "NOTES : a",
+            "注：括号内为标准误",
+            "Panel A",
+            "Panel B. Women",
+            "Panel 1: Men",
+        ] {
             assert!(is_remark(remark), "{remark}");
         }
-        for title in ["Panel FE", "Panel regression", "Note the units", "Source data: merge"] {
+        for title in [
+            "Panel FE",
+            "Panel regression",
+            "Note the units",
+            "Source data: merge",
+        ] {
             assert!(!is_remark(title), "{title}");
         }
     }

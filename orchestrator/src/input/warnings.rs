@@ -1,6 +1,7 @@
-//! What a list's reader did that the user may not have meant: each kind is said once, with its places.
+//! What a list's reader did that the user may not have meant: each kind is said once, with its
+//! places.
 
-use task_core::{note, text};
+use system::{note, text};
 
 const SHOWN: usize = 5;
 
@@ -16,14 +17,24 @@ struct Warning {
 impl Warnings {
     /// `text` reads on from "row 4: ".
     pub fn add(&mut self, row: Option<u64>, text: &str) {
-        let at = self.0.iter().position(|known| known.text == text).unwrap_or_else(|| {
-            self.0.push(Warning { text: text.to_owned(), rows: Vec::new(), count: 0 });
-            self.0.len() - 1
-        });
+        let at = self
+            .0
+            .iter()
+            .position(|known| known.text == text)
+            .unwrap_or_else(|| {
+                self.0.push(Warning {
+                    text: text.to_owned(),
+                    rows: Vec::new(),
+                    count: 0,
+                });
+                self.0.len() - 1
+            });
         let warning = &mut self.0[at];
         if let Some(row) = row.filter(|row| warning.rows.last() != Some(row)) {
             warning.count += 1;
-            warning.rows.extend((warning.rows.len() < SHOWN).then_some(row));
+            warning
+                .rows
+                .extend((warning.rows.len() < SHOWN).then_some(row));
         }
     }
 

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 use serde_json::Value;
-use subagent::{Tool, ToolSpec, Toolbox};
-use task_core::{Result, files, invalid, note, text};
+use subagent::{Tool, Toolbox};
+use system::{Result, files, invalid, note, text};
 use tokio::sync::Mutex;
 
 struct Approved {
@@ -21,13 +22,27 @@ struct Approved {
 
 pub(super) fn require(tools: &mut Toolbox) {
     let turn = Arc::new(Mutex::new(()));
-    tools.wrap(|tool| if tool.is_read_only() { tool } else { Box::new(Approved { tool, turn: turn.clone() }) });
+    tools.wrap(|tool| {
+        if tool.is_read_only() {
+            tool
+        } else {
+            Box::new(Approved {
+                tool,
+                turn: turn.clone(),
+            })
+        }
+    });
 }
 
 /// Waits without blocking, so that Ctrl-C leaves no reader behind to take the next request.
 async fn read_line() -> String {
     let stdin = std::io::stdin();
-    let is_ready = || poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(0);
+    let is_ready = || {
+        poll(
+            &mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)],
+            PollTimeout::ZERO,
+        ) != Ok(0)
+    };
     while stdin.is_terminal() && !is_ready() {
         tokio::time::sleep(Duration::from_millis(30)).await;
     }
@@ -39,11 +54,23 @@ async fn read_line() -> String {
 /// All of it, since what is not shown cannot be approved.
 fn describe(name: &str, input: &Value) -> String {
     let line = |(key, value): (&String, &Value)| {
-        let is_nested = value.as_array().is_some_and(|items| items.iter().any(Value::is_object));
-        let value = if is_nested { files::to_pretty_json(value) } else { text::of_value(value).into_owned() };
+        let is_nested = value
+            .as_array()
+            .is_some_and(|items| items.iter().any(Value::is_object));
+        let value = if is_nested {
+            files::to_pretty_json(value)
+        } else {
+            text::of_value(value).into_owned()
+        };
         format!("\n  {key}: {}", value.replace('\n', "\n    "))
     };
-    name.to_owned() + &input.as_object().into_iter().flatten().map(line).collect::<String>()
+    name.to_owned()
+        + &input
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(line)
+            .collect::<String>()
 }
 
 impl Approved {
@@ -56,9 +83,9 @@ impl Approved {
         let answer = read_line().await;
         match answer.to_lowercase().as_str() {
             "y" | "yes" | "是" | "好" => Ok(()),
-            "" | "n" | "no" | "否" => {
-                Err(invalid!("The user declined this call. Do not try it another way; ask what they want."))
-            }
+            "" | "n" | "no" | "否" => Err(invalid!(
+                "The user declined this call. Do not try it another way; ask what they want."
+            )),
             _ => Err(invalid!("The user declined this call, and said: {answer}")),
         }
     }

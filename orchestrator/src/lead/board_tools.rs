@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use board_core::{Added, Board};
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use subagent::{Tool, ToolSpec, arguments};
-use task_core::{Fields, Result, Task, TaskId, invalid, note, text};
+use subagent::{Tool, arguments};
+use system::{Fields, Result, TaskId, invalid, note, text};
+use task_core::Task;
 use teammate::tools::TeamTools;
 use teammate::{TableWriter, remarks};
 
-use crate::{causes, input, screen, team_control};
+use crate::status::causes;
+use crate::{input, team_control};
 
 pub(super) const ADD: &str = "add_tasks";
 
@@ -28,11 +31,13 @@ struct AddArguments {
     #[serde(default)]
     #[schemars(skip)]
     tasks: Vec<Fields>,
-    /// a grid: every task is repeated for each combination, with {{KEY}} filled in and already quoted in `run`. Each item
-    /// is KEY=a,b or KEY=1..6 or KEY=glob:data/*.csv. Ids get the values added
+    /// a grid: every task is repeated for each combination, with {{KEY}} filled in and already
+    /// quoted in `run`. Each item is KEY=a,b or KEY=1..6 or KEY=glob:data/*.csv. Ids get the values
+    /// added
     #[serde(default)]
     each: Vec<String>,
-    /// a CSV, xlsx or JSON file of tasks in the project; one item in `tasks` then gives defaults for its rows
+    /// a CSV, xlsx or JSON file of tasks in the project; one item in `tasks` then gives defaults
+    /// for its rows
     file: Option<String>,
     /// replace tasks that you added, by id; give each whole
     #[serde(default)]
@@ -40,16 +45,33 @@ struct AddArguments {
 }
 
 impl AddTasks {
-    fn read(&self, AddArguments { mut tasks, each, file, .. }: AddArguments) -> Result<Vec<Task>> {
+    fn read(
+        &self,
+        AddArguments {
+            mut tasks,
+            each,
+            file,
+            ..
+        }: AddArguments,
+    ) -> Result<Vec<Task>> {
         // A model that fills in every field means nothing by an empty list.
         for task in &mut tasks {
             task.retain(|key, value| key != "tools" || *value != json!([]));
         }
         let project = self.board.project();
         let mut options = input::Options::default();
-        options.each = each.iter().map(|axis| input::key_value(axis)).collect::<Result<_>>()?;
-        if options.each.iter().any(|(_, values)| values.starts_with('@')) {
-            return Err(invalid!("`each` reads no file; list the values, or use `file`"));
+        options.each = each
+            .iter()
+            .map(|axis| input::key_value(axis))
+            .collect::<Result<_>>()?;
+        if options
+            .each
+            .iter()
+            .any(|(_, values)| values.starts_with('@'))
+        {
+            return Err(invalid!(
+                "`each` reads no file; list the values, or use `file`"
+            ));
         }
         let Some(file) = file.filter(|file| !file.is_empty()) else {
             return match (tasks.is_empty(), each.is_empty()) {
@@ -58,49 +80,77 @@ impl AddTasks {
                 (_, false) => options.expand(tasks, project),
             };
         };
-        let path =
-            project.path(&file).canonicalize().ok().filter(|path| path.starts_with(project.root()) && path.is_file());
-        let path = path.ok_or_else(|| invalid!("{file} is no file in the project"))?;
+        let path = project
+            .path(&file)
+            .canonicalize()
+            .ok()
+            .filter(|path| path.starts_with(project.root()) && path.is_file())
+            .ok_or_else(|| invalid!("{file} is no file in the project"))?;
         if tasks.len() > 1 {
             return Err(invalid!(
-                "beside `file`, `tasks` holds one item, the defaults; add other tasks in another call"
+                "beside `file`, `tasks` holds one item, the defaults; add other tasks in another \
+                 call"
             ));
         }
-        options.set =
-            tasks.iter().flatten().map(|(key, value)| (key.clone(), text::of_value(value).into_owned())).collect();
+        options.set = tasks
+            .iter()
+            .flatten()
+            .map(|(key, value)| (key.clone(), text::of_value(value).into_owned()))
+            .collect();
         options.read(Some(&path), project).map(input::List::tasks)
     }
 
     fn add(&self, given: AddArguments) -> Result<String> {
         let may_update = given.update;
-        let as_parameters = |error: task_core::Error| {
+        let as_parameters = |error: system::Error| {
             invalid!(
                 "{}",
-                error.to_string().replace("--each", "`each`").replace("pass --keep-columns", "use it as a placeholder")
+                error
+                    .to_string()
+                    .replace("--each", "`each`")
+                    .replace("pass --keep-columns", "use it as a placeholder")
             )
         };
         let mut tasks = self.read(given).map_err(as_parameters)?;
+        let dropped = self.board.dropped_fields(&tasks);
         let verdicts = self.team.put(&mut tasks, may_update)?;
         let ids = |kind: Added| {
-            screen::list_first(
-                tasks.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == kind).map(|(task, _)| &task.id),
+            text::list_first(
+                tasks
+                    .iter()
+                    .zip(&verdicts)
+                    .filter(|(_, verdict)| **verdict == kind)
+                    .map(|(task, _)| &task.id),
                 50,
             )
         };
-        let new = verdicts.iter().filter(|verdict| **verdict == Added::New).count();
-        let mut lines = vec![format!("Added {}. Ids: {}", text::count(new, "task"), ids(Added::New))];
-        for (kind, words) in [(Added::Updated, "Updated"), (Added::Unchanged, "Already on the board")] {
+        let new = verdicts
+            .iter()
+            .filter(|verdict| **verdict == Added::New)
+            .count();
+        let mut lines = vec![format!(
+            "Added {}. Ids: {}",
+            text::count(new, "task"),
+            ids(Added::New)
+        )];
+        for (kind, words) in [
+            (Added::Updated, "Updated"),
+            (Added::Unchanged, "Already on the board"),
+        ] {
             let ids = ids(kind);
-            lines.extend(
-                (!ids.is_empty())
-                    .then(|| format!("{words}: {ids}. One that has ended runs again only after retry_tasks.")),
-            );
+            lines.extend((!ids.is_empty()).then(|| {
+                format!("{words}: {ids}. One that has ended runs again only after retry_tasks.")
+            }));
         }
         for remark in remarks::decisions(&self.board, &tasks) {
             note!("{remark}");
         }
+        lines.extend(dropped.map(|dropped| format!("Note: {dropped}.")));
         lines.extend(remarks::after_adding(&self.board, &tasks, false));
-        lines.extend(team_control::hold_warning(&self.board).map(|warning| format!("Tell the user: {warning}.")));
+        lines.extend(
+            team_control::hold_warning(&self.board)
+                .map(|warning| format!("Tell the user: {warning}.")),
+        );
         Ok(lines.join("\n"))
     }
 }
@@ -108,8 +158,16 @@ impl AddTasks {
 impl Tool for AddTasks {
     fn spec(&self) -> ToolSpec {
         let mut spec = ToolSpec::of::<AddArguments>(ADD, &self.basic.description);
-        let mut properties = self.basic.schema["properties"].as_object().cloned().unwrap_or_default();
-        properties.extend(spec.schema["properties"].as_object().cloned().unwrap_or_default());
+        let mut properties = self.basic.schema["properties"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        properties.extend(
+            spec.schema["properties"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
         spec.schema["properties"] = json!(properties);
         spec
     }
@@ -136,12 +194,22 @@ struct RetryArguments {
 
 impl RetryTasks {
     fn retry(&self, RetryArguments { ids, alike }: RetryArguments) -> Result<String> {
-        let ids = if alike { causes::with_alike(&self.board, &ids)? } else { ids };
-        let tasks: Vec<Task> = ids.iter().map(|id| self.board.require(id)).collect::<Result<_>>()?;
+        let ids = if alike {
+            causes::with_alike(&self.board, &ids)?
+        } else {
+            ids
+        };
+        let tasks: Vec<Task> = ids
+            .iter()
+            .map(|id| self.board.require(id))
+            .collect::<Result<_>>()?;
         for task in &tasks {
             self.team.require_own(task)?;
             if self.board.is_running(task) {
-                return Err(invalid!("{} is running; call wait_for_tasks first", task.id));
+                return Err(invalid!(
+                    "{} is running; call wait_for_tasks first",
+                    task.id
+                ));
             }
         }
         for task in &tasks {
@@ -149,7 +217,12 @@ impl RetryTasks {
         }
         TableWriter::new(&self.board).write()?;
         let remarks = remarks::after_adding(&self.board, &tasks, false);
-        Ok(text::join([format!("Pending again: {}", screen::list_first(&ids, 50))].into_iter().chain(remarks), "\n"))
+        Ok(text::join(
+            [format!("Pending again: {}", text::list_first(&ids, 50))]
+                .into_iter()
+                .chain(remarks),
+            "\n",
+        ))
     }
 }
 

@@ -18,36 +18,55 @@ use std::sync::Arc;
 
 use board_core::{Address, Board, Mailbox};
 pub use columns::Columns;
+use model::{Inbox, Model, Observer};
 pub use options::Options;
 pub use pool::pool_width;
 pub use prompt::prompt;
-use subagent::{Agent, Conversation, Inbox, Model, Observer, Runtime, Session, Stop, Tool, Toolbox};
-use task_core::{Lock, Result, Usage, files, invalid, note, text};
+use subagent::{Agent, Conversation, Runtime, Session, Stop, Tool, Toolbox};
+use system::{Lock, Result, files, invalid, note, text};
+use task_core::Usage;
 pub use team_tools::FOR_THE_USER;
 use teammate::tools::TeamTools;
 pub use turns::{Journal, undone_lines};
 
 use crate::app::App;
 
-/// Gives the tools that do what commands do. Those commands use this module, so it cannot name them itself.
+/// Gives the tools that do what commands do. Those commands use this module, so it cannot name them
+/// itself.
 pub type CommandTools = fn(&Arc<Runtime>, &Arc<Columns>) -> Vec<Box<dyn Tool>>;
 
-/// The tools that only the main conversation has. An MCP client gets the same. `id` names the conversation.
-pub fn tools(runtime: &Arc<Runtime>, options: Options, id: &str, more: CommandTools) -> Result<Vec<Box<dyn Tool>>> {
+/// The tools that only the main conversation has. An MCP client gets the same. `id` names the
+/// conversation.
+pub fn tools(
+    runtime: &Arc<Runtime>,
+    options: Options,
+    id: &str,
+    more: CommandTools,
+) -> Result<Vec<Box<dyn Tool>>> {
     let board = Board::open(&runtime.project)?;
     let team = TeamTools::of_orchestrator(runtime, &board);
     let columns = Arc::new(Columns::new(&runtime.project, id));
     let mut tools: Vec<Box<dyn Tool>> = vec![
-        Box::new(pool::SpawnSubagent::new(runtime, options, columns.clone(), Journal::new(&runtime.project, id))),
+        Box::new(pool::SpawnSubagent::new(
+            runtime,
+            options,
+            columns.clone(),
+            Journal::new(&runtime.project, id),
+        )),
         Box::new(team_tools::SpawnAgent(runtime.clone())),
     ];
     tools.extend(team.tools().into_iter().map(|tool| match tool.spec() {
-        basic if basic.name == board_tools::ADD => {
-            Box::new(board_tools::AddTasks { team: team.clone(), board: board.clone(), basic })
-        }
+        basic if basic.name == board_tools::ADD => Box::new(board_tools::AddTasks {
+            team: team.clone(),
+            board: board.clone(),
+            basic,
+        }),
         _ => tool,
     }));
-    tools.push(Box::new(team_tools::WaitForTasks { team: team.clone(), board: board.clone() }));
+    tools.push(Box::new(team_tools::WaitForTasks {
+        team: team.clone(),
+        board: board.clone(),
+    }));
     tools.push(Box::new(board_tools::RetryTasks { team, board }));
     tools.extend(more(runtime, &columns));
     Ok(tools)
@@ -58,8 +77,12 @@ pub struct LeadInbox(pub Mailbox);
 impl Inbox for LeadInbox {
     fn deliver(&self, save: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
         let mail = self.0.read_from(self.0.acknowledged(), 20)?;
-        let Some((_, end)) = mail.last() else { return Ok(()) };
-        let lines = mail.iter().map(|(mail, _)| format!("From {}: {}", mail.from, mail.text));
+        let Some((_, end)) = mail.last() else {
+            return Ok(());
+        };
+        let lines = mail
+            .iter()
+            .map(|(mail, _)| format!("From {}: {}", mail.from, mail.text));
         save(&format!("Mail has come:\n{}", text::join(lines, "\n")))?;
         self.0.acknowledge(*end)
     }
@@ -90,9 +113,12 @@ impl Lead {
                 .map(|(_, name)| name),
             false => Some(files::unique_name()),
         };
-        let name = name.ok_or_else(|| invalid!("there is no conversation to resume; leave out --resume"))?;
+        let name =
+            name.ok_or_else(|| invalid!("there is no conversation to resume; leave out --resume"))?;
         let folder = all.join(&name);
-        let in_use = || invalid!("that conversation is open elsewhere; close it there, or leave out --resume");
+        let in_use = || {
+            invalid!("that conversation is open elsewhere; close it there, or leave out --resume")
+        };
         let only_writer = Lock::try_take(&folder.join("lock"))?.ok_or_else(in_use)?;
 
         let session = Arc::new(Session::new(&runtime, folder.clone(), "main")?);
@@ -106,7 +132,12 @@ impl Lead {
         if options.ask {
             approval::require(&mut tools);
         }
-        let conversation = Conversation::open(&folder, &model, system + tools.instructions(), tools.specs())?;
+        let conversation = Conversation::open(
+            &folder,
+            &model,
+            system + tools.instructions(),
+            tools.specs(),
+        )?;
         let inbox = LeadInbox(app.team().mailbox(&Address::Orchestrator));
         let journal = Journal::new(&app.project, &name);
         Ok(Self {
@@ -121,10 +152,14 @@ impl Lead {
         })
     }
 
-    /// The final answer to one request, or why there is none. If this is dropped, the caller must sweep.
+    /// The final answer to one request, or why there is none. If this is dropped, the caller must
+    /// sweep.
     pub async fn ask(&mut self, request: &str, observer: Observer<'_>) -> Result<String, String> {
         self.runtime.search_for_secrets();
-        self.journal.note_request().and_then(|()| self.conversation.say(request)).map_err(|error| error.to_string())?;
+        self.journal
+            .note_request()
+            .and_then(|()| self.conversation.say(request))
+            .map_err(|error| error.to_string())?;
         let mut agent = Agent::new(&self.model, &self.tools, "orchestrator", None, observer);
         agent.inbox = Some(&self.inbox);
         agent.unannounced = &[pool::NAME];
@@ -140,8 +175,14 @@ impl Lead {
 
     /// Takes back the latest request that changed any file, and tells the model.
     fn undo(&mut self) -> Result<String> {
-        let lines = self.journal.undo(None)?.map_or_else(|why| why, |lines| lines.join("\n"));
-        self.conversation.nudge(&format!("The user ran /undo:\n{}", text::clip(&lines, 2000)))?;
+        let lines = self
+            .journal
+            .undo(None)?
+            .map_or_else(|why| why, |lines| lines.join("\n"));
+        self.conversation.nudge(&format!(
+            "The user ran /undo:\n{}",
+            text::clip(&lines, 2000)
+        ))?;
         Ok(lines)
     }
 

@@ -3,83 +3,152 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use board_core::{Board, Table};
-use task_core::{BlockedKind, Result, files, text};
+use board_core::Board;
+use system::{Result, files, text};
+use task_core::{BlockedKind, Rules, Table};
 
 use crate::app::BoardChoice;
-use crate::overview::Overview;
-use crate::screen;
+use crate::status::overview::Overview;
 
 const SYSTEM: &str = "\
-You lead Dawnboard, which does batches of tasks for the user in the current folder. Answer in the user's language.
-The calls of one turn run in order, but subagents side by side. Look at the project first, in one turn, and do small \
-things yourself. Otherwise:
-- For work that the user waits for, call spawn_subagent once for each independent piece, all in one turn.
-- For work that should go on without you, such as overnight: in one turn, spawn_agent for each kind of work (a narrow \
-identity that says what is and is not its job; `jobs` for many like tasks), add_tasks, and check_board. Teammates \
-claim tasks by themselves, `run` tasks too, and stay until stopped, so the user can quit, and run `orchestrator report` \
-in the morning. Use wait_for_tasks only if the user wants the results now. \
-Never poll. When several tasks fail alike the rest wait: mend the cause, then call retry_tasks with `alike`.
-- For a table or a figure, give the tasks one `table` and each a short `title`, then call make_table or make_plot. Code \
-copies every number, so never write one into a file yourself. For work that is not done yet, give the user a command to \
-run now, which keeps the file current: `orchestrator table TABLE -o FILE.docx --save`.
-- For many like tasks, give add_tasks one task with {{KEY}} in it, and `each` or `file`. Use `run` if you have the \
-command. If a program could do them but must be worked out first, use `solve_once` and `report`, so that few need an \
-agent. To classify or extract from texts, use `result_schema` with tools [\"none\"], which is one request a row.
+You lead Dawnboard, which does batches of tasks for the user in the current folder. Answer in the \
+     user's language.
+The calls of one turn run in order, but subagents side by side. Look at the project first, in one \
+     turn, and do small things yourself. Otherwise:
+- For work that the user waits for, call spawn_subagent once for each independent piece, all in \
+     one turn.
+- For work that should go on without you, such as overnight: in one turn, spawn_agent for each \
+     kind of work (a narrow identity that says what is and is not its job; `jobs` for many like \
+     tasks), add_tasks, and check_board. Teammates claim tasks by themselves, `run` tasks too, \
+     and stay until stopped, so the user can quit, and run `orchestrator report` in the morning. \
+     Use wait_for_tasks only if the user wants the results now. Never poll. When several tasks \
+     fail alike the rest wait: mend the cause, then call retry_tasks with `alike`.
+- For a table or a figure, give the tasks one `table` and each a short `title`, then call \
+     make_table or make_plot. Code copies every number, so never write one into a file yourself. \
+     For work that is not done yet, give the user a command to run now, which keeps the file \
+     current: `orchestrator table TABLE -o FILE.docx --save`.
+- For many like tasks, give add_tasks one task with {{KEY}} in it, and `each` or `file`. Use `run` \
+     if you have the command. If a program could do them but must be worked out first, use \
+     `solve_once` and `report`, so that few need an agent. To classify or extract from texts, use \
+     `result_schema` with tools [\"none\"], which is one request a row.
 A good task:
-- stands alone, since its reader sees nothing of this conversation: name the files, the method and the sample;
+- stands alone, since its reader sees nothing of this conversation: name the files, the method and \
+     the sample;
 - uses `run` where one command does it, which needs no model. You may write a script for it first;
-- gets its numbers by code. A program that prints the usual regression table of Stata, R or Python needs \
-`estimates_from`. One that ends by printing a JSON object, or writes one to $DAWNBOARD_RESULT, needs nothing, and keeps \
-full precision: {\"terms\": [{\"term\", \"beta\", \"se\", \"p\"}], \"obs\", \"r2\", \"depvar\", \"cluster\", \"absorbed\"}. From an \
-agent, list the fields in `report`, such as beta, se, p and obs;
-- is mechanical. A research judgment, or any choice that the user keeps, is its own task with owner_pool \"user\", and \
-whatever depends on it is blocked_by it.
-You can neither settle such a decision nor pass an answer on, even one that the user tells you. Give them the exact \
-command that add_tasks returns; at this prompt, `/answer ID TEXT` does the same.
-Quote numbers only from results, and say what failed. Leave .tasks, .team and the tasks' tables to the tools.";
+- gets its numbers by code. A program that prints the usual regression table of Stata, R or Python \
+     needs `estimates_from`. One that ends by printing a JSON object, or writes one to \
+     $DAWNBOARD_RESULT, needs nothing, and keeps full precision: {\"terms\": [{\"term\", \
+     \"beta\", \"se\", \"p\"}], \"obs\", \"r2\", \"depvar\", \"cluster\", \"absorbed\"}. From an \
+     agent, list the fields in `report`, such as beta, se, p and obs;
+- is mechanical. A research judgment, or any choice that the user keeps, is its own task with \
+     owner_pool \"user\", and whatever depends on it is blocked_by it.
+You can neither settle such a decision nor pass an answer on, even one that the user tells you. \
+     Give them the exact command that add_tasks returns; at this prompt, `/answer ID TEXT` does \
+     the same.
+Quote numbers only from results, and say what failed. Leave .tasks, .team and the tasks' tables to \
+     the tools.";
 
 /// The board in one line.
 pub fn board_line(board: &Board) -> Result<String> {
     let overview = Overview::take(board, &BoardChoice::default())?;
     let decisions = overview.blocked(&[BlockedKind::Decision, BlockedKind::Question]);
     let lists = [
-        ("waiting for the user", screen::list_first(decisions.iter().map(|task| &task.id), 5)),
-        ("failed", screen::list_first(overview.blocked(&[BlockedKind::Failed]).iter().map(|task| &task.id), 5)),
-        ("halted by", screen::list_first(overview.halt.iter().flat_map(|halt| &halt.tasks), 5)),
-        ("paused by", if overview.holds.is_paused() { "the user" } else { "" }.to_owned()),
-        ("stale", screen::list_first(overview.stale.keys(), 5)),
-        ("tables", screen::list_first(Table::all(&overview.tasks).iter().map(|table| &table.path), 5)),
+        (
+            "waiting for the user",
+            text::list_first(decisions.iter().map(|task| &task.id), 5),
+        ),
+        (
+            "failed",
+            text::list_first(
+                overview
+                    .blocked(&[BlockedKind::Failed])
+                    .iter()
+                    .map(|task| &task.id),
+                5,
+            ),
+        ),
+        (
+            "halted by",
+            text::list_first(overview.halt.iter().flat_map(|halt| &halt.tasks), 5),
+        ),
+        (
+            "paused by",
+            if overview.holds.is_paused() {
+                "the user"
+            } else {
+                ""
+            }
+            .to_owned(),
+        ),
+        ("stale", text::list_first(overview.stale.keys(), 5)),
+        (
+            "tables",
+            text::list_first(
+                Table::all(&overview.tasks).iter().map(|table| &table.path),
+                5,
+            ),
+        ),
         (
             "teammates",
-            screen::list_first(
-                overview.teammates.iter().map(|teammate| format!("{} ({})", teammate.name, teammate.state)),
+            text::list_first(
+                overview
+                    .teammates
+                    .iter()
+                    .map(|teammate| format!("{} ({})", teammate.name, teammate.state)),
                 8,
             ),
         ),
     ];
-    let counts = if overview.tasks.is_empty() { "empty".to_owned() } else { overview.counts.to_string() };
-    let lists = lists.iter().filter(|(_, items)| !items.is_empty()).map(|(name, items)| format!("{name}: {items}"));
-    Ok(format!("The board: {}.", text::join([counts].into_iter().chain(lists), "; ")))
+    let counts = if overview.tasks.is_empty() {
+        "empty".to_owned()
+    } else {
+        overview.counts.to_string()
+    };
+    let lists = lists
+        .iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(name, items)| format!("{name}: {items}"));
+    Ok(format!(
+        "The board: {}.",
+        text::join([counts].into_iter().chain(lists), "; ")
+    ))
 }
 
-/// A conversation only grows, so a resumed one is given the state that it began with, from its `folder`.
+/// A conversation only grows, so a resumed one is given the state that it began with, from its
+/// `folder`.
 pub(super) fn system(board: &Board, folder: &Path) -> Result<String> {
     let project = board.project();
-    let rules = Some(project.rules()?).filter(|rules| !rules.is_empty());
-    let rules = rules.map(|rules| format!("\n\n# The project's rules\n{rules}")).unwrap_or_default();
+    let rules = Some(Rules::read(project)?.text()).filter(|rules| !rules.is_empty());
+    let rules = rules
+        .map(|rules| format!("\n\n# The project's rules\n{rules}"))
+        .unwrap_or_default();
     let saved = folder.join("opening.json");
     let state: String = match files::read_json(&saved) {
         Some(state) => state,
         None => {
-            let name = |name: String| text::line(&name) + if project.path(&name).is_dir() { "/" } else { "" };
-            let names: BTreeSet<String> =
-                files::list(project.root())?.filter(|name| !name.starts_with('.')).take(1000).map(name).collect();
-            let state =
-                format!("{}\nIn the folder: {}", board_line(board)?, text::clip(&screen::list_first(names, 40), 1500));
+            let name = |name: String| {
+                text::line(&name)
+                    + if project.path(&name).is_dir() {
+                        "/"
+                    } else {
+                        ""
+                    }
+            };
+            let names: BTreeSet<String> = files::list(project.root())?
+                .filter(|name| !name.starts_with('.'))
+                .take(1000)
+                .map(name)
+                .collect();
+            let state = format!(
+                "{}\nIn the folder: {}",
+                board_line(board)?,
+                text::clip(&text::list_first(names, 40), 1500)
+            );
             files::replace(&saved, files::to_json(&state).as_bytes())?;
             state
         }
     };
-    Ok(format!("{SYSTEM}{rules}\n\n# When this conversation began\n{state}"))
+    Ok(format!(
+        "{SYSTEM}{rules}\n\n# When this conversation began\n{state}"
+    ))
 }

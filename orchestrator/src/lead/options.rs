@@ -1,4 +1,4 @@
-use task_core::Span;
+use system::Span;
 
 #[derive(Clone, Copy, Default, clap::Args)]
 #[command(about = None, long_about = None)]

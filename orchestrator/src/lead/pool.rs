@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use board_core::Address;
 use futures_util::future::BoxFuture;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use model::ToolSpec;
 use serde_json::{Value, json};
-use subagent::exchange::Delegation;
-use subagent::{Brief, Definition, Runtime, Tool, ToolSpec, arguments};
-use task_core::{Fields, Outcome, Result, Span, Status, Tag, Task, TaskId, fields, files, invalid, note, text};
-use teammate::TableWriter;
+use subagent::exchange::{Delegation, Exit};
+use subagent::{Definition, Runtime, Tool, arguments};
+use system::{Fields, Result, Span, TaskId, files, invalid, key, note, text};
+use task_core::{Assignment, Outcome, Role, Status, Task, fields};
+use teammate::{Executor, Runner, TableWriter};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -42,176 +42,328 @@ pub(super) struct SpawnSubagent {
     journal: Journal,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    /// the whole task, for an agent that knows nothing else; not needed with `run`
-    description: Option<String>,
-    /// a shell command that does the task, in place of an agent
-    run: Option<String>,
-    /// a short label in the user's language; in a table, its column's heading
-    title: Option<String>,
-    /// a CSV path, the same for all the columns of one table; make_table then lays it out
-    table: Option<String>,
-    /// its place in the table, from 1; default the next. Giving a place again replaces that column
-    column: Option<u32>,
-    /// where code reads its regression table of Stata, R or Python: output, or a log that it writes; add #2 or #last to
-    /// pick one of several
-    estimates_from: Option<String>,
-    /// the coefficient of interest, as the program names it
-    main_term: Option<String>,
-    /// fields that its result must have; their numbers are checked against its tools' output
-    #[serde(default)]
-    report: Vec<String>,
-    /// those of them that are judgments
-    #[serde(default)]
-    unverified: Vec<String>,
-    /// a short name, for its script
-    id: Option<String>,
-    /// a subset of bash, read_file, write_file, edit_file and MCP tools; default all
-    tools: Option<Vec<String>>,
-    /// the most tokens that it may spend; default 3000000
-    token_limit: Option<u64>,
-    /// a named definition; there is none
-    agent: Option<String>,
-}
+/// The fields that the model is told of. It may give any other, but for those that mean something
+/// only on a board.
+const OFFERED: [&str; 13] = [
+    "description",
+    "run",
+    "title",
+    "table",
+    "column",
+    "estimates_from",
+    "main_term",
+    "report",
+    "unverified",
+    "check",
+    "id",
+    "tools",
+    "token_limit",
+];
+const ONLY_ON_BOARD: [&str; 8] = [
+    "owner_pool",
+    "needs",
+    "blocked_by",
+    "priority",
+    "max_attempts",
+    "uses",
+    "answer_choices",
+    "solve_once",
+];
+/// What is meant otherwise here than on a board.
+const OWN_WORDS: [(&str, &str); 6] = [
+    (
+        "description",
+        "the whole task, for an agent that knows nothing else; not needed with `run`",
+    ),
+    (
+        "run",
+        "a shell command that does the task, in place of an agent",
+    ),
+    (
+        "table",
+        "a CSV path, the same for all the columns of one table; make_table then lays it out",
+    ),
+    (
+        "column",
+        "its place in the table, from 1; default the next. Giving a place again replaces that \
+         column",
+    ),
+    ("id", "a short name, for its script"),
+    (
+        "tools",
+        "a subset of bash, read_file, write_file, edit_file and MCP tools; default all",
+    ),
+];
 
-impl Arguments {
-    /// It has no keys, so `{{id}}` is its only placeholder.
-    fn task(&self, id: &TaskId) -> Result<Task> {
-        let literal =
-            |text: &Option<String>| text.as_ref().map(|text| text.replace("{{", "\\{{").replace("\\{{id}}", "{{id}}"));
-        let given = json!({
-            "id": self.id, "description": self.description.as_ref().map(|text| text.replace("{{", "\\{{")),
-            "run": literal(&self.run), "title": literal(&self.title), "table": literal(&self.table),
-            "column": self.column.filter(|column| *column > 0 && self.table.is_some()),
-            "estimates_from": literal(&self.estimates_from), "main_term": literal(&self.main_term),
-            "report": self.report, "unverified": self.unverified,
-            "tools": self.tools.as_ref().filter(|tools| !tools.is_empty()),
-            "token_limit": self.token_limit.filter(|limit| *limit > 0),
-        });
-        let mut given: Fields = given.as_object().cloned().unwrap_or_default();
-        given.retain(|_, value| !fields::is_empty(value));
-        if !given.contains_key("description") && !given.contains_key("run") {
-            return Err(invalid!("the description is empty; say what is to be done, or give `run`"));
+/// The task that a call gives. It has no keys, so `{{id}}` is its only placeholder.
+fn read_task(mut given: Fields, id: &TaskId) -> Result<Task> {
+    // A model that fills in every field means nothing by an empty list or a zero.
+    let has_table = given
+        .get("table")
+        .is_some_and(|table| !key::is_empty(table));
+    given.retain(|name, value| {
+        !key::is_empty(value)
+            && ![json!([]), json!(0), json!("0")].contains(value)
+            && (name != "column" || has_table)
+    });
+    for (name, value) in &mut given {
+        match fields::known(name) {
+            None => return Err(invalid!("`{name}` is no field; put it in the description")),
+            Some(field) if ONLY_ON_BOARD.contains(&field) => {
+                return Err(invalid!(
+                    "`{field}` is for a task on the board; use add_tasks"
+                ));
+            }
+            Some(field) if let Value::String(text) = value => {
+                *text = text.replace("{{", "\\{{");
+                if field != "description" {
+                    *text = text.replace("\\{{id}}", "{{id}}");
+                }
+            }
+            Some(_) => {}
         }
-        let mut task = fields::new_task(given, Some(id))?;
-        task.spec.tools.iter().try_for_each(|names| subagent::check_tool_names(names))?;
-        task.progress.meta.added_by = Some(Address::Orchestrator.to_string());
-        Ok(task)
     }
+    if !given.contains_key("description") && !given.contains_key("run") {
+        return Err(invalid!(
+            "the description is empty; say what is to be done, or give `run`"
+        ));
+    }
+    let mut task = fields::new_task(given, Some(id))?;
+    task.spec
+        .tools
+        .iter()
+        .try_for_each(|names| subagent::check_tool_names(names))?;
+    teammate::tools::require_guards(&task)?;
+    task.progress.meta.added_by = Some(Address::Orchestrator.to_string());
+    Ok(task)
 }
 
 impl SpawnSubagent {
-    pub fn new(runtime: &Arc<Runtime>, options: Options, columns: Arc<Columns>, journal: Journal) -> Self {
+    pub fn new(
+        runtime: &Arc<Runtime>,
+        options: Options,
+        columns: Arc<Columns>,
+        journal: Journal,
+    ) -> Self {
         let (definitions, problems) = Definition::all(&runtime.project);
         for problem in problems {
             note!("warning: {problem}");
         }
         let permits = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
         let spawned = AtomicU32::new(0);
-        Self { runtime: runtime.clone(), definitions, permits, timeout: options.timeout, spawned, columns, journal }
-    }
-
-    fn brief(&self, agent: Option<&str>) -> Result<Brief> {
-        let model = self.runtime.model(None)?;
-        let mut brief = Brief { who: "subagent".to_owned(), ..Brief::default() };
-        if let Some(name) = agent.filter(|name| !name.is_empty()) {
-            let names = || text::join(self.definitions.iter().map(|definition| &definition.name), ", ");
-            let definition = self.definitions.iter().find(|definition| definition.name == name);
-            let definition = definition
-                .ok_or_else(|| invalid!("there is no agent {name:?}; leave it out, or choose from: {}", names()))?;
-            (brief.role, brief.tools) = (Some(definition.prompt.clone()), definition.tools.clone());
-            brief.model = definition.model(model.provider());
+        Self {
+            runtime: runtime.clone(),
+            definitions,
+            permits,
+            timeout: options.timeout,
+            spawned,
+            columns,
+            journal,
         }
-        Ok(brief)
     }
 
-    /// The inner error says how its process died.
-    async fn delegate(&self, task: &Task, brief: Brief, tag: Tag) -> Result<Result<Outcome, String>> {
-        let name = &task.id;
-        let folder = task.progress.meta.folder.as_deref().unwrap_or_default();
-        self.journal.note_subagent(folder, task.spec.table.as_ref().map(|_| name))?;
-        let shown = task.shown().spec;
-        note!("[{name}] started: {}", screen::fit(shown.run.as_deref().unwrap_or(shown.instruction()), 80));
-        let (start, on_line) = (Instant::now(), |line: &str, _: bool| note!("[{name}] {}", text::line(line)));
-        let delegation = Delegation { task, brief, tag, cancel: &CancellationToken::new(), on_line: &on_line };
-        let ended = delegation.run(&self.runtime).await?;
-        let (status, why) = ended
-            .as_ref()
-            .map_or_else(|death| (Status::Failed, death.as_str()), |outcome| (outcome.status, outcome.why()));
-        note!("[{name}] {status} in {}: {}", screen::duration(start.elapsed().as_secs_f64()), screen::fit(why, 100));
-        Ok(ended)
+    fn definition(&self, name: &str) -> Result<&Definition> {
+        let names = || {
+            text::join(
+                self.definitions.iter().map(|definition| &definition.name),
+                ", ",
+            )
+        };
+        let definition = self
+            .definitions
+            .iter()
+            .find(|definition| definition.name == name);
+        definition.ok_or_else(|| {
+            invalid!(
+                "there is no agent {name:?}; leave it out, or choose from: {}",
+                names()
+            )
+        })
+    }
+
+    /// The role of the agent that is to do the task, within whose limits it then is.
+    fn role(&self, task: &mut Task, agent: &str) -> Result<Role> {
+        let mut role = Role::named("subagent");
+        if task.needs_agent() {
+            let model = self.runtime.model(None)?;
+            if !agent.is_empty() {
+                let definition = self.definition(agent)?;
+                role.prompt = Some(definition.prompt.clone());
+                role.tools.clone_from(&definition.tools);
+                role.model = definition.model(model.provider());
+                task.spec.max_turns = definition
+                    .max_turns
+                    .into_iter()
+                    .chain(task.spec.max_turns)
+                    .min();
+            }
+        }
+        Ok(role)
     }
 
     /// Returns the task as it ran, and how it ended.
-    async fn run(&self, given: Arguments) -> Result<(Task, Outcome)> {
+    async fn run(&self, mut given: Fields) -> Result<(Task, Outcome)> {
         let runtime = &self.runtime;
-        let name = format!("subagent-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
-        let mut task = given.task(&name.parse()?)?;
-        task.spec.timeout = self.timeout;
-        let definition = self.definitions.iter().find(|definition| Some(&definition.name) == given.agent.as_ref());
-        task.spec.max_turns = definition.and_then(|definition| definition.max_turns);
-        let plain = Brief { who: "subagent".to_owned(), ..Brief::default() };
-        let brief = if task.needs_agent() { self.brief(given.agent.as_deref())? } else { plain };
+        let name = format!(
+            "subagent-{}",
+            self.spawned.fetch_add(1, Ordering::Relaxed) + 1
+        );
+        let agent = given.shift_remove("agent").unwrap_or_default();
+        let has_id = given.get("id").is_some_and(|id| !key::is_empty(id));
+        let mut task = read_task(given, &name.parse()?)?;
+        task.spec.timeout = self
+            .timeout
+            .into_iter()
+            .chain(task.spec.timeout)
+            .min_by_key(|span| span.0);
+        let role = self.role(&mut task, &text::of_value(&agent))?;
         runtime.confines()?;
-        task.tables().iter().try_for_each(|table| runtime.allow_write(table))?;
-        let died = |death: String| Outcome::not_done(Status::Failed, death);
+        task.tables()
+            .iter()
+            .try_for_each(|table| runtime.allow_write(table))?;
 
         // The permits are given in the order of the calls, and so are the columns.
         let _permit = self.permits.acquire().await;
         let tag = Delegation::new_tag(runtime);
-        if task.spec.table.is_none() {
-            task.progress.meta.folder = Some(format!(".runs/subagents/{}-{name}", files::unique_name()));
-            let outcome = self.delegate(&task, brief, tag).await?.unwrap_or_else(died);
-            return Ok((task, outcome));
-        }
-        let has_id = given.id.is_some_and(|id| !id.trim().is_empty());
-        let mut claim = self.columns.claim(task, has_id, tag)?;
-        let outcome = self.delegate(claim.task(), brief, tag).await.unwrap_or_else(|error| Err(error.to_string()));
-        let outcome = outcome.unwrap_or_else(died);
-        files::patiently(|| claim.finish(&outcome))?;
-        TableWriter::new(&self.columns.board()?).write()?;
-        Ok((claim.task().clone(), outcome))
+        task.progress.meta.folder = task
+            .spec
+            .table
+            .is_none()
+            .then(|| format!(".runs/subagents/{}-{name}", files::unique_name()));
+        let claim = task
+            .spec
+            .table
+            .is_some()
+            .then(|| self.columns.claim(task.clone(), has_id, tag))
+            .transpose()?;
+        let task = claim.as_ref().map_or(task, |claim| claim.task().clone());
+        let name = task.id.clone();
+        self.journal.note_subagent(
+            task.progress.meta.folder.as_deref().unwrap_or_default(),
+            claim.as_ref().map(|_| &name),
+        )?;
+        let shown = task.shown().spec;
+        note!(
+            "[{name}] started: {}",
+            screen::fit(shown.run.as_deref().unwrap_or(shown.instruction()), 80)
+        );
+
+        let start = Instant::now();
+        let on_line = &|line: &str, _: bool| note!("[{name}] {}", text::line(line));
+        let cancel = &CancellationToken::new();
+        let (task, outcome) = if let Some(mut claim) = claim {
+            claim.assignment.role = role;
+            let runner = Runner {
+                runtime: runtime.clone(),
+                board: self.columns.board()?,
+                halt_after: 0,
+            };
+            let ended = runner
+                .run(claim, Executor::Subprocess { tag, on_line }, (), cancel)
+                .await?;
+            TableWriter::new(&runner.board).write()?;
+            ended
+        } else {
+            let assignment = &Assignment::new(task.clone(), role);
+            match (Delegation {
+                assignment,
+                tag,
+                cancel,
+                on_line,
+            })
+            .run(runtime)
+            .await?
+            {
+                Exit::Answered(outcome) => (task, outcome),
+                Exit::Died { how } => (task, Outcome::not_done(Status::Failed, how)),
+            }
+        };
+        let took = screen::duration(start.elapsed().as_secs_f64());
+        note!(
+            "[{name}] {} in {took}: {}",
+            outcome.status,
+            screen::fit(outcome.why(), 100)
+        );
+        Ok((task, outcome))
     }
 
-    async fn spawn(&self, given: Arguments, max_bytes: usize) -> Result<String> {
+    async fn spawn(&self, given: Fields, max_bytes: usize) -> Result<String> {
         let (task, outcome) = self.run(given).await?;
         // What was checked comes first, so that a cut takes prose and not numbers.
-        let failure = outcome.reason.as_ref().filter(|reason| **reason != outcome.summary);
-        let status = (outcome.status != Status::Done)
-            .then(|| format!("Not done ({}). {}", outcome.status, failure.map_or("", String::as_str)));
-        let place = task.table().zip(task.spec.column).map(|(table, column)| match (&status, &outcome.result) {
-            (None, Some(_)) => format!("It is column {column} of {table}."),
-            (None, None) => format!("It gave no result, so column {column} of {table} is blank; spawn it again with that `column`, and `estimates_from` or `report`."),
-            (Some(_), _) => format!("To fill column {column} of {table}, spawn it again with that `column`."),
+        let failure = outcome
+            .reason
+            .as_ref()
+            .filter(|reason| **reason != outcome.summary);
+        let status = (outcome.status != Status::Done).then(|| {
+            format!(
+                "Not done ({}). {}",
+                outcome.status,
+                failure.map_or("", String::as_str)
+            )
         });
-        let result = outcome.result.as_ref().map(|result| format!("Result: {}", fields::abridged(result)));
-        let summary = Some(outcome.summary).filter(|summary| result.is_none() || !summary.starts_with('{'));
+        let place = task.table().zip(task.spec.column).map(|(table, column)| {
+            match (&status, &outcome.result) {
+                (None, Some(_)) => format!("It is column {column} of {table}."),
+                (None, None) => format!(
+                    "It gave no result, so column {column} of {table} is blank; spawn it again \
+                     with that `column`, and `estimates_from` or `report`."
+                ),
+                (Some(_), _) => format!(
+                    "To fill column {column} of {table}, spawn it again with that `column`."
+                ),
+            }
+        });
+        let result = outcome
+            .result
+            .as_ref()
+            .map(|result| format!("Result: {}", results::abridged(result)));
+        let summary =
+            Some(outcome.summary).filter(|summary| result.is_none() || !summary.starts_with('{'));
         let mut answer = text::join([status, place, result, summary].into_iter().flatten(), "\n");
         let max_bytes = max_bytes.min(SUMMARY_BYTES);
         if answer.len() > max_bytes {
-            let path = format!("{}/summary.txt", task.progress.meta.folder.unwrap_or_default());
+            let path = format!(
+                "{}/summary.txt",
+                task.progress.meta.folder.unwrap_or_default()
+            );
             files::write(&self.runtime.project.path(&path), answer.as_bytes())?;
             answer = format!(
                 "{}\n[cut; the whole is in {path}]",
                 text::clip(&answer, max_bytes.saturating_sub(path.len() + 30).max(40))
             );
         }
-        if outcome.status == Status::Done { Ok(answer) } else { Err(task_core::Error::Invalid(answer)) }
+        if outcome.status == Status::Done {
+            Ok(answer)
+        } else {
+            Err(system::Error::Invalid(answer))
+        }
     }
 }
 
 impl Tool for SpawnSubagent {
     fn spec(&self) -> ToolSpec {
-        let about = "Do one task now, by a command or a fresh agent, and get back only its result and summary. The calls of one turn run in parallel.";
-        let mut spec = ToolSpec::of::<Arguments>(NAME, about);
-        if !self.definitions.is_empty() {
-            let line =
-                |definition: &Definition| format!("{}: {}", definition.name, text::clip(&definition.description, 400));
-            let each = text::join(self.definitions.iter().map(line), "; ");
-            spec.schema["properties"]["agent"]["description"] = format!("a named definition, optional. {each}").into();
+        let about = "Do one task now, by a command or a fresh agent, and get back only its result \
+                     and summary. The calls of one turn run in parallel.";
+        let mut properties = fields::schema(&OFFERED);
+        for (field, words) in OWN_WORDS {
+            properties[field]["description"] = words.into();
         }
-        spec
+        let line = |definition: &Definition| {
+            format!(
+                "{}: {}",
+                definition.name,
+                text::clip(&definition.description, 400)
+            )
+        };
+        let agents = match &self.definitions[..] {
+            [] => "a named definition; there is none".to_owned(),
+            all => format!(
+                "a named definition, optional. {}",
+                text::join(all.iter().map(line), "; ")
+            ),
+        };
+        properties["agent"] = json!({"type": "string", "description": agents});
+        ToolSpec::new(NAME, about, properties, &[])
     }
 
     fn is_concurrent(&self) -> bool {

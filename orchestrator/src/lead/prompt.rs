@@ -2,12 +2,13 @@
 
 use std::sync::Mutex;
 
+use model::Event;
 use nix::sys::termios::{SetArg, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
-use subagent::{Event, Signals};
-use task_core::{Result, invalid, locked, note, say, text};
+use sandbox::Signals;
+use system::{Result, invalid, locked, note, say, text};
 
 use super::completion::Completion;
 use super::reply_view::ReplyView;
@@ -30,18 +31,31 @@ fn show_earlier(lead: &Lead) {
 
 /// Reads requests until the user leaves.
 pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
-    let broken =
-        |error: ReadlineError| invalid!("cannot read from the terminal: {error}; use `orchestrator run PROMPT`");
+    let broken = |error: ReadlineError| {
+        invalid!("cannot read from the terminal: {error}; use `orchestrator run PROMPT`")
+    };
     let board = app.board(&BoardChoice::default())?;
-    let config = Config::builder().completion_type(CompletionType::List).build();
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .build();
     let mut editor = Editor::<Completion, FileHistory>::with_config(config).map_err(broken)?;
     editor.set_helper(Some(Completion(board.clone())));
     let history = app.project.runs().join("history");
     let _ = editor.load_history(&history);
-    let resumed = if lead.conversation.is_empty() { "" } else { " Continuing the last conversation." };
-    note!("Dawnboard, with {}.{resumed} /help lists the commands.", lead.model.id());
+    let resumed = if lead.conversation.is_empty() {
+        ""
+    } else {
+        " Continuing the last conversation."
+    };
+    note!(
+        "Dawnboard, with {}.{resumed} /help lists the commands.",
+        lead.model.id()
+    );
     show_earlier(lead);
-    note!("{}", opening::board_line(&board)?.replace("waiting for the user", "waiting for your /answer"));
+    note!(
+        "{}",
+        opening::board_line(&board)?.replace("waiting for the user", "waiting for your /answer")
+    );
     let terminal = tcgetattr(std::io::stdin()).ok();
     loop {
         let mut signals = Signals::catch();
@@ -63,16 +77,24 @@ pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(broken(error)),
         };
-        let _ = editor.add_history_entry(lead.runtime.keys.mask(&line)).and_then(|_| editor.append_history(&history));
+        let _ = editor
+            .add_history_entry(lead.runtime.keys.mask(&line))
+            .and_then(|_| editor.append_history(&history));
         let line = line.trim();
         let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         // A request may begin with a path, which has a second slash or more words after it.
-        let is_command =
-            name.strip_prefix('/').is_some_and(|name| !name.contains('/')) && (rest.is_empty() || name == "/answer");
+        let is_command = name
+            .strip_prefix('/')
+            .is_some_and(|name| !name.contains('/'))
+            && (rest.is_empty() || name == "/answer");
         if ["/quit", "/exit", "exit", "quit", "退出"].contains(&line.to_lowercase().as_str()) {
             return Ok(());
         } else if is_command {
-            let answer = if name == "/undo" { lead.undo() } else { slash::run(app, name, rest.trim(), &lead.usage) };
+            let answer = if name == "/undo" {
+                lead.undo()
+            } else {
+                slash::run(app, name, rest.trim(), &lead.usage)
+            };
             answer.map_or_else(|error| note!("{error}"), |answer| say!("{answer}"));
         } else if !turn(lead, line).await {
             return Ok(());

@@ -1,9 +1,10 @@
-//! A reply on the screen. It streams as it comes, and each block is drawn again as rendered Markdown once it is whole.
+//! A reply on the screen. It streams as it comes, and each block is drawn again as rendered
+//! Markdown once it is whole.
 
 use std::io::{IsTerminal, Write};
 
 use ratatui::crossterm::{cursor, queue, terminal};
-use task_core::text;
+use system::text;
 use unicode_width::UnicodeWidthChar;
 
 use super::markdown;
@@ -17,9 +18,14 @@ pub(super) struct ReplyView {
 
 /// How far the cursor has moved down since the text began.
 fn rows_below(raw: &str, columns: usize) -> usize {
-    let (mut rows, mut column) = (0, 0);
+    let mut rows = 0;
+    let mut column = 0;
     for c in raw.chars() {
-        let width = if c == '\t' { 8 - column % 8 } else { c.width().unwrap_or(0) };
+        let width = if c == '\t' {
+            8 - column % 8
+        } else {
+            c.width().unwrap_or(0)
+        };
         if c == '\n' || column + width > columns {
             rows += 1;
             column = 0;
@@ -49,7 +55,13 @@ impl ReplyView {
             text::print(part);
             self.raw.push_str(part);
             if self.raw.ends_with("\n\n")
-                && self.raw.lines().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 0
+                && self
+                    .raw
+                    .lines()
+                    .filter(|line| line.trim_start().starts_with("```"))
+                    .count()
+                    % 2
+                    == 0
             {
                 self.redraw("\n\n");
             }
@@ -67,7 +79,9 @@ impl ReplyView {
     /// What has scrolled out of sight cannot be drawn again, and stays as it came.
     fn redraw(&mut self, ending: &str) {
         let raw = std::mem::take(&mut self.raw);
-        let Some((columns, height)) = terminal::size().ok().filter(|_| is_terminal()) else { return };
+        let Some((columns, height)) = terminal::size().ok().filter(|_| is_terminal()) else {
+            return;
+        };
         let rendered = markdown::render(&raw, screen::wants_colour());
         let rows = rows_below(&text::printable(&raw), columns.into());
         if rendered.trim() != raw.trim() && rows < usize::from(height) {
@@ -88,6 +102,9 @@ mod tests {
 
     #[test]
     fn wrapped_lines_are_counted_as_a_terminal_breaks_them() {
-        assert_eq!(["abcde\n", "abcdef\n", "工会溢价高\n\n"].map(|raw| rows_below(raw, 5)), [1, 2, 4]);
+        assert_eq!(
+            ["abcde\n", "abcdef\n", "工会溢价高\n\n"].map(|raw| rows_below(raw, 5)),
+            [1, 2, 4]
+        );
     }
 }

@@ -6,20 +6,23 @@ mod slip;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use model::{
+    Call, Ending, Event, Fault, Form, Inbox, Message, Model, Observer, Payer, Refusal, Reply,
+    Suspect, compact, describe,
+};
 use repeats::Repeats;
 use slip::Slip;
-use task_core::{Error, Pause, PauseKind, Result, Usage, text};
+use system::{Error, Result, text};
+use task_core::{Blame, Pause, PauseKind, Usage};
 
 use crate::conversation::Conversation;
-use crate::events::{Event, Inbox, Observer};
-use crate::message::{Call, Form, Message, compact, describe};
-use crate::model::{Ending, Fault, Model, Payer, Refusal, Reply, Suspect};
-use crate::refusals::{Blame, Row};
+use crate::refusals::Row;
 use crate::tools::{FINISH, Toolbox};
 
 /// How often a reply may be cut, overflow or hold nothing of use, with no progress between.
 const MAX_SETBACKS: u32 = 4;
-/// Far more than a task takes that is getting anywhere. It counts the whole prompt of every request.
+/// Far more than a task takes that is getting anywhere. It counts the whole prompt of every
+/// request.
 const DEFAULT_TOKEN_LIMIT: u64 = 3_000_000;
 const HARMLESS: &str = "Reply with the word OK, and call no tool.";
 
@@ -50,6 +53,8 @@ pub struct Agent<'a> {
     pub max_turns: u32,
     pub token_limit: Option<u64>,
     pub usage: Usage,
+    /// Set once a refusal has stopped it.
+    pub(crate) blame: Option<Blame>,
     /// Tools whose calls raise no event, since they report their own progress.
     pub unannounced: &'a [&'a str],
     /// For a task on a board, whose refusal can be compared with the others'.
@@ -84,6 +89,7 @@ impl<'a> Agent<'a> {
             usage: Usage::default(),
             unannounced: &[],
             refusals: None,
+            blame: None,
             turns: 0,
             setbacks: 0,
             doublings: Some(0),
@@ -116,7 +122,13 @@ impl<'a> Agent<'a> {
         if let Some(inbox) = self.inbox {
             inbox.deliver(&mut |mail| conversation.say(mail).and_then(|()| conversation.sync()))?;
         }
-        let Reply { text, calls, raw, ending, usage } = match self.ask(conversation).await {
+        let Reply {
+            text,
+            calls,
+            raw,
+            ending,
+            usage,
+        } = match self.ask(conversation).await {
             Ok(reply) => reply,
             Err(Fault::Overflow(why)) => return self.after_overflow(conversation, &why),
             Err(Fault::Refused(refusal)) => return self.after_refusal(conversation, refusal).await,
@@ -126,7 +138,9 @@ impl<'a> Agent<'a> {
         self.turns += 1;
         match ending {
             Ending::Truncated => return self.after_truncation(conversation),
-            Ending::ContextFull => return self.after_overflow(conversation, "the reply filled the context"),
+            Ending::ContextFull => {
+                return self.after_overflow(conversation, "the reply filled the context");
+            }
             Ending::Abnormal(why) => return Err(Stop::Failed(why)),
             Ending::Malformed => return self.send_back(conversation, Slip::MalformedCall),
             Ending::Complete if text.trim().is_empty() && calls.is_empty() => {
@@ -135,7 +149,11 @@ impl<'a> Agent<'a> {
             Ending::Complete | Ending::Continues => {}
         }
         let text = prose::without_thinking(&text).to_owned();
-        conversation.push(Message::Assistant { text: text.clone(), calls: calls.clone(), raw })?;
+        conversation.push(Message::Assistant {
+            text: text.clone(),
+            calls: calls.clone(),
+            raw,
+        })?;
         self.measured = (usage.tokens(), conversation.messages.len());
         let is_last = calls.is_empty() && ending == Ending::Complete;
         // A typed answer may look like a call, and its caller judges it.
@@ -146,7 +164,11 @@ impl<'a> Agent<'a> {
             return self.send_back(conversation, slip);
         }
         self.setbacks = 0;
-        if is_last { Err(Stop::Said(text)) } else { self.run_calls(conversation, calls).await }
+        if is_last {
+            Err(Stop::Said(text))
+        } else {
+            self.run_calls(conversation, calls).await
+        }
     }
 
     fn check_limits(&self) -> Result<(), Stop> {
@@ -155,55 +177,88 @@ impl<'a> Agent<'a> {
                 Err(Stop::Limit(format!("reached the token limit of {limit}")))
             }
             None if self.usage.tokens() >= DEFAULT_TOKEN_LIMIT => Err(Stop::Limit(format!(
-                "reached the default token limit of {DEFAULT_TOKEN_LIMIT}; a task's `token_limit` allows more"
+                "reached the default token limit of {DEFAULT_TOKEN_LIMIT}; a task's `token_limit` \
+                 allows more"
             ))),
-            _ if self.turns >= self.max_turns => {
-                Err(Stop::Limit(format!("reached the limit of {} turns", self.max_turns)))
-            }
+            _ if self.turns >= self.max_turns => Err(Stop::Limit(format!(
+                "reached the limit of {} turns",
+                self.max_turns
+            ))),
             _ => Ok(()),
         }
     }
 
     async fn ask(&mut self, conversation: &Conversation) -> Result<Reply, Fault> {
-        let left = self.token_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.usage.tokens()).max(16));
+        let left = self.token_limit.map_or(u64::MAX, |limit| {
+            limit.saturating_sub(self.usage.tokens()).max(16)
+        });
         let max_tokens = self.model.max_tokens(self.doublings.unwrap_or(0)).min(left);
-        let payer = Payer { who: self.who, task: self.task, folder: conversation.folder() };
+        let payer = Payer {
+            who: self.who,
+            task: self.task,
+            folder: conversation.folder(),
+        };
         self.model
-            .ask(&conversation.header, &conversation.messages, max_tokens, payer, &mut self.usage, self.observer)
+            .ask(
+                &conversation.header,
+                &conversation.messages,
+                max_tokens,
+                payer,
+                &mut self.usage,
+                self.observer,
+            )
             .await
     }
 
     fn count_setback(&mut self, what: &str) -> Result<(), Stop> {
         self.setbacks += 1;
-        if self.setbacks >= MAX_SETBACKS { Err(Stop::Limit(what.to_owned())) } else { Ok(()) }
+        if self.setbacks >= MAX_SETBACKS {
+            Err(Stop::Limit(what.to_owned()))
+        } else {
+            Ok(())
+        }
     }
 
     fn send_back(&mut self, conversation: &mut Conversation, slip: Slip) -> Result<(), Stop> {
         self.count_setback(slip.reason())?;
-        (self.observer)(Event::Notice("the reply held no answer and no usable call; asking again"));
+        (self.observer)(Event::Notice(
+            "the reply held no answer and no usable call; asking again",
+        ));
         Ok(conversation.nudge(slip.advice(self.tools.offers_finish()))?)
     }
 
     fn after_overflow(&mut self, conversation: &mut Conversation, why: &str) -> Result<(), Stop> {
-        let what = format!("the task does not fit the model's context ({why}); shorten it or the rules");
+        let what =
+            format!("the task does not fit the model's context ({why}); shorten it or the rules");
         self.count_setback(&what)?;
         if conversation.messages.len() <= 1 {
             return Err(Stop::Limit(what));
         }
         // The real size is unknown, so each try keeps half as much as the last.
-        let max_bytes =
-            self.model.room().min(compact::estimate_tokens(&conversation.messages) as usize) >> self.setbacks;
+        let max_bytes = self
+            .model
+            .room()
+            .min(compact::estimate_tokens(&conversation.messages) as usize)
+            >> self.setbacks;
         let notes = compact::digest(&conversation.messages, max_bytes.max(600));
         self.restart(conversation, &notes)
     }
 
-    async fn after_refusal(&mut self, conversation: &mut Conversation, refusal: Refusal) -> Result<(), Stop> {
+    async fn after_refusal(
+        &mut self,
+        conversation: &mut Conversation,
+        refusal: Refusal,
+    ) -> Result<(), Stop> {
         if refusal.suspect == Suspect::Request && self.doublings.is_some_and(|times| times > 0) {
             self.doublings = None;
             return Ok(());
         }
         // Many servers take no structured output, and each says so in its own words.
-        if let Some(answer) = conversation.header.answer.as_mut().filter(|answer| answer.form != Form::Words)
+        if let Some(answer) = conversation
+            .header
+            .answer
+            .as_mut()
+            .filter(|answer| answer.form != Form::Words)
             && refusal.suspect == Suspect::Request
         {
             answer.form = Form::Words;
@@ -211,11 +266,24 @@ impl<'a> Agent<'a> {
         }
         let (blame, reason) = match &self.refusals {
             Some(row) => {
-                let history = [Message::User { text: HARMLESS.to_owned(), pinned: false }];
-                let payer = Payer { who: self.who, task: self.task, folder: conversation.folder() };
+                let history = [Message::User {
+                    text: HARMLESS.to_owned(),
+                    pinned: false,
+                }];
+                let payer = Payer {
+                    who: self.who,
+                    task: self.task,
+                    folder: conversation.folder(),
+                };
                 let max_tokens = self.model.max_tokens(0);
-                let harmless =
-                    self.model.ask(&conversation.header, &history, max_tokens, payer, &mut self.usage, &|_| {});
+                let harmless = self.model.ask(
+                    &conversation.header,
+                    &history,
+                    max_tokens,
+                    payer,
+                    &mut self.usage,
+                    &|_| {},
+                );
                 let is_refused = async {
                     match harmless.await {
                         Err(Fault::Pause(pause)) => Err(Stop::Paused(pause)),
@@ -227,43 +295,63 @@ impl<'a> Agent<'a> {
             None if refusal.suspect == Suspect::Access => (Blame::Account, refusal.why),
             None => (Blame::Conversation, refusal.why),
         };
+        self.blame = Some(blame);
         Err(match blame {
-            Blame::Unknown | Blame::Account => Stop::Paused(Pause { kind: PauseKind::Setup, detail: reason }),
+            Blame::Unknown | Blame::Account => Stop::Paused(Pause {
+                kind: PauseKind::Setup,
+                detail: reason,
+            }),
             Blame::Conversation | Blame::Task => Stop::Failed(reason),
         })
     }
 
-    /// A cut reply is dropped whole: its last call may be partial, and sending that back would wedge some servers.
+    /// A cut reply is dropped whole: its last call may be partial, and sending that back would
+    /// wedge some servers.
     fn after_truncation(&mut self, conversation: &mut Conversation) -> Result<(), Stop> {
         self.check_limits()?;
         // Some servers report a full context this way too.
         if self.setbacks == MAX_SETBACKS - 2 && conversation.messages.len() > 4 {
             return self.after_overflow(conversation, "replies keep being cut");
         }
-        self.count_setback("the model's replies keep being cut off; raise max_tokens under [model]")?;
+        self.count_setback(
+            "the model's replies keep being cut off; raise max_tokens under [model]",
+        )?;
         self.doublings = self.doublings.map(|times| times + 1);
         (self.observer)(Event::Notice("the reply was cut off; asking again"));
-        Ok(conversation
-            .nudge("Your reply was cut off at the length limit, so none of it was run. Take a smaller step.")?)
+        Ok(conversation.nudge(
+            "Your reply was cut off at the length limit, so none of it was run. Take a smaller \
+             step.",
+        )?)
     }
 
     fn is_nearly_full(&self, conversation: &Conversation) -> bool {
         let (tokens, covered) = self.measured;
-        let size =
-            tokens.saturating_add(compact::estimate_tokens(conversation.messages.get(covered..).unwrap_or_default()));
-        let has_replies = conversation.messages.iter().any(|message| matches!(message, Message::Assistant { .. }));
+        let size = tokens.saturating_add(compact::estimate_tokens(
+            conversation.messages.get(covered..).unwrap_or_default(),
+        ));
+        let has_replies = conversation
+            .messages
+            .iter()
+            .any(|message| matches!(message, Message::Assistant { .. }));
         has_replies && size > self.model.context_tokens() / 4 * 3
     }
 
     async fn compact(&mut self, conversation: &mut Conversation) -> Result<(), Stop> {
-        let (max_bytes, observer) = (self.model.room(), std::mem::replace(&mut self.observer, &|_| {}));
-        // The request stays out of the transcript, so that a pause here resumes the work and not the notes.
-        conversation.messages.push(Message::User { text: compact::ASK_FOR_NOTES.to_owned(), pinned: false });
+        let max_bytes = self.model.room();
+        let observer = std::mem::replace(&mut self.observer, &|_| {});
+        // The request stays out of the transcript, so that a pause here resumes the work and not
+        // the notes.
+        conversation.messages.push(Message::User {
+            text: compact::ASK_FOR_NOTES.to_owned(),
+            pinned: false,
+        });
         let reply = self.ask(conversation).await;
         conversation.messages.pop();
         self.observer = observer;
         let notes = match reply {
-            Ok(reply) if reply.calls.is_empty() && !prose::without_thinking(&reply.text).is_empty() => {
+            Ok(reply)
+                if reply.calls.is_empty() && !prose::without_thinking(&reply.text).is_empty() =>
+            {
                 text::ends(prose::without_thinking(&reply.text), max_bytes).into_owned()
             }
             Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
@@ -278,16 +366,24 @@ impl<'a> Agent<'a> {
         Ok(conversation.restart(notes, self.model.room())?)
     }
 
-    /// Calls start in order. Each waits for those before it to end, except for those of a concurrent tool.
-    async fn run_calls(&mut self, conversation: &mut Conversation, mut calls: Vec<Call>) -> Result<(), Stop> {
+    /// Calls start in order. Each waits for those before it to end, except for those of a
+    /// concurrent tool.
+    async fn run_calls(
+        &mut self,
+        conversation: &mut Conversation,
+        mut calls: Vec<Call>,
+    ) -> Result<(), Stop> {
         let is_finish = |call: &Call| call.name == FINISH && self.tools.offers_finish();
         let finish = calls.iter().rposition(is_finish).map(|at| calls.remove(at));
-        let (tools, observer, max_bytes) = (self.tools, self.observer, self.model.max_bytes_for(calls.len()));
+        let tools = self.tools;
+        let observer = self.observer;
+        let max_bytes = self.model.max_bytes_for(calls.len());
         let unannounced = self.unannounced;
         // A fair lock: the calls that take it get it in the order in which they are first polled.
         let one_at_a_time = tokio::sync::Mutex::new(());
         let run = async |call: Call| {
-            let _turn = Some(one_at_a_time.lock().await).filter(|_| !tools.is_concurrent(&call.name));
+            let _turn =
+                Some(one_at_a_time.lock().await).filter(|_| !tools.is_concurrent(&call.name));
             if !unannounced.contains(&call.name.as_str()) {
                 observer(Event::Call(&describe(&call)));
             }
@@ -303,7 +399,10 @@ impl<'a> Agent<'a> {
         let stuck = self.repeats.end_turn();
         match finish {
             Some(call) if !has_failed => return Err(Stop::Finish(call)),
-            Some(call) => conversation.answer(&call, Err("Not finished: another call in this turn failed.".into()))?,
+            Some(call) => conversation.answer(
+                &call,
+                Err("Not finished: another call in this turn failed.".into()),
+            )?,
             None => {}
         }
         stuck.map_or(Ok(()), |why| Err(Stop::Failed(why)))

@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use task_core::{files, text};
-
-use crate::message::Call;
+use model::Call;
+use system::{files, text};
 
 const MAX_REPEATS: u32 = 5;
 
@@ -42,12 +41,24 @@ impl Repeats {
 
     /// Says why the agent should stop, if it should.
     pub(super) fn end_turn(&mut self) -> Option<String> {
-        let Turn { failed, has_success, has_news } = std::mem::take(&mut self.turn);
-        self.failures.retain(|call, _| !has_news && (!has_success || failed.contains_key(call)));
+        let Turn {
+            failed,
+            has_success,
+            has_news,
+        } = std::mem::take(&mut self.turn);
+        self.failures
+            .retain(|call, _| !has_news && (!has_success || failed.contains_key(call)));
         for (call, error) in failed {
-            let before = self.failures.get(&call).filter(|(last, _)| *last == error).map_or(0, |(_, times)| *times);
+            let before = self
+                .failures
+                .get(&call)
+                .filter(|(last, _)| *last == error)
+                .map_or(0, |(_, times)| *times);
             if before + 1 >= MAX_REPEATS {
-                return Some(format!("repeated one failing call {MAX_REPEATS} times: {}", text::clip(&call, 200)));
+                return Some(format!(
+                    "repeated one failing call {MAX_REPEATS} times: {}",
+                    text::clip(&call, 200)
+                ));
             }
             self.failures.insert(call, (error, before + 1));
         }
@@ -59,12 +70,20 @@ impl Repeats {
 mod tests {
     use super::*;
 
-    /// The turn at which an agent is stopped that writes `script(turn)` and then fails with `error(turn)`.
+    /// The turn at which an agent is stopped that writes `script(turn)` and then fails with
+    /// `error(turn)`.
     fn stopped_at(script: fn(u32) -> u32, error: fn(u32) -> u32) -> Option<u32> {
-        let call = |name: &str, input: u32| Call { id: String::new(), name: name.to_owned(), input: input.into() };
+        let call = |name: &str, input: u32| Call {
+            id: String::new(),
+            name: name.to_owned(),
+            input: input.into(),
+        };
         let mut repeats = Repeats::default();
         (1..20).find(|turn| {
-            repeats.note(&call("write_file", script(*turn)), &Ok("written".to_owned()));
+            repeats.note(
+                &call("write_file", script(*turn)),
+                &Ok("written".to_owned()),
+            );
             repeats.note(&call("bash", 0), &Err(error(*turn).to_string()));
             repeats.end_turn().is_some()
         })

@@ -1,6 +1,7 @@
 //! Another agent as the worker: a program that takes the prompt on stdin and prints its summary.
 
-use task_core::{Outcome, Result, Status, invalid, text};
+use system::{Result, invalid, text};
+use task_core::{Outcome, Status};
 
 use super::gates::{Producer, Submission};
 use super::think::SEND_BACKS;
@@ -12,9 +13,13 @@ use crate::session::{Author, Session, Shell};
 pub(super) async fn ask_program(session: &Session, program: &str, prompt: &str) -> Result<String> {
     session.remark(&format!("$ {program}"))?;
     let prompt = session.runtime.redact(prompt);
-    let ran = Shell { stdin: Some(&prompt), keep_stdout: true, ..session.shell(program, Author::PersonForAgent) }
-        .run(session)
-        .await?;
+    let ran = Shell {
+        stdin: Some(&prompt),
+        keep_stdout: true,
+        ..session.shell(program, Author::PersonForAgent)
+    }
+    .run(session)
+    .await?;
     if !ran.succeeded() {
         return Err(invalid!("{}", ran.failure("the teammate's command")));
     }
@@ -25,19 +30,30 @@ impl Work<'_> {
     pub(super) async fn delegate(&self, program: &str, failure: Option<&str>) -> Result<Outcome> {
         let task = format!(
             "{}\n\n# The task\n{}\n",
-            prompt::system(self.session, self.brief, prompt::EXTERNAL)?,
+            prompt::system(self.session, &self.assignment.role, prompt::EXTERNAL)?,
             self.first_message(failure, &[])
         );
         let mut prompt = task.clone();
         let mut fault = String::new();
         for _ in 0..=SEND_BACKS {
             let summary = ask_program(self.session, program, &prompt).await?;
-            fault = match self.gates.pass(Submission { by: Producer::External, summary, reported: None }).await? {
+            fault = match self
+                .gates
+                .pass(Submission {
+                    by: Producer::External,
+                    summary,
+                    reported: None,
+                })
+                .await?
+            {
                 Verdict::Passed(outcome) => return Ok(outcome),
                 Verdict::Refused(refusal) => refusal.to_string(),
             };
             prompt = format!("{task}\nYou have tried this once, and it is not done yet: {fault}\n");
         }
-        Ok(Outcome::not_done(Status::Failed, format!("sent back {SEND_BACKS} times, and still {fault}")))
+        Ok(Outcome::not_done(
+            Status::Failed,
+            format!("sent back {SEND_BACKS} times, and still {fault}"),
+        ))
     }
 }

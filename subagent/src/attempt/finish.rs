@@ -1,13 +1,14 @@
 //! The `finish` tool, by which an agent hands in its work, asks a question or declines.
 
+use model::{Dialect, ToolSpec, strict_schema};
+use results::field::{BETA, OBS, P, SE};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use task_core::{Fields, Pick, Result, Status, invalid, text};
+use system::{Fields, Result, invalid, text};
+use task_core::{Pick, Status};
 
 use super::gates::{Producer, Submission};
-use crate::message::ToolSpec;
-use crate::model::{Dialect, strict_schema};
 use crate::tools::{FINISH, arguments};
 
 #[derive(Deserialize, JsonSchema)]
@@ -24,13 +25,16 @@ struct Arguments {
     estimation: Option<Value>,
 }
 
-/// Some vendors answer `{}` for an object that declares no properties, and others refuse a property with no type.
+/// Some vendors answer `{}` for an object that declares no properties, and others refuse a property
+/// with no type.
 fn property(field: &str) -> Value {
     let plain = [json!({"type": "number"}), json!({"type": "string"})];
     match field {
-        "beta" | "se" | "obs" => plain[0].clone(),
-        "p" => json!({"anyOf": plain}),
-        _ => json!({"anyOf": [plain[0], plain[1], {"type": "boolean"}, {"type": "array", "items": {"anyOf": plain}}]}),
+        BETA | SE | OBS => plain[0].clone(),
+        P => json!({"anyOf": plain}),
+        _ => {
+            json!({"anyOf": [plain[0], plain[1], {"type": "boolean"}, {"type": "array", "items": {"anyOf": plain}}]})
+        }
     }
 }
 
@@ -44,7 +48,9 @@ pub(super) fn spec(may_decline: bool, has_estimation: bool, fields: &[&String]) 
         property["description"] = json!(field);
         spec.schema["properties"]["result"]["properties"][field.as_str()] = property;
     }
-    if let Some(properties) = spec.schema["properties"].as_object_mut().filter(|_| !has_estimation) {
+    if let Some(properties) = spec.schema["properties"].as_object_mut()
+        && !has_estimation
+    {
         properties.shift_remove("estimation");
     }
     spec
@@ -52,7 +58,8 @@ pub(super) fn spec(may_decline: bool, has_estimation: bool, fields: &[&String]) 
 
 /// The prompt has the whole schema. This is as much of it as every vendor takes for a tool.
 pub(super) fn ask_for_schema(spec: &mut ToolSpec, schema: &Value) {
-    let mut result = strict_schema(schema, Dialect::Anthropic).unwrap_or_else(|| json!({"type": "object"}));
+    let mut result =
+        strict_schema(schema, Dialect::Anthropic).unwrap_or_else(|| json!({"type": "object"}));
     // A program may have written some of the fields.
     if let Some(keywords) = result.as_object_mut() {
         keywords.retain(|keyword, _| keyword != "required" && keyword != "additionalProperties");
@@ -67,19 +74,34 @@ pub(super) enum Ended {
 }
 
 pub(super) fn read(input: &Value, may_decline: bool) -> Result<Ended> {
-    let Arguments { summary, status, result, estimation } = arguments(input)?;
+    let Arguments {
+        summary,
+        status,
+        result,
+        estimation,
+    } = arguments(input)?;
     let by = Producer::Model(estimation.and_then(|number| Pick::parse(&text::of_value(&number))));
     if summary.trim().is_empty() {
         return Err(invalid!("the summary is empty"));
     }
     // Smaller models send the object as a string.
-    let result =
-        result.map(|result| result.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(result));
+    let result = result.map(|result| {
+        result
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or(result)
+    });
     match (status.as_deref().unwrap_or("done"), result) {
-        ("done", Some(Value::Object(result))) => {
-            Ok(Ended::Done(Submission { by, summary, reported: Some(result).filter(|result| !result.is_empty()) }))
-        }
-        ("done", None) => Ok(Ended::Done(Submission { by, summary, reported: None })),
+        ("done", Some(Value::Object(result))) => Ok(Ended::Done(Submission {
+            by,
+            summary,
+            reported: Some(result).filter(|result| !result.is_empty()),
+        })),
+        ("done", None) => Ok(Ended::Done(Submission {
+            by,
+            summary,
+            reported: None,
+        })),
         ("done", Some(_)) => Err(invalid!("`result` must be a JSON object")),
         ("blocked", _) => Ok(Ended::Left(Status::Blocked, summary)),
         ("declined", _) if may_decline => Ok(Ended::Left(Status::Declined, summary)),

@@ -1,22 +1,25 @@
-//! Done means done: the report's fields, evidence for its numbers, fresh outputs, and the task's own check.
+//! Done means done: the report's fields, evidence for its numbers, fresh outputs, and the task's
+//! own check.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use estimates::result::is_missing;
+use results::field::{P_MAX, TERMS};
+use results::{Copied, Source, read_result};
+use sandbox::Reader;
 use serde_json::Value;
-use task_core::{Fields, Outcome, Pick, Result, Source, Spec, Status, Task, files, locked, text};
+use system::{Fields, Result, files, locked, text};
+use task_core::{Outcome, Pick, Plan, Status, Task};
 
 use super::bounds::Bounds;
+use super::rules::{output_fault, own_fields, result_fault};
 use super::start::{Start, output_stamp};
 use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::estimation;
-use crate::estimation::{Copied, Printer};
+use crate::estimation::Printer;
 use crate::evidence::{Evidence, typed_earlier};
 use crate::log::LOG_FILE;
-use crate::result::{MAX_RESULT_BYTES, read_result};
 use crate::session::{Author, Session, Shell};
-use crate::workspace::Reader;
 
 /// Who produced the result, which decides whether its numbers need evidence.
 #[derive(Clone, PartialEq)]
@@ -40,14 +43,25 @@ pub(super) struct Submission {
 pub(super) struct Gates<'a> {
     session: &'a Session,
     task: &'a Task,
-    spec: &'a Spec,
+    spec: &'a Plan,
     start: &'a Start,
     pub bounds: Bounds<'a>,
 }
 
 impl<'a> Gates<'a> {
-    pub(super) fn new(session: &'a Session, task: &'a Task, spec: &'a Spec, start: &'a Start) -> Self {
-        Self { session, task, spec, start, bounds: Bounds::new(session, spec, &start.options) }
+    pub(super) fn new(
+        session: &'a Session,
+        task: &'a Task,
+        spec: &'a Plan,
+        start: &'a Start,
+    ) -> Self {
+        Self {
+            session,
+            task,
+            spec,
+            start,
+            bounds: Bounds::new(session, spec),
+        }
     }
 
     pub(super) async fn pass(&self, submission: Submission) -> Result<Verdict> {
@@ -56,49 +70,101 @@ impl<'a> Gates<'a> {
             Ok(written) => written,
             Err(why) => return refuse(Shortfall::UnreadableResult(why)),
         };
-        let by_program =
-            written.as_ref().or(submission.reported.as_ref().filter(|_| !matches!(submission.by, Producer::Model(_))));
-        let copied =
-            match self.copy_estimation(&submission, by_program.is_some_and(|result| result.contains_key("terms")))? {
-                Ok(copied) => copied,
-                Err(shortfall) => return refuse(shortfall),
-            };
-        let Submission { by, summary, reported } = submission;
-        let is_superseded = written.is_some() || (copied.is_some() && matches!(by, Producer::Model(_)));
-        let mut outcome = Outcome { status: Status::Done, summary, result: written.clone(), ..Outcome::default() };
-        for (field, value) in reported.iter().flatten() {
-            if !is_superseded || self.asked_for().any(|asked| asked == field) {
-                outcome.result.get_or_insert_default().entry(field).or_insert_with(|| value.clone());
-            }
-        }
-        outcome.result = outcome.result.or(reported.filter(|_| !is_superseded));
-        if let Some((result, copied)) = outcome.result.as_mut().zip(copied.as_ref()) {
-            // Nothing may stand in for a number that the row lacks, but some programs print no sample size.
-            result.retain(|field, _| {
-                copied.fields.get(field).is_none_or(|read| read.is_null() && !["se", "p"].contains(&field.as_str()))
-            });
-        }
+        let by_program = written.as_ref().or(submission
+            .reported
+            .as_ref()
+            .filter(|_| !matches!(submission.by, Producer::Model(_))));
+        let copied = match self.copy_estimation(
+            &submission,
+            by_program.is_some_and(|result| result.contains_key(TERMS)),
+        )? {
+            Ok(copied) => copied,
+            Err(shortfall) => return refuse(shortfall),
+        };
+        let Submission {
+            by,
+            summary,
+            reported,
+        } = submission;
+        let by_model = matches!(by, Producer::Model(_));
+        let asked: Vec<&String> = self.asked_for().collect();
+        let result = own_fields(
+            written.clone(),
+            reported,
+            copied.as_ref().map(|copied| &copied.fields),
+            by_model,
+            &asked,
+        );
+        let mut outcome = Outcome {
+            status: Status::Done,
+            summary,
+            result,
+            ..Outcome::default()
+        };
 
-        let mut faults = Vec::from_iter(self.schema_fault(outcome.result.as_mut(), copied.as_ref())?);
-        if let Some(result) = outcome.result.as_mut().filter(|_| matches!(by, Producer::Model(_))) {
-            faults.extend(self.find_evidence(result, &written.unwrap_or_default(), &mut outcome.record.sources)?);
+        let mut faults =
+            Vec::from_iter(self.schema_fault(outcome.result.as_mut(), copied.as_ref())?);
+        if by_model && let Some(result) = &mut outcome.result {
+            faults.extend(self.find_evidence(
+                result,
+                &written.unwrap_or_default(),
+                &mut outcome.record.provenance.sources,
+            )?);
         }
         if let Some(copied) = &copied {
-            outcome.result =
-                Some(copied.fields.clone().into_iter().chain(outcome.result.into_iter().flatten()).collect());
-            outcome.summary =
-                text::join([&outcome.summary].into_iter().chain(&copied.remark).filter(|part| !part.is_empty()), "\n");
-        } else if let Some((name, result)) = self.start.options.main_term.as_ref().zip(outcome.result.as_mut()) {
-            faults.extend(estimation::fill_main_term(result, name).err().map(Shortfall::Estimation));
+            outcome.result = Some(
+                copied
+                    .fields
+                    .clone()
+                    .into_iter()
+                    .chain(outcome.result.into_iter().flatten())
+                    .collect(),
+            );
+            outcome.summary = text::join(
+                [&outcome.summary]
+                    .into_iter()
+                    .chain(&copied.remark)
+                    .filter(|part| !part.is_empty()),
+                "\n",
+            );
+        } else if let Some((name, result)) =
+            self.spec.main_term.as_ref().zip(outcome.result.as_mut())
+        {
+            faults.extend(
+                results::fill_main_term(result, name)
+                    .err()
+                    .map(|why| Shortfall::Estimation(estimation::Lack::Other(why))),
+            );
         }
-        if let Some(result) = outcome.result.as_ref().filter(|_| by == Producer::External) {
-            outcome.record.sources = result.keys().map(|field| (field.clone(), Source::External)).collect();
+        if let Some(result) = outcome.result.as_ref()
+            && by == Producer::External
+        {
+            outcome.record.provenance.sources = result
+                .keys()
+                .map(|field| (field.clone(), Source::External))
+                .collect();
         }
-        faults.splice(..0, result_fault(self.spec, outcome.result.as_ref()));
-        faults.extend(self.spec.outputs.iter().filter_map(|name| self.output_fault(name)));
+        faults.splice(
+            ..0,
+            result_fault(&self.spec.report, outcome.result.as_ref()),
+        );
+        faults.extend(
+            self.spec
+                .outputs
+                .iter()
+                .filter_map(|name| self.output_fault(name)),
+        );
         faults.extend(self.bounds.shortfalls()?);
-        if let Some(check) = self.spec.check.as_ref().filter(|_| faults.is_empty()) {
-            let failure = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref()).await?;
+        if let Some(check) = self.spec.check.as_ref()
+            && faults.is_empty()
+        {
+            let failure = run_check(
+                self.session,
+                check,
+                Author::of(self.task),
+                outcome.result.as_ref(),
+            )
+            .await?;
             faults.extend(failure.map(Shortfall::CheckFailed));
         }
         if !faults.is_empty() {
@@ -106,24 +172,37 @@ impl<'a> Gates<'a> {
         }
         if let Some(copied) = copied {
             locked(&self.session.log).sync()?;
-            copied.citations.save(&self.session.folder)?;
+            let sources = outcome.record.provenance.sources;
+            outcome.record.provenance = results::Provenance {
+                sources,
+                ..copied.provenance
+            };
         }
         Ok(Verdict::Passed(outcome))
     }
 
-    /// What code reads of the task's estimation, if it has one. `has_terms` says that a program has listed its terms.
+    /// What code reads of the task's estimation, if it has one. `has_terms` says that a program has
+    /// listed its terms.
     pub(super) fn copy_estimation(
         &self,
         submission: &Submission,
         has_terms: bool,
     ) -> Result<Result<Option<Copied>, Shortfall>> {
-        let options = &self.start.options;
-        let Some(from) = estimation::wanted(options, has_terms) else { return Ok(Ok(None)) };
+        let Some(from) = estimation::wanted(self.spec, has_terms) else {
+            return Ok(Ok(None));
+        };
         if let Some(shortfall) = from.file.as_ref().and_then(|file| self.output_fault(file)) {
             return Ok(Err(shortfall));
         }
-        let read =
-            |printer: &Printer| estimation::read(self.session, self.spec, &from, options.main_term.as_deref(), printer);
+        let read = |printer: &Printer| {
+            estimation::read(
+                self.session,
+                self.spec,
+                &from,
+                self.spec.main_term.as_deref(),
+                printer,
+            )
+        };
         let copied = match &submission.by {
             Producer::Program(lines) => read(&Printer::Command(lines.clone())),
             Producer::External => read(&Printer::Command(Some(1..u64::MAX))),
@@ -141,20 +220,34 @@ impl<'a> Gates<'a> {
     /// The fields that the task names for its result.
     pub(super) fn asked_for(&self) -> impl Iterator<Item = &String> {
         let typed = self.start.schema.iter().flat_map(|schema| schema.fields());
-        self.spec.report.iter().chain(&self.spec.unverified).chain(typed)
+        self.spec
+            .report
+            .iter()
+            .chain(&self.spec.unverified)
+            .chain(typed)
     }
 
     /// Of what code adds to a result, only the fields that the schema names are held to it.
-    fn schema_fault(&self, result: Option<&mut Fields>, copied: Option<&Copied>) -> Result<Option<Shortfall>> {
-        let Some(schema) = &self.start.schema else { return Ok(None) };
+    fn schema_fault(
+        &self,
+        result: Option<&mut Fields>,
+        copied: Option<&Copied>,
+    ) -> Result<Option<Shortfall>> {
+        let Some(schema) = &self.start.schema else {
+            return Ok(None);
+        };
         let mut whole = Fields::new();
         if let Some(result) = result {
             schema.drop_nulls(result);
             whole.clone_from(result);
         }
         let is_named = |field: &String| schema.fields().any(|named| named == field);
-        whole.retain(|field, _| field != "p_max" || is_named(field));
-        for (field, value) in copied.iter().flat_map(|copied| &copied.fields).filter(|(field, _)| is_named(field)) {
+        whole.retain(|field, _| field != P_MAX || is_named(field));
+        for (field, value) in copied
+            .iter()
+            .flat_map(|copied| &copied.fields)
+            .filter(|(field, _)| is_named(field))
+        {
             whole.entry(field).or_insert_with(|| value.clone());
         }
         let faults = schema.faults(&self.session.runtime.project, self.task, &whole)?;
@@ -164,7 +257,11 @@ impl<'a> Gates<'a> {
     fn with_evidence<T>(&self, examine: impl FnOnce(&Evidence) -> Result<T>) -> Result<T> {
         let typed_earlier = typed_earlier(self.task, &self.session.folder)?;
         let steps = locked(&self.session.steps);
-        examine(&Evidence { log: &self.session.folder.join(LOG_FILE), steps: &steps, typed_earlier: &typed_earlier })
+        examine(&Evidence {
+            log: &self.session.folder.join(LOG_FILE),
+            steps: &steps,
+            typed_earlier: &typed_earlier,
+        })
     }
 
     /// The numbers that the model has made up, in this attempt and before.
@@ -179,8 +276,13 @@ impl<'a> Gates<'a> {
         written: &Fields,
         sources: &mut BTreeMap<String, Source>,
     ) -> Result<Option<Shortfall>> {
-        let mut spec = self.spec.clone();
-        let judgments = self.start.schema.as_ref().map(|schema| schema.judgments(result)).unwrap_or_default();
+        let mut spec = task_core::Spec::clone(self.spec);
+        let judgments = self
+            .start
+            .schema
+            .as_ref()
+            .map(|schema| schema.judgments(result))
+            .unwrap_or_default();
         spec.unverified.extend(judgments.iter().cloned());
         let findings = self.with_evidence(|evidence| evidence.examine(&spec, result, written))?;
         locked(&self.session.log).sync()?;
@@ -200,43 +302,28 @@ impl<'a> Gates<'a> {
             }
         }
         *result = serde_json::from_value(whole).unwrap_or_default();
-        Ok((!findings.unsupported.is_empty()).then_some(Shortfall::NoEvidence(findings.unsupported)))
+        Ok((!findings.unsupported.is_empty())
+            .then_some(Shortfall::NoEvidence(findings.unsupported)))
     }
 
     fn output_fault(&self, name: &str) -> Option<Shortfall> {
-        match output_stamp(self.session, name) {
-            None => {
-                let here = self.session.work_dir.join(name.rsplit('/').next().unwrap_or(name));
-                let is_here =
-                    name.ends_with(".log") && output_stamp(self.session, &here).is_some_and(|it| !it.is_empty());
-                Some(if is_here {
-                    Shortfall::LogElsewhere(name.to_owned(), here)
-                } else {
-                    Shortfall::MissingOutput(name.to_owned())
-                })
+        let here = self
+            .session
+            .work_dir
+            .join(name.rsplit('/').next().unwrap_or(name));
+        let is_here = || output_stamp(self.session, &here).is_some_and(|stamp| !stamp.is_empty());
+        let before = self.start.outputs.get(name).cloned().flatten();
+        match output_fault(name, before, output_stamp(self.session, name))? {
+            Shortfall::MissingOutput(name) if name.ends_with(".log") && is_here() => {
+                Some(Shortfall::LogElsewhere(name, here))
             }
-            now if self.start.outputs.get(name) == Some(&now) => Some(Shortfall::OldOutput(name.to_owned())),
-            _ => None,
+            shortfall => Some(shortfall),
         }
     }
 }
 
-pub(super) fn result_fault(spec: &Spec, result: Option<&Fields>) -> Option<Shortfall> {
-    if result.is_some_and(|result| files::to_json(result).len() as u64 > MAX_RESULT_BYTES) {
-        return Some(Shortfall::ResultTooLarge { limit: MAX_RESULT_BYTES });
-    }
-    let is_lacking =
-        |field: &&String| result.and_then(|result| result.get(*field)).is_none_or(|value| is_missing(field, value));
-    let missing: Vec<String> = spec.report.iter().filter(is_lacking).cloned().collect();
-    let needs_main_term = result.is_some_and(|result| result.contains_key("terms") && !result.contains_key("beta"));
-    if needs_main_term && missing.iter().any(|field| field == "beta") {
-        return Some(Shortfall::NoMainTerm);
-    }
-    (!missing.is_empty()).then_some(Shortfall::MissingFields(missing))
-}
-
-/// Runs a task's check, and says how it failed if it did. It reads a copy of the result, so that a model's numbers never
-/// come to stand in a program's file.
+/// Runs a task's check, and says how it failed if it did. It reads a copy of the result, so that a
+/// model's numbers never come to stand in a program's file.
 pub(crate) async fn run_check(
     session: &Session,
     check: &str,
@@ -244,11 +331,21 @@ pub(crate) async fn run_check(
     result: Option<&Fields>,
 ) -> Result<Option<String>> {
     let copy = session.scratch_file("checked");
-    files::patiently(|| files::write(&copy, files::to_json(&result.cloned().unwrap_or_default()).as_bytes()))?;
+    files::retry_if_disk_full(|| {
+        files::write(
+            &copy,
+            files::to_json(&result.cloned().unwrap_or_default()).as_bytes(),
+        )
+    })?;
     session.remark(&format!("[check] {check}"))?;
     let set_reader = |reader| session.view().map(|view| view.set_reader(reader));
     let earlier = set_reader(Reader::Check);
-    let ran = Shell { result: &copy, ..session.task_shell(check, author) }.run(session).await?;
+    let ran = Shell {
+        result: &copy,
+        ..session.task_shell(check, author)
+    }
+    .run(session)
+    .await?;
     set_reader(earlier.unwrap_or_default());
     Ok((!ran.succeeded()).then(|| ran.failure(&format!("the check `{}`", text::clip(check, 200)))))
 }

@@ -1,26 +1,26 @@
-//! The end of an attempt in a view: its changes land, or it checks again, or it runs again, or they are set aside.
+//! The end of an attempt in a view: its changes land, or it checks again, or it runs again, or they
+//! are set aside.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use task_core::changes::{self, Change, Changes, Finished, Landing};
-use task_core::{Outcome, Repository, Result, Status, git, text};
+use landing::git::Repository;
+use landing::{Change, Changes, Finished, Landing};
+use model::Event;
+use sandbox::{Entry, Moment, Reader, Review, Seen, Terms, TimeLimit, Turn, View};
+use system::{Result, text};
+use task_core::{Outcome, Status};
 
 use super::bounds::from_root;
+use super::decision::{Decision, MOST_RERUNS, Standing, decide};
 use super::gates::run_check;
 use super::verdict::Refusal;
 use super::{Work, privacy};
-use crate::events::Event;
 use crate::session::Author;
-use crate::time_limit::TimeLimit;
-use crate::workspace::{Entry, Moment, Reader, Review, Seen, Terms, Turn, View};
 
 /// How long a landing waits for another program to let go of a database.
 const IN_USE_PATIENCE: Duration = Duration::from_secs(10);
-/// How often one attempt may run again, and how often one run may be checked again.
-const MOST_RERUNS: u32 = 3;
-const MOST_CHECKS: u32 = 5;
 
 /// What an attempt keeps from one run to the next.
 #[derive(Default)]
@@ -39,50 +39,84 @@ pub(super) enum Ending {
 }
 
 fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    text::clip(&text::join(paths.into_iter().map(|path| path.display()), ", "), 300).into_owned()
+    text::clip(
+        &text::join(paths.into_iter().map(|path| path.display()), ", "),
+        300,
+    )
+    .into_owned()
 }
 
 fn written(entries: &[Entry]) -> Vec<&Path> {
-    entries.iter().filter(|entry| entry.new.is_none_or(|new| !new.is_folder())).map(|entry| &*entry.path).collect()
+    entries
+        .iter()
+        .filter(|entry| entry.new.is_none_or(|new| !new.is_folder()))
+        .map(|entry| &*entry.path)
+        .collect()
 }
 
 /// What the attempt spent and said still counts.
 fn not_done(outcome: Outcome, status: Status, why: String) -> Outcome {
-    let Outcome { summary, usage, transcript, record, .. } = outcome;
-    let mut outcome = Outcome { summary, usage, transcript, ..Outcome::not_done(status, why) };
+    let Outcome {
+        summary,
+        usage,
+        transcript,
+        record,
+        ..
+    } = outcome;
+    let mut outcome = Outcome {
+        summary,
+        usage,
+        transcript,
+        ..Outcome::not_done(status, why)
+    };
     outcome.record.agent_stepped_in = record.agent_stepped_in;
     outcome
 }
 
 fn note_doubts(outcome: &mut Outcome, spoilt: &BTreeSet<PathBuf>, overwritten: &[PathBuf]) {
-    if let Some(basis) = outcome.record.basis.as_mut().filter(|_| !spoilt.is_empty()) {
+    if let Some(basis) = outcome.record.basis.as_mut()
+        && !spoilt.is_empty()
+    {
         for path in spoilt {
-            basis.spoil_read(&path.to_string_lossy());
+            basis.mark_stale(&path.to_string_lossy());
         }
-        outcome.add_note(&format!("{} kept changing while it was read, so this is stale", names(spoilt)));
+        outcome.add_note(&format!(
+            "{} kept changing while it was read, so this is stale",
+            names(spoilt)
+        ));
     }
     if !overwritten.is_empty() {
         let names = names(overwritten);
-        outcome
-            .add_note(&format!("this replaced {names}, which somebody had just changed; `task undo` brings that back"));
+        outcome.add_note(&format!(
+            "this replaced {names}, which somebody had just changed; `task undo` brings that back"
+        ));
     }
 }
 
 /// Names the view as the cause, with the cure.
 fn blame_view(what: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     let what = text::join(what.into_iter().take(3), "; ");
-    format!("it ran in a private view, and {what}; give the task `private_view: false` to run it in the project itself")
+    format!(
+        "it ran in a private view, and {what}; give the task `private_view: false` to run it in \
+         the project itself"
+    )
 }
 
 impl Work<'_> {
-    pub(super) async fn end_in_view(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
+    pub(super) async fn end_in_view(
+        &self,
+        outcome: Outcome,
+        reruns: &mut Reruns,
+    ) -> Result<Ending> {
         self.session.end_processes().await;
         let ended = tokio::select! {
             biased;
             ended = self.settle(outcome.clone(), reruns) => ended,
             () = self.cancel.cancelled() => Ok(Ending::Final(not_done(outcome.clone(), Status::Cancelled, "cancelled".into()))),
         };
-        let ending = ended.unwrap_or_else(|error| Ending::Final(not_done(outcome, Status::Failed, error.to_string())));
+        let ending = ended.unwrap_or_else(|error| {
+            Ending::Final(not_done(outcome, Status::Failed, error.to_string()))
+        });
         let outcome = match &ending {
             Ending::Final(outcome) if outcome.status == Status::Done => return Ok(ending),
             Ending::Final(outcome) | Ending::Again(outcome) => outcome,
@@ -100,36 +134,74 @@ impl Work<'_> {
         Ok(ending)
     }
 
-    fn review(&self, view: &View, entries: &[Entry], seen: &Seen, may_merge: bool) -> Result<Review> {
+    fn review(
+        &self,
+        view: &View,
+        entries: &[Entry],
+        seen: &Seen,
+        may_merge: bool,
+    ) -> Result<Review> {
         let tables: Vec<PathBuf> = self.task.tables().into_iter().map(Into::into).collect();
         let outputs = from_root(self.session, &self.spec.outputs);
-        let log = from_root(self.session, self.start.options.estimates_from.iter().flat_map(|from| &from.file));
-        Review::of(view, entries, seen, &Terms { outputs: &outputs, log: &log, tables: &tables, may_merge })
+        let log = from_root(self.session, self.spec.log());
+        Review::of(
+            view,
+            entries,
+            seen,
+            &Terms {
+                outputs: &outputs,
+                log: &log,
+                tables: &tables,
+                may_merge,
+            },
+        )
     }
 
     async fn settle(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
-        let Some(view) = self.session.view() else { return Ok(Ending::Final(outcome)) };
+        let Some(view) = self.session.view() else {
+            return Ok(Ending::Final(outcome));
+        };
         let seen = view.seen();
         if outcome.status == Status::Done {
-            // An agent has seen what its commands were refused, and a script may have gone on regardless.
+            // An agent has seen what its commands were refused, and a script may have gone on
+            // regardless.
             if !seen.obstacles.is_empty() && !self.is_by_agent(&outcome) {
-                return Ok(Ending::Final(not_done(outcome, Status::Failed, blame_view(&seen.obstacles))));
+                return Ok(Ending::Final(not_done(
+                    outcome,
+                    Status::Failed,
+                    blame_view(&seen.obstacles),
+                )));
             }
             drop(view);
             return self.land(outcome, reruns).await;
         }
-        // A command may have failed on files that changed as it read them. An agent has further attempts for that.
-        if outcome.status == Status::Failed && !self.is_by_agent(&outcome) && reruns.count < MOST_RERUNS {
+        // A command may have failed on files that changed as it read them. An agent has further
+        // attempts for that.
+        if outcome.status == Status::Failed
+            && !self.is_by_agent(&outcome)
+            && reruns.count < MOST_RERUNS
+        {
             let entries = view.entries()?;
             let Review { outdated, .. } = self.review(&view, &entries, &seen, false)?;
             if !outdated.is_empty() {
                 return self
-                    .again(outcome, names(outdated.iter().map(|(path, _)| path)), &entries, &seen, reruns)
+                    .again(
+                        outcome,
+                        names(outdated.iter().map(|(path, _)| path)),
+                        &entries,
+                        &seen,
+                        reruns,
+                    )
                     .await;
             }
         }
         let unseen = view.unseen_file(&self.gates.bounds.outputs);
-        let unseen = unseen.map(|path| format!("{} was written outside it, as by a running service", path.display()));
+        let unseen = unseen.map(|path| {
+            format!(
+                "{} was written outside it, as by a running service",
+                path.display()
+            )
+        });
         let causes = Vec::from_iter(seen.obstacles.iter().chain(&unseen).chain(&seen.hindrances));
         if matches!(outcome.status, Status::Failed | Status::Timeout) && !causes.is_empty() {
             outcome.reason = Some(format!("{}\n{}", outcome.why(), blame_view(causes)));
@@ -140,20 +212,25 @@ impl Work<'_> {
     /// Whether it is an agent's work, and all that it gives is edits.
     fn is_only_edits(&self, outcome: &Outcome, changes: &[Change]) -> bool {
         let has_product = outcome.result.is_some() || !self.spec.outputs.is_empty();
-        self.is_by_agent(outcome) && !has_product && changes.iter().any(|change| !change.is_of_folder())
+        self.is_by_agent(outcome)
+            && !has_product
+            && changes.iter().any(|change| !change.is_of_folder())
     }
 
     async fn land(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         let project = &self.session.runtime.project;
         let fail = |outcome, why| Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
         let mut spoilt = BTreeSet::new();
-        let (mut checks, mut has_waited, mut in_use_since) = (0, false, None);
+        let mut checks = 0;
+        let mut has_waited = false;
+        let mut in_use_since = None;
         while let Some(view) = self.session.view() {
             let shortfalls = self.gates.bounds.shortfalls()?;
             if !shortfalls.is_empty() {
                 return fail(outcome, Refusal(shortfalls).to_string());
             }
-            let (entries, seen) = (view.entries()?, view.seen());
+            let entries = view.entries()?;
+            let seen = view.seen();
             let changes = view.changes(&entries)?;
             // Such edits stand or fall by their check, whatever the agent read on the way.
             let is_only_edits = self.is_only_edits(&outcome, &changes);
@@ -162,49 +239,60 @@ impl Work<'_> {
             let mut passed = self.with_basis(outcome.clone(), &changes, &seen, is_judged_by_check);
             view.sync(&entries)?;
             let landing = self.wait_to_land(&entries, reruns).await?;
-            // A view for another check dates from before the review, so that no edit falls between the two.
+            // A view for another check dates from before the review, so that no edit falls between
+            // the two.
             let has_had_turn = self.spec.check.is_some() && (has_waited || reruns.turn.is_some());
-            let since = has_had_turn.then(|| Moment::now(project, &landing)).transpose()?;
+            let since = has_had_turn
+                .then(|| Moment::now(project, &landing))
+                .transpose()?;
             let may_merge = is_judged_by_check || (is_only_edits && changes.len() == 1);
             let review = self.review(&view, &entries, &seen, may_merge)?;
-            if !review.in_use.is_empty() {
-                drop(landing);
-                let start = *in_use_since.get_or_insert_with(Instant::now);
-                if start.elapsed() > IN_USE_PATIENCE.min(self.spec.time_limit() / 2) {
-                    let names = names(&review.in_use);
-                    return fail(
-                        outcome,
-                        blame_view([format!("nothing could land while another program used {names}")]),
-                    );
+            let standing = Standing {
+                has_check: self.spec.check.is_some(),
+                is_judged_by_check,
+                reruns: reruns.count,
+                checks,
+            };
+            let must_check_again = match decide(&review, standing) {
+                Decision::Wait => {
+                    drop(landing);
+                    let start = *in_use_since.get_or_insert_with(Instant::now);
+                    if start.elapsed() > IN_USE_PATIENCE.min(self.spec.time_limit() / 2) {
+                        let why = format!(
+                            "nothing could land while another program used {}",
+                            names(&review.in_use)
+                        );
+                        return fail(outcome, blame_view([why]));
+                    }
+                    self.wait(start).await;
+                    continue;
                 }
-                self.wait(start).await;
-                continue;
-            }
-            if !review.obstacles.is_empty() {
-                return fail(outcome, blame_view(&review.obstacles));
-            }
-
-            let misread = review.outdated.iter().filter(|(_, reader)| *reader == Reader::Work && !is_judged_by_check);
-            let misread: Vec<&PathBuf> = misread.map(|(path, _)| path).collect();
-            let wants_check = self.spec.check.is_some() && (!review.merged.is_empty() || !review.outdated.is_empty());
-            let may_check = checks < MOST_CHECKS;
-            let unchecked = review.merged.iter().filter(|_| wants_check && !may_check);
-            // No commit may be made on a branch that has moved on.
-            let in_git = review.outdated.iter().map(|(path, _)| path).filter(|path| git::folder_of(path).is_some());
-            let in_the_way: Vec<&PathBuf> = review.clashes.iter().chain(unchecked).chain(in_git).collect();
-            if !in_the_way.is_empty() || (!misread.is_empty() && reruns.count < MOST_RERUNS) {
-                drop(landing);
-                let changed: BTreeSet<&PathBuf> = in_the_way.into_iter().chain(misread).collect();
-                return self.again(outcome, names(changed), &entries, &seen, reruns).await;
-            }
-            spoilt.extend(misread.into_iter().cloned());
-            if !wants_check || !may_check {
+                Decision::Fail => return fail(outcome, blame_view(&review.obstacles)),
+                Decision::RunAgain(changed) => {
+                    drop(landing);
+                    return self
+                        .again(outcome, names(&changed), &entries, &seen, reruns)
+                        .await;
+                }
+                Decision::Land {
+                    misread,
+                    must_check_again,
+                } => {
+                    spoilt.extend(misread);
+                    must_check_again
+                }
+            };
+            if !must_check_again {
                 note_doubts(&mut passed, &spoilt, &review.overwritten);
                 let list = review.into_changes(&view, &entries, &seen)?;
                 return match self.commit(landing, &view, list, passed)? {
                     Ok(landed) => Ok(Ending::Final(landed)),
-                    Err(changes::Refusal::Edited(name)) => self.again(outcome, name, &entries, &seen, reruns).await,
-                    Err(changes::Refusal::Error(why)) => fail(outcome, blame_view([format!("nothing landed: {why}")])),
+                    Err(landing::Refusal::Edited(name)) => {
+                        self.again(outcome, name, &entries, &seen, reruns).await
+                    }
+                    Err(landing::Refusal::Error(why)) => {
+                        fail(outcome, blame_view([format!("nothing landed: {why}")]))
+                    }
                 };
             }
             let Some(since) = since else {
@@ -216,12 +304,19 @@ impl Work<'_> {
 
             checks += 1;
             let outdated = review.outdated.clone();
-            let changed = names(review.merged.iter().chain(outdated.iter().map(|(path, _)| path)));
-            self.tell(&format!("{changed} changed meanwhile, so the check runs again"))?;
+            let changed = names(
+                review
+                    .merged
+                    .iter()
+                    .chain(outdated.iter().map(|(path, _)| path)),
+            );
+            self.tell(&format!(
+                "{changed} changed meanwhile, so the check runs again"
+            ))?;
             let list = review.into_changes(&view, &entries, &seen)?;
             let known = view.rebase(&list, &outdated)?;
             drop(landing);
-            let wants = privacy::wants(self.session, self.spec, &self.start.options, &list);
+            let wants = privacy::wants(self.session, self.spec, &list);
             let fresh = View::open(project, &wants, since).await?;
             let is_carried = fresh.carry_over(&list, view.files(), known).is_ok();
             if is_carried {
@@ -237,31 +332,46 @@ impl Work<'_> {
     async fn passes_check(&self, outcome: &Outcome) -> Result<bool> {
         let check = self.spec.check.as_deref().unwrap_or_default();
         self.session.scope.scratch.renew();
-        let checked = run_check(self.session, check, Author::of(self.task), outcome.result.as_ref());
-        let failure = TimeLimit::new(self.spec.time_limit()).run(checked).await.transpose()?;
+        let checked = run_check(
+            self.session,
+            check,
+            Author::of(self.task),
+            outcome.result.as_ref(),
+        );
+        let failure = TimeLimit::new(self.spec.time_limit())
+            .run(checked)
+            .await
+            .transpose()?;
         self.session.end_processes().await;
         self.session.scope.scratch.renew();
         Ok(failure == Some(None))
     }
 
-    fn with_basis(&self, mut outcome: Outcome, changes: &[Change], seen: &Seen, is_judged_by_check: bool) -> Outcome {
+    fn with_basis(
+        &self,
+        mut outcome: Outcome,
+        changes: &[Change],
+        seen: &Seen,
+        is_judged_by_check: bool,
+    ) -> Outcome {
         let basis = outcome.record.basis.get_or_insert_default();
         if seen.gap.is_none() {
             let checked = seen.reads().filter(|(_, reader)| *reader == Reader::Check);
-            basis.read_by_check = Some(checked.filter_map(|(path, _)| Some(path.to_str()?.to_owned())).collect());
+            basis.read_by_check = Some(
+                checked
+                    .filter_map(|(path, _)| Some(path.to_str()?.to_owned()))
+                    .collect(),
+            );
         }
         if !is_judged_by_check {
             let written: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
-            let read = seen.reads().filter(|(path, reader)| *reader == Reader::Work && !written.contains(path));
-            basis.learn(
-                &self.session.runtime.project,
-                self.task,
-                self.spec,
-                read.filter_map(|(path, _)| path.to_str()),
-            );
-            if let Some(why) = &seen.gap {
-                basis.set_unknown_reads(why);
-            }
+            let read = seen
+                .reads()
+                .filter(|(path, reader)| *reader == Reader::Work && !written.contains(path));
+            let project = &self.session.runtime.project;
+            let own = task_core::own_files(project, self.task, self.spec);
+            basis.note_reads(project, read.filter_map(|(path, _)| path.to_str()), &own);
+            basis.unknown_reads = seen.gap.clone().or(basis.unknown_reads.take());
         }
         outcome
     }
@@ -273,27 +383,44 @@ impl Work<'_> {
         view: &View,
         list: Vec<Change>,
         outcome: Outcome,
-    ) -> Result<Result<Outcome, changes::Refusal>> {
+    ) -> Result<Result<Outcome, landing::Refusal>> {
         let runtime = &self.session.runtime;
-        let is_committed = runtime.all_settings().workspace.commit && Repository::of(&runtime.project).is_some();
+        let is_committed =
+            runtime.settings().workspace.commit && Repository::of(&runtime.project).is_some();
         let message = is_committed.then(|| {
             let label = if self.spec.instruction().is_empty() {
                 self.spec.run.clone().unwrap_or_default()
             } else {
                 self.task.label()
             };
-            runtime.keys.mask(&format!("{}: {}", self.task.id, text::clip(&text::line(&label), 200))).into_owned()
+            runtime
+                .keys
+                .mask(&format!(
+                    "{}: {}",
+                    self.task.id,
+                    text::clip(&text::line(&label), 200)
+                ))
+                .into_owned()
         });
         let agent = self.is_by_agent(&outcome).then(|| {
             let commands = self.session.commands();
-            (self.start.time, commands.iter().map(|command| runtime.keys.mask(command).into_owned()).collect())
+            (
+                self.start.time,
+                commands
+                    .iter()
+                    .map(|command| runtime.keys.mask(command).into_owned())
+                    .collect(),
+            )
         });
         let finished = Finished::new(runtime.keys.masked_outcome(outcome), agent);
         self.session.note_landing(view, &list)?;
         let mut changes = view.record(&self.session.folder, list);
         changes.commit = message;
-        let landed =
-            if changes.list.is_empty() { Ok(finished) } else { landing.land(&mut changes, view.files(), finished)? };
+        let landed = if changes.list.is_empty() {
+            Ok(finished)
+        } else {
+            landing.land(&mut changes, view.files(), finished)?
+        };
         drop(landing);
         let outcome = landed.map(|finished| finished.seal(&runtime.project, self.task));
         changes.shrink(&runtime.project);
@@ -305,7 +432,8 @@ impl Work<'_> {
         self.session.remark(&format!("[{what}]"))
     }
 
-    /// Readies another run, or fails the attempt if it has had them all. `changed` names the files that are the cause.
+    /// Readies another run, or fails the attempt if it has had them all. `changed` names the files
+    /// that are the cause.
     async fn again(
         &self,
         outcome: Outcome,
@@ -316,8 +444,9 @@ impl Work<'_> {
     ) -> Result<Ending> {
         if reruns.count == MOST_RERUNS {
             let why = format!(
-                "{changed} changed while it worked, in each of {} runs, so nothing landed from its private view; retry \
-                 it when nobody else is changing that, or give it `private_view: false`",
+                "{changed} changed while it worked, in each of {} runs, so nothing landed from \
+                 its private view; retry it when nobody else is changing that, or give it \
+                 `private_view: false`",
                 MOST_RERUNS + 1
             );
             return Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
@@ -333,16 +462,21 @@ impl Work<'_> {
     /// Waits a little, and lets an orchestrator know that this is no hang.
     async fn wait(&self, since: Instant) {
         self.session.scope.scratch.renew();
-        tokio::time::sleep((since.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(200))).await;
+        tokio::time::sleep(
+            (since.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(200)),
+        )
+        .await;
     }
 
-    /// Those before it may be stopped, so it goes on without once it has waited as long as its own work may take.
+    /// The attempts ahead of this one may be suspended, so it waits no longer than its own work may
+    /// take.
     fn is_patient(&self, since: Instant) -> bool {
         since.elapsed() < self.spec.time_limit().max(Duration::from_secs(600))
     }
 
     async fn take_turn(&self, entries: &[Entry], seen: &Seen, reruns: &mut Reruns) -> Result<()> {
-        let (start, read) = (Instant::now(), Vec::from_iter(seen.reads().map(|(path, _)| path)));
+        let start = Instant::now();
+        let read = Vec::from_iter(seen.reads().map(|(path, _)| path));
         reruns.turn = None;
         while self.is_patient(start) {
             reruns.turn = Turn::try_take(&self.session.runtime.project, &read, &written(entries))?;
@@ -357,10 +491,13 @@ impl Work<'_> {
 
     /// Takes the landing lock, once no other task has its turn on a file that this one wrote.
     async fn wait_to_land(&self, entries: &[Entry], reruns: &Reruns) -> Result<Landing> {
-        let (project, start, written) = (&self.session.runtime.project, Instant::now(), written(entries));
+        let project = &self.session.runtime.project;
+        let start = Instant::now();
+        let written = written(entries);
         loop {
             if let Some(landing) = Landing::try_take(project)? {
-                let may_go_first = reruns.turn.is_some() || written.is_empty() || !self.is_patient(start);
+                let may_go_first =
+                    reruns.turn.is_some() || written.is_empty() || !self.is_patient(start);
                 if may_go_first || Turn::try_take(project, &[], &written)?.is_some() {
                     return Ok(landing);
                 }

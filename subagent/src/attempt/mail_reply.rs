@@ -1,16 +1,18 @@
-//! An agent's answer to a message. It has tools and limits as a task does, but no result and so no gates.
+//! An agent's answer to a message. It has tools and limits as a task does, but no result and so no
+//! gates.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use task_core::{Pause, Result, Span, files};
+use model::Observer;
+use sandbox::Scope;
+use system::{Result, Span, files};
+use task_core::Pause;
 
 use super::external::ask_program;
-use super::{Brief, finish, prompt};
+use super::{finish, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
-use crate::events::Observer;
-use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::Session;
 use crate::tools::{Subsets, Tool, Toolbox};
@@ -19,7 +21,7 @@ const MAX_TURNS: u32 = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 pub struct MailReply<'a> {
-    pub brief: Brief,
+    pub role: task_core::Role,
     pub message: String,
     pub observer: Observer<'a>,
     pub team_tools: Vec<Box<dyn Tool>>,
@@ -35,7 +37,9 @@ impl MailReply<'_> {
         runtime.scopes.close(&scope).await;
         let reply = match reply {
             Ok(Ok(Stop::Said(reply))) => reply,
-            Ok(Ok(Stop::Finish(call))) => task_core::text::of_value(&call.input["summary"]).into_owned(),
+            Ok(Ok(Stop::Finish(call))) => {
+                system::text::of_value(&call.input["summary"]).into_owned()
+            }
             Ok(Ok(Stop::Paused(pause))) => return Err(pause),
             Ok(Ok(Stop::Limit(why) | Stop::Failed(why))) => format!("I could not answer: {why}"),
             Ok(Err(error)) => format!("I could not answer: {error}"),
@@ -45,21 +49,47 @@ impl MailReply<'_> {
     }
 
     async fn reply(self, runtime: &Arc<Runtime>, scope: &Arc<Scope>) -> Result<Stop> {
-        let Self { brief, message, observer, team_tools, program } = self;
-        let folder = runtime.project.runs().join(format!("replies/{}/{}", brief.who, files::unique_name()));
+        let Self {
+            role,
+            message,
+            observer,
+            team_tools,
+            program,
+        } = self;
+        let folder =
+            runtime
+                .project
+                .runs()
+                .join(format!("replies/{}/{}", role.who, files::unique_name()));
         let session = Arc::new(Session::in_scope(runtime, scope, folder, "mail")?);
         if let Some(program) = program {
-            let system =
-                prompt::system(&session, &brief, "You are a resident teammate, and mail has come. Print your reply.")?;
-            return ask_program(&session, program, &format!("{system}\n\n{message}\n")).await.map(Stop::Said);
+            let system = prompt::system(
+                &session,
+                &role,
+                "You are a resident teammate, and mail has come. Print your reply.",
+            )?;
+            return ask_program(&session, program, &format!("{system}\n\n{message}\n"))
+                .await
+                .map(Stop::Said);
         }
-        let (model, system) = (runtime.model(brief.model.as_deref())?, prompt::system(&session, &brief, prompt::TALK)?);
-        let subsets = Subsets(brief.tools.iter().cloned().collect());
-        let tools = Toolbox::limited(&session, team_tools, &subsets, Some(finish::spec(false, false, &[]))).await;
-        let mut conversation =
-            Conversation::open(&session.folder, &model, system + tools.instructions(), tools.specs())?;
+        let model = runtime.model(role.model.as_deref())?;
+        let system = prompt::system(&session, &role, prompt::TALK)?;
+        let subsets = Subsets(role.tools.iter().cloned().collect());
+        let tools = Toolbox::limited(
+            &session,
+            team_tools,
+            &subsets,
+            Some(finish::spec(false, false, &[])),
+        )
+        .await;
+        let mut conversation = Conversation::open(
+            &session.folder,
+            &model,
+            system + tools.instructions(),
+            tools.specs(),
+        )?;
         conversation.say(&message)?;
-        let mut agent = Agent::new(&model, &tools, &brief.who, None, observer);
+        let mut agent = Agent::new(&model, &tools, &role.who, None, observer);
         agent.max_turns = MAX_TURNS;
         let stop = agent.run(&mut conversation).await;
         tools.close().await;

@@ -1,8 +1,8 @@
-//! One attempt at a task: its command or its agent, then the gates. Whatever happens, it returns an outcome, and
-//! nothing that it started is left running.
+//! One attempt at a task: its command or its agent, then the gates. Whatever happens, it returns an
+//! outcome, and nothing that it started is left running.
 
-mod agreement;
 pub(crate) mod bounds;
+mod decision;
 mod external;
 mod finish;
 pub(crate) mod gates;
@@ -11,6 +11,7 @@ mod mail_reply;
 mod plain_words;
 pub(crate) mod privacy;
 mod prompt;
+mod rules;
 mod run;
 mod single_call;
 mod solve_once;
@@ -23,44 +24,26 @@ use std::sync::{Arc, Mutex};
 
 use gates::Gates;
 use land::{Ending, Reruns};
+use landing::Landing;
 pub use mail_reply::MailReply;
-use serde::{Deserialize, Serialize};
+use model::{Inbox, Observer};
+use sandbox::{Scope, TimeLimit};
 use single_call::SingleCall;
 use start::Start;
-use task_core::changes::Landing;
+use system::{Result, Span, files, locked, text};
 use task_core::solve_once::{Finding, Part, SharedCommand};
-use task_core::{Dependency, Outcome, Result, Span, Spec, Status, Task, Usage, files, locked, text};
+use task_core::{Assignment, Dependency, Outcome, Plan, Status, Task, Usage};
 use tokio_util::sync::CancellationToken;
 
-use crate::events::{Inbox, Observer};
-use crate::process::Scope;
 use crate::runtime::Runtime;
 use crate::session::{Authorship, Session};
-use crate::time_limit::TimeLimit;
-use crate::tools::{SharedTools, Tool};
-
-/// What an attempt is told beyond its task. It travels to a subagent under the task's `dawnboard` key.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Brief {
-    /// Whom the spending is booked to.
-    pub who: String,
-    pub dependencies: Vec<Dependency>,
-    /// An identity, or a definition's prompt.
-    pub role: Option<String>,
-    /// The role's own subset of tools, which holds beside the task's.
-    pub tools: Option<Vec<String>>,
-    pub model: Option<String>,
-    /// Mail that came before this task.
-    pub mail: Option<String>,
-}
+use crate::tools::Tool;
 
 pub struct Attempt<'a> {
-    pub task: &'a Task,
-    pub brief: Brief,
+    pub assignment: &'a Assignment,
     pub observer: Observer<'a>,
-    /// A teammate's own tools. Only an agent that has these may decline.
-    pub team_tools: Option<Vec<Box<dyn Tool>>>,
+    /// Makes a teammate's own tools. Only an agent that has these may decline.
+    pub team_tools: Option<&'a (dyn Fn() -> Vec<Box<dyn Tool>> + Sync)>,
     pub inbox: Option<&'a dyn Inbox>,
     /// Another agent's command line, to use in place of the model.
     pub program: Option<&'a str>,
@@ -82,9 +65,8 @@ enum Method<'a> {
 /// What every phase of an attempt works with.
 struct Work<'a> {
     task: &'a Task,
-    /// With its placeholders filled in.
-    spec: &'a Spec,
-    brief: &'a Brief,
+    spec: &'a Plan,
+    assignment: &'a Assignment,
     session: &'a Arc<Session>,
     gates: Gates<'a>,
     start: &'a Start,
@@ -96,41 +78,70 @@ struct Work<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(task: &'a Task, brief: Brief, observer: Observer<'a>) -> Self {
-        Self { task, brief, observer, team_tools: None, inbox: None, program: None }
+    pub fn new(assignment: &'a Assignment, observer: Observer<'a>) -> Self {
+        Self {
+            assignment,
+            observer,
+            team_tools: None,
+            inbox: None,
+            program: None,
+        }
     }
 
     pub async fn run(self, runtime: &Arc<Runtime>, cancel: &CancellationToken) -> Outcome {
-        let outcome = if self.program.is_none() && self.task.is_single_call() {
-            SingleCall { runtime, task: self.task, brief: &self.brief, observer: self.observer }.run(cancel).await
+        let Self {
+            assignment,
+            observer,
+            ..
+        } = self;
+        let outcome = if self.program.is_none() && assignment.task.is_single_call() {
+            SingleCall {
+                runtime,
+                task: &assignment.task,
+                assignment,
+                observer,
+            }
+            .run(cancel)
+            .await
         } else {
             let scope = runtime.scopes.open();
             let outcome = Box::pin(self.try_run(runtime, &scope, cancel)).await;
             runtime.scopes.close(&scope).await;
             outcome
         };
-        runtime
-            .keys
-            .masked_outcome(outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string())))
+        runtime.keys.masked_outcome(
+            outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string())),
+        )
     }
 
     /// In a view the work is done again, within bounds, if the project has changed under it.
     async fn try_run(
-        mut self,
+        self,
         runtime: &Arc<Runtime>,
         scope: &Arc<Scope>,
         cancel: &CancellationToken,
     ) -> Result<Outcome> {
-        let (task, observer) = (self.task, self.observer);
+        let Self {
+            assignment,
+            observer,
+            ..
+        } = self;
+        let task = &assignment.task;
         task.require_answers()?;
-        let spec = task.resolve_to_run()?;
+        let spec = task.plan_to_run()?;
         let meta = &task.progress.meta;
         let folder = folder_for(task);
         let mut is_resumed = meta.paused_in.as_ref() == Some(&folder);
-        let team_tools = self.team_tools.take().map(SharedTools::from);
-        let (mut reruns, mut spent) = (Reruns::default(), Usage::default());
+        let mut reruns = Reruns::default();
+        let mut spent = Usage::default();
         loop {
-            let session = Arc::new(session_for(runtime, scope, task, &folder, &self.brief.dependencies)?);
+            let session = Arc::new(session_for(
+                runtime,
+                scope,
+                task,
+                &folder,
+                &self.assignment.dependencies,
+            )?);
             is_resumed = tokio::select! {
                 biased;
                 prepared = self.prepare(&session, &spec, is_resumed) => prepared?,
@@ -139,11 +150,11 @@ impl<'a> Attempt<'a> {
             if let Some(cause) = reruns.cause.take() {
                 session.remark(&format!("[{cause}]"))?;
             }
-            let start = Start::take(&session, task, &spec, &self.brief.dependencies, is_resumed)?;
+            let start = Start::take(&session, assignment, &spec, is_resumed)?;
             let work = Work {
                 task,
                 spec: &spec,
-                brief: &self.brief,
+                assignment,
                 session: &session,
                 gates: Gates::new(&session, task, &spec, &start),
                 start: &start,
@@ -152,9 +163,15 @@ impl<'a> Attempt<'a> {
                 time_limit: TimeLimit::new(spec.time_limit()),
                 finding: Mutex::default(),
             };
-            let agent = Method::Agent { team_tools: team_tools.as_ref().map(SharedTools::lend), inbox: self.inbox };
-            let outcome = work.by_any_method(self.program.map_or(agent, Method::External)).await;
-            let mut outcome = outcome.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+            let agent = Method::Agent {
+                team_tools: self.team_tools.map(|make| make()),
+                inbox: self.inbox,
+            };
+            let outcome = work
+                .by_any_method(self.program.map_or(agent, Method::External))
+                .await;
+            let mut outcome = outcome
+                .unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
             outcome.usage += spent;
             match work.end(outcome, &mut reruns).await? {
                 Ending::Final(outcome) => return Ok(outcome),
@@ -167,13 +184,13 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Gives the session its view, if it has one, and takes up what a pause cut short. Returns whether it did that.
-    async fn prepare(&self, session: &Session, spec: &Spec, is_paused: bool) -> Result<bool> {
-        let is_resumed = if privacy::has_view(session, self.task, self.brief.tools.as_ref())? {
-            let options = self.task.options()?;
-            let is_resumed = is_paused && privacy::resume(session, spec, &options).await?;
+    /// Gives the session its view, if it has one, and takes up what a pause cut short. Returns
+    /// whether it did that.
+    async fn prepare(&self, session: &Session, spec: &Plan, is_paused: bool) -> Result<bool> {
+        let is_resumed = if privacy::has_view(session, spec, self.assignment)? {
+            let is_resumed = is_paused && privacy::resume(session, spec).await?;
             if !is_resumed {
-                privacy::open(session, &privacy::wants(session, spec, &options, &[])).await?;
+                privacy::open(session, &privacy::wants(session, spec, &[])).await?;
             }
             is_resumed
         } else {
@@ -190,17 +207,26 @@ impl<'a> Attempt<'a> {
 }
 
 impl Work<'_> {
-    /// The task's command or its group's, if there is one, and `agent` if there is none or that fails.
+    /// The task's command or its group's, if there is one, and `agent` if there is none or that
+    /// fails.
     async fn by_any_method(&self, agent: Method<'_>) -> Result<Outcome> {
         let spec = self.spec;
         self.begin_part()?;
-        let ran = match (spec.run.as_deref().filter(|_| !self.task.needs_agent()), self.part()) {
+        let ran = match (
+            spec.run.as_deref().filter(|_| !self.task.needs_agent()),
+            self.part(),
+        ) {
             (Some(command), _) => Some(self.perform(Method::Command(command), None).await?),
-            (None, Some(Part::Replay(command))) => Some(self.perform(Method::Replay(command), None).await?),
+            (None, Some(Part::Replay(command))) => {
+                Some(self.perform(Method::Replay(command), None).await?)
+            }
             (None, _) => None,
         };
         let mut outcome = match ran {
-            Some(outcome) if outcome.status != Status::Failed || (spec.run.is_some() && !spec.agent_on_failure) => {
+            Some(outcome)
+                if outcome.status != Status::Failed
+                    || (spec.run.is_some() && spec.on_failure.is_none()) =>
+            {
                 outcome
             }
             failed => {
@@ -210,24 +236,42 @@ impl Work<'_> {
                 }
                 self.session.note_written([])?;
                 let failure = failed.as_ref().map(Outcome::why);
-                let mut outcome = self.perform(agent, failure).await.map_err(|error| match failure {
-                    Some(failure) => task_core::invalid!("{failure}\nNo agent could step in: {error}"),
-                    None => error,
-                })?;
+                let mut outcome =
+                    self.perform(agent, failure)
+                        .await
+                        .map_err(|error| match failure {
+                            Some(failure) => {
+                                system::invalid!("{failure}\nNo agent could step in: {error}")
+                            }
+                            None => error,
+                        })?;
                 outcome.record.agent_stepped_in = spec.run.is_some() || failure.is_some();
                 outcome
             }
         };
         if outcome.status == Status::Done {
-            match self.within_limits(Box::pin(self.check_command(&outcome))).await {
+            match self
+                .within_limits(Box::pin(self.check_command(&outcome)))
+                .await
+            {
                 Ok(checked) => checked?,
-                Err(stopped) => outcome = Outcome { usage: outcome.usage, ..stopped },
+                Err(stopped) => {
+                    outcome = Outcome {
+                        usage: outcome.usage,
+                        ..stopped
+                    }
+                }
             }
         }
         if outcome.status == Status::Done {
-            let Authorship { was_confined, was_refused, .. } = *locked(&self.session.authorship);
+            let Authorship {
+                was_confined,
+                was_refused,
+                ..
+            } = *locked(&self.session.authorship);
             (outcome.record.was_confined, outcome.record.was_refused) = (was_confined, was_refused);
-            outcome.record.basis.insert(self.start.basis.clone()).note_finding(self.finding());
+            outcome.record.basis = Some(self.start.basis.clone());
+            outcome.record.finding = self.finding();
         }
         Ok(outcome)
     }
@@ -236,9 +280,11 @@ impl Work<'_> {
         self.spec.run.is_none() || outcome.record.agent_stepped_in
     }
 
-    /// Lands the work if it was done in a view, and notes what a result rests on, or what a later attempt must know.
+    /// Lands the work if it was done in a view, and notes what a result rests on, or what a later
+    /// attempt must know.
     async fn end(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
-        let (session, task) = (self.session, self.task);
+        let session = self.session;
+        let task = self.task;
         if session.view().is_some() {
             outcome = match Box::pin(self.end_in_view(outcome, reruns)).await? {
                 Ending::Final(outcome) => outcome,
@@ -248,12 +294,23 @@ impl Work<'_> {
             // What is still running could change the outputs after they are hashed.
             session.end_processes().await;
             let commands = session.commands();
-            let agent = self.is_by_agent(&outcome).then_some((self.start.time, &*commands));
-            outcome.record.basis.get_or_insert_default().seal(&session.runtime.project, task, self.spec, agent);
+            let agent = self
+                .is_by_agent(&outcome)
+                .then_some((self.start.time, &*commands));
+            let not_written = &self.assignment.inherited.not_written;
+            task.seal(
+                outcome.record.basis.get_or_insert_default(),
+                &session.runtime.project,
+                not_written,
+                agent,
+            );
         }
         if outcome.pause.is_some() {
             // Its steps are taken up again, and must not count as an earlier attempt's.
-            outcome.record.echoed.clone_from(&task.progress.meta.record.echoed);
+            outcome
+                .record
+                .echoed
+                .clone_from(&task.progress.meta.record.echoed);
             self.start.save(session)?;
         } else if outcome.status != Status::Done {
             outcome.record.echoed = self.gates.invented()?;
@@ -264,11 +321,23 @@ impl Work<'_> {
     /// `failure` says why the task's command failed, for an agent that steps in.
     async fn perform(&self, method: Method<'_>, failure: Option<&str>) -> Result<Outcome> {
         match method {
-            Method::Command(command) => self.within_limits(self.run(command)).await.unwrap_or_else(Ok),
-            Method::Replay(command) => self.within_limits(self.replay(command)).await.unwrap_or_else(Ok),
-            Method::External(program) => self.within_limits(self.delegate(program, failure)).await.unwrap_or_else(Ok),
-            // It watches the limits itself, since what it has spent counts even if they cut it short.
-            Method::Agent { team_tools, inbox } => Box::pin(self.think(failure, team_tools, inbox)).await,
+            Method::Command(command) => self
+                .within_limits(self.run(command))
+                .await
+                .unwrap_or_else(Ok),
+            Method::Replay(command) => self
+                .within_limits(self.replay(command))
+                .await
+                .unwrap_or_else(Ok),
+            Method::External(program) => self
+                .within_limits(self.delegate(program, failure))
+                .await
+                .unwrap_or_else(Ok),
+            // It watches the limits itself, since what it has spent counts even if they cut it
+            // short.
+            Method::Agent { team_tools, inbox } => {
+                Box::pin(self.think(failure, team_tools, inbox)).await
+            }
         }
     }
 
@@ -281,7 +350,7 @@ impl Work<'_> {
 async fn within_limits<T>(
     cancel: &CancellationToken,
     time_limit: &TimeLimit,
-    spec: &Spec,
+    spec: &Plan,
     work: impl Future<Output = T>,
 ) -> Result<T, Outcome> {
     tokio::select! {
@@ -296,7 +365,11 @@ async fn within_limits<T>(
 
 /// A task that is on no board has been given no folder.
 fn folder_for(task: &Task) -> String {
-    task.progress.meta.folder.clone().unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()))
+    task.progress
+        .meta
+        .folder
+        .clone()
+        .unwrap_or_else(|| format!(".runs/subagents/{}", files::unique_name()))
 }
 
 /// A command has no prompt, so what an agent would be told reaches it through the environment.
@@ -307,26 +380,54 @@ pub(crate) fn session_for(
     folder: &str,
     dependencies: &[Dependency],
 ) -> Result<Session> {
-    let mut session = Session::in_scope(runtime, scope, runtime.project.path(folder), task.id.as_str())?;
+    let mut session = Session::in_scope(
+        runtime,
+        scope,
+        runtime.project.path(folder),
+        task.id.as_str(),
+    )?;
     session.work_dir = task.work_dir();
     if !session.work_dir.is_root() && !runtime.project.path(session.work_dir.path()).is_dir() {
         let folder = session.work_dir.path().display();
-        return Err(task_core::invalid!("its `work_dir`, {folder}, is not a folder; make it, or mend the path"));
+        return Err(system::invalid!(
+            "its `work_dir`, {folder}, is not a folder; make it, or mend the path"
+        ));
     }
-    session.is_strict = task.is_strict(runtime.is_strict_by_default());
+    session.is_strict = runtime.settings().is_strict(task.spec.strict_shell);
     let meta = &task.progress.meta;
-    let decided = dependencies.iter().filter(|dependency| dependency.decision).map(|decision| &decision.summary);
-    let answers = text::join(decided.chain(meta.answers.last().map(|answer| &answer.answer)), "\n");
-    let mut variables = vec![("DAWNBOARD_ATTEMPT", task.progress.attempts.max(1).to_string())];
-    variables.extend(Some(("DAWNBOARD_ANSWER", answers)).filter(|(_, answers)| !answers.is_empty()));
-    variables.extend(meta.last_failure.clone().map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)));
+    let decided = dependencies
+        .iter()
+        .filter(|dependency| dependency.decision)
+        .map(|decision| &decision.summary);
+    let answers = text::join(
+        decided.chain(meta.answers.last().map(|answer| &answer.answer)),
+        "\n",
+    );
+    let mut variables = vec![(
+        "DAWNBOARD_ATTEMPT",
+        task.progress.attempts.max(1).to_string(),
+    )];
+    variables
+        .extend(Some(("DAWNBOARD_ANSWER", answers)).filter(|(_, answers)| !answers.is_empty()));
+    variables.extend(
+        meta.last_failure
+            .clone()
+            .map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)),
+    );
     if !dependencies.is_empty() {
         let path = session.scratch_file("dependencies");
-        files::patiently(|| files::write(&path, files::to_json(&dependencies).as_bytes()))?;
-        variables.push(("DAWNBOARD_DEPENDENCIES", path.to_string_lossy().into_owned()));
+        files::retry_if_disk_full(|| {
+            files::write(&path, files::to_json(&dependencies).as_bytes())
+        })?;
+        variables.push((
+            "DAWNBOARD_DEPENDENCIES",
+            path.to_string_lossy().into_owned(),
+        ));
     }
-    session
-        .variables
-        .extend(variables.into_iter().map(|(name, value)| (name, text::clip(&value, 32 << 10).replace('\0', ""))));
+    session.variables.extend(
+        variables
+            .into_iter()
+            .map(|(name, value)| (name, text::clip(&value, 32 << 10).replace('\0', ""))),
+    );
     Ok(session)
 }

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use landing::{Change, Changes};
+use sandbox::{Moment, Seen, View, Wants, lock_landing, view_obstacle};
 use serde::{Deserialize, Serialize};
-use task_core::changes::{Change, Changes};
-use task_core::{Background, Context, Result, Spec, Task, TaskOptions, files, invalid};
+use system::{Context, Result, files, invalid};
+use task_core::{Assignment, Plan};
 
-use super::bounds::outputs_of;
-use crate::protection::{is_private, reaches_outside, view_obstacle};
+use super::bounds::from_root;
+use crate::protection::{reaches_outside, wants_view};
 use crate::session::Session;
 use crate::tools::Subsets;
-use crate::workspace::{Moment, Seen, View, Wants, lock_landing};
 
 const PAUSED_FILE: &str = "view.json";
 /// Starts the name of each folder that holds an earlier run of the same attempt.
@@ -23,30 +24,46 @@ struct Paused {
     seen: Seen,
 }
 
-/// Whether the attempt works in a view. `role_tools` are those of its teammate or definition.
-pub(super) fn has_view(session: &Session, task: &Task, role_tools: Option<&Vec<String>>) -> Result<bool> {
-    let (project, settings, options) = (&session.runtime.project, session.runtime.all_settings(), task.options()?);
-    if !is_private(&settings, &options) {
+pub(super) fn has_view(session: &Session, plan: &Plan, assignment: &Assignment) -> Result<bool> {
+    let project = &session.runtime.project;
+    let settings = &session.settings;
+    if !wants_view(settings, plan) {
         return Ok(false);
     }
-    if let Some(why) = view_obstacle(project, &settings) {
-        if options.may_change.is_empty() {
+    if let Some(why) = view_obstacle(project, settings) {
+        if plan.may_change.is_empty() {
             return Ok(false);
         }
-        return Err(invalid!("`may_change` needs a private view, and there can be none, since {why}"));
+        return Err(invalid!(
+            "`may_change` needs a private view, and there can be none, since {why}"
+        ));
     }
-    let is_insisted = options.private_view.is_some() || !options.may_change.is_empty();
-    let may_have_agent = task.needs_agent() || task.spec.agent_on_failure;
-    let tools = Subsets(task.spec.tools.iter().chain(role_tools).cloned().collect());
-    Ok(is_insisted || !may_have_agent || !reaches_outside(project, &settings, &tools))
+    let is_insisted = plan.private_view.is_some() || !plan.may_change.is_empty();
+    let tools = Subsets(
+        plan.tools
+            .iter()
+            .chain(&assignment.role.tools)
+            .cloned()
+            .collect(),
+    );
+    Ok(is_insisted || !plan.may_have_agent() || !reaches_outside(project, settings, &tools))
 }
 
 /// `carried` are the changes that the view is to start with.
-pub(crate) fn wants(session: &Session, spec: &Spec, options: &TaskOptions, carried: &[Change]) -> Wants {
-    let mut written = outputs_of(session, spec, options);
-    written.extend(options.may_change.iter().map(PathBuf::from));
-    written.extend(carried.iter().filter(|change| change.old.is_some()).map(|change| change.path.clone()));
-    Wants { is_copy: session.runtime.all_settings().workspace.copy, written, ..Wants::default() }
+pub(crate) fn wants(session: &Session, plan: &Plan, carried: &[Change]) -> Wants {
+    let mut written = from_root(session, plan.files_to_write());
+    written.extend(plan.may_change.iter().map(PathBuf::from));
+    written.extend(
+        carried
+            .iter()
+            .filter(|change| change.old.is_some())
+            .map(|change| change.path.clone()),
+    );
+    Wants {
+        is_copy: session.settings.workspace.copy,
+        written,
+        ..Wants::default()
+    }
 }
 
 pub(crate) async fn open(session: &Session, wants: &Wants) -> Result<()> {
@@ -57,17 +74,30 @@ pub(crate) async fn open(session: &Session, wants: &Wants) -> Result<()> {
 }
 
 pub(super) fn save_for_later(view: &View, folder: &Path, seen: Seen) -> Result<()> {
-    let paused = files::to_json(&Paused { since: view.since, seen });
-    files::patiently(|| files::replace(&folder.join(PAUSED_FILE), paused.as_bytes()))
+    let paused = files::to_json(&Paused {
+        since: view.since,
+        seen,
+    });
+    files::retry_if_disk_full(|| files::replace(&folder.join(PAUSED_FILE), paused.as_bytes()))
 }
 
-/// Takes up the view that a pause cut short. False, with no view, if its files are lost or no longer fit the project.
-pub(super) async fn resume(session: &Session, spec: &Spec, options: &TaskOptions) -> Result<bool> {
+/// Takes up the view that a pause cut short. False, with no view, if its files are lost or no
+/// longer fit the project.
+pub(super) async fn resume(session: &Session, spec: &Plan) -> Result<bool> {
     let path = session.folder.join(PAUSED_FILE);
-    let Some(Paused { since, seen }) = files::read_json(&path) else { return Ok(false) };
+    let Some(Paused { since, seen }) = files::read_json(&path) else {
+        return Ok(false);
+    };
     let changes = Changes::load(&session.folder)?;
-    let (list, kept) = changes.map(|changes| (changes.list.clone(), changes.kept_files())).unwrap_or_default();
-    let view = View::open(&session.runtime.project, &wants(session, spec, options, &list), since).await?;
+    let (list, kept) = changes
+        .map(|changes| (changes.list.clone(), changes.kept_files()))
+        .unwrap_or_default();
+    let view = View::open(
+        &session.runtime.project,
+        &wants(session, spec, &list),
+        since,
+    )
+    .await?;
     if view.carry_over(&list, &kept, seen).is_err() {
         return Ok(false);
     }
@@ -83,14 +113,15 @@ pub(super) fn was_in_view(folder: &Path) -> bool {
     folder.join(PAUSED_FILE).exists()
 }
 
-/// Moves what the attempt has recorded so far into a folder of its own, so that the work can begin again.
+/// Moves what the attempt has recorded so far into a folder of its own, so that the work can begin
+/// again.
 pub(super) fn start_over(folder: &Path) -> Result<()> {
-    let background = Background::read(folder);
-    let (earlier, names): (Vec<_>, Vec<_>) = files::list(folder)?.partition(|name| name.starts_with(EARLIER));
+    let (earlier, names): (Vec<_>, Vec<_>) =
+        files::list(folder)?.partition(|name| name.starts_with(EARLIER));
     let place = folder.join(format!("{EARLIER}{}", earlier.len() + 1));
     for name in names {
         files::make_folder(&place)?;
         std::fs::rename(folder.join(&name), place.join(&name)).at("move", &folder.join(&name))?;
     }
-    background.save(folder)
+    Ok(())
 }

@@ -1,28 +1,27 @@
-//! A typed task with no tools: one request for structured output, and another only to mend a bad answer. It starts no
-//! process unless it has a check, so thousands can run inside one worker.
+//! A typed task with no tools: one request for structured output, and another only to mend a bad
+//! answer. It starts no process unless it has a check, so thousands can run inside one worker.
 
 use std::sync::Arc;
 
+use model::{Event, Form, Observer, schema_in_words};
+use results::{Source, Survey};
+use sandbox::TimeLimit;
 use serde_json::Value;
-use task_core::{
-    Background, Basis, Fields, Outcome, Result, ResultSchema, Source, Spec, Status, Survey, Task, files, invalid, text,
-};
+use system::{Fields, Result, files, invalid, text};
+use task_core::{Background, Outcome, Plan, ResultSchema, Status, Task};
 use tokio_util::sync::CancellationToken;
 
-use super::gates::{result_fault, run_check};
+use super::gates::run_check;
+use super::rules::result_fault;
 use super::think::{SEND_BACKS, cut_short};
 use super::verdict::Shortfall;
-use super::{Brief, folder_for, prompt, session_for, within_limits};
+use super::{folder_for, prompt, session_for, within_limits};
 use crate::agent::{Agent, Stop};
 use crate::conversation::{Conversation, TRANSCRIPT_FILE};
-use crate::events::{Event, Observer};
 use crate::evidence::not_given;
-use crate::message::Form;
-use crate::model::schema_in_words;
 use crate::refusals::Row;
 use crate::runtime::Runtime;
 use crate::session::Author;
-use crate::time_limit::TimeLimit;
 use crate::tools::Toolbox;
 
 const SYSTEM: &str = "Reply in JSON.";
@@ -32,13 +31,13 @@ const MAX_INPUT_BYTES: usize = 8 << 20;
 pub(super) struct SingleCall<'a> {
     pub runtime: &'a Arc<Runtime>,
     pub task: &'a Task,
-    pub brief: &'a Brief,
+    pub assignment: &'a task_core::Assignment,
     pub observer: Observer<'a>,
 }
 
 /// What an answer is held to.
 struct Question<'a> {
-    spec: &'a Spec,
+    spec: &'a Plan,
     schema: &'a ResultSchema,
     text: &'a str,
     folder: &'a str,
@@ -46,79 +45,137 @@ struct Question<'a> {
 
 /// A server that is not held to a schema may put the object in a code block.
 fn read_object(reply: &str) -> Result<Fields, Shortfall> {
-    let fenced = reply.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    match serde_json::from_str(fenced.map_or(reply, |code| code.trim_start_matches(char::is_alphabetic))) {
+    let fenced = reply
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
+    match serde_json::from_str(
+        fenced.map_or(reply, |code| code.trim_start_matches(char::is_alphabetic)),
+    ) {
         Ok(Value::Object(result)) => Ok(result),
-        Ok(_) => Err(Shortfall::UnreadableResult("the reply is JSON, but not an object".to_owned())),
-        Err(error) => Err(Shortfall::UnreadableResult(format!("the reply is not one JSON object ({error})"))),
+        Ok(_) => Err(Shortfall::UnreadableResult(
+            "the reply is JSON, but not an object".to_owned(),
+        )),
+        Err(error) => Err(Shortfall::UnreadableResult(format!(
+            "the reply is not one JSON object ({error})"
+        ))),
     }
 }
 
 impl SingleCall<'_> {
     pub(super) async fn run(&self, cancel: &CancellationToken) -> Result<Outcome> {
-        let Self { runtime, task, brief, observer } = *self;
+        let Self {
+            runtime,
+            task,
+            assignment,
+            observer,
+        } = *self;
         let project = &runtime.project;
         task.require_answers()?;
-        let spec = task.resolve()?;
-        let schema = ResultSchema::of(project, task)?.ok_or_else(|| invalid!("the task has no `result_schema`"))?;
+        let spec = task.plan()?;
+        let schema = ResultSchema::of(project, task)?
+            .ok_or_else(|| invalid!("the task has no `result_schema`"))?;
         task.require_row_is_sent(project)?;
-        let mut basis = Basis::take(project, task, &spec, &brief.dependencies)?;
-        let (text, folder) = (self.message(&spec, &schema)?, folder_for(task));
+        let mut basis = task.take_basis(
+            project,
+            &spec,
+            &assignment.dependencies,
+            &assignment.inherited,
+        )?;
+        let text = self.message(&spec, &schema)?;
+        let folder = folder_for(task);
         let path = project.path(&folder);
-        // Making folders is the dearest thing that a row does on the worker's one thread. A failure shows again below.
+        // Making folders is the dearest thing that a row does on the worker's one thread. A failure
+        // shows again below.
         let transcript = path.join(TRANSCRIPT_FILE);
         let _ = tokio::task::spawn_blocking(move || files::open_to_append(&transcript)).await;
 
-        let (model, tools) = (runtime.model(brief.model.as_deref())?, Toolbox::empty());
+        let model = runtime.model(assignment.role.model.as_deref())?;
+        let tools = Toolbox::empty();
         let answer = model.typed_answer(schema.json());
         let first_form = answer.form;
-        let mut conversation = Conversation::open_for(&path, &model, SYSTEM.to_owned(), Vec::new(), Some(answer))?;
-        // After a pause the task may read differently, and nothing that was said before is worth keeping.
+        let mut conversation =
+            Conversation::open_for(&path, &model, SYSTEM.to_owned(), Vec::new(), Some(answer))?;
+        // After a pause the task may read differently, and nothing that was said before is worth
+        // keeping.
         if !conversation.is_empty() {
             conversation.messages.clear();
             conversation.restart("", model.room())?;
         }
         conversation.say(&text)?;
-        let mut agent = Agent::new(&model, &tools, &brief.who, Some(task.id.as_str()), observer);
-        agent.refusals = Row::new(project, &model, task, &path);
+        let mut agent = Agent::new(
+            &model,
+            &tools,
+            &assignment.role.who,
+            Some(task.id.as_str()),
+            observer,
+        );
+        agent.refusals = Row::new(project, &model, task);
         agent.token_limit = spec.token_limit;
         agent.max_turns = spec.max_turns.unwrap_or(agent.max_turns);
 
-        let question = Question { spec: &spec, schema: &schema, text: &text, folder: &folder };
+        let question = Question {
+            spec: &spec,
+            schema: &schema,
+            text: &text,
+            folder: &folder,
+        };
         let asked = self.ask(&question, &mut agent, &mut conversation);
-        let ended = within_limits(cancel, &TimeLimit::new(spec.time_limit()), &spec, asked).await.unwrap_or_else(Ok);
-        let mut outcome = ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+        let ended = within_limits(cancel, &TimeLimit::new(spec.time_limit()), &spec, asked)
+            .await
+            .unwrap_or_else(Ok);
+        let mut outcome =
+            ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
         outcome.usage = agent.usage;
+        outcome.record.blame = agent.blame;
         outcome.transcript = Some(project.relative(conversation.path()));
         if outcome.status == Status::Done {
-            if first_form != Form::Words && conversation.header.answer.is_some_and(|answer| answer.form == Form::Words)
+            if first_form != Form::Words
+                && conversation
+                    .header
+                    .answer
+                    .is_some_and(|answer| answer.form == Form::Words)
             {
                 model.note_only_in_words(schema.json());
             }
-            basis.seal(project, task, &spec, Some((std::time::SystemTime::now(), &[])));
+            task.seal(
+                &mut basis,
+                project,
+                &Default::default(),
+                Some((std::time::SystemTime::now(), &[])),
+            );
             outcome.record.basis = Some(basis);
         }
         Ok(outcome)
     }
 
     /// The task's own words, and the text of its inputs, which the model has no other way to read.
-    fn message(&self, spec: &Spec, schema: &ResultSchema) -> Result<String> {
-        let mut parts: Vec<String> = spec.title.iter().chain(&spec.description).cloned().collect();
+    fn message(&self, spec: &Plan, schema: &ResultSchema) -> Result<String> {
+        let mut parts: Vec<String> = spec
+            .title
+            .iter()
+            .chain(&spec.description)
+            .cloned()
+            .collect();
         parts.dedup();
         parts.push(prompt::details(self.task.quoted_details(schema)));
         if !spec.inputs.is_empty() {
             parts.extend(self.inputs(spec)?);
         }
-        parts.push(prompt::dependencies(&self.brief.dependencies, &Background::default()));
+        parts.push(prompt::dependencies(
+            &self.assignment.dependencies,
+            &Background::default(),
+        ));
         parts.push(prompt::answers(self.task));
         parts.retain(|part| !part.is_empty());
         Ok(parts.join("\n\n"))
     }
 
     /// They are read under the same rules as an agent's `read_file`.
-    fn inputs(&self, spec: &Spec) -> Result<Vec<String>> {
-        let (project, rights) = (&self.runtime.project, self.runtime.rights()?);
-        let (mut parts, mut bytes) = (Vec::new(), 0);
+    fn inputs(&self, spec: &Plan) -> Result<Vec<String>> {
+        let project = &self.runtime.project;
+        let rights = self.runtime.rights()?;
+        let mut parts = Vec::new();
+        let mut bytes = 0;
         for input in &spec.inputs {
             for top in Survey::new(project, false).expand(input)? {
                 for file in Survey::files_under(&top)? {
@@ -126,10 +183,15 @@ impl SingleCall<'_> {
                     bytes += content.len();
                     if bytes > MAX_INPUT_BYTES {
                         return Err(invalid!(
-                            "its `inputs` are over {MAX_INPUT_BYTES} bytes, too much for one request; give it tools"
+                            "its `inputs` are over {MAX_INPUT_BYTES} bytes, too much for one \
+                             request; give it tools"
                         ));
                     }
-                    parts.push(format!("The file {}:\n{}", project.relative(&file), content));
+                    parts.push(format!(
+                        "The file {}:\n{}",
+                        project.relative(&file),
+                        content
+                    ));
                 }
             }
         }
@@ -151,27 +213,61 @@ impl SingleCall<'_> {
             let shortfall = match self.judge(question, &reply).await? {
                 Ok(result) => {
                     let summary = text::clip(&files::to_json(&result), 1000).into_owned();
-                    let mut outcome = Outcome { status: Status::Done, summary, ..Outcome::default() };
-                    outcome.record.sources = result.keys().map(|field| (field.clone(), Source::Model)).collect();
-                    return Ok(Outcome { result: Some(result), ..outcome });
+                    let mut outcome = Outcome {
+                        status: Status::Done,
+                        summary,
+                        ..Outcome::default()
+                    };
+                    outcome.record.provenance.sources = result
+                        .keys()
+                        .map(|field| (field.clone(), Source::Model))
+                        .collect();
+                    return Ok(Outcome {
+                        result: Some(result),
+                        ..outcome
+                    });
                 }
                 Err(shortfall) => shortfall,
             };
             fault = shortfall.to_string();
             (self.observer)(Event::Notice(&format!("sent back: {fault}")));
             // Some servers take a schema and then ignore it.
-            let is_unseen = conversation.header.answer.as_ref().is_some_and(|answer| answer.form == Form::Native);
-            let is_off = matches!(shortfall, Shortfall::UnreadableResult(_) | Shortfall::OffSchema(_));
-            let schema = (nth == 0 && is_unseen && is_off).then(|| schema_in_words(question.schema.json()));
-            let schema = schema.map(|schema| format!(" Follow {schema}")).unwrap_or_default();
-            conversation.nudge(&format!("Not accepted: {fault}\nReply again with the whole object.{schema}"))?;
+            let is_unseen = conversation
+                .header
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.form == Form::Native);
+            let is_off = matches!(
+                shortfall,
+                Shortfall::UnreadableResult(_) | Shortfall::OffSchema(_)
+            );
+            let schema =
+                (nth == 0 && is_unseen && is_off).then(|| schema_in_words(question.schema.json()));
+            let schema = schema
+                .map(|schema| format!(" Follow {schema}"))
+                .unwrap_or_default();
+            conversation.nudge(&format!(
+                "Not accepted: {fault}\nReply again with the whole object.{schema}"
+            ))?;
         }
-        Ok(Outcome::not_done(Status::Failed, format!("sent back {SEND_BACKS} times, and still {fault}")))
+        Ok(Outcome::not_done(
+            Status::Failed,
+            format!("sent back {SEND_BACKS} times, and still {fault}"),
+        ))
     }
 
     /// The gates that apply where there are no tools.
-    async fn judge(&self, question: &Question<'_>, reply: &str) -> Result<Result<Fields, Shortfall>> {
-        let Question { spec, schema, text, folder } = *question;
+    async fn judge(
+        &self,
+        question: &Question<'_>,
+        reply: &str,
+    ) -> Result<Result<Fields, Shortfall>> {
+        let Question {
+            spec,
+            schema,
+            text,
+            folder,
+        } = *question;
         let mut result = match read_object(reply) {
             Ok(result) => result,
             Err(shortfall) => return Ok(Err(shortfall)),
@@ -183,10 +279,14 @@ impl SingleCall<'_> {
         if !faults.is_empty() {
             return Ok(Err(Shortfall::OffSchema(faults)));
         }
-        if let Some(shortfall) = result_fault(spec, Some(&result)) {
+        if let Some(shortfall) = result_fault(&spec.report, Some(&result)) {
             return Ok(Err(shortfall));
         }
-        let unsupported = not_given(&result, &[schema.judgments(&result), spec.unverified.clone()].concat(), text);
+        let unsupported = not_given(
+            &result,
+            &[schema.judgments(&result), spec.unverified.clone()].concat(),
+            text,
+        );
         if !unsupported.is_empty() {
             return Ok(Err(Shortfall::NotGiven(unsupported)));
         }
@@ -200,7 +300,13 @@ impl SingleCall<'_> {
     async fn check(&self, check: &str, folder: &str, result: &Fields) -> Result<Option<String>> {
         let scope = self.runtime.scopes.open();
         let checked = async {
-            let session = session_for(self.runtime, &scope, self.task, folder, &self.brief.dependencies)?;
+            let session = session_for(
+                self.runtime,
+                &scope,
+                self.task,
+                folder,
+                &self.assignment.dependencies,
+            )?;
             run_check(&session, check, Author::of(self.task), Some(result)).await
         };
         let failure = checked.await;

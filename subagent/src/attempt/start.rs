@@ -1,36 +1,52 @@
-//! How things stood when an attempt began. One that a pause cuts short leaves this for the one that continues it,
-//! so that the work so far still counts, and still rests on the files as they were then.
+//! How things stood when an attempt began. One that a pause cuts short leaves this for the one that
+//! continues it, so that the work so far still counts, and still rests on the files as they were
+//! then.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use results::{Basis, read_result};
 use serde::{Deserialize, Serialize};
-use task_core::files::{self, Stamp};
-use task_core::{Basis, Dependency, Fields, Result, ResultSchema, Spec, Task, TaskOptions};
+use system::files::Stamp;
+use system::path::normalised;
+use system::{Fields, Result, files};
+use task_core::{Assignment, Plan, ResultSchema};
 
-use crate::result::read_result;
 use crate::session::Session;
 
 const PAUSED_FILE: &str = "paused.json";
 
 /// Changes whenever an output is written. A link that is made anew counts, whatever it leads to.
 pub(crate) fn output_stamp(session: &Session, name: &str) -> Option<String> {
-    let (paths, path) = (session.paths(), session.runtime.project.path(Task::table_key(name)));
-    let (target, named) = (paths.resolve(&path).ok()?, paths.resolve(path.parent()?).ok()?.join(path.file_name()?));
-    let link = paths.locate(&named).symlink_metadata().ok().filter(|about| about.is_symlink());
+    let paths = session.paths();
+    let path = session.runtime.project.path(normalised(name));
+    let target = paths.resolve(&path).ok()?;
+    let named = paths.resolve(path.parent()?).ok()?.join(path.file_name()?);
+    let link = paths
+        .locate(&named)
+        .symlink_metadata()
+        .ok()
+        .filter(|about| about.is_symlink());
     let stamp = Stamp::of_tree(&paths.locate(&target))?;
     // What others write in the project may show in a view, and is not this attempt's work.
-    if session.view().is_some_and(|view| view.is_untouched(&target) && view.is_untouched(&named)) {
+    if session
+        .view()
+        .is_some_and(|view| view.is_untouched(&target) && view.is_untouched(&named))
+    {
         return Some(String::new());
     }
-    Some(stamp + &link.map(|link| files::to_json(&Stamp::from(&link))).unwrap_or_default())
+    Some(
+        stamp
+            + &link
+                .map(|link| files::to_json(&Stamp::from(&link)))
+                .unwrap_or_default(),
+    )
 }
 
 pub(super) struct Start {
     pub time: SystemTime,
     pub basis: Basis,
-    pub options: TaskOptions,
     pub schema: Option<Arc<ResultSchema>>,
     /// The stamps of its outputs, and of the log that its estimates are to come from.
     pub outputs: BTreeMap<String, Option<String>>,
@@ -50,25 +66,35 @@ struct Paused {
 impl Start {
     pub(crate) fn take(
         session: &Session,
-        task: &Task,
-        spec: &Spec,
-        dependencies: &[Dependency],
+        assignment: &Assignment,
+        spec: &Plan,
         is_resumed: bool,
     ) -> Result<Self> {
         let project = &session.runtime.project;
+        let Assignment {
+            task,
+            dependencies,
+            inherited,
+            ..
+        } = assignment;
         let text = task.spec.text_digest();
-        let paused: Option<Paused> = is_resumed.then(|| files::read_json(&session.folder.join(PAUSED_FILE))).flatten();
-        let options = task.options()?;
+        let paused: Option<Paused> = is_resumed
+            .then(|| files::read_json(&session.folder.join(PAUSED_FILE)))
+            .flatten();
         let mut start = Self {
             time: SystemTime::now(),
-            basis: Basis::take(project, task, spec, dependencies)?,
-            outputs: options.files_to_write(spec).map(|name| (name.clone(), output_stamp(session, name))).collect(),
+            basis: task.take_basis(project, spec, dependencies, inherited)?,
+            outputs: spec
+                .files_to_write()
+                .map(|name| (name.clone(), output_stamp(session, name)))
+                .collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
             schema: ResultSchema::of(project, task)?,
             text,
-            options,
         };
-        if let Some(paused) = paused.filter(|_| !start.text_has_changed) {
+        if let Some(paused) = paused
+            && !start.text_has_changed
+        {
             start.outputs.extend(paused.before);
             if let Some((time, basis)) = paused.basis {
                 start.time = time;
@@ -88,6 +114,11 @@ impl Start {
             result: read_result(&session.result_path).unwrap_or_default(),
             basis: Some((self.time, self.basis.clone())),
         };
-        files::patiently(|| files::replace(&session.folder.join(PAUSED_FILE), files::to_json(&paused).as_bytes()))
+        files::retry_if_disk_full(|| {
+            files::replace(
+                &session.folder.join(PAUSED_FILE),
+                files::to_json(&paused).as_bytes(),
+            )
+        })
     }
 }

@@ -1,6 +1,10 @@
-//! An agent's attempt: run the loop, and send the agent back until what it hands in passes the gates.
+//! An agent's attempt: run the loop, and send the agent back until what it hands in passes the
+//! gates.
 
-use task_core::{Background, Outcome, Result, Status, text};
+use model::{Event, Inbox, compact};
+use results::field::TERMS;
+use system::{Result, text};
+use task_core::{Outcome, Status};
 
 use super::finish::Ended;
 use super::gates::{Producer, Submission};
@@ -9,8 +13,6 @@ use super::{Work, finish, plain_words, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
 use crate::estimation;
-use crate::events::{Event, Inbox};
-use crate::message::compact;
 use crate::refusals::Row;
 use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
 
@@ -22,10 +24,13 @@ pub(super) fn cut_short(stop: Stop) -> Outcome {
     match stop {
         Stop::Limit(why) => Outcome::not_done(Status::Limit, why),
         Stop::Failed(why) => Outcome::not_done(Status::Failed, why),
-        Stop::Paused(pause) => {
-            Outcome { pause: Some(pause.clone()), ..Outcome::not_done(Status::Failed, pause.detail) }
+        Stop::Paused(pause) => Outcome {
+            pause: Some(pause.clone()),
+            ..Outcome::not_done(Status::Failed, pause.detail)
+        },
+        Stop::Said(_) | Stop::Finish(_) => {
+            Outcome::not_done(Status::Failed, "the model gave no answer")
         }
-        Stop::Said(_) | Stop::Finish(_) => Outcome::not_done(Status::Failed, "the model gave no answer"),
     }
 }
 
@@ -36,24 +41,49 @@ impl Work<'_> {
         team_tools: Option<Vec<Box<dyn Tool>>>,
         inbox: Option<&dyn Inbox>,
     ) -> Result<Outcome> {
-        let (runtime, may_decline) = (&self.session.runtime, team_tools.is_some());
-        let model = runtime.model(self.brief.model.as_deref())?;
-        let subsets = Subsets(self.spec.tools.iter().chain(&self.brief.tools).cloned().collect());
-        subsets.0.iter().try_for_each(|names| check_tool_names(names))?;
+        let runtime = &self.session.runtime;
+        let may_decline = team_tools.is_some();
+        let model = runtime.model(self.assignment.role.model.as_deref())?;
+        let subsets = Subsets(
+            self.spec
+                .tools
+                .iter()
+                .chain(&self.assignment.role.tools)
+                .cloned()
+                .collect(),
+        );
+        subsets
+            .0
+            .iter()
+            .try_for_each(|names| check_tool_names(names))?;
         let system = prompt::system(
             self.session,
-            self.brief,
-            &format!("{}{}", prompt::WORKER, if may_decline { prompt::TEAMMATE } else { "" }),
+            &self.assignment.role,
+            &format!(
+                "{}{}",
+                prompt::WORKER,
+                if may_decline { prompt::TEAMMATE } else { "" }
+            ),
         )?;
-        let fellows = Background::read(&self.session.folder).table_fields;
-        let fields = self.gates.asked_for().chain(fellows.iter().filter(|field| *field != "terms"));
-        let has_estimation = estimation::wanted(&self.start.options, false).is_some();
+        let fellows = &self.assignment.background.table_fields;
+        let fields = self
+            .gates
+            .asked_for()
+            .chain(fellows.iter().filter(|field| *field != TERMS));
+        let has_estimation = estimation::wanted(self.spec, false).is_some();
         let mut finish = finish::spec(may_decline, has_estimation, &fields.collect::<Vec<_>>());
-        if let Some(schema) = self.start.schema.as_ref().filter(|_| !has_estimation) {
+        if let Some(schema) = self.start.schema.as_ref()
+            && !has_estimation
+        {
             finish::ask_for_schema(&mut finish, schema.json());
         }
         let command_wanted = self.ask_for_command(&mut finish);
-        let open = Toolbox::limited(self.session, team_tools.unwrap_or_default(), &subsets, Some(finish));
+        let open = Toolbox::limited(
+            self.session,
+            team_tools.unwrap_or_default(),
+            &subsets,
+            Some(finish),
+        );
         let tools = match self.within_limits(open).await {
             Ok(tools) => tools,
             Err(stopped) => return Ok(stopped),
@@ -62,27 +92,45 @@ impl Work<'_> {
             (self.observer)(Event::Warning(warning));
         }
 
-        let mut conversation =
-            Conversation::open(&self.session.folder, &model, system + tools.instructions(), tools.specs())?;
-        let opening =
-            text::join([&*self.first_message(failure, &tools.warnings)].into_iter().chain(command_wanted), "\n\n");
+        let mut conversation = Conversation::open(
+            &self.session.folder,
+            &model,
+            system + tools.instructions(),
+            tools.specs(),
+        )?;
+        let opening = text::join(
+            [&*self.first_message(failure, &tools.warnings)]
+                .into_iter()
+                .chain(command_wanted),
+            "\n\n",
+        );
         // After a pause the task may read differently, and the agent must then hear it again.
         if conversation.is_empty() || self.start.text_has_changed {
             conversation.say(&opening)?;
         }
-        let mut agent = Agent::new(&model, &tools, &self.brief.who, Some(self.task.id.as_str()), self.observer);
+        let mut agent = Agent::new(
+            &model,
+            &tools,
+            &self.assignment.role.who,
+            Some(self.task.id.as_str()),
+            self.observer,
+        );
         agent.inbox = inbox;
-        agent.refusals = Row::new(&runtime.project, &model, self.task, &self.session.folder);
+        agent.refusals = Row::new(&runtime.project, &model, self.task);
         agent.token_limit = self.spec.token_limit;
         agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
 
-        let ended =
-            self.within_limits(self.converse(&mut agent, &mut conversation, may_decline)).await.unwrap_or_else(Ok);
-        let mut outcome = ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+        let ended = self
+            .within_limits(self.converse(&mut agent, &mut conversation, may_decline))
+            .await
+            .unwrap_or_else(Ok);
+        let mut outcome =
+            ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
         if outcome.summary.is_empty() && !agent.usage.is_zero() {
             outcome.summary = compact::partial_summary(&conversation.messages);
         }
         outcome.usage = agent.usage;
+        outcome.record.blame = agent.blame;
         outcome.transcript = Some(runtime.project.relative(conversation.path()));
         tools.close().await;
         Ok(outcome)
@@ -94,7 +142,8 @@ impl Work<'_> {
         conversation: &mut Conversation,
         may_decline: bool,
     ) -> Result<Outcome> {
-        let (mut fault, mut round) = (String::new(), 0);
+        let mut fault = String::new();
+        let mut round = 0;
         let mut was_asked = false;
         // What it said before it was asked for its status.
         let mut said: Option<String> = None;
@@ -109,15 +158,30 @@ impl Work<'_> {
                 }
                 (Stop::Said(words), first) => {
                     let summary = first.unwrap_or(words);
-                    (None, Ok(Ended::Done(Submission { by: Producer::Model(None), summary, reported: None })))
+                    (
+                        None,
+                        Ok(Ended::Done(Submission {
+                            by: Producer::Model(None),
+                            summary,
+                            reported: None,
+                        })),
+                    )
                 }
-                (Stop::Finish(call), _) => (Some(call.clone()), finish::read(&call.input, may_decline)),
+                (Stop::Finish(call), _) => {
+                    (Some(call.clone()), finish::read(&call.input, may_decline))
+                }
                 (stop, _) => return Ok(cut_short(stop)),
             };
-            let words = if let Ok(Ended::Done(submission)) = &ended { Some(submission.summary.clone()) } else { None };
+            let words = if let Ok(Ended::Done(submission)) = &ended {
+                Some(submission.summary.clone())
+            } else {
+                None
+            };
             // On a board other work goes ahead on its word, with nobody reading that.
             let must_ask = self.task.progress.owner.is_some()
-                || words.as_ref().is_some_and(|words| !plain_words::is_done(words, words));
+                || words
+                    .as_ref()
+                    .is_some_and(|words| !plain_words::is_done(words, words));
             fault = match ended {
                 Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
                     Verdict::Passed(outcome) if call.is_none() && must_ask && !was_asked => {
@@ -127,8 +191,11 @@ impl Work<'_> {
                         continue;
                     }
                     Verdict::Passed(outcome) => {
-                        let command = call.as_ref().and_then(|call| call.input["command"].as_str());
-                        // A refused command costs the group its replays, but not this task its result.
+                        let command = call
+                            .as_ref()
+                            .and_then(|call| call.input["command"].as_str());
+                        // A refused command costs the group its replays, but not this task its
+                        // result.
                         match Box::pin(self.hand_over(command, &outcome)).await? {
                             Some(refusal) if round + 1 < SEND_BACKS => refusal,
                             _ => return Ok(outcome),
@@ -137,7 +204,10 @@ impl Work<'_> {
                     Verdict::Refused(refusal) => refusal.to_string(),
                 },
                 Ok(Ended::Left(status, words)) => {
-                    return Ok(Outcome { summary: words.clone(), ..Outcome::not_done(status, words) });
+                    return Ok(Outcome {
+                        summary: words.clone(),
+                        ..Outcome::not_done(status, words)
+                    });
                 }
                 Err(error) => error.to_string(),
             };
@@ -149,6 +219,9 @@ impl Work<'_> {
             }
             round += 1;
         }
-        Ok(Outcome::not_done(Status::Failed, format!("sent back {SEND_BACKS} times, and still {fault}")))
+        Ok(Outcome::not_done(
+            Status::Failed,
+            format!("sent back {SEND_BACKS} times, and still {fault}"),
+        ))
     }
 }

@@ -1,19 +1,21 @@
-//! Trying a group's command on a task that an agent has just done, and leaving the agent's outputs as they were.
+//! Trying a group's command on a task that an agent has just done, and leaving the agent's outputs
+//! as they were.
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use task_core::files::{self, Stamp};
+use results::{Agreement, Product, agreement};
+use sandbox::TimeLimit;
+use system::files::Stamp;
+use system::{Context, Result, files, text};
 use task_core::solve_once::SharedCommand;
-use task_core::{Context, Outcome, Result, Status, text};
+use task_core::{Outcome, Status};
 
 use super::Work;
-use super::agreement::{Agreement, compare};
 use super::gates::Gates;
 use super::start::Start;
-use crate::time_limit::TimeLimit;
 
 pub(super) enum Trial {
     Agreed,
@@ -22,7 +24,7 @@ pub(super) enum Trial {
     /// There was nothing to compare, for this reason.
     Failed(String),
 }
-use crate::workspace::Reader;
+use sandbox::Reader;
 
 /// A file that the agent wrote, and a copy of it.
 struct Kept {
@@ -50,20 +52,32 @@ impl Work<'_> {
         let mut kept = Vec::new();
         for name in self.start.outputs.keys() {
             for path in files::walk(&self.session.path(name)?)? {
-                if path.metadata().and_then(|about| about.modified()).is_ok_and(|time| time >= since) {
+                if path
+                    .metadata()
+                    .and_then(|about| about.modified())
+                    .is_ok_and(|time| time >= since)
+                {
                     let copy = self.session.scratch_file("kept");
                     fs::copy(&path, &copy).at("copy", &path)?;
-                    kept.push(Kept { stamp: Stamp::of(&path), path, copy });
+                    kept.push(Kept {
+                        stamp: Stamp::of(&path),
+                        path,
+                        copy,
+                    });
                 }
             }
         }
         Ok(kept)
     }
 
-    /// Replays it with a log and a result file of its own, so that nothing of the agent's can pass for the command's.
+    /// Replays it with a log and a result file of its own, so that nothing of the agent's can pass
+    /// for the command's.
     async fn replay_apart(&self, command: &SharedCommand) -> Result<Outcome> {
-        let session = Arc::new(self.session.beside(&format!("command-{}", files::unique_name()))?);
-        let start = Start::take(&session, self.task, self.spec, &self.brief.dependencies, false)?;
+        let session = Arc::new(
+            self.session
+                .beside(&format!("command-{}", files::unique_name()))?,
+        );
+        let start = Start::take(&session, self.assignment, self.spec, false)?;
         let work = Work {
             session: &session,
             gates: Gates::new(&session, self.task, self.spec, &start),
@@ -87,7 +101,10 @@ impl Work<'_> {
         let view = self.session.view();
         let set_reader = |reader| view.as_ref().map(|view| view.set_reader(reader));
         set_reader(Reader::Check);
-        let trial = self.replay_apart(command).await.and_then(|replayed| self.judge_trial(agent, &replayed, &kept));
+        let trial = self
+            .replay_apart(command)
+            .await
+            .and_then(|replayed| self.judge_trial(agent, &replayed, &kept));
         set_reader(Reader::Work);
         kept.iter().try_for_each(Kept::restore).and(trial)
     }
@@ -96,26 +113,49 @@ impl Work<'_> {
         if replayed.status != Status::Done {
             return Ok(Trial::Failed(text::ends(replayed.why(), 1500).into_owned()));
         }
-        // A schema may name its fields through `$ref` or `anyOf`, so every field that passed it counts.
-        let is_indirect = self.start.schema.as_ref().is_some_and(|schema| schema.fields().next().is_none());
-        let typed = agent.result.iter().flat_map(|result| result.keys()).filter(|_| is_indirect);
+        // A schema may name its fields through `$ref` or `anyOf`, so every field that passed it
+        // counts.
+        let is_indirect = self
+            .start
+            .schema
+            .as_ref()
+            .is_some_and(|schema| schema.fields().next().is_none());
+        let typed = agent
+            .result
+            .iter()
+            .flat_map(|result| result.keys())
+            .filter(|_| is_indirect);
         let asked: Vec<&String> = self.gates.asked_for().chain(typed).collect();
-        Ok(match compare(agent, &replayed.result.clone().unwrap_or_default(), &asked) {
-            Agreement::Same => Trial::Agreed,
-            Agreement::Differs(how) => Trial::Disagreed(how),
-            Agreement::NothingToCompare if kept.is_empty() => Trial::Failed(
-                "there is no result or output to compare; give the tasks `report` or `outputs`".to_owned(),
-            ),
-            // Two agents would never write the same log or figure, so files are compared only where they are the result.
-            Agreement::NothingToCompare => {
-                for file in kept {
-                    if !file.is_same()? {
-                        let name = file.path.strip_prefix(&self.session.paths().top).unwrap_or(&file.path).display();
-                        return Ok(Trial::Disagreed(format!("one {name} and the command got another")));
+        let found = Product::new(
+            agent.result.clone().unwrap_or_default(),
+            agent.record.provenance.clone(),
+        );
+        Ok(
+            match agreement(&found, &replayed.result.clone().unwrap_or_default(), &asked) {
+                Agreement::Same => Trial::Agreed,
+                Agreement::Differs(how) => Trial::Disagreed(how),
+                Agreement::NothingToCompare if kept.is_empty() => Trial::Failed(
+                    "there is no result or output to compare; give the tasks `report` or `outputs`"
+                        .to_owned(),
+                ),
+                // Two agents would never write the same log or figure, so files are compared only
+                // where they are the result.
+                Agreement::NothingToCompare => {
+                    for file in kept {
+                        if !file.is_same()? {
+                            let name = file
+                                .path
+                                .strip_prefix(&self.session.paths().top)
+                                .unwrap_or(&file.path)
+                                .display();
+                            return Ok(Trial::Disagreed(format!(
+                                "one {name} and the command got another"
+                            )));
+                        }
                     }
+                    Trial::Agreed
                 }
-                Trial::Agreed
-            }
-        })
+            },
+        )
     }
 }

@@ -1,9 +1,11 @@
-//! What the gates decide. Callers branch on these types; the sentences are only for whoever can mend the fault.
+//! What the gates decide. Callers branch on these types; the sentences are only for whoever can
+//! mend the fault.
 
 use std::fmt;
 
+use system::text;
+use task_core::Outcome;
 use task_core::secrets::MASK;
-use task_core::{Outcome, text};
 
 use crate::estimation::Lack;
 
@@ -45,7 +47,9 @@ pub(super) enum Shortfall {
 
 impl Refusal {
     pub(crate) fn lacks_fields(&self) -> bool {
-        self.0.iter().any(|shortfall| matches!(shortfall, Shortfall::MissingFields(_)))
+        self.0
+            .iter()
+            .any(|shortfall| matches!(shortfall, Shortfall::MissingFields(_)))
     }
 }
 
@@ -60,19 +64,31 @@ impl fmt::Display for Shortfall {
         match self {
             Self::UnreadableResult(why) | Self::CheckFailed(why) => f.write_str(why),
             Self::MissingFields(fields) => write!(f, "the result lacks {}", fields.join(", ")),
-            Self::NoMainTerm => f.write_str("the result lacks beta; name one of its terms in `main_term`"),
+            Self::NoMainTerm => {
+                f.write_str("the result lacks beta; name one of its terms in `main_term`")
+            }
             Self::Estimation(lack) => lack.fmt(f),
             Self::ResultTooLarge { limit } => {
                 write!(
                     f,
-                    "the result is larger than {limit} bytes; put data in an output file, or absorb a long list of dummies"
+                    "the result is larger than {limit} bytes; put data in an output file, or \
+                     absorb a long list of dummies"
                 )
             }
-            Self::NoEvidence(claims) => write!(f, "no evidence for {}", text::clip(&claims.join(", "), 1500)),
-            Self::OffSchema(faults) => write!(f, "the result does not fit its schema: {}", faults.join("; ")),
+            Self::NoEvidence(claims) => write!(
+                f,
+                "no evidence for {}",
+                text::clip(&claims.join(", "), 1500)
+            ),
+            Self::OffSchema(faults) => write!(
+                f,
+                "the result does not fit its schema: {}",
+                faults.join("; ")
+            ),
             Self::NotGiven(claims) => write!(
                 f,
-                "no evidence for {}: a number must stand in the task's text, unless the schema bounds it or `unverified` names it",
+                "no evidence for {}: a number must stand in the task's text, unless the schema \
+                 bounds it or `unverified` names it",
                 text::clip(&claims.join(", "), 1500)
             ),
             Self::NotAllowed(names, globs) => write!(
@@ -89,14 +105,20 @@ impl fmt::Display for Shortfall {
                 )
             }
             Self::Masked(name) => {
-                write!(f, "{name} now has {MASK} where the user had a secret; leave that line as it was")
+                write!(
+                    f,
+                    "{name} now has {MASK} where the user had a secret; leave that line as it was"
+                )
             }
             Self::MissingOutput(name) => write!(f, "the output {name} does not exist"),
             Self::LogElsewhere(name, other) => write!(
                 f,
-                "the output {name} does not exist, but {other} does; Stata writes its log in the folder that it starts in"
+                "the output {name} does not exist, but {other} does; Stata writes its log in the \
+                 folder that it starts in"
             ),
-            Self::OldOutput(name) => write!(f, "the output {name} is left over from before this attempt"),
+            Self::OldOutput(name) => {
+                write!(f, "the output {name} is left over from before this attempt")
+            }
         }
     }
 }

@@ -1,9 +1,8 @@
 //! The numbers in a result, each of which a model must have evidence for.
 
+use estimates::{Number, scan};
 use serde_json::Value;
-use task_core::{Fields, text};
-
-use super::numbers::{Number, scan};
+use system::{Fields, text};
 
 /// One number in a result.
 pub(super) struct Claim<'a> {
@@ -18,12 +17,15 @@ pub(super) struct Claim<'a> {
 impl Claim<'_> {
     /// Whether it is the value at this path, or a number inside that text.
     pub(crate) fn is_at(&self, path: &str) -> bool {
-        self.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+        self.path
+            .strip_prefix(path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
     }
 
     /// As in `"< 0.001"`.
     pub(crate) fn is_bound(&self) -> bool {
-        self.within.is_some_and(|text| text[..self.number.span.start].trim_end().ends_with('<'))
+        self.within
+            .is_some_and(|text| text[..self.number.span.start].trim_end().ends_with('<'))
     }
 }
 
@@ -49,8 +51,17 @@ fn collect<'a>(field: &'a str, path: String, value: &'a Value, found: &mut Vec<C
         }
         leaf => {
             for (nth, number) in scan(&text::of_value(leaf)).into_iter().enumerate() {
-                let path = if nth == 0 { path.clone() } else { format!("{path}#{}", nth + 1) };
-                found.push(Claim { field, path, number, within: leaf.as_str() });
+                let path = if nth == 0 {
+                    path.clone()
+                } else {
+                    format!("{path}#{}", nth + 1)
+                };
+                found.push(Claim {
+                    field,
+                    path,
+                    number,
+                    within: leaf.as_str(),
+                });
             }
         }
     }

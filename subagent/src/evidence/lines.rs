@@ -1,4 +1,5 @@
-//! A log as evidence: each step's output, and in it the lines on which a program has stated a number.
+//! A log as evidence: each step's output, and in it the lines on which a program has stated a
+//! number.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -6,15 +7,24 @@ use std::io::{BufRead, BufReader};
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
-use task_core::{Context, Result, files, text};
+use system::{Context, Result, files, text};
 
 /// Marks of the product's own records. They quote the model, so reading them back proves nothing.
 const OWN_RECORDS: [&str; 3] = ["\"raw\":", "\"is_error\":", "\"last_failure\":"];
 /// Stata wraps only a line that fills its width, which is seldom set below this.
 const NARROWEST_WRAP: usize = 58;
 /// LaTeX commands whose first argument is layout.
-const LAYOUT: [&str; 9] =
-    ["multicolumn", "multirow", "cmidrule", "cline", "hspace", "vspace", "addlinespace", "parbox", "\\["];
+const LAYOUT: [&str; 9] = [
+    "multicolumn",
+    "multirow",
+    "cmidrule",
+    "cline",
+    "hspace",
+    "vspace",
+    "addlinespace",
+    "parbox",
+    "\\[",
+];
 
 /// Calls `each` with the index and the text of each range of lines. The ranges are in order.
 pub(super) fn for_each_range(
@@ -22,7 +32,9 @@ pub(super) fn for_each_range(
     ranges: impl Iterator<Item = Range<u64>>,
     mut each: impl FnMut(usize, &str),
 ) -> Result<()> {
-    let Some(file) = files::optional(File::open(log).at("read", log))? else { return Ok(()) };
+    let Some(file) = files::optional(File::open(log).at("read", log))? else {
+        return Ok(());
+    };
     let mut lines = (1..).zip(BufReader::new(file).split(b'\n')).peekable();
     for (at, range) in ranges.enumerate() {
         let mut text = String::new();
@@ -40,7 +52,12 @@ pub(super) fn for_each_range(
 /// Takes out terminal colours, HTML tags and LaTeX's layout, whose numbers are no results.
 fn without_markup(line: Cow<'_, str>) -> Cow<'_, str> {
     let markup = |rest: &str| {
-        let end = |mark: &[char]| rest.char_indices().take(200).find(|(_, c)| mark.contains(c)).map(|(at, _)| at + 1);
+        let end = |mark: &[char]| {
+            rest.char_indices()
+                .take(200)
+                .find(|(_, c)| mark.contains(c))
+                .map(|(at, _)| at + 1)
+        };
         let after = &rest[1..];
         match rest.as_bytes()[0] {
             0x1b => end(&['m', 'K']),
@@ -65,8 +82,12 @@ fn without_markup(line: Cow<'_, str>) -> Cow<'_, str> {
     (plain + rest).into()
 }
 
-/// The lines that can be evidence, each with the numbers of the lines that it was printed on. The first is `first`.
-pub(super) fn statements(text: &str, first: u64) -> impl Iterator<Item = (RangeInclusive<u64>, Cow<'_, str>)> {
+/// The lines that can be evidence, each with the numbers of the lines that it was printed on. The
+/// first is `first`.
+pub(super) fn statements(
+    text: &str,
+    first: u64,
+) -> impl Iterator<Item = (RangeInclusive<u64>, Cow<'_, str>)> {
     let mut lines = (first..).zip(text.lines()).peekable();
     std::iter::from_fn(move || {
         loop {
@@ -76,14 +97,18 @@ pub(super) fn statements(text: &str, first: u64) -> impl Iterator<Item = (RangeI
             // R's prompt looks the same as Stata's continuation, but has code behind it.
             let continues = |last: &str, next: &str| {
                 last.len() >= NARROWEST_WRAP
-                    && next.strip_prefix("> ").is_some_and(|rest| !rest.contains("<-") && !rest.contains('('))
+                    && next
+                        .strip_prefix("> ")
+                        .is_some_and(|rest| !rest.contains("<-") && !rest.contains('('))
             };
             while let Some((number, next)) = lines.next_if(|(_, next)| continues(last, next)) {
                 line.to_mut().push_str(&next[2..]);
                 end = number;
                 last = next;
             }
-            if !estimates::is_legend_or_echo(&line) && !OWN_RECORDS.iter().any(|mark| line.contains(mark)) {
+            if !estimates::is_legend_or_echo(&line)
+                && !OWN_RECORDS.iter().any(|mark| line.contains(mark))
+            {
                 let plain = match line {
                     Cow::Borrowed(line) => estimates::plain_line(line),
                     Cow::Owned(line) => estimates::plain_line(&line).into_owned().into(),
@@ -96,11 +121,15 @@ pub(super) fn statements(text: &str, first: u64) -> impl Iterator<Item = (RangeI
 
 #[cfg(test)]
 mod tests {
+    use estimates::scan;
+
     use super::*;
-    use crate::evidence::numbers::scan;
 
     fn stated(text: &str) -> Vec<f64> {
-        statements(text, 1).flat_map(|(_, line)| scan(&line)).map(|number| number.value).collect()
+        statements(text, 1)
+            .flat_map(|(_, line)| scan(&line))
+            .map(|number| number.value)
+            .collect()
     }
 
     #[test]
@@ -119,7 +148,16 @@ mod tests {
 
     #[test]
     fn a_number_is_read_through_markup_and_across_a_wrap() {
-        assert_eq!(stated("{col 14}{res}{space 2} .08{txt}\n\\multicolumn{2}{c}{$-$0.5}"), [0.08, -0.5]);
-        assert_eq!(stated(&format!("{} 43\n> 60\nshort 7\n> 8 + x", "word ".repeat(15))), [4360.0, 7.0]);
+        assert_eq!(
+            stated("{col 14}{res}{space 2} .08{txt}\n\\multicolumn{2}{c}{$-$0.5}"),
+            [0.08, -0.5]
+        );
+        assert_eq!(
+            stated(&format!(
+                "{} 43\n> 60\nshort 7\n> 8 + x",
+                "word ".repeat(15)
+            )),
+            [4360.0, 7.0]
+        );
     }
 }

@@ -1,8 +1,9 @@
-//! The row of an estimation table that a reported coefficient stands for. Its error, p-value and sample must be that
-//! row's too, which also settles what a rounded number means.
+//! The row of an estimation table that a reported coefficient stands for. Its error, p-value and
+//! sample must be that row's too, which also settles what a rounded number means.
 
 use estimates::{Printed, Term};
-use task_core::text;
+use results::field::{BETA, SE};
+use system::text;
 
 use super::claims::Claim;
 use super::tables::Table;
@@ -25,16 +26,36 @@ pub(super) enum Row<'a> {
     Refused(String),
 }
 
-const SAMPLE_FIELDS: [&str; 5] = ["obs", "n", "N", "nobs", "observations"];
-
 impl<'a> Reported<'a> {
     /// The coefficient whose claim this is: `beta`, or one in a list such as `terms[2].beta`.
-    pub(crate) fn of(beta: &'a Claim<'a>, all: &'a [Claim<'a>], term: Option<&'a str>) -> Option<Self> {
-        let prefix = beta.path.strip_suffix("beta").filter(|prefix| prefix.is_empty() || prefix.ends_with('.'))?;
-        let find = |prefix: &str, name: &str| all.iter().find(|claim| claim.path.strip_prefix(prefix) == Some(name));
-        let shared = if prefix.starts_with("terms[") { "" } else { prefix };
-        let obs = SAMPLE_FIELDS.iter().find_map(|name| find(shared, name));
-        Some(Self { beta, se: find(prefix, "se"), p: find(prefix, "p"), obs, term })
+    pub(crate) fn of(
+        beta: &'a Claim<'a>,
+        all: &'a [Claim<'a>],
+        term: Option<&'a str>,
+    ) -> Option<Self> {
+        let prefix = beta
+            .path
+            .strip_suffix(BETA)
+            .filter(|prefix| prefix.is_empty() || prefix.ends_with('.'))?;
+        let find = |prefix: &str, name: &str| {
+            all.iter()
+                .find(|claim| claim.path.strip_prefix(prefix) == Some(name))
+        };
+        let shared = if prefix.starts_with("terms[") {
+            ""
+        } else {
+            prefix
+        };
+        let obs = results::field::SAMPLE_SIZES
+            .iter()
+            .find_map(|name| find(shared, name));
+        Some(Self {
+            beta,
+            se: find(prefix, SE),
+            p: find(prefix, "p"),
+            obs,
+            term,
+        })
     }
 
     /// Each claim besides the coefficient, with the number that the table has for it.
@@ -44,40 +65,81 @@ impl<'a> Reported<'a> {
         term: &'a Term,
     ) -> impl Iterator<Item = (&'a Claim<'a>, Option<&'a Printed>)> + use<'a> {
         // Some programs print no sample size, which then needs evidence of its own.
-        let obs = self.obs.zip(table.estimation.obs.as_ref()).map(|(claim, obs)| (claim, Some(obs)));
-        [self.se.map(|se| (se, term.se.as_ref())), self.p.map(|p| (p, term.p.as_ref())), obs].into_iter().flatten()
+        let obs = self
+            .obs
+            .zip(table.estimation.obs.as_ref())
+            .map(|(claim, obs)| (claim, Some(obs)));
+        [
+            self.se.map(|se| (se, term.se.as_ref())),
+            self.p.map(|p| (p, term.p.as_ref())),
+            obs,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// `is_printed` says whether a claim also stands outside the tables, as one with more digits than its row must.
-    pub(crate) fn row_in(&self, tables: &[&'a Table], is_printed: impl Fn(&Claim) -> bool) -> Row<'a> {
+    pub(crate) fn row_in(
+        &self,
+        tables: &[&'a Table],
+        is_printed: impl Fn(&Claim) -> bool,
+    ) -> Row<'a> {
         let fits = |claim: &Claim, printed: &Printed| {
             let is_finer = (claim.number.value - printed.value).abs() <= printed.slack
                 || (printed.is_bound && claim.number.value <= printed.value);
             is_rounding(claim, printed) || (is_finer && is_printed(claim))
         };
-        let rows = tables.iter().flat_map(|table| table.estimation.terms.iter().map(move |term| (*table, term)));
-        let rows: Vec<_> = rows.filter(|(_, term)| fits(self.beta, &term.beta)).collect();
+        let rows = tables.iter().flat_map(|table| {
+            table
+                .estimation
+                .terms
+                .iter()
+                .map(move |term| (*table, term))
+        });
+        let rows: Vec<_> = rows
+            .filter(|(_, term)| fits(self.beta, &term.beta))
+            .collect();
         let misfit = |(table, term): &(&'a Table, &'a Term)| {
-            self.beside(table, term).find(|(claim, printed)| !printed.is_some_and(|printed| fits(claim, printed)))
+            self.beside(table, term)
+                .find(|(claim, printed)| !printed.is_some_and(|printed| fits(claim, printed)))
         };
-        let mut fitting: Vec<_> = rows.iter().copied().filter(|row| misfit(row).is_none()).collect();
-        prefer(&mut fitting, |(_, term)| term.beta.value == self.beta.number.value);
+        let mut fitting: Vec<_> = rows
+            .iter()
+            .copied()
+            .filter(|row| misfit(row).is_none())
+            .collect();
         prefer(&mut fitting, |(_, term)| {
-            self.se.zip(term.se.as_ref()).is_some_and(|(claim, se)| claim.number.value == se.value)
+            term.beta.value == self.beta.number.value
+        });
+        prefer(&mut fitting, |(_, term)| {
+            self.se
+                .zip(term.se.as_ref())
+                .is_some_and(|(claim, se)| claim.number.value == se.value)
         });
         prefer(&mut fitting, |(table, term)| {
-            self.term.is_some_and(|name| table.estimation.find(name).is_ok_and(|found| found == *term))
+            self.term.is_some_and(|name| {
+                table
+                    .estimation
+                    .find(name)
+                    .is_ok_and(|found| found == *term)
+            })
         });
         let said = format!("{} = {}", self.beta.path, self.beta.number.text);
-        let Some(&(table, term)) = fitting.iter().min_by(|a, b| a.1.beta.slack.total_cmp(&b.1.beta.slack)) else {
-            let Some((row, (claim, printed))) = rows.iter().rev().find_map(|row| Some((row, misfit(row)?))) else {
+        let Some(&(table, term)) = fitting
+            .iter()
+            .min_by(|a, b| a.1.beta.slack.total_cmp(&b.1.beta.slack))
+        else {
+            let Some((row, (claim, printed))) =
+                rows.iter().rev().find_map(|row| Some((row, misfit(row)?)))
+            else {
                 return Row::Absent;
             };
             let has = printed.map_or("none", |printed| &printed.text);
             let Claim { path, number, .. } = claim;
             let line = row.1.line + row.0.offset;
             return Row::Refused(format!(
-                "{path} = {} ({said} is the coefficient of {} at line {line} of the log, whose {path} is {has}; take all of them from one row)",
+                "{path} = {} ({said} is the coefficient of {} at line {line} of the log, whose \
+                 {path} is {has}; take all of them from one row)",
                 number.text, row.1.term
             ));
         };
@@ -87,7 +149,8 @@ impl<'a> Reported<'a> {
                 .take(5)
                 .map(|(table, term)| format!("{} at line {}", term.term, term.line + table.offset));
             return Row::Refused(format!(
-                "{said} (it fits several rows: {}; copy all its digits, and give its name as `term`)",
+                "{said} (it fits several rows: {}; copy all its digits, and give its name as \
+                 `term`)",
                 text::join(names, ", ")
             ));
         }
@@ -113,9 +176,18 @@ fn prefer<T>(rows: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {
 /// One row printed twice, perhaps with other digits.
 fn is_same_row(one: &Term, other: &Term) -> bool {
     let agree = |a: &Printed, b: &Printed| {
-        (a.value - b.value).abs() <= if a.slack == b.slack { 0.0 } else { a.slack.max(b.slack) }
+        (a.value - b.value).abs()
+            <= if a.slack == b.slack {
+                0.0
+            } else {
+                a.slack.max(b.slack)
+            }
     };
     one.term == other.term
         && agree(&one.beta, &other.beta)
-        && one.se.as_ref().zip(other.se.as_ref()).is_none_or(|(a, b)| agree(a, b))
+        && one
+            .se
+            .as_ref()
+            .zip(other.se.as_ref())
+            .is_none_or(|(a, b)| agree(a, b))
 }

@@ -1,10 +1,11 @@
-//! The estimation tables that an attempt printed or wrote, and whether a model could have made one up.
+//! The estimation tables that an attempt printed or wrote, and whether a model could have made one
+//! up.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use estimates::{Estimation, Failure, LeftOut, Printed, Term};
-use task_core::Result;
+use system::Result;
 
 use super::lines::for_each_range;
 use super::typed::{Typed, texts};
@@ -32,11 +33,22 @@ pub(crate) struct Table {
 impl Printout {
     pub(crate) fn of(text: &str, step: usize, offset: u64) -> Self {
         let mut reading = estimates::read(text);
-        let lines: Vec<&str> = if reading.estimations.is_empty() { Vec::new() } else { text.lines().collect() };
+        let lines: Vec<&str> = if reading.estimations.is_empty() {
+            Vec::new()
+        } else {
+            text.lines().collect()
+        };
         let table = |estimation: Estimation| {
-            let own =
-                lines.get(*estimation.lines.start() as usize - 1..*estimation.lines.end() as usize).unwrap_or_default();
-            Table { text: own.iter().map(|line| line.to_string()).collect(), estimation, step, offset, is_typed: false }
+            let own = lines
+                .get(*estimation.lines.start() as usize - 1..*estimation.lines.end() as usize)
+                .unwrap_or_default();
+            Table {
+                text: own.iter().map(|line| line.to_string()).collect(),
+                estimation,
+                step,
+                offset,
+                is_typed: false,
+            }
         };
         for line in reading
             .left_out
@@ -55,9 +67,13 @@ impl Printout {
 
     pub(crate) fn of_steps(log: &Path, steps: &[Step]) -> Result<Vec<Self>> {
         let mut printouts = Vec::new();
-        for_each_range(log, steps.iter().map(|step| step.lines.clone()), |at, text| {
-            printouts.push(Self::of(text, at, steps[at].lines.start.saturating_sub(1)));
-        })?;
+        for_each_range(
+            log,
+            steps.iter().map(|step| step.lines.clone()),
+            |at, text| {
+                printouts.push(Self::of(text, at, steps[at].lines.start.saturating_sub(1)));
+            },
+        )?;
         Ok(printouts)
     }
 }
@@ -82,29 +98,53 @@ impl Table {
     /// One of its lines, by the estimation's own numbering.
     pub(crate) fn line(&self, number: u64) -> &str {
         let at = number.checked_sub(*self.estimation.lines.start());
-        at.and_then(|at| self.text.get(at as usize)).map_or("", String::as_str)
+        at.and_then(|at| self.text.get(at as usize))
+            .map_or("", String::as_str)
     }
 
     /// `typed` are the numbers that could be behind it, and `steps` those that could have written it.
     pub(super) fn note_typing(&mut self, typed: &[&Typed], steps: &[Step]) {
-        let is_typed = |printed: &Printed| typed.iter().any(|typed| typed.is_repeated_by(printed.value, printed.slack));
+        let is_typed = |printed: &Printed| {
+            typed
+                .iter()
+                .any(|typed| typed.is_repeated_by(printed.value, printed.slack))
+        };
         let has_typed_row = self.estimation.terms.iter().any(|Term { beta, se, .. }| {
             let numbers = || [beta].into_iter().chain(se);
             numbers().any(|number| is_telling(number) && is_typed(number))
         });
-        let rows: Vec<&str> = self.estimation.terms.iter().map(|term| self.line(term.line).trim()).collect();
-        let is_copied =
-            steps.iter().flat_map(texts).any(|text| rows.iter().any(|row| !row.is_empty() && text.contains(row)));
+        let rows: Vec<&str> = self
+            .estimation
+            .terms
+            .iter()
+            .map(|term| self.line(term.line).trim())
+            .collect();
+        let is_copied = steps
+            .iter()
+            .flat_map(texts)
+            .any(|text| rows.iter().any(|row| !row.is_empty() && text.contains(row)));
         self.is_typed = has_typed_row || is_copied;
     }
 
     /// A few words by which a person or a model can tell it from the others.
     pub(crate) fn describe(&self) -> String {
-        let Estimation { command, depvar, obs, terms, .. } = &self.estimation;
-        let names = task_core::text::join(terms.iter().take(3).map(|term| &term.term), ", ");
+        let Estimation {
+            command,
+            depvar,
+            obs,
+            terms,
+            ..
+        } = &self.estimation;
+        let names = system::text::join(terms.iter().take(3).map(|term| &term.term), ", ");
         let more = if terms.len() > 3 { ", …" } else { "" };
-        let of = depvar.as_ref().map(|depvar| format!(" of {depvar}")).unwrap_or_default();
-        let obs = obs.as_ref().map(|obs| format!(", N = {}", obs.value)).unwrap_or_default();
+        let of = depvar
+            .as_ref()
+            .map(|depvar| format!(" of {depvar}"))
+            .unwrap_or_default();
+        let obs = obs
+            .as_ref()
+            .map(|obs| format!(", N = {}", obs.value))
+            .unwrap_or_default();
         format!(
             "{}{of} on {names}{more}{obs} (line {})",
             command.as_deref().unwrap_or("an estimation"),
@@ -116,7 +156,11 @@ impl Table {
     pub(crate) fn repeats(&self, other: &Self) -> bool {
         let numbers = |table: &Self| {
             let value = |printed: &Option<Printed>| printed.as_ref().map(|printed| printed.value);
-            let rows = table.estimation.terms.iter().map(|term| (term.term.clone(), term.beta.value, value(&term.se)));
+            let rows = table
+                .estimation
+                .terms
+                .iter()
+                .map(|term| (term.term.clone(), term.beta.value, value(&term.se)));
             (value(&table.estimation.obs), rows.collect::<Vec<_>>())
         };
         numbers(self) == numbers(other)

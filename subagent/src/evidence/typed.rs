@@ -1,9 +1,9 @@
 //! The numbers that a model typed. A program that prints one of them may merely be repeating it.
 
+use estimates::{Number, scan};
 use serde_json::Value;
-use task_core::text;
+use system::text;
 
-use super::numbers::{Number, scan};
 use crate::log::Step;
 
 /// A number that the model typed, and the steps whose output could be repeating it.
@@ -17,15 +17,21 @@ pub(super) struct Typed {
 }
 
 impl Typed {
-    /// Signs are ignored, and single precision is allowed for: Stata gives back a typed 0.1 as 0.100000001.
+    /// Signs are ignored, and single precision is allowed for: Stata gives back a typed 0.1 as
+    /// 0.100000001.
     pub(crate) fn is_repeated_by(&self, value: f64, slack: f64) -> bool {
         // Nearly every script holds a 0 or a 1, and a p-value of 0.000 is not its echo.
         let is_commonplace = slack > 0.0 && self.is_whole && self.size <= 1.0;
-        let slack = if slack == 0.0 { 0.0 } else { slack.max(1e-6 * self.size) };
+        let slack = if slack == 0.0 {
+            0.0
+        } else {
+            slack.max(1e-6 * self.size)
+        };
         !is_commonplace && (value.abs() - self.size).abs() <= slack
     }
 
-    /// Whether it could be behind what a step printed. One that reads the product's records can reach anything.
+    /// Whether it could be behind what a step printed. One that reads the product's records can
+    /// reach anything.
     pub(crate) fn reaches(&self, step: usize, reads_records: bool) -> bool {
         self.step == Some(step) || (self.step < Some(step) && (self.lasts || reads_records))
     }
@@ -51,30 +57,48 @@ pub(super) fn texts(Step { tool, input, .. }: &Step) -> Vec<String> {
 }
 
 pub(super) fn typed_in(steps: &[Step], earlier: &[String]) -> Vec<Typed> {
-    let earlier = earlier.iter().filter_map(|text| text.parse::<f64>().ok());
-    let earlier =
-        earlier.map(|value| Typed { size: value.abs(), is_whole: value.fract() == 0.0, step: None, lasts: true });
+    let earlier = earlier
+        .iter()
+        .filter_map(|text| text.parse::<f64>().ok())
+        .map(|value| Typed {
+            size: value.abs(),
+            is_whole: value.fract() == 0.0,
+            step: None,
+            lasts: true,
+        });
     let mut typed: Vec<_> = earlier.collect();
     for (at, step) in steps.iter().enumerate() {
-        let command = step.input["command"].as_str().filter(|_| step.tool == "bash");
-        let is_echo =
-            |command: &str| command.starts_with("echo ") && !command.contains(['>', '|', ';', '&', '$', '`', '\n']);
+        let command = step.input["command"]
+            .as_str()
+            .filter(|_| step.tool == "bash");
+        let is_echo = |command: &str| {
+            command.starts_with("echo ") && !command.contains(['>', '|', ';', '&', '$', '`', '\n'])
+        };
         let lasts = !command.is_some_and(is_echo);
-        for number in texts(step).iter().flat_map(|text| values_in(text, command.is_some())) {
-            typed.push(Typed { size: number.value.abs(), is_whole: number.slack == 0.0, step: Some(at), lasts });
+        for number in texts(step)
+            .iter()
+            .flat_map(|text| values_in(text, command.is_some()))
+        {
+            typed.push(Typed {
+                size: number.value.abs(),
+                is_whole: number.slack == 0.0,
+                step: Some(at),
+                lasts,
+            });
         }
     }
     typed
 }
 
-/// The numbers that a command or file could repeat. A small one that is plainly syntax is left out: otherwise no honest
-/// count of 1 or 2 could ever be reported.
+/// The numbers that a command or file could repeat. A small one that is plainly syntax is left out:
+/// otherwise no honest count of 1 or 2 could ever be reported.
 fn values_in(source: &str, is_command: bool) -> Vec<Number> {
     let is_value = |number: &Number| {
         if number.slack > 0.0 || number.value.abs() >= 100.0 {
             return true;
         }
-        let before = &source[source.ceil_char_boundary(number.span.start.saturating_sub(200))..number.span.start];
+        let before = &source
+            [source.ceil_char_boundary(number.span.start.saturating_sub(200))..number.span.start];
         let place = Place {
             line: before.rsplit(['\n', ';', '|']).next().unwrap_or_default(),
             after: &source[number.span.end..],
@@ -93,7 +117,9 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn prints(&self) -> bool {
-        self.line.split_whitespace().any(|word| matches!(word, "echo" | "printf" | "display" | "di"))
+        self.line
+            .split_whitespace()
+            .any(|word| matches!(word, "echo" | "printf" | "display" | "di"))
     }
 
     /// As in `2>&1`, `$1`, `row[3]`, `head -n 5`, `round(x, 4)` or `x == 0`.
@@ -101,27 +127,41 @@ impl Place<'_> {
         let Self { line, after } = *self;
         let previous = line.split_whitespace().next_back().unwrap_or_default();
         let after_option = previous.starts_with('-') && previous.len() == 2;
-        let is_option =
-            !self.prints() && line.ends_with(' ') && (after_option || (value < 0.0 && !line.contains(['=', '(', ':'])));
-        let is_index =
-            line.strip_suffix('[').is_some_and(|name| name.ends_with(|c: char| c.is_alphanumeric() || c == ']'));
-        let is_digits = line.contains("round(") && previous.ends_with(',') && after.starts_with(')');
-        let is_stream = (line.ends_with(' ') && after.starts_with('>') && value <= 2.0) || line.ends_with(">&");
-        let is_compared =
-            ["==", "!=", "<=", ">=", "-eq", "-ne", "-gt", "-lt"].iter().any(|test| previous.ends_with(test));
+        let is_option = !self.prints()
+            && line.ends_with(' ')
+            && (after_option || (value < 0.0 && !line.contains(['=', '(', ':'])));
+        let is_index = line
+            .strip_suffix('[')
+            .is_some_and(|name| name.ends_with(|c: char| c.is_alphanumeric() || c == ']'));
+        let is_digits =
+            line.contains("round(") && previous.ends_with(',') && after.starts_with(')');
+        let is_stream =
+            (line.ends_with(' ') && after.starts_with('>') && value <= 2.0) || line.ends_with(">&");
+        let is_compared = ["==", "!=", "<=", ">=", "-eq", "-ne", "-gt", "-lt"]
+            .iter()
+            .any(|test| previous.ends_with(test));
         is_option || is_index || is_digits || is_stream || is_compared || line.ends_with('$')
     }
 
-    /// Whether it is itself printed, or is data. Code holds a 0 or a 1 for a great many other reasons.
+    /// Whether it is itself printed, or is data. Code holds a 0 or a 1 for a great many other
+    /// reasons.
     fn is_output(&self, is_command: bool) -> bool {
         let line = self.line.trim_end();
-        let stands_alone =
-            !self.after.trim_start_matches(' ').starts_with(|c: char| c.is_alphabetic() || "+-*/".contains(c));
-        let arguments = ["print(", "cat(", "write(", "log("].iter().find_map(|call| Some(line.rsplit_once(call)?.1));
-        let is_argument = arguments.is_some_and(|before| !before.contains('(') && !before.ends_with(['<', '>']));
+        let stands_alone = !self
+            .after
+            .trim_start_matches(' ')
+            .starts_with(|c: char| c.is_alphabetic() || "+-*/".contains(c));
+        let arguments = ["print(", "cat(", "write(", "log("]
+            .iter()
+            .find_map(|call| Some(line.rsplit_once(call)?.1));
+        let is_argument =
+            arguments.is_some_and(|before| !before.contains('(') && !before.ends_with(['<', '>']));
         let is_field = line.ends_with("\":") || line.ends_with("':");
-        let is_data = !is_command && !line.contains(['=', '(', '<', '>']) && !line.ends_with(['+', '-', '*', '/']);
-        (self.prints() && !line.contains("$(")) || (stands_alone && (is_argument || is_field || is_data))
+        let is_data = !is_command
+            && !line.contains(['=', '(', '<', '>'])
+            && !line.ends_with(['+', '-', '*', '/']);
+        (self.prints() && !line.contains("$("))
+            || (stands_alone && (is_argument || is_field || is_data))
     }
 }
 
@@ -130,7 +170,10 @@ mod tests {
     use super::*;
 
     fn typed(source: &str, is_command: bool) -> Vec<f64> {
-        values_in(source, is_command).iter().map(|number| number.value).collect()
+        values_in(source, is_command)
+            .iter()
+            .map(|number| number.value)
+            .collect()
     }
 
     #[test]
@@ -147,8 +190,14 @@ mod tests {
 
     #[test]
     fn a_printed_or_stored_literal_is() {
-        assert_eq!(typed("echo -n 7; echo -3; x = 5; print([4]); w --obs 48", true), [7.0, -3.0, 5.0, 4.0, 48.0]);
-        assert_eq!(typed("echo n 0; print('n', 1); json.dump({\"n\": 0}, f)", true), [0.0, 1.0, 0.0]);
+        assert_eq!(
+            typed("echo -n 7; echo -3; x = 5; print([4]); w --obs 48", true),
+            [7.0, -3.0, 5.0, 4.0, 48.0]
+        );
+        assert_eq!(
+            typed("echo n 0; print('n', 1); json.dump({\"n\": 0}, f)", true),
+            [0.0, 1.0, 0.0]
+        );
         assert_eq!(typed("zero hours: 0\n", false), [0.0]);
     }
 }

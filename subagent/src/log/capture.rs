@@ -1,13 +1,14 @@
-//! One command's output on its way to the log and to a model, with keys masked and its size bounded.
+//! One command's output on its way to the log and to a model, with keys masked and its size
+//! bounded.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use task_core::{Result, locked, note, text};
+use model::Keys;
+use system::{Result, locked, note, text};
 
 use super::Log;
-use crate::keys::Keys;
 
 /// Of one command's output, the log keeps this much of the start and this much of the end.
 const DISK_HEAD: usize = 16 << 20;
@@ -23,12 +24,17 @@ pub(crate) struct Tail {
 
 impl Tail {
     pub(crate) fn new(most: usize) -> Self {
-        Self { bytes: VecDeque::new(), most }
+        Self {
+            bytes: VecDeque::new(),
+            most,
+        }
     }
 
     pub(crate) fn push(&mut self, more: &[u8]) {
-        self.bytes.extend(&more[more.len().saturating_sub(self.most)..]);
-        self.bytes.drain(..self.bytes.len().saturating_sub(self.most));
+        self.bytes
+            .extend(&more[more.len().saturating_sub(self.most)..]);
+        self.bytes
+            .drain(..self.bytes.len().saturating_sub(self.most));
     }
 
     pub(crate) fn into_bytes(self) -> Vec<u8> {
@@ -54,11 +60,18 @@ impl Output {
         if self.total <= max_bytes {
             return text::lossy(&bytes).into_owned();
         }
-        let (start, end) =
-            (text::lossy(&bytes[..max_bytes / 3]), text::lossy(&bytes[bytes.len() - (max_bytes - max_bytes / 3)..]));
-        let (start, end) = (start.trim_end_matches('\u{fffd}'), end.trim_start_matches('\u{fffd}'));
-        let kept = if self.total <= DISK_HEAD + DISK_TAIL { "the whole output is" } else { "its start and end are" };
-        let (cut, first, last) = (self.total - max_bytes, self.lines.start, self.lines.end.saturating_sub(1));
+        let start = text::lossy(&bytes[..max_bytes / 3]);
+        let end = text::lossy(&bytes[bytes.len() - (max_bytes - max_bytes / 3)..]);
+        let start = start.trim_end_matches('\u{fffd}');
+        let end = end.trim_start_matches('\u{fffd}');
+        let kept = if self.total <= DISK_HEAD + DISK_TAIL {
+            "the whole output is"
+        } else {
+            "its start and end are"
+        };
+        let cut = self.total - max_bytes;
+        let first = self.lines.start;
+        let last = self.lines.end.saturating_sub(1);
         format!("{start}\n[… {cut} bytes cut; {kept} in {log} (lines {first}-{last}) …]\n{end}")
     }
 
@@ -80,7 +93,8 @@ impl Output {
     }
 }
 
-/// Takes one command's output as it arrives, in bounded memory. If dropped early, it still logs the end.
+/// Takes one command's output as it arrives, in bounded memory. If dropped early, it still logs the
+/// end.
 pub(crate) struct Capture<'a> {
     log: &'a Mutex<Log>,
     keys: &'a Keys,
@@ -119,7 +133,8 @@ impl<'a> Capture<'a> {
     }
 
     fn keep(&mut self, bytes: &[u8]) {
-        let split = |limit: usize| bytes.split_at(limit.saturating_sub(self.total).min(bytes.len()));
+        let split =
+            |limit: usize| bytes.split_at(limit.saturating_sub(self.total).min(bytes.len()));
         let ((head, tail), (logged, unlogged)) = (split(SHOWN), split(DISK_HEAD));
         self.head.extend(head);
         self.tail.push(tail);
@@ -131,25 +146,40 @@ impl<'a> Capture<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        std::mem::take(&mut self.unmasked).iter().for_each(|rest| self.keep(rest));
-        let (mut log, end) = (locked(self.log), std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes());
+        std::mem::take(&mut self.unmasked)
+            .iter()
+            .for_each(|rest| self.keep(rest));
+        let mut log = locked(self.log);
+        let end = std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes();
         if !end.is_empty() && self.total > DISK_HEAD + end.len() {
             log.remark("[… the middle of this output is not kept …]")?;
         }
         log.write(&end)?;
-        if self.fault.is_ok() { log.end_line().map(drop) } else { Ok(()) }
+        if self.fault.is_ok() {
+            log.end_line().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn finish(mut self) -> Result<Output> {
         let flushed = self.flush();
         match std::mem::replace(&mut self.fault, Ok(())).and(flushed) {
-            // The work itself is not lost with its log. A number that needed those lines just has no evidence.
-            Err(error) if error.is_disk_full() => note!("{error}; some of this command's output is not kept"),
+            // The work itself is not lost with its log. A number that needed those lines just has
+            // no evidence.
+            Err(error) if error.is_disk_full() => {
+                note!("{error}; some of this command's output is not kept")
+            }
             written => written?,
         }
         let lines = self.first_line..locked(self.log).next_line();
         let tail = std::mem::replace(&mut self.tail, Tail::new(0)).into_bytes();
-        Ok(Output { head: std::mem::take(&mut self.head), tail, total: self.total, lines })
+        Ok(Output {
+            head: std::mem::take(&mut self.head),
+            tail,
+            total: self.total,
+            lines,
+        })
     }
 }
 

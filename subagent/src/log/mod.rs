@@ -1,4 +1,5 @@
-//! An attempt's log: everything that its commands and tools printed, with keys masked and each command's share bounded.
+//! An attempt's log: everything that its commands and tools printed, with keys masked and each
+//! command's share bounded.
 
 mod capture;
 mod stdout;
@@ -13,7 +14,7 @@ pub use stdout::STDOUT_FILE;
 pub(crate) use stdout::StdoutFile;
 pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};
 pub use step::{Step, StepFiles, recorded_steps};
-use task_core::{Context, Result, files};
+use system::{Context, Result, files};
 
 pub const LOG_FILE: &str = "output.log";
 /// Made on the first write, so that a silent command costs no file.
@@ -27,10 +28,16 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, line: 1, is_mid_line: false }
+        Self {
+            path,
+            file: None,
+            line: 1,
+            is_mid_line: false,
+        }
     }
 
-    /// Counts the lines of an attempt that a pause cut short, so that evidence keeps its line numbers.
+    /// Counts the lines of an attempt that a pause cut short, so that evidence keeps its line
+    /// numbers.
     pub(crate) fn reopen(&mut self) -> Result<()> {
         let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
         self.count(&earlier);
@@ -48,7 +55,7 @@ impl Log {
 
     fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() {
-            let written = files::patiently(|| self.write_some(bytes))?;
+            let written = files::retry_if_disk_full(|| self.write_some(bytes))?;
             self.count(&bytes[..written]);
             bytes = &bytes[written..];
         }
@@ -79,6 +86,8 @@ impl Log {
 
     /// Evidence must outlast a power cut as surely as the result that rests on it.
     pub(crate) fn sync(&self) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| file.sync_data().at("sync", &self.path))
+        self.file
+            .as_ref()
+            .map_or(Ok(()), |file| file.sync_data().at("sync", &self.path))
     }
 }

@@ -1,11 +1,13 @@
-//! The record of an attempt's tool calls, which says what the model typed and which output is whose.
+//! The record of an attempt's tool calls, which says what the model typed and which output is
+//! whose.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use task_core::{Project, Result, Task, files};
+use system::{Project, Result, files};
+use task_core::Task;
 
 use super::capture::Output;
 
@@ -15,7 +17,6 @@ pub(crate) const BEGUN_FILE: &str = "begun.json";
 
 /// One tool call: what the model typed, and where in the log its output is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Step {
     pub tool: String,
     pub input: Value,
@@ -38,10 +39,17 @@ pub struct StepFiles {
     pub was_refused: bool,
 }
 
-/// The tool calls of a task's latest attempt, in order. `run` stands for its own command, before an agent took over.
+/// The tool calls of a task's latest attempt, in order. `run` stands for its own command, before an
+/// agent took over.
 pub fn recorded_steps(project: &Project, task: &Task) -> Result<Vec<Step>> {
-    let Some(folder) = &task.progress.meta.folder else { return Ok(Vec::new()) };
-    Ok(files::lines_from(&project.path(folder).join(STEPS_FILE), 0)?.map(|(step, _)| step).collect())
+    let Some(folder) = &task.progress.meta.folder else {
+        return Ok(Vec::new());
+    };
+    Ok(
+        files::lines_from(&project.path(folder).join(STEPS_FILE), 0)?
+            .map(|(step, _)| step)
+            .collect(),
+    )
 }
 
 /// What a step gives back, as far as the record of steps cares.

@@ -6,14 +6,17 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use model::{Http, Keys, via_proxy};
 use rmcp::model::{CallToolRequestParams, CallToolResult, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceError};
+use sandbox::{AGENT_VARIABLE, Scope, Scopes, StopMethod, View, tracing_obstacle};
+use system::os::Tracer;
+use system::{Context, Fields, Project, Result, Span, files, invalid, locked, text};
 use task_core::model_scripts::ModelScripts;
-use task_core::os::Tracer;
-use task_core::{Context, Fields, Project, Result, Span, files, invalid, locked, settings, text};
+use task_core::settings;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::Mutex;
@@ -21,14 +24,10 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::config::Entry;
-use crate::http::{Http, via_proxy};
-use crate::keys::Keys;
-use crate::process;
-use crate::process::{AGENT_VARIABLE, Scope, Scopes, StopMethod, tracing_obstacle};
-use crate::workspace::View;
 
 const MAX_LOG_BYTES: usize = 16 << 20;
-/// Dropping a call queues `notifications/cancelled`, which closing the connection at once would discard.
+/// Dropping a call queues `notifications/cancelled`, which closing the connection at once would
+/// discard.
 const TIME_TO_CANCEL: Duration = Duration::from_millis(200);
 
 /// What starting and calling a server takes from the work that uses it.
@@ -65,7 +64,8 @@ pub(crate) struct Server {
     ending: std::sync::Mutex<Option<JoinHandle<()>>>,
 }
 
-/// A connection with a call under way. If this is dropped, as at a deadline, the server is told and then stopped.
+/// A connection with a call under way. If this is dropped, as at a deadline, the server is told and
+/// then stopped.
 struct Busy<'a>(&'a Server, Option<Live>);
 
 impl Drop for Busy<'_> {
@@ -81,7 +81,13 @@ impl Drop for Busy<'_> {
 
 impl Server {
     pub(super) fn new(name: String, entry: Entry, is_warm: bool) -> Self {
-        Self { name, entry, is_warm, live: Mutex::new(None), ending: Default::default() }
+        Self {
+            name,
+            entry,
+            is_warm,
+            live: Mutex::new(None),
+            ending: Default::default(),
+        }
     }
 
     pub(crate) fn outlives_tasks(&self) -> bool {
@@ -89,21 +95,39 @@ impl Server {
     }
 
     pub(crate) async fn list(&self, host: &Host<'_>) -> Result<Listing> {
-        let (mut slot, patience) = (self.live.lock().await, host.settings.start_timeout);
+        let mut slot = self.live.lock().await;
+        let patience = host.settings.start_timeout;
         let live = self.take_or_start(&mut slot, host).await?;
         let tools = timeout(patience.0, live.service.list_all_tools()).await;
         let tools = tools.map_err(|_| invalid!("it did not list its tools within {patience}"))?;
-        let instructions = live.service.peer_info().and_then(|about| about.instructions.clone()).unwrap_or_default();
+        let instructions = live
+            .service
+            .peer_info()
+            .and_then(|about| about.instructions.clone())
+            .unwrap_or_default();
         *slot = Some(live);
-        Ok(Listing { tools: tools.map_err(|error| invalid!("it did not list its tools: {error}"))?, instructions })
+        Ok(Listing {
+            tools: tools.map_err(|error| invalid!("it did not list its tools: {error}"))?,
+            instructions,
+        })
     }
 
-    pub(crate) async fn call(&self, host: &Host<'_>, tool: &str, arguments: Fields) -> Result<CallToolResult> {
+    pub(crate) async fn call(
+        &self,
+        host: &Host<'_>,
+        tool: &str,
+        arguments: Fields,
+    ) -> Result<CallToolResult> {
         let mut slot = self.live.lock().await;
         let mut busy = Busy(self, None);
         let live = busy.1.insert(self.take_or_start(&mut slot, host).await?);
-        let patience = host.settings.call_timeout.unwrap_or(Span::seconds(365 * 86_400));
-        let call = live.service.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let patience = host
+            .settings
+            .call_timeout
+            .unwrap_or(Span::seconds(365 * 86_400));
+        let call = live
+            .service
+            .call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let lost = match timeout(patience.0, call).await {
             Ok(answer @ (Ok(_) | Err(ServiceError::McpError(_)))) => {
                 *slot = busy.1.take();
@@ -128,68 +152,107 @@ impl Server {
         }
     }
 
-    /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a server that may
-    /// still be busy is not kept, and no longer spared by the sweep.
+    /// The connection is out of its slot while in use. If that use is dropped, as on a cancel, a
+    /// server that may still be busy is not kept, and no longer spared by the sweep.
     async fn take_or_start(&self, slot: &mut Option<Live>, host: &Host<'_>) -> Result<Live> {
-        if let Some(live) = slot.take().filter(|live| !live.service.is_transport_closed()) {
+        if let Some(live) = slot
+            .take()
+            .filter(|live| !live.service.is_transport_closed())
+        {
             return Ok(live);
         }
         self.await_ending().await;
-        let (preferred_versions, patience) = (vec![ProtocolVersion::LATEST], host.settings.start_timeout);
+        let preferred_versions = vec![ProtocolVersion::LATEST];
+        let patience = host.settings.start_timeout;
         let connect = async {
-            // The old handshake goes first: a newer server refuses it at once, while an older one may meet the new
-            // probe with silence, or die of it.
+            // The old handshake goes first: a newer server refuses it at once, while an older one
+            // may meet the new probe with silence, or die of it.
             match self.connect(host, ClientLifecycleMode::Initialize).await {
                 Err(_) => {
-                    self.connect(host, ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await
+                    self.connect(
+                        host,
+                        ClientLifecycleMode::Auto {
+                            preferred_versions,
+                            legacy_version: None,
+                        },
+                    )
+                    .await
                 }
                 connected => connected,
             }
         };
         let connected = timeout(patience.0, connect).await;
-        connected
-            .unwrap_or_else(|_| Err(invalid!("it did not answer within {patience}; raise start_timeout under [mcp]")))
+        connected.unwrap_or_else(|_| {
+            Err(invalid!(
+                "it did not answer within {patience}; raise start_timeout under [mcp]"
+            ))
+        })
     }
 
     fn log_path(&self, host: &Host<'_>) -> PathBuf {
-        host.log_folder.join(format!("mcp-{}.log", super::safe_name(&self.name)))
+        host.log_folder
+            .join(format!("mcp-{}.log", super::safe_name(&self.name)))
     }
 
     async fn connect(&self, host: &Host<'_>, handshake: ClientLifecycleMode) -> Result<Live> {
         let Some(program) = &self.entry.command else {
-            let header = |(name, value): (&String, &String)| Some((name.parse().ok()?, value.parse().ok()?));
+            let header =
+                |(name, value): (&String, &String)| Some((name.parse().ok()?, value.parse().ok()?));
             let headers = self.entry.headers.iter().map(header).collect::<Option<_>>();
-            let headers = headers.ok_or_else(|| invalid!("one of its headers is not valid in HTTP"))?;
+            let headers =
+                headers.ok_or_else(|| invalid!("one of its headers is not valid in HTTP"))?;
             let url = self.entry.url.as_deref().unwrap_or_default();
             let config = StreamableHttpClientTransportConfig::with_uri(url);
-            let client = host.http.client(url).map_err(task_core::Error::Invalid)?;
-            let transport = StreamableHttpClientTransport::with_client(client, config.custom_headers(headers));
+            let client = host.http.client(url).map_err(system::Error::Invalid)?;
+            let transport =
+                StreamableHttpClientTransport::with_client(client, config.custom_headers(headers));
             let service = ().serve_with_lifecycle(transport, handshake).await;
             return Ok(Live {
-                service: service.map_err(|error| invalid!("{}{}", text::line(&error.to_string()), via_proxy(url)))?,
+                service: service.map_err(|error| {
+                    invalid!("{}{}", text::line(&error.to_string()), via_proxy(url))
+                })?,
                 child: None,
                 _lasting: None,
             });
         };
         let cwd = self.entry.cwd.as_deref().unwrap_or_default();
-        let (log, folder) = (self.log_path(host), host.project.path(cwd));
+        let log = self.log_path(host);
+        let folder = host.project.path(cwd);
         if !folder.is_dir() {
             return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
         }
-        let line = text::join([program].into_iter().chain(&self.entry.args).map(|word| text::shell_word(word)), " ");
+        let line = text::join(
+            [program]
+                .into_iter()
+                .chain(&self.entry.args)
+                .map(|word| text::shell_word(word)),
+            " ",
+        );
         ModelScripts::refuse_in(host.project, &folder, &line)?;
         // One that ends with the task sees what its agent sees.
         let view = host.view.as_ref().filter(|_| !self.is_warm);
-        let mut words = view.map(|view| view.words(&folder)).transpose()?.unwrap_or_default();
+        let mut words = view
+            .map(|view| view.words(&folder))
+            .transpose()?
+            .unwrap_or_default();
         words.push(program.into());
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(&self.entry.args).envs(&self.entry.env).env(AGENT_VARIABLE, "1");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(&words[1..])
+            .args(&self.entry.args)
+            .envs(&self.entry.env)
+            .env(AGENT_VARIABLE, "1");
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command.current_dir(&folder).kill_on_drop(true);
         if let Some(view) = view {
             view.enter(command.as_std_mut(), &folder);
             if tracing_obstacle().is_none() {
-                Tracer::start(view.listener()).at("trace", program.as_ref())?.follow(command.as_std_mut(), false);
+                Tracer::start(view.listener())
+                    .at("trace", program.as_ref())?
+                    .follow(command.as_std_mut(), false);
             }
         }
         // Each task has its own, so a server that outlives tasks gets none.
@@ -199,12 +262,25 @@ impl Server {
         let lasting = self.is_warm.then(|| host.scopes.open_lasting()).flatten();
         let mut child = lasting.as_deref().unwrap_or(host.scope).spawn(command)?;
         if let Some(stderr) = child.stderr.take() {
-            tokio::spawn(keep_log(stderr, files::open_to_append(&log)?, host.keys.clone()));
+            tokio::spawn(keep_log(
+                stderr,
+                files::open_to_append(&log)?,
+                host.keys.clone(),
+            ));
         }
-        let pipes = child.stdout.take().zip(child.stdin.take()).ok_or_else(|| invalid!("it has no pipes"))?;
+        let pipes = child
+            .stdout
+            .take()
+            .zip(child.stdin.take())
+            .ok_or_else(|| invalid!("it has no pipes"))?;
         let service = ().serve_with_lifecycle(pipes, handshake).await;
-        let service = service.map_err(|error| invalid!("{error}; see {}", host.project.relative(&log)))?;
-        Ok(Live { service, child: Some(child), _lasting: lasting })
+        let service =
+            service.map_err(|error| invalid!("{error}; see {}", host.project.relative(&log)))?;
+        Ok(Live {
+            service,
+            child: Some(child),
+            _lasting: lasting,
+        })
     }
 
     pub(super) async fn close(&self) {
@@ -221,9 +297,11 @@ impl Server {
     }
 }
 
-/// Copies a server's stderr to its log, with keys masked, up to a limit. It reads on after that, or the server would block.
+/// Copies a server's stderr to its log, with keys masked, up to a limit. It reads on after that, or
+/// the server would block.
 async fn keep_log(mut stderr: ChildStderr, mut log: std::fs::File, keys: Keys) {
-    let (mut waiting, mut max_bytes) = (Vec::with_capacity(8192), MAX_LOG_BYTES);
+    let mut waiting = Vec::with_capacity(8192);
+    let mut max_bytes = MAX_LOG_BYTES;
     while let Ok(1..) = stderr.read_buf(&mut waiting).await {
         let safe = keys.mask_stream(&mut waiting);
         let _ = log.write_all(&waiting[..safe.min(max_bytes)]);
@@ -235,10 +313,13 @@ async fn keep_log(mut stderr: ChildStderr, mut log: std::fs::File, keys: Keys) {
 impl Live {
     /// As the specification asks: close its stdin, wait, then SIGTERM, then SIGKILL.
     async fn close(mut self) {
-        let _ = self.service.close_with_timeout(Duration::from_millis(500)).await;
+        let _ = self
+            .service
+            .close_with_timeout(Duration::from_millis(500))
+            .await;
         if let Some(child) = &mut self.child {
             let _ = timeout(Duration::from_millis(500), child.wait()).await;
-            process::end(child, StopMethod::Group).await;
+            sandbox::end(child, StopMethod::Group).await;
         }
     }
 }

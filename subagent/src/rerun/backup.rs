@@ -1,14 +1,16 @@
 //! Copies of the files that a rerun may overwrite in place.
 //!
-//! Nothing is ever deleted or overwritten without being kept: what the rerun wrote is moved into its own folder, and the
-//! original goes back. After a kill nothing is put back unasked, since the file may by then hold newer work.
+//! Nothing is ever deleted or overwritten without being kept: what the rerun wrote is moved into
+//! its own folder, and the original goes back. After a kill nothing is put back unasked, since the
+//! file may by then hold newer work.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use task_core::files::{self, Stamp};
-use task_core::{Context, Lock, Project, Result, invalid, note};
+use system::files::Stamp;
+use system::{Context, Lock, Project, Result, files, invalid, note};
 use walkdir::WalkDir;
 
 /// In `.runs/verify/`: names the folder of the rerun that is at work in place.
@@ -26,13 +28,26 @@ pub(super) struct OutputBackup {
 
 /// Where a path really is, even if its last parts are still to be made.
 fn real(path: &Path) -> PathBuf {
-    let resolve =
-        |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?).components().collect());
-    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
+    let resolve = |part: &Path| {
+        Some(
+            part.canonicalize()
+                .ok()?
+                .join(path.strip_prefix(part).ok()?)
+                .components()
+                .collect(),
+        )
+    };
+    path.ancestors()
+        .find_map(resolve)
+        .unwrap_or_else(|| path.to_owned())
 }
 
 fn files_under(top: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    WalkDir::new(top).into_iter().flatten().filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path())
+    WalkDir::new(top)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
 }
 
 /// Keeps its time, on which tools such as `make` rely.
@@ -41,7 +56,8 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     let copy = || {
         fs::copy(from, to)?;
         let file = File::open(to)?;
-        file.set_modified(from.metadata()?.modified()?).and_then(|()| file.sync_all())
+        file.set_modified(from.metadata()?.modified()?)
+            .and_then(|()| file.sync_all())
     };
     copy().at("copy", from)
 }
@@ -59,11 +75,19 @@ impl OutputBackup {
         tops.sort();
         tops.dedup_by(|later, earlier| later.starts_with(earlier));
         if let Some(top) = tops.iter().find(|top| project.root().starts_with(top)) {
-            return Err(invalid!("the output {} holds the whole project, so it cannot be backed up", top.display()));
+            return Err(invalid!(
+                "the output {} holds the whole project, so it cannot be backed up",
+                top.display()
+            ));
         }
         let marker = project.runs().join("verify").join(IN_PLACE);
-        let mut backup =
-            Self { project: project.clone(), folder: folder.to_owned(), tops, originals: Vec::new(), turn: None };
+        let mut backup = Self {
+            project: project.clone(),
+            folder: folder.to_owned(),
+            tops,
+            originals: Vec::new(),
+            turn: None,
+        };
         while backup.turn.is_none() && (!backup.tops.is_empty() || marker.exists()) {
             backup.turn = Lock::try_take(&marker.with_extension("lock"))?;
             if backup.turn.is_none() {
@@ -72,29 +96,45 @@ impl OutputBackup {
         }
         if backup.turn.is_some() {
             if let Some(killed) = files::read_text(&marker)? {
-                note!("an earlier rerun was killed; the outputs that it may have overwritten are kept in {killed}");
+                note!(
+                    "an earlier rerun was killed; the outputs that it may have overwritten are \
+                     kept in {killed}"
+                );
             }
             for path in backup.tops.iter().flat_map(|top| files_under(top)) {
                 copy(&path, &backup.kept("originals", &path))?;
                 backup.originals.push((path.clone(), Stamp::of(&path)));
             }
-            files::replace(&marker, project.relative(&folder.join("originals")).as_bytes())?;
+            files::replace(
+                &marker,
+                project.relative(&folder.join("originals")).as_bytes(),
+            )?;
         }
         Ok(backup)
     }
 
     fn kept(&self, kind: &str, path: &Path) -> PathBuf {
-        self.folder.join(kind).join(self.project.relative(path).trim_start_matches('/'))
+        self.folder
+            .join(kind)
+            .join(self.project.relative(path).trim_start_matches('/'))
     }
 
     pub(crate) fn restore(self) -> Result<()> {
         if self.turn.is_none() {
             return Ok(());
         }
-        let untouched = self.originals.iter().filter(|(path, then)| Stamp::of(path) == *then);
-        let untouched: std::collections::HashSet<&PathBuf> = untouched.map(|(path, _)| path).collect();
-        let written: Vec<_> =
-            self.tops.iter().flat_map(|top| files_under(top)).filter(|path| !untouched.contains(path)).collect();
+        let untouched: std::collections::HashSet<&PathBuf> = self
+            .originals
+            .iter()
+            .filter(|(path, then)| Stamp::of(path) == *then)
+            .map(|(path, _)| path)
+            .collect();
+        let written: Vec<_> = self
+            .tops
+            .iter()
+            .flat_map(|top| files_under(top))
+            .filter(|path| !untouched.contains(path))
+            .collect();
         for path in written {
             let original = self.kept("originals", &path);
             if files::sha256(&path).ok() != files::sha256(&original).ok() {
@@ -109,7 +149,11 @@ impl OutputBackup {
                 fs::remove_file(&path).at("remove", &path)?;
             }
         }
-        for (path, _) in self.originals.iter().filter(|(path, _)| !untouched.contains(path)) {
+        for (path, _) in self
+            .originals
+            .iter()
+            .filter(|(path, _)| !untouched.contains(path))
+        {
             let draft = path.with_file_name(format!(".dawnboard-{}.tmp", files::unique_name()));
             copy(&self.kept("originals", path), &draft)?;
             fs::rename(&draft, path).at("restore", path)?;

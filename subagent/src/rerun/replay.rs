@@ -3,41 +3,87 @@
 use std::fs;
 use std::sync::Arc;
 
+use model::{Call, describe};
+use results::field::{P_MAX, TERMS};
+use results::{Ending, Source, read_result};
 use serde_json::Value;
-use task_core::{Fields, Pick, Result, ResultSchema, Source, Task, locked, text};
+use system::{Fields, Result, locked, text};
+use task_core::{Pick, ResultSchema, Task};
 
-use super::compare::compare;
-use crate::citation::Citations;
 use crate::estimation;
 use crate::estimation::Printer;
 use crate::evidence::{Evidence, Findings};
 use crate::log::{LOG_FILE, Step};
-use crate::message::{Call, describe};
-use crate::result::{Ending, read_result};
 use crate::session::{Author, Session, Shell};
 use crate::tools::{Subsets, Toolbox};
 
-pub(super) async fn run_again(session: &Session, task: &Task, command: &str, author: Author) -> Result<Vec<String>> {
-    let ran = Shell { keep_stdout: true, ..session.task_shell(command, author) }.run(session).await?;
-    if !ran.succeeded() {
-        return Ok(vec![format!("{}; see {}", text::line(&ran.verdict("the command")), session.log_name())]);
+pub(super) async fn run_again(
+    session: &Session,
+    task: &Task,
+    command: &str,
+    author: Author,
+) -> Result<Vec<String>> {
+    let ran = Shell {
+        keep_stdout: true,
+        ..session.task_shell(command, author)
     }
-    let mut now =
-        if let Ending::Result(printed) = Ending::of(&text::lossy(&ran.stdout)) { printed } else { Fields::new() };
-    now.extend(read_result(&session.result_path).map_err(task_core::Error::Invalid)?.unwrap_or_default());
-    if let Some(lack) = add_estimation(session, task, &Printer::Command(ran.output.lines()), &mut now)? {
+    .run(session)
+    .await?;
+    if !ran.succeeded() {
+        return Ok(vec![format!(
+            "{}; see {}",
+            text::line(&ran.verdict("the command")),
+            session.log_name()
+        )]);
+    }
+    let mut now = if let Ending::Result(printed) = Ending::of(&text::lossy(&ran.stdout)) {
+        printed
+    } else {
+        Fields::new()
+    };
+    now.extend(
+        read_result(&session.result_path)
+            .map_err(system::Error::Invalid)?
+            .unwrap_or_default(),
+    );
+    if let Some(lack) = add_estimation(
+        session,
+        task,
+        &Printer::Command(ran.output.lines()),
+        &mut now,
+    )? {
         return Ok(vec![lack]);
     }
-    Ok(compare(task.progress.result.iter().flatten(), &now, &task.spec.unverified))
+    Ok(results::differences(
+        task.progress.result.iter().flatten(),
+        &now,
+        &task.spec.unverified,
+    ))
 }
 
-/// Adds what code reads of the task's estimation, as the gates did. Returns why that cannot be done, if it cannot.
-fn add_estimation(session: &Session, task: &Task, printer: &Printer, now: &mut Fields) -> Result<Option<String>> {
-    let options = task.options()?;
+/// Adds what code reads of the task's estimation, as the gates did. Returns why that cannot be
+/// done, if it cannot.
+fn add_estimation(
+    session: &Session,
+    task: &Task,
+    printer: &Printer,
+    now: &mut Fields,
+) -> Result<Option<String>> {
+    let plan = task.plan()?;
     // Where only the model pointed at a row, the name that was recorded does.
-    let recorded = task.progress.result.as_ref().and_then(|result| result.get("term")?.as_str());
-    let main_term = options.main_term.as_deref().or(recorded.filter(|_| matches!(printer, Printer::Agent { .. })));
-    let lack = match (estimation::wanted(&options, now.contains_key("terms")), &options.main_term) {
+    let recorded = task
+        .progress
+        .result
+        .as_ref()
+        .and_then(|result| result.get("term")?.as_str());
+    let main_term = plan
+        .main_term
+        .as_deref()
+        .or(recorded.filter(|_| matches!(printer, Printer::Agent { .. })));
+    let lack = match (
+        estimation::wanted(&plan, now.contains_key(TERMS)),
+        &plan.main_term,
+    ) {
         (Some(from), _) => estimation::read(session, &task.spec, &from, main_term, printer)?
             .map(|copied| {
                 for (field, value) in copied.fields {
@@ -47,7 +93,9 @@ fn add_estimation(session: &Session, task: &Task, printer: &Printer, now: &mut F
                 }
             })
             .err(),
-        (None, Some(name)) => estimation::fill_main_term(now, name).err(),
+        (None, Some(name)) => results::fill_main_term(now, name)
+            .err()
+            .map(estimation::Lack::Other),
         (None, None) => None,
     };
     Ok(lack.map(|lack| lack.to_string()))
@@ -55,10 +103,11 @@ fn add_estimation(session: &Session, task: &Task, printer: &Printer, now: &mut F
 
 /// An edit whose new text is still in the file must not be made twice.
 fn is_applied(session: &Session, step: &Step) -> bool {
-    let (path, new) =
-        (step.input["path"].as_str().unwrap_or_default(), step.input["new_text"].as_str().unwrap_or_default());
+    let path = step.input["path"].as_str().unwrap_or_default();
+    let new = step.input["new_text"].as_str().unwrap_or_default();
     let old = step.input["old_text"].as_str().unwrap_or_default();
-    let has_it = |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
+    let has_it =
+        |content: String| content.contains(new) && (new.contains(old) || !content.contains(old));
     let path = session.path(session.work_dir.join(path));
     step.tool == "edit_file" && path.is_ok_and(|path| fs::read_to_string(path).is_ok_and(has_it))
 }
@@ -73,12 +122,31 @@ pub(super) async fn repeat(
     let tools = Toolbox::limited(session, Vec::new(), &used, None).await;
     let mut differences = Vec::new();
     for step in steps {
-        if let Some((command, author)) = command.filter(|_| step.tool == "run") {
-            session.recording("run", &step.input, session.task_shell(command, author).run(session)).await?;
+        if let Some((command, author)) = command
+            && step.tool == "run"
+        {
+            session
+                .recording(
+                    "run",
+                    &step.input,
+                    session.task_shell(command, author).run(session),
+                )
+                .await?;
         } else if !is_applied(session, step) {
-            let call = Call { id: String::new(), name: step.tool.clone(), input: step.input.clone() };
-            if tools.call(&call, 30_000).await.is_err() && step.succeeded && step.tool != "edit_file" {
-                differences.push(format!("`{}` now fails; see {}", describe(&call), session.log_name()));
+            let call = Call {
+                id: String::new(),
+                name: step.tool.clone(),
+                input: step.input.clone(),
+            };
+            if tools.call(&call, 30_000).await.is_err()
+                && step.succeeded
+                && step.tool != "edit_file"
+            {
+                differences.push(format!(
+                    "`{}` now fails; see {}",
+                    describe(&call),
+                    session.log_name()
+                ));
             }
         }
     }
@@ -90,7 +158,8 @@ pub(super) async fn repeat(
 pub(super) struct Replayed {
     /// Of the numbers that the model reported.
     pub findings: Findings,
-    /// The fields that programs wrote, or that code read. The error says why its estimation cannot be read.
+    /// The fields that programs wrote, or that code read. The error says why its estimation cannot
+    /// be read.
     pub computed: Result<Fields, String>,
 }
 
@@ -98,27 +167,62 @@ pub(super) fn read_back(session: &Session, task: &Task) -> Result<Replayed> {
     let record = &task.progress.meta.record;
     let result = || task.progress.result.iter().flatten();
     let steps = locked(&session.steps);
-    let evidence = Evidence { log: &session.folder.join(LOG_FILE), steps: &steps, typed_earlier: &[] };
-    let is_logged = |field: &str| record.sources_of(field).any(|(_, source)| matches!(source, Source::Log { .. }));
-    let reported: Fields =
-        result().filter(|(field, _)| is_logged(field)).map(|(field, value)| (field.clone(), value.clone())).collect();
+    let evidence = Evidence {
+        log: &session.folder.join(LOG_FILE),
+        steps: &steps,
+        typed_earlier: &[],
+    };
+    let is_logged = |field: &str| {
+        record
+            .provenance
+            .sources_of(field)
+            .any(|(_, source)| matches!(source, Source::Log { .. }))
+    };
+    let reported: Fields = result()
+        .filter(|(field, _)| is_logged(field))
+        .map(|(field, value)| (field.clone(), value.clone()))
+        .collect();
     let mut spec = task.spec.clone();
     let schema = ResultSchema::of(&session.runtime.project, task)?;
-    spec.unverified
-        .extend(schema.iter().zip(&task.progress.result).flat_map(|(schema, result)| schema.judgments(result)));
+    spec.unverified.extend(
+        schema
+            .iter()
+            .zip(&task.progress.result)
+            .flat_map(|(schema, result)| schema.judgments(result)),
+    );
     let findings = evidence.examine(&spec, &without_row_fields(reported), &Fields::new())?;
-    let mut now = read_result(&session.result_path).unwrap_or_default().unwrap_or_default();
-    now.extend(findings.rows.iter().filter(|(pointer, _)| pointer.is_empty()).flat_map(|(_, row)| row.clone()));
-    let pick = Citations::of(&session.runtime.project, task).estimation.map(Pick::Nth);
-    let printer = Printer::Agent { evidence: &evidence, reported: &Fields::new(), pick };
-    let lack = add_estimation(session, task, &printer, &mut now).unwrap_or_else(|error| Some(error.to_string()));
-    Ok(Replayed { findings, computed: lack.map_or(Ok(now), Err) })
+    let mut now = read_result(&session.result_path)
+        .unwrap_or_default()
+        .unwrap_or_default();
+    now.extend(
+        findings
+            .rows
+            .iter()
+            .filter(|(pointer, _)| pointer.is_empty())
+            .flat_map(|(_, row)| row.clone()),
+    );
+    let pick = record.provenance.estimation.map(Pick::Nth);
+    let printer = Printer::Agent {
+        evidence: &evidence,
+        reported: &Fields::new(),
+        pick,
+    };
+    let lack = add_estimation(session, task, &printer, &mut now)
+        .unwrap_or_else(|error| Some(error.to_string()));
+    Ok(Replayed {
+        findings,
+        computed: lack.map_or(Ok(now), Err),
+    })
 }
 
 /// The recorded fields that no model reported.
 pub(super) fn computed_fields(task: &Task) -> impl Iterator<Item = (&String, &Value)> {
     let record = &task.progress.meta.record;
-    task.progress.result.iter().flatten().filter(|(field, _)| record.sources_of(field).next().is_none())
+    task.progress
+        .result
+        .iter()
+        .flatten()
+        .filter(|(field, _)| record.provenance.sources_of(field).next().is_none())
 }
 
 /// Repeats the agent's calls, and says how the result differs.
@@ -130,10 +234,19 @@ pub(super) async fn replay(
 ) -> Result<Vec<String>> {
     let mut differences = repeat(session, steps, command).await?;
     let Replayed { findings, computed } = read_back(session, task)?;
-    let lost = |claim: &String| format!("there is no longer evidence for {claim}; see {}", session.log_name());
+    let lost = |claim: &String| {
+        format!(
+            "there is no longer evidence for {claim}; see {}",
+            session.log_name()
+        )
+    };
     differences.extend(findings.unsupported.iter().map(lost));
     match computed {
-        Ok(now) => differences.extend(compare(computed_fields(task), &now, &task.spec.unverified)),
+        Ok(now) => differences.extend(results::differences(
+            computed_fields(task),
+            &now,
+            &task.spec.unverified,
+        )),
         Err(lack) => differences.push(lack),
     }
     Ok(differences)
@@ -145,7 +258,7 @@ fn without_row_fields(mut reported: Fields) -> Fields {
         match value {
             Value::Array(items) => items.iter_mut().for_each(strip),
             Value::Object(fields) => {
-                fields.shift_remove("p_max");
+                fields.shift_remove(P_MAX);
                 fields.values_mut().for_each(strip);
             }
             _ => {}

@@ -1,4 +1,5 @@
-//! Which files are a model's work, so that whatever runs one gets no more rights than the model had.
+//! Which files are a model's work, so that whatever runs one gets no more rights than the model
+//! had.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -6,13 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use task_core::changes::{Change, FileState, Way};
+use landing::{Change, FileState, Way, git};
+use sandbox::{Paths, View, is_cache};
+use system::{Project, Result, files};
 use task_core::model_scripts::{ModelScript, ModelScripts, is_code, runs_text};
-use task_core::{Project, Result, files, git, scripts_run_by};
+use task_core::scripts_run_by;
 use walkdir::WalkDir;
-
-use crate::sandbox::Paths;
-use crate::workspace::{View, is_cache};
 
 /// Nobody hands an interpreter a larger file that is named like data.
 const MOST_PLAIN_BYTES: u64 = 256 << 10;
@@ -31,23 +31,34 @@ pub(crate) struct Authorship {
 impl Authorship {
     /// An agent takes over from a person's command, and does not answer for what that wrote.
     pub(crate) fn hand_over(&mut self, view: Option<&View>) -> Result<()> {
-        if let Some(view) = view.filter(|_| !self.has_model_worked) {
-            self.persons =
-                view.changes(&view.entries()?)?.into_iter().map(|change| (change.path, change.new)).collect();
+        if let Some(view) = view
+            && !self.has_model_worked
+        {
+            self.persons = view
+                .changes(&view.entries()?)?
+                .into_iter()
+                .map(|change| (change.path, change.new))
+                .collect();
         }
         Ok(())
     }
 
     pub(crate) fn is_models(&self, change: &Change) -> bool {
-        let is_persons = self.persons.get(&change.path).is_some_and(|then| match (then, &change.new) {
-            (Some(then), Some(now)) => then.looks_like(now),
-            (then, now) => then == now,
-        });
+        let is_persons =
+            self.persons
+                .get(&change.path)
+                .is_some_and(|then| match (then, &change.new) {
+                    (Some(then), Some(now)) => then.looks_like(now),
+                    (then, now) => then == now,
+                });
         self.has_model_worked && !is_persons
     }
 
     fn has_written(&self, change: &Change) -> bool {
-        self.is_models(change) && change.has_content() && !change.is_touch && git::folder_of(&change.path).is_none()
+        self.is_models(change)
+            && change.has_content()
+            && !change.is_touch
+            && git::folder_of(&change.path).is_none()
     }
 
     /// The model's files among those that are about to land from the view.
@@ -59,25 +70,47 @@ impl Authorship {
         task: &str,
     ) -> Vec<ModelScript> {
         let describe = |change: &Change| {
-            let (new, real) = (view.files().join(&change.path), project.path(&change.path));
+            let new = view.files().join(&change.path);
+            let real = project.path(&change.path);
             let mut script = describe(project, &real, &new, task)?;
             if change.way == Way::Append {
                 script.is_code |= is_code(&real);
-                let is_small = real.metadata().is_ok_and(|about| script.is_code || about.len() < MOST_PLAIN_BYTES);
-                let whole = is_small.then(|| [real, new].map(|part| std::fs::read(part).unwrap_or_default()))?;
+                let is_small = real
+                    .metadata()
+                    .is_ok_and(|about| script.is_code || about.len() < MOST_PLAIN_BYTES);
+                let whole = is_small
+                    .then(|| [real, new].map(|part| std::fs::read(part).unwrap_or_default()))?;
                 script.sha256 = files::digest(whole.concat());
             }
             Some(script)
         };
-        list.iter().filter(|change| self.has_written(change)).filter_map(describe).collect()
+        list.iter()
+            .filter(|change| self.has_written(change))
+            .filter_map(describe)
+            .collect()
     }
 }
 
 /// `None` for a file that cannot be a script. Its content is at `located`.
-pub(super) fn describe(project: &Project, real: &Path, located: &Path, task: &str) -> Option<ModelScript> {
-    let (about, is_code) = (located.symlink_metadata().ok().filter(|about| about.is_file())?, is_code(located));
-    let is_own = Project::PROTECTED_FOLDERS.iter().any(|own| real.starts_with(project.path(own)));
-    if is_own || is_cache(real) || git::folder_of(real).is_some() || !(is_code || about.len() < MOST_PLAIN_BYTES) {
+pub(super) fn describe(
+    project: &Project,
+    real: &Path,
+    located: &Path,
+    task: &str,
+) -> Option<ModelScript> {
+    let about = located
+        .symlink_metadata()
+        .ok()
+        .filter(|about| about.is_file())?;
+    let is_code = is_code(located);
+    let is_own = Project::PROTECTED_FOLDERS
+        .iter()
+        .any(|own| real.starts_with(project.path(own)));
+    if is_own
+        || is_cache(real)
+        || git::folder_of(real).is_some()
+        || !(is_code || about.len() < MOST_PLAIN_BYTES)
+    {
         return None;
     }
     let sha256 = files::sha256(located).ok()?;
@@ -94,12 +127,27 @@ pub(super) fn describe(project: &Project, real: &Path, located: &Path, task: &st
 
 /// The project's files that have changed since then, for a command that could not be traced.
 pub(super) fn changed_since(project: &Project, since: SystemTime) -> Vec<PathBuf> {
-    let is_own = |path: &Path| Project::PROTECTED_FOLDERS.iter().chain(&[".git"]).any(|own| path.ends_with(own));
-    let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    let since = (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()));
-    let items = WalkDir::new(project.root()).into_iter().filter_entry(|item| !is_own(item.path())).flatten();
-    let changed =
-        items.filter(|item| item.metadata().is_ok_and(|it| it.is_file() && (it.ctime(), it.ctime_nsec()) >= since));
+    let is_own = |path: &Path| {
+        Project::PROTECTED_FOLDERS
+            .iter()
+            .chain(&[".git"])
+            .any(|own| path.ends_with(own))
+    };
+    let since = since
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
+    let since = (
+        since.as_secs().cast_signed(),
+        i64::from(since.subsec_nanos()),
+    );
+    let changed = WalkDir::new(project.root())
+        .into_iter()
+        .filter_entry(|item| !is_own(item.path()))
+        .flatten()
+        .filter(|item| {
+            item.metadata()
+                .is_ok_and(|it| it.is_file() && (it.ctime(), it.ctime_nsec()) >= since)
+        });
     changed.map(walkdir::DirEntry::into_path).collect()
 }
 
@@ -122,20 +170,33 @@ impl Suspects {
         command: &str,
     ) -> Result<Self> {
         let mut unlanded = HashSet::new();
-        if let Some(view) = view.filter(|_| authorship.has_model_worked) {
+        if let Some(view) = view
+            && authorship.has_model_worked
+        {
             let changes = view.changes(&view.entries()?)?.into_iter();
-            unlanded.extend(changes.filter(|change| authorship.has_written(change)).map(|change| change.path));
+            unlanded.extend(
+                changes
+                    .filter(|change| authorship.has_written(change))
+                    .map(|change| change.path),
+            );
         }
-        let mut suspects = Self { paths, recorded: ModelScripts::read(project)?, unlanded, runs_text: false };
+        let mut suspects = Self {
+            paths,
+            recorded: ModelScripts::read(project)?,
+            unlanded,
+            runs_text: false,
+        };
         suspects.runs_text = !suspects.is_empty() && runs_text(command);
         Ok(suspects)
     }
 
     /// A shell script or a makefile that the command opens is a part of that command.
     pub(super) fn note_script(&mut self, real: &Path) {
-        let is_shell = real.extension().is_some_and(|ending| ending == "sh") || real.ends_with("Makefile");
+        let is_shell =
+            real.extension().is_some_and(|ending| ending == "sh") || real.ends_with("Makefile");
         if is_shell && !self.runs_text && real.starts_with(&self.paths.root) {
-            let script = files::read(&self.paths.locate(real), MOST_PLAIN_BYTES).unwrap_or_default();
+            let script =
+                files::read(&self.paths.locate(real), MOST_PLAIN_BYTES).unwrap_or_default();
             self.runs_text = runs_text(&String::from_utf8_lossy(&script));
         }
     }
@@ -144,10 +205,12 @@ impl Suspects {
         self.recorded.is_empty() && self.unlanded.is_empty()
     }
 
-    /// The name of the model's file at a path with no link on the way, and whether that is plainly code.
+    /// The name of the model's file at a path with no link on the way, and whether that is plainly
+    /// code.
     pub(super) fn find(&self, real: &Path) -> Option<(String, bool)> {
         let inside = real.strip_prefix(&self.paths.root).unwrap_or(real);
-        let (name, located) = (inside.to_string_lossy().into_owned(), self.paths.locate(real));
+        let name = inside.to_string_lossy().into_owned();
+        let located = self.paths.locate(real);
         let is_code = if self.unlanded.contains(inside) {
             is_code(&located)
         } else {
@@ -158,7 +221,16 @@ impl Suspects {
 
     /// The first that a command plainly runs, if it starts in `folder`.
     pub(super) fn run_by(&self, command: &str, folder: &Path) -> Option<String> {
-        let scripts = if self.is_empty() { Vec::new() } else { scripts_run_by(command) };
-        scripts.iter().find_map(|script| Some(self.find(&self.paths.resolve(&folder.join(script)).ok()?)?.0))
+        let scripts = if self.is_empty() {
+            Vec::new()
+        } else {
+            scripts_run_by(command)
+        };
+        scripts.iter().find_map(|script| {
+            Some(
+                self.find(&self.paths.resolve(&folder.join(script)).ok()?)?
+                    .0,
+            )
+        })
     }
 }

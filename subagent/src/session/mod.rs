@@ -1,4 +1,5 @@
-//! The place where one attempt, or the main conversation, works: its log, its result file and its record of steps.
+//! The place where one attempt, or the main conversation, works: its log, its result file and its
+//! record of steps.
 
 mod authorship;
 mod hints;
@@ -14,26 +15,25 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 pub(crate) use authorship::Authorship;
+use landing::Change;
 pub(crate) use launch::Author;
+use sandbox::{Confinement, Paths, Rights, Scope, View};
 use sentry::{Post, Sentry};
 use serde_json::Value;
 pub(crate) use shell::Shell;
-use task_core::changes::Change;
+use system::os::Tracer;
+use system::{Context, Result, files, locked};
+use task_core::WorkDir;
 use task_core::model_scripts::ModelScripts;
-use task_core::os::Tracer;
-use task_core::{Context, ProjectSettings, Result, Settings, WorkDir, files, locked};
+use task_core::settings::Settings;
 
 use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
-use crate::process::Scope;
 use crate::runtime::Runtime;
-use crate::sandbox::{Confinement, Paths, Rights};
-use crate::workspace::View;
 
 pub struct Session {
     pub(crate) runtime: Arc<Runtime>,
     /// As they were when the work began.
     pub(crate) settings: Arc<Settings>,
-    pub(crate) all_settings: Arc<ProjectSettings>,
     pub(crate) id: String,
     pub(crate) scope: Arc<Scope>,
     pub(crate) folder: PathBuf,
@@ -64,13 +64,17 @@ impl Session {
         Self::in_scope(runtime, &runtime.scopes.open(), folder, id)
     }
 
-    pub(crate) fn in_scope(runtime: &Arc<Runtime>, scope: &Arc<Scope>, folder: PathBuf, id: &str) -> Result<Self> {
-        files::patiently(|| files::make_folder(&scope.scratch.shared))?;
+    pub(crate) fn in_scope(
+        runtime: &Arc<Runtime>,
+        scope: &Arc<Scope>,
+        folder: PathBuf,
+        id: &str,
+    ) -> Result<Self> {
+        files::retry_if_disk_full(|| files::make_folder(&scope.scratch.shared))?;
         runtime.project.keep_out_of_git(&scope.scratch.shared);
         Ok(Self {
             runtime: runtime.clone(),
             settings: runtime.settings(),
-            all_settings: runtime.all_settings(),
             id: id.to_owned(),
             authorship: Mutex::default(),
             tracer: Mutex::default(),
@@ -90,9 +94,11 @@ impl Session {
         })
     }
 
-    /// Another session of the same attempt, with a log in this one's folder `name` and a result file of its own.
+    /// Another session of the same attempt, with a log in this one's folder `name` and a result
+    /// file of its own.
     pub(crate) fn beside(&self, name: &str) -> Result<Self> {
-        let mut other = Self::in_scope(&self.runtime, &self.scope, self.folder.join(name), &self.id)?;
+        let mut other =
+            Self::in_scope(&self.runtime, &self.scope, self.folder.join(name), &self.id)?;
         other.result_path = self.scratch_file("result");
         other.variables.clone_from(&self.variables);
         other.is_strict = self.is_strict;
@@ -103,13 +109,18 @@ impl Session {
 
     /// Takes up the log and the steps that are already in the folder.
     pub fn resume(&self) -> Result<()> {
-        *locked(&self.steps) = files::lines_from(&self.folder.join(STEPS_FILE), 0)?.map(|(step, _)| step).collect();
+        *locked(&self.steps) = files::lines_from(&self.folder.join(STEPS_FILE), 0)?
+            .map(|(step, _)| step)
+            .collect();
         locked(&self.log).reopen()
     }
 
     /// A path that nothing has used before, which commands may write. It is removed with the scope.
     pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
-        self.scope.scratch.shared.join(format!("{name}-{:x}.json", fastrand::u64(..)))
+        self.scope
+            .scratch
+            .shared
+            .join(format!("{name}-{:x}.json", fastrand::u64(..)))
     }
 
     pub(crate) fn view(&self) -> Option<Arc<View>> {
@@ -128,7 +139,10 @@ impl Session {
             return Ok(started.clone());
         }
         let sentry = Arc::new(Sentry::default());
-        let post = Post { sentry: sentry.clone(), view: self.view().map(|view| view.listener()) };
+        let post = Post {
+            sentry: sentry.clone(),
+            view: self.view().map(|view| view.listener()),
+        };
         let tracer = Tracer::start(post).at("trace commands in", self.runtime.project.root())?;
         Ok(current.insert((tracer.into(), sentry)).clone())
     }
@@ -142,34 +156,52 @@ impl Session {
     /// Notes that a model has written these files. What only a view holds is noted when it lands.
     pub(crate) fn note_written(&self, written: impl IntoIterator<Item = PathBuf>) -> Result<()> {
         locked(&self.authorship).has_model_worked = true;
-        let (project, paths, scratch) = (&self.runtime.project, self.paths(), &self.scope.scratch);
-        let lasting =
-            written.into_iter().filter(|real| paths.locate(real) == *real && !real.starts_with(&scratch.temporary));
-        let files = lasting.flat_map(|real| files::walk(&real).unwrap_or_default());
-        let scripts = files.filter_map(|real| authorship::describe(project, &real, &real, &self.id));
+        let project = &self.runtime.project;
+        let paths = self.paths();
+        let scratch = &self.scope.scratch;
+        let scripts = written
+            .into_iter()
+            .filter(|real| paths.locate(real) == *real && !real.starts_with(&scratch.temporary))
+            .flat_map(|real| files::walk(&real).unwrap_or_default())
+            .filter_map(|real| authorship::describe(project, &real, &real, &self.id));
         ModelScripts::record(project, &scripts.collect::<Vec<_>>())
     }
 
     /// The same for the view's changes that are about to land.
     pub(crate) fn note_landing(&self, view: &View, list: &[Change]) -> Result<()> {
         let project = &self.runtime.project;
-        ModelScripts::record(project, &locked(&self.authorship).scripts_among(project, view, list, &self.id))
+        ModelScripts::record(
+            project,
+            &locked(&self.authorship).scripts_among(project, view, list, &self.id),
+        )
     }
 
     pub(crate) fn paths(&self) -> Arc<Paths> {
-        self.view().map_or_else(|| Paths::in_place(self.runtime.project.root()).into(), |view| view.paths.clone())
+        self.view().map_or_else(
+            || Paths::in_place(self.runtime.project.root()).into(),
+            |view| view.paths.clone(),
+        )
     }
 
     /// Where this process finds the file that commands know by `name`.
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
-        let Some(view) = self.view() else { return Ok(self.runtime.project.path(name)) };
+        let Some(view) = self.view() else {
+            return Ok(self.runtime.project.path(name));
+        };
         Ok(view.paths.locate(&view.paths.resolve(name.as_ref())?))
     }
 
     pub(crate) fn rights(&self) -> Result<Rights> {
-        let (project, scratch) = (&self.runtime.project, &self.scope.scratch);
+        let project = &self.runtime.project;
+        let scratch = &self.scope.scratch;
         let secrets = self.runtime.keys.others();
-        let mut rights = Rights::new(project, &self.all_settings, &secrets.files, scratch, self.paths())?;
+        let mut rights = Rights::new(
+            project,
+            &self.settings,
+            &secrets.files,
+            scratch,
+            self.paths(),
+        )?;
         for path in &self.hidden {
             rights.hidden.push(rights.paths.resolve(path)?);
         }
@@ -192,15 +224,22 @@ impl Session {
 
     /// For the task's `run` or `check`.
     pub(crate) fn task_shell<'a>(&'a self, script: &'a str, author: Author) -> Shell<'a> {
-        Shell { is_strict: self.is_strict, is_tasks_own: true, ..self.shell(script, author) }
+        Shell {
+            is_strict: self.is_strict,
+            is_tasks_own: true,
+            ..self.shell(script, author)
+        }
     }
 
     /// What the agent has run with its shell.
     pub(crate) fn commands(&self) -> Vec<String> {
         let steps = locked(&self.steps);
-        let commands =
-            steps.iter().filter(|step| step.tool == "bash").filter_map(|step| step.input["command"].as_str());
-        commands.map(str::to_owned).collect()
+        steps
+            .iter()
+            .filter(|step| step.tool == "bash")
+            .filter_map(|step| step.input["command"].as_str())
+            .map(str::to_owned)
+            .collect()
     }
 
     pub(crate) async fn end_processes(&self) {
@@ -212,12 +251,18 @@ impl Session {
         self.name_for_agent(&self.runtime.project.relative(&self.folder.join(LOG_FILE)))
     }
 
-    /// A path from the project's root, as commands and file tools reach it from the folder that they work in.
+    /// A path from the project's root, as commands and file tools reach it from the folder that
+    /// they work in.
     pub(crate) fn name_for_agent(&self, name: &str) -> String {
         match std::path::Path::new(name).strip_prefix(self.work_dir.path()) {
             _ if self.work_dir.is_root() => name.to_owned(),
             Ok(inside) if inside.file_name().is_some() => inside.to_string_lossy().into_owned(),
-            _ => self.runtime.project.path(name).to_string_lossy().into_owned(),
+            _ => self
+                .runtime
+                .project
+                .path(name)
+                .to_string_lossy()
+                .into_owned(),
         }
     }
 
@@ -232,7 +277,8 @@ impl Session {
         capture.finish()
     }
 
-    /// Does `work` as one step. The step is kept even if the work fails or is dropped: what was typed stays typed.
+    /// Does `work` as one step. The step is kept even if the work fails or is dropped: what was
+    /// typed stays typed.
     pub(crate) async fn recording<T: StepOutput>(
         &self,
         tool: &str,
@@ -242,11 +288,16 @@ impl Session {
         struct Open<'a>(&'a Session, Option<Step>);
         impl Open<'_> {
             fn close(&mut self) -> Result<()> {
-                let (session, Some(mut step)) = (self.0, self.1.take()) else { return Ok(()) };
+                let (session, Some(mut step)) = (self.0, self.1.take()) else {
+                    return Ok(());
+                };
                 step.lines.end = locked(&session.log).next_line();
-                let (path, masked) = (session.folder.join(STEPS_FILE), session.runtime.keys.masked_json(&step));
+                let path = session.folder.join(STEPS_FILE);
+                let masked = session.runtime.keys.masked_json(&step);
                 locked(&session.steps).push(step);
-                files::patiently(|| files::append(&files::open_to_append(&path)?, &path, &masked))
+                files::retry_if_disk_full(|| {
+                    files::append(&files::open_to_append(&path)?, &path, &masked)
+                })
             }
         }
         impl Drop for Open<'_> {
@@ -255,9 +306,16 @@ impl Session {
             }
         }
         let first = locked(&self.log).next_line();
-        let step = Step { tool: tool.to_owned(), input: input.clone(), lines: first..first, ..Step::default() };
+        let step = Step {
+            tool: tool.to_owned(),
+            input: input.clone(),
+            lines: first..first,
+            ..Step::default()
+        };
         let begun = self.runtime.keys.masked_json(&step).to_string();
-        files::patiently(|| files::write(&self.folder.join(BEGUN_FILE), begun.as_bytes()))?;
+        files::retry_if_disk_full(|| {
+            files::write(&self.folder.join(BEGUN_FILE), begun.as_bytes())
+        })?;
         let mut open = Open(self, Some(step));
         let output = work.await?;
         if let Some(step) = &mut open.1 {

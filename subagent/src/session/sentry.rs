@@ -1,5 +1,5 @@
-//! Watching what a session's commands open. A model's are refused what is hidden, and a person's are held up before
-//! they can run a script that a model wrote.
+//! Watching what a session's commands open. A model's are refused what is hidden, and a person's
+//! are held up before they can run a script that a model wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,22 +7,34 @@ use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::libc;
-use task_core::files::Stamp;
-use task_core::os::{Answer, Call, Caller, Mount, Named, Observer};
-use task_core::{locked, scripts_run_by, text};
+use sandbox::{Listener, Rights, is_cache, is_data, source_of};
+use system::files::Stamp;
+use system::os::{Answer, Call, Caller, Mount, Named, Observer};
+use system::{locked, text};
+use task_core::scripts_run_by;
 use tokio::sync::Notify;
 
 use super::authorship::Suspects;
 use super::stata::StataRun;
-use crate::sandbox::Rights;
-use crate::workspace::{Listener, is_cache, is_data, source_of};
 
 /// These do nothing that a file tells them to, and pass none on whole.
-const INSPECTORS: [&str; 9] = ["git", "grep", "rg", "wc", "cmp", "diff", "md5sum", "sha1sum", "sha256sum"];
+const INSPECTORS: [&str; 9] = [
+    "git",
+    "grep",
+    "rg",
+    "wc",
+    "cmp",
+    "diff",
+    "md5sum",
+    "sha1sum",
+    "sha256sum",
+];
 /// These open files that nobody has named to them.
 const SEARCHERS: [&str; 8] = ["grep", "egrep", "fgrep", "rg", "ag", "ack", "git", "find"];
 /// These only show a file.
-const VIEWERS: [&str; 12] = ["cat", "head", "tail", "wc", "file", "sed", "nl", "od", "xxd", "strings", "diff", "stat"];
+const VIEWERS: [&str; 12] = [
+    "cat", "head", "tail", "wc", "file", "sed", "nl", "od", "xxd", "strings", "diff", "stat",
+];
 
 pub(super) enum Duty {
     Person(Suspects),
@@ -38,7 +50,8 @@ pub(crate) struct Heard {
     pub was_refused: bool,
     /// What a model's command opened to write, as it was before.
     pub written: BTreeMap<PathBuf, Option<Stamp>>,
-    /// The project's files that a model's command gave to a program, and those that it only had shown.
+    /// The project's files that a model's command gave to a program, and those that it only had
+    /// shown.
     pub used: BTreeSet<String>,
     pub shown: BTreeSet<String>,
     /// The model's script that a person's command was about to run.
@@ -73,7 +86,11 @@ impl Observer for Post {
 }
 
 fn is_among(words: &[String], programs: &[&str]) -> bool {
-    words.first().is_some_and(|program| programs.iter().any(|name| Path::new(program).ends_with(name)))
+    words.first().is_some_and(|program| {
+        programs
+            .iter()
+            .any(|name| Path::new(program).ends_with(name))
+    })
 }
 
 fn writes(flags: i32) -> bool {
@@ -84,13 +101,19 @@ impl Sentry {
     pub(super) fn begin(&self, duty: Duty) {
         let (current, heard) = &mut *locked(&self.state);
         *current = Some(duty);
-        *heard = Heard { written: std::mem::take(&mut heard.written), ..Heard::default() };
+        *heard = Heard {
+            written: std::mem::take(&mut heard.written),
+            ..Heard::default()
+        };
     }
 
     /// All since the command began. An alarm stays on.
     pub(super) fn take(&self) -> Heard {
         let (_, heard) = &mut *locked(&self.state);
-        let next = Heard { script: heard.script.clone(), ..Heard::default() };
+        let next = Heard {
+            script: heard.script.clone(),
+            ..Heard::default()
+        };
         std::mem::replace(heard, next)
     }
 
@@ -98,13 +121,22 @@ impl Sentry {
         let (duty, heard) = &mut *locked(&self.state);
         match call {
             Call::Open(named, flags) => heard.stata.note_open(&named.path, writes(*flags), caller),
-            Call::Remove(named) | Call::Rename { from: named, .. } => heard.stata.note_loss(&named.path, caller),
+            Call::Remove(named) | Call::Rename { from: named, .. } => {
+                heard.stata.note_loss(&named.path, caller)
+            }
             _ => {}
         }
         match (duty, call) {
             _ if heard.script.is_some() => Answer::Later,
-            (Some(Duty::Model(rights)), call) => Hearing { rights, heard, caller }.hear(call),
-            (Some(Duty::Person(suspects)), Call::Open(named, flags)) if flags & libc::O_WRONLY == 0 => {
+            (Some(Duty::Model(rights)), call) => Hearing {
+                rights,
+                heard,
+                caller,
+            }
+            .hear(call),
+            (Some(Duty::Person(suspects)), Call::Open(named, flags))
+                if flags & libc::O_WRONLY == 0 =>
+            {
                 heard.script = script_at(suspects, named, caller);
                 if heard.script.is_none() {
                     return Answer::Proceed;
@@ -127,7 +159,11 @@ fn script_at(suspects: &mut Suspects, named: &Named, caller: Caller) -> Option<S
     let (name, is_code) = suspects.find(&real)?;
     let words = caller.words();
     let line = text::join(words.iter().map(|word| text::shell_word(word)), " ");
-    let is_run = || scripts_run_by(&line).iter().any(|script| script.file_name() == named.path.file_name());
+    let is_run = || {
+        scripts_run_by(&line)
+            .iter()
+            .any(|script| script.file_name() == named.path.file_name())
+    };
     (!is_among(&words, &INSPECTORS) && (is_code || suspects.runs_text || is_run())).then_some(name)
 }
 
@@ -142,7 +178,9 @@ impl Hearing<'_> {
     fn hear(&mut self, call: &Call) -> Answer {
         let is_allowed = match call {
             // Other processes have the variables that this one was not given.
-            Call::Open(Named { path, .. }, _) if path.starts_with("/proc") && path.ends_with("environ") => {
+            Call::Open(Named { path, .. }, _)
+                if path.starts_with("/proc") && path.ends_with("environ") =>
+            {
                 self.caller.is_confined || path.starts_with("/proc/self")
             }
             Call::Open(named, flags) if writes(*flags) => self.write(named),
@@ -150,27 +188,42 @@ impl Hearing<'_> {
             Call::Rename { from, to, .. } => self.change(from).is_some() && self.write(to),
             Call::Link { from, to } => self.read(from) && self.write(to),
             Call::Make(named) if named.path.exists() => true,
-            Call::Make(named) | Call::Remove(named) | Call::SetModeOrTime(named) | Call::SetOwner(named) => {
-                self.change(named).is_some()
-            }
+            Call::Make(named)
+            | Call::Remove(named)
+            | Call::SetModeOrTime(named)
+            | Call::SetOwner(named) => self.change(named).is_some(),
             _ => true,
         };
-        if is_allowed { Answer::Proceed } else { Answer::Fail(Errno::EACCES) }
+        if is_allowed {
+            Answer::Proceed
+        } else {
+            Answer::Fail(Errno::EACCES)
+        }
     }
 
     fn read(&mut self, named: &Named) -> bool {
         let paths = &self.rights.paths;
-        let Some(real) = paths.resolve_call(named) else { return true };
+        let Some(real) = paths.resolve_call(named) else {
+            return true;
+        };
         if self.is_hidden(&real) {
             let is_there = real.exists();
             self.heard.denied.extend(is_there.then_some(real));
             return !is_there;
         }
         let real = source_of(&real).unwrap_or(real);
-        let name = real.strip_prefix(&paths.root).ok().filter(|inside| is_data(inside)).and_then(Path::to_str);
+        let name = real
+            .strip_prefix(&paths.root)
+            .ok()
+            .filter(|inside| is_data(inside))
+            .and_then(Path::to_str);
         if let Some(name) = name.filter(|name| !self.heard.used.contains(*name) && real.is_file()) {
             let words = self.caller.words();
-            let is_named = || words.iter().any(|word| Path::new(word).file_name() == real.file_name());
+            let is_named = || {
+                words
+                    .iter()
+                    .any(|word| Path::new(word).file_name() == real.file_name())
+            };
             match (is_among(&words, &SEARCHERS), is_among(&words, &VIEWERS)) {
                 (true, _) if !is_named() => false,
                 (false, false) => self.heard.used.insert(name.to_owned()),
@@ -186,7 +239,11 @@ impl Hearing<'_> {
 
     /// `None` refuses it. Otherwise it gives the path, if a model may change that.
     fn change(&mut self, named: &Named) -> Option<Option<PathBuf>> {
-        let real = self.rights.paths.resolve_call(named).unwrap_or_else(|| named.path.clone());
+        let real = self
+            .rights
+            .paths
+            .resolve_call(named)
+            .unwrap_or_else(|| named.path.clone());
         if self.is_hidden(&real) && real.exists() {
             self.heard.was_refused = true;
             self.heard.denied.insert(real);
@@ -195,17 +252,24 @@ impl Hearing<'_> {
         if self.rights.at(&real) == Mount::Writable || !self.caller.is_confined {
             return Some(Some(real));
         }
-        // Programs try to keep caches, and go on without. The last of these is where bubblewrap sets up.
+        // Programs try to keep caches, and go on without. The last of these is where bubblewrap
+        // sets up.
         let is_no_loss = is_cache(&real)
-            || real.iter().any(|part| part == ".cache" || part == "fontconfig" || part == "matplotlib")
-            || ["/dev", "/proc", "/newroot"].iter().any(|top| real.starts_with(top))
+            || real
+                .iter()
+                .any(|part| part == ".cache" || part == "fontconfig" || part == "matplotlib")
+            || ["/dev", "/proc", "/newroot"]
+                .iter()
+                .any(|top| real.starts_with(top))
             || is_among(&self.caller.words(), &["bwrap"]);
         self.heard.was_refused |= !is_no_loss;
         Some(None)
     }
 
     fn write(&mut self, named: &Named) -> bool {
-        let Some(real) = self.change(named) else { return false };
+        let Some(real) = self.change(named) else {
+            return false;
+        };
         if let Some(real) = real.filter(|real| !real.starts_with("/dev") && !is_cache(real)) {
             let before = Stamp::of(&self.rights.paths.locate(&real));
             self.heard.written.entry(real).or_insert(before);

@@ -1,22 +1,21 @@
-//! Running one shell command with the rights of whoever wrote it, a deadline, and output that is bounded as it arrives.
+//! Running one shell command with the rights of whoever wrote it, a deadline, and output that is
+//! bounded as it arrives.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use task_core::files::Stamp;
+use sandbox::{Backend, Exit, Found, Pipe, Revealed, TimeLimit, tracing_obstacle};
+use system::files::Stamp;
+use system::{Context, Result, locked, os, text};
 use task_core::model_scripts::how_to_accept;
-use task_core::{Context, Result, locked, os, text};
 
 use super::authorship::{Suspects, changed_since};
 use super::launch::{Author, BASH, Launch, Running};
 use super::sentry::{Duty, Heard, Sentry};
 use super::{Session, hints};
 use crate::log::{Capture, Output, StdoutFile, Step, StepFiles, StepOutput, Tail};
-use crate::process::{self, Exit, Pipe, tracing_obstacle};
-use crate::sandbox::{Backend, Found, Revealed};
-use crate::time_limit::TimeLimit;
 
 /// Enough for a last line that holds a whole result.
 const STDOUT_BYTES: usize = 1 << 20;
@@ -60,7 +59,10 @@ impl Ran {
 
     /// How it failed. `what` names it, as in "the command".
     pub(crate) fn verdict(&self, what: &str) -> String {
-        let cause = self.stata_failure.clone().unwrap_or_else(|| format!("{what} {}", self.exit));
+        let cause = self
+            .stata_failure
+            .clone()
+            .unwrap_or_else(|| format!("{what} {}", self.exit));
         text::join([&cause].into_iter().chain(&self.hints), "\n")
     }
 
@@ -69,7 +71,9 @@ impl Ran {
         if self.stata_failure.is_some() {
             return self.verdict(what);
         }
-        format!("{}\n{}", self.verdict(what), self.output.ending()).trim_end().to_owned()
+        format!("{}\n{}", self.verdict(what), self.output.ending())
+            .trim_end()
+            .to_owned()
     }
 }
 
@@ -86,7 +90,8 @@ impl StepOutput for Ran {
 }
 
 impl Shell<'_> {
-    /// A person's command that comes to a model's script is stopped before it, and started again as a model's.
+    /// A person's command that comes to a model's script is stopped before it, and started again as
+    /// a model's.
     pub(crate) async fn run(&self, session: &Session) -> Result<Ran> {
         if self.author == Author::Model {
             return self.run_as_model(session).await;
@@ -94,18 +99,30 @@ impl Shell<'_> {
         let project = &session.runtime.project;
         let suspects = {
             let authorship = locked(&session.authorship);
-            Suspects::of(project, session.paths(), session.view().as_deref(), &authorship, self.script)?
+            Suspects::of(
+                project,
+                session.paths(),
+                session.view().as_deref(),
+                &authorship,
+                self.script,
+            )?
         };
         let script = match suspects.run_by(self.script, session.work_dir.path()) {
             Some(script) => script,
             None => {
-                let unchanged = session
-                    .view()
-                    .filter(|view| !suspects.is_empty() && view.entries().is_ok_and(|all| all.is_empty()));
-                let mut ran = self.run_as(session, self.author, Duty::Person(suspects)).await?;
-                let Some(script) = ran.heard.as_mut().and_then(|heard| heard.script.take()) else { return Ok(ran) };
+                let unchanged = session.view().filter(|view| {
+                    !suspects.is_empty() && view.entries().is_ok_and(|all| all.is_empty())
+                });
+                let mut ran = self
+                    .run_as(session, self.author, Duty::Person(suspects))
+                    .await?;
+                let Some(script) = ran.heard.as_mut().and_then(|heard| heard.script.take()) else {
+                    return Ok(ran);
+                };
                 session.end_tracing();
-                if let Some(view) = unchanged.filter(|_| !locked(&session.authorship).has_model_worked) {
+                if let Some(view) = unchanged
+                    && !locked(&session.authorship).has_model_worked
+                {
                     session.end_processes().await;
                     let _ = std::fs::remove_file(&session.result_path);
                     session.set_view(Some(view.afresh().await?));
@@ -113,11 +130,18 @@ impl Shell<'_> {
                 script
             }
         };
-        let why = format!("it ran with an agent's rights, since an agent wrote {script}; {}", how_to_accept(&script));
-        session.remark(&format!("[an agent wrote {script}, so this runs with an agent's rights]"))?;
+        let why = format!(
+            "it ran with an agent's rights, since an agent wrote {script}; {}",
+            how_to_accept(&script)
+        );
+        session.remark(&format!(
+            "[an agent wrote {script}, so this runs with an agent's rights]"
+        ))?;
         let mut ran = self.run_as_model(session).await?;
         // Only what has landed can be accepted.
-        let is_landed = session.view().is_none_or(|view| view.is_untouched(&project.path(&script)));
+        let is_landed = session
+            .view()
+            .is_none_or(|view| view.is_untouched(&project.path(&script)));
         ran.hints.splice(..0, is_landed.then_some(why));
         Ok(ran)
     }
@@ -125,7 +149,12 @@ impl Shell<'_> {
     async fn run_as_model(&self, session: &Session) -> Result<Ran> {
         session.runtime.search_for_secrets();
         locked(&session.authorship).has_model_worked = true;
-        self.run_as(session, Author::Model, Duty::Model(session.rights()?.into())).await
+        self.run_as(
+            session,
+            Author::Model,
+            Duty::Model(session.rights()?.into()),
+        )
+        .await
     }
 
     /// What confines the command, if anything does.
@@ -137,48 +166,89 @@ impl Shell<'_> {
         } else {
             None
         };
-        Ok(if session.settings.launcher.is_empty() { backend } else { backend.map(Backend::behind_launcher) })
+        Ok(if session.settings.launcher.is_empty() {
+            backend
+        } else {
+            backend.map(Backend::behind_launcher)
+        })
     }
 
     async fn run_as(&self, session: &Session, author: Author, duty: Duty) -> Result<Ran> {
-        let (project, since) = (&session.runtime.project, SystemTime::now() - CLOCK_TICK);
+        let project = &session.runtime.project;
+        let since = SystemTime::now() - CLOCK_TICK;
         let backend = Self::backend(session, author)?;
-        // Tracing keeps a program such as `sudo` from gaining rights, so a person's command in place is spared it.
+        // Tracing keeps a program such as `sudo` from gaining rights, so a person's command in
+        // place is spared it.
         let has_no_need = matches!(&duty, Duty::Person(suspects) if suspects.is_empty())
             && backend.is_none()
             && session.view().is_none();
         let is_local = session.settings.launcher.is_empty();
-        let traced =
-            (tracing_obstacle().is_none() && is_local && !has_no_need).then(|| session.tracer()).transpose()?;
+        let traced = (tracing_obstacle().is_none() && is_local && !has_no_need)
+            .then(|| session.tracer())
+            .transpose()?;
         let (tracer, sentry) = traced.unzip();
         if let Some(sentry) = &sentry {
             sentry.begin(duty);
         }
         let is_limited = author == Author::Model || backend.is_some();
         let secrets = match is_limited {
-            true => Revealed::of(project, &session.all_settings.reveal).withheld(),
+            true => Revealed::of(project, &session.settings.sandbox.reveal).withheld(),
             false => Default::default(),
         };
-        let Self { script, result, is_strict, .. } = *self;
-        let launch =
-            Launch { script, author, result, is_strict, backend, tracer: tracer.as_deref(), secrets: &secrets };
+        let Self {
+            script,
+            result,
+            is_strict,
+            ..
+        } = *self;
+        let launch = Launch {
+            script,
+            author,
+            result,
+            is_strict,
+            backend,
+            tracer: tracer.as_deref(),
+            secrets: &secrets,
+        };
         let mut ran = self.follow(session, &launch, sentry.as_deref()).await?;
 
-        let mut heard = sentry.as_ref().map(|sentry| sentry.take()).unwrap_or_default();
-        heard.stata.note_command(script, &project.path(session.work_dir.path()));
-        ran.stata_failure = heard.stata.failure(&session.paths(), since, &ran.output.kept());
+        let mut heard = sentry
+            .as_ref()
+            .map(|sentry| sentry.take())
+            .unwrap_or_default();
+        heard
+            .stata
+            .note_command(script, &project.path(session.work_dir.path()));
+        ran.stata_failure = heard
+            .stata
+            .failure(&session.paths(), since, &ran.output.kept());
         if author == Author::Model && !ran.succeeded() {
             let names = Vec::from_iter(secrets.iter().map(|(name, _)| name.clone()));
             let said = format!("{script}\n{}", ran.output.ending());
-            ran.hints.extend(hints::what_was_withheld(&said, &heard, &names, &session.paths()));
+            ran.hints.extend(hints::what_was_withheld(
+                &said,
+                &heard,
+                &names,
+                &session.paths(),
+            ));
         }
         if is_strict && ran.exit == BROKEN_PIPE {
-            ran.hints.push("a pipe's reader, such as `head`, stopped early; put `|| true` after that pipe".to_owned());
+            ran.hints.push(
+                "a pipe's reader, such as `head`, stopped early; put `|| true` after that pipe"
+                    .to_owned(),
+            );
         }
         if author != Author::Person {
             let is_seen = (author == Author::Model && sentry.is_some()) || session.view().is_some();
-            let written = heard.written.iter().filter(|(path, before)| Stamp::of(path) != **before);
-            let unseen = if is_seen { Vec::new() } else { changed_since(project, since) };
+            let written = heard
+                .written
+                .iter()
+                .filter(|(path, before)| Stamp::of(path) != **before);
+            let unseen = if is_seen {
+                Vec::new()
+            } else {
+                changed_since(project, since)
+            };
             session.note_written(written.map(|(path, _)| path.clone()).chain(unseen))?;
         }
         if self.is_tasks_own && backend.is_some() {
@@ -191,7 +261,12 @@ impl Shell<'_> {
     }
 
     /// Starts the command, and takes its output until it ends.
-    async fn follow(&self, session: &Session, launch: &Launch<'_>, sentry: Option<&Sentry>) -> Result<Ran> {
+    async fn follow(
+        &self,
+        session: &Session,
+        launch: &Launch<'_>,
+        sentry: Option<&Sentry>,
+    ) -> Result<Ran> {
         let shell = BASH.as_path();
         let (mut stdout, stdout_end) = Pipe::new().at("make a pipe for", shell)?;
         let (mut stderr, stderr_end) = match self.keep_stdout {
@@ -199,17 +274,26 @@ impl Shell<'_> {
             false => stdout_end.try_clone().map(|end| (Pipe::closed(), end)),
         }
         .at("make a pipe for", shell)?;
-        let streams = [self.input().at("write the input of", shell)?.into(), stdout_end.into(), stderr_end.into()];
+        let streams = [
+            self.input().at("write the input of", shell)?.into(),
+            stdout_end.into(),
+            stderr_end.into(),
+        ];
 
         let mut running = Running(None, &session.scope);
-        let (mut capture, mut kept) = (Capture::new(&session.log, &session.runtime.keys), Tail::new(STDOUT_BYTES));
+        let mut capture = Capture::new(&session.log, &session.runtime.keys);
+        let mut kept = Tail::new(STDOUT_BYTES);
         let is_kept_whole = self.keep_stdout && session.runtime.keeps_stdout();
-        let mut whole = is_kept_whole.then(|| StdoutFile::new(&session.folder, &session.runtime.keys)).transpose()?;
+        let mut whole = is_kept_whole
+            .then(|| StdoutFile::new(&session.folder, &session.runtime.keys))
+            .transpose()?;
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
                 kept.push(bytes);
             }
-            if let Some(whole) = whole.as_mut().filter(|_| is_stdout) {
+            if let Some(whole) = whole.as_mut()
+                && is_stdout
+            {
                 whole.push(bytes);
             }
             capture.push(usize::from(is_stdout), bytes);
@@ -229,12 +313,16 @@ impl Shell<'_> {
                     () = stdout.readable() => stdout.drain(|bytes| take(true, bytes)),
                     () = stderr.readable() => stderr.drain(|bytes| take(false, bytes)),
                 }
-                // A command that prints without pause must not keep timers and signals from their turn.
+                // A command that prints without pause must not keep timers and signals from their
+                // turn.
                 tokio::task::coop::consume_budget().await;
             }
         };
         let exit = match self.timeout {
-            Some(limit) => TimeLimit::new(limit).run(work).await.unwrap_or(Ok(Some(Exit::TimedOut(limit))))?,
+            Some(limit) => TimeLimit::new(limit)
+                .run(work)
+                .await
+                .unwrap_or(Ok(Some(Exit::TimedOut(limit))))?,
             None => work.await?,
         };
         if let (None | Some(Exit::TimedOut(_)), Some((child, method))) = (exit, &mut running.0) {
@@ -242,19 +330,30 @@ impl Shell<'_> {
             if let (None, Some(pid)) = (exit, child.id()) {
                 os::Family::of(pid).kill();
             }
-            process::end(child, *method).await;
+            sandbox::end(child, *method).await;
         }
         // Only what is already there: a background process may hold the pipes open for ever.
         stdout.drain(|bytes| take(true, bytes));
         stderr.drain(|bytes| take(false, bytes));
         whole.map_or(Ok(()), StdoutFile::finish)?;
-        let (exit, output) = (exit.unwrap_or(Exit::Signal(nix::libc::SIGKILL)), capture.finish()?);
-        Ok(Ran { exit, output, stdout: kept.into_bytes(), stata_failure: None, hints: Vec::new(), heard: None })
+        let exit = exit.unwrap_or(Exit::Signal(nix::libc::SIGKILL));
+        let output = capture.finish()?;
+        Ok(Ran {
+            exit,
+            output,
+            stdout: kept.into_bytes(),
+            stata_failure: None,
+            hints: Vec::new(),
+            heard: None,
+        })
     }
 
-    /// A file and not a pipe, so that a program which never reads its input cannot block the worker.
+    /// A file and not a pipe, so that a program which never reads its input cannot block the
+    /// worker.
     fn input(&self) -> std::io::Result<File> {
-        let Some(text) = self.stdin else { return File::open("/dev/null") };
+        let Some(text) = self.stdin else {
+            return File::open("/dev/null");
+        };
         let mut file = tempfile::tempfile()?;
         file.write_all(text.as_bytes())?;
         std::io::Seek::rewind(&mut file)?;

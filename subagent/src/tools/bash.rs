@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use task_core::{Result, Span, invalid};
+use system::{Result, Span, invalid};
 
 use super::{Tool, arguments};
-use crate::message::ToolSpec;
 use crate::session::{Author, Session, Shell};
 
 pub(super) struct Bash(pub Arc<Session>);
@@ -36,11 +36,19 @@ impl Tool for Bash {
             let timeout = if timeout.is_null() || timeout.as_f64() == Some(0.0) {
                 None
             } else {
-                Some(task_core::text::of_value(&timeout).parse::<Span>()?.0)
+                Some(system::text::of_value(&timeout).parse::<Span>()?.0)
             };
             session.remark(&format!("$ {command}"))?;
             let ran = session
-                .recording("bash", input, Shell { timeout, ..session.shell(&command, Author::Model) }.run(session))
+                .recording(
+                    "bash",
+                    input,
+                    Shell {
+                        timeout,
+                        ..session.shell(&command, Author::Model)
+                    }
+                    .run(session),
+                )
                 .await?;
             let shown = ran.output.shown(max_bytes, &session.log_name());
             if ran.succeeded() {
@@ -48,7 +56,10 @@ impl Tool for Bash {
             }
             let verdict = format!("[{}]", ran.verdict("the command"));
             session.remark(&verdict)?;
-            Err(invalid!("{}", format!("{}\n{verdict}", shown.trim_end()).trim_start()))
+            Err(invalid!(
+                "{}",
+                format!("{}\n{verdict}", shown.trim_end()).trim_start()
+            ))
         })
     }
 }

@@ -1,4 +1,5 @@
-//! The file tools. They obey the sandbox's rules whether or not there is one, and never overwrite a newer file.
+//! The file tools. They obey the sandbox's rules whether or not there is one, and never overwrite a
+//! newer file.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -6,14 +7,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use system::{Context, Result, files, invalid, locked, text};
 use task_core::secrets::MASK;
-use task_core::{Context, Result, files, invalid, locked, text};
 
 use super::{Tool, arguments};
-use crate::message::ToolSpec;
 use crate::session::Session;
 
 const MAX_EDIT_BYTES: u64 = 16 << 20;
@@ -33,9 +34,9 @@ fn expand(session: &Session, path: &str) -> Result<PathBuf> {
     let scratch = &session.scope.scratch;
     Ok(match path.replace(['{', '}'], "").as_str() {
         "$DAWNBOARD_RESULT" => session.result_path.clone(),
-        plain if plain.starts_with("$TMPDIR/") => {
-            scratch.make_temporary().map(|()| scratch.temporary.join(&plain[8..]))?
-        }
+        plain if plain.starts_with("$TMPDIR/") => scratch
+            .make_temporary()
+            .map(|()| scratch.temporary.join(&plain[8..]))?,
         _ => files::expand_home(session.work_dir.join(path)),
     })
 }
@@ -61,23 +62,36 @@ impl Tool for ReadFile {
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let (session, ReadArguments { path, offset, limit }) = (&self.0, arguments(input)?);
+            let (
+                session,
+                ReadArguments {
+                    path,
+                    offset,
+                    limit,
+                },
+            ) = (&self.0, arguments(input)?);
             session.runtime.search_for_secrets();
             let rights = session.rights()?;
             let real = rights.allow_read(&expand(session, &path)?)?;
             session.view().inspect(|view| view.note_read(&real));
             let located = rights.paths.locate(&real);
             let about = located.metadata().at("read", path.as_ref())?;
-            // Other processes' environments may hold a key, and the sandbox hides them from commands too.
+            // Other processes' environments may hold a key, and the sandbox hides them from
+            // commands too.
             if real.starts_with("/proc") || !(about.is_file() || about.is_dir()) {
                 return Err(invalid!("{path} is not a regular file"));
             }
-            let (stamp, first) = (version(&located), offset.unwrap_or(1).max(1));
+            let stamp = version(&located);
+            let first = offset.unwrap_or(1).max(1);
             let (bytes, next) = if about.is_dir() {
                 let names = files::list(&located).map_err(|error| rights.paths.reword(error))?;
-                (text::join(names.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(), None)
+                (
+                    text::join(names.collect::<std::collections::BTreeSet<_>>(), "\n").into_bytes(),
+                    None,
+                )
             } else {
-                read_lines(&located, first, limit.filter(|limit| *limit > 0), max_bytes).at("read", path.as_ref())?
+                read_lines(&located, first, limit.filter(|limit| *limit > 0), max_bytes)
+                    .at("read", path.as_ref())?
             };
             let content = text::lossy(&bytes);
             if content.contains('\0') {
@@ -85,21 +99,29 @@ impl Tool for ReadFile {
             }
             locked(&session.seen).extend(stamp.map(|stamp| (real, stamp)));
             session.remark(&format!("$ read_file {path}"))?;
-            let output = session.recording("read_file", input, async { session.capture(content.as_bytes()) }).await?;
-            let more = next.map(|line| format!("\n[… {path} goes on; read from offset {line} …]")).unwrap_or_default();
+            let output = session
+                .recording("read_file", input, async {
+                    session.capture(content.as_bytes())
+                })
+                .await?;
+            let more = next
+                .map(|line| format!("\n[… {path} goes on; read from offset {line} …]"))
+                .unwrap_or_default();
             Ok(output.shown(max_bytes + 100, &session.log_name()) + &more)
         })
     }
 }
 
-/// Whole lines within `max_bytes`, and the number of the next if there is one. A line longer than that is cut.
+/// Whole lines within `max_bytes`, and the number of the next if there is one. A line longer than
+/// that is cut.
 fn read_lines(
     path: &Path,
     first: usize,
     limit: Option<usize>,
     max_bytes: usize,
 ) -> std::io::Result<(Vec<u8>, Option<usize>)> {
-    let (mut reader, mut bytes) = (BufReader::new(std::fs::File::open(path)?), Vec::new());
+    let mut reader = BufReader::new(std::fs::File::open(path)?);
+    let mut bytes = Vec::new();
     for _ in 1..first {
         if reader.skip_until(b'\n')? == 0 {
             break;
@@ -107,7 +129,11 @@ fn read_lines(
     }
     for number in first.. {
         let before = bytes.len();
-        if (&mut reader).take(max_bytes as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if (&mut reader)
+            .take(max_bytes as u64)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             break;
         }
         if number > first && (bytes.len() >= max_bytes || limit == Some(number - first)) {
@@ -132,11 +158,17 @@ async fn change(
 ) -> Result<String> {
     let rights = session.rights()?;
     let real = rights.allow_write(&expand(session, path)?)?;
-    let (view, located) = (session.view(), rights.paths.locate(&real));
-    view.iter().filter(|_| tool == "edit_file").for_each(|view| view.note_read(&real));
-    let (seen, now) = (locked(&session.seen).get(&real).copied(), version(&located));
+    let view = session.view();
+    let located = rights.paths.locate(&real);
+    view.iter()
+        .filter(|_| tool == "edit_file")
+        .for_each(|view| view.note_read(&real));
+    let seen = locked(&session.seen).get(&real).copied();
+    let now = version(&located);
     if seen.is_some() && now.is_some() && seen != now {
-        return Err(invalid!("{path} has changed since you read it, so it was not written; read it again first"));
+        return Err(invalid!(
+            "{path} has changed since you read it, so it was not written; read it again first"
+        ));
     }
     if now.is_some() && !located.is_file() {
         return Err(invalid!("{path} is not a regular file"));
@@ -147,11 +179,15 @@ async fn change(
         && masks(&content) > 0
         && masks(&content) > masks(&text::lossy(&files::read(&located, MAX_EDIT_BYTES)?))
     {
-        return Err(invalid!("that would put {MASK} in place of a secret in {path}; edit only the lines around it"));
+        return Err(invalid!(
+            "that would put {MASK} in place of a secret in {path}; edit only the lines around it"
+        ));
     }
     session.remark(&format!("$ {tool} {path}"))?;
     view.inspect(|view| view.note_write(&real));
-    let write = async { files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error)) };
+    let write = async {
+        files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error))
+    };
     session.recording(tool, input, write).await?;
     session.note_written([real.clone()])?;
     locked(&session.seen).extend(version(&located).map(|stamp| (real, stamp)));
@@ -196,19 +232,32 @@ impl Tool for EditFile {
 
     fn call<'a>(&'a self, input: &'a Value, _: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let EditArguments { path, mut old_text, mut new_text } = arguments(input)?;
+            let EditArguments {
+                path,
+                mut old_text,
+                mut new_text,
+            } = arguments(input)?;
             let edit = |real: &Path| {
                 let content = String::from_utf8(files::read(real, MAX_EDIT_BYTES)?);
-                let content = content.map_err(|_| invalid!("{path} is not UTF-8; change it with a command"))?;
+                let content = content
+                    .map_err(|_| invalid!("{path} is not UTF-8; change it with a command"))?;
                 // A file saved on Windows keeps its line ends.
                 if content.contains("\r\n") && !old_text.contains('\r') {
-                    (old_text, new_text) = (old_text.replace('\n', "\r\n"), new_text.replace('\n', "\r\n"));
+                    (old_text, new_text) = (
+                        old_text.replace('\n', "\r\n"),
+                        new_text.replace('\n', "\r\n"),
+                    );
                 }
-                match if old_text.is_empty() { 0 } else { content.matches(&old_text).count() } {
+                match if old_text.is_empty() {
+                    0
+                } else {
+                    content.matches(&old_text).count()
+                } {
                     1 => Ok(content.replacen(&old_text, &new_text, 1)),
-                    times => {
-                        Err(invalid!("old_text occurs {times} times in {path}; give text that occurs exactly once"))
-                    }
+                    times => Err(invalid!(
+                        "old_text occurs {times} times in {path}; give text that occurs exactly \
+                         once"
+                    )),
                 }
             };
             change(&self.0, "edit_file", input, &path, edit).await

@@ -1,5 +1,6 @@
-//! Reads a call's arguments as they were meant. Smaller models quote numbers, booleans and whole lists.
-//! Only the wanted type tells a quoted number from text, so this is a deserializer and not a pass over the JSON.
+//! Reads a call's arguments as they were meant. Smaller models quote numbers, booleans and whole
+//! lists. Only the wanted type tells a quoted number from text, so this is a deserializer and not a
+//! pass over the JSON.
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{Error as _, IntoDeserializer, Visitor};
@@ -11,20 +12,26 @@ fn unquoted(value: &Value, is_wanted: fn(&Value) -> bool) -> Option<Value> {
     let text = value.as_str()?.trim();
     let read = |text: &str| serde_json::from_str(text).ok().filter(is_wanted);
     // Python's spellings are `True` and `['a']`.
-    read(text).or_else(|| read(&text.replace('\'', "\""))).or_else(|| read(&text.to_lowercase()))
+    read(text)
+        .or_else(|| read(&text.replace('\'', "\"")))
+        .or_else(|| read(&text.to_lowercase()))
 }
 
 fn number(value: Value) -> Value {
     let value = unquoted(&value, Value::is_number).unwrap_or(value);
-    let whole = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15);
-    whole.map_or(value, |number| (number as i64).into())
+    value
+        .as_f64()
+        .filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15)
+        .map_or(value, |number| (number as i64).into())
 }
 
 fn list(value: Value) -> Value {
     match unquoted(&value, |inner| inner.is_array() || inner.is_object()).unwrap_or(value) {
-        Value::String(text) if !text.trim_start().starts_with(['[', '{']) => {
-            text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
-        }
+        Value::String(text) if !text.trim_start().starts_with(['[', '{']) => text
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .collect(),
         one @ Value::Object(_) => vec![one].into(),
         other => other,
     }
@@ -32,9 +39,17 @@ fn list(value: Value) -> Value {
 
 /// The same for a tool whose arguments are known only by their JSON schema.
 pub(super) fn by_schema(value: Value, schema: &Value) -> Value {
-    let choices = schema["anyOf"].as_array().into_iter().flatten().chain([schema]).map(|choice| &choice["type"]);
-    let types: Vec<&Value> =
-        choices.flat_map(|kind| kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice)).collect();
+    let types: Vec<&Value> = schema["anyOf"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([schema])
+        .map(|choice| &choice["type"])
+        .flat_map(|kind| {
+            kind.as_array()
+                .map_or(std::slice::from_ref(kind), Vec::as_slice)
+        })
+        .collect();
     let allows = |name: &str| types.iter().any(|kind| *kind == name);
     let value = match value {
         value if !value.is_string() || allows("string") => value,
@@ -45,10 +60,14 @@ pub(super) fn by_schema(value: Value, schema: &Value) -> Value {
         value => value,
     };
     match value {
-        Value::Array(items) => items.into_iter().map(|item| by_schema(item, &schema["items"])).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (key.clone(), by_schema(value, &schema["properties"][key]))).collect()
-        }
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| by_schema(item, &schema["items"]))
+            .collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key.clone(), by_schema(value, &schema["properties"][key])))
+            .collect(),
         other => other,
     }
 }
@@ -61,21 +80,35 @@ pub(super) struct Lenient {
 
 impl Lenient {
     pub(super) fn new(value: Value) -> Self {
-        Self { key: String::new(), value }
+        Self {
+            key: String::new(),
+            value,
+        }
     }
 
-    fn read<'de, V: Visitor<'de>>(self, mend: impl FnOnce(Value) -> Value, visitor: V) -> Result<V::Value, Error> {
+    fn read<'de, V: Visitor<'de>>(
+        self,
+        mend: impl FnOnce(Value) -> Value,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         let Self { key, value } = self;
         match mend(value) {
             Value::Array(items) => {
-                let items = items.into_iter().map(|value| Self { key: key.clone(), value });
+                let items = items.into_iter().map(|value| Self {
+                    key: key.clone(),
+                    value,
+                });
                 SeqDeserializer::new(items).deserialize_any(visitor)
             }
             Value::Object(fields) => {
-                let fields = fields.into_iter().map(|(key, value)| (key.clone(), Self { key, value }));
+                let fields = fields
+                    .into_iter()
+                    .map(|(key, value)| (key.clone(), Self { key, value }));
                 MapDeserializer::new(fields).deserialize_any(visitor)
             }
-            plain => plain.deserialize_any(visitor).map_err(|error| Error::custom(format!("`{key}`: {error}"))),
+            plain => plain
+                .deserialize_any(visitor)
+                .map_err(|error| Error::custom(format!("`{key}`: {error}"))),
         }
     }
 }
@@ -108,14 +141,27 @@ impl<'de> Deserializer<'de> for Lenient {
     mended_by!(|value| if value.is_number() { value.to_string().into() } else { value } => deserialize_string);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.value.is_null() || self.value == "null" { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.value.is_null() || self.value == "null" {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.deserialize_map(visitor)
     }
 
@@ -135,7 +181,7 @@ impl<'de> Deserializer<'de> for Lenient {
 mod tests {
     use serde::{Deserialize, Serialize};
     use serde_json::json;
-    use task_core::Fields;
+    use system::Fields;
 
     use super::*;
 
@@ -152,7 +198,8 @@ mod tests {
 
     fn read(key: &str, value: Value) -> Result<Value, String> {
         let read = Arguments::deserialize(Lenient::new(json!({key: value})));
-        read.map(|arguments| json!(arguments)[key].clone()).map_err(|error| error.to_string())
+        read.map(|arguments| json!(arguments)[key].clone())
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -166,7 +213,7 @@ mod tests {
             ("text", json!("[\"2\"]"), json!("[\"2\"]")),
             ("text", json!(7), json!("7")),
             ("report", json!("['N', 'se']"), json!(["N", "se"])),
-            ("report", json!("beta, se"), json!(["beta", "se"])),
+            ("report", json!("mean, sd"), json!(["mean", "sd"])),
             ("tasks", json!(r#"[{"id": "007"}]"#), json!([{"id": "007"}])),
             ("tasks", json!({"id": "a"}), json!([{"id": "a"}])),
         ] {
@@ -176,8 +223,18 @@ mod tests {
 
     #[test]
     fn a_value_with_no_clear_meaning_is_named() {
-        for (key, given) in [("offset", "two"), ("offset", "2.5"), ("all", "maybe"), ("report", "[\"a\"")] {
-            assert!(read(key, given.into()).unwrap_err().starts_with(&format!("`{key}`: invalid")), "{given}");
+        for (key, given) in [
+            ("offset", "two"),
+            ("offset", "2.5"),
+            ("all", "maybe"),
+            ("report", "[\"a\""),
+        ] {
+            assert!(
+                read(key, given.into())
+                    .unwrap_err()
+                    .starts_with(&format!("`{key}`: invalid")),
+                "{given}"
+            );
         }
     }
 
@@ -187,6 +244,9 @@ mod tests {
         let list = json!({"type": "array", "items": {"type": "boolean"}});
         let schema = json!({"properties": {"n": optional, "id": {"type": ["string", "integer"]}, "on": list}});
         let given = json!({"n": "3", "id": "3", "on": "[\"true\"]", "other": "3"});
-        assert_eq!(by_schema(given, &schema), json!({"n": 3, "id": "3", "on": [true], "other": "3"}));
+        assert_eq!(
+            by_schema(given, &schema),
+            json!({"n": 3, "id": "3", "on": [true], "other": "3"})
+        );
     }
 }

@@ -9,12 +9,13 @@ mod undoable;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use model::{Call, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use task_core::{Result, ToolLimit, invalid, text};
+use system::{Result, invalid, text};
+use task_core::ToolLimit;
 
 use crate::mcp::{PREFIX, Server, safe_name};
-use crate::message::{Call, ToolSpec};
 use crate::session::Session;
 
 pub(crate) const FINISH: &str = "finish";
@@ -36,57 +37,30 @@ pub trait Tool: Send + Sync {
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>>;
 }
 
-/// Tools that more than one toolbox takes in turn.
-pub(crate) struct SharedTools(Vec<Arc<dyn Tool>>);
-
-struct Lent(Arc<dyn Tool>);
-
-impl From<Vec<Box<dyn Tool>>> for SharedTools {
-    fn from(tools: Vec<Box<dyn Tool>>) -> Self {
-        Self(tools.into_iter().map(Arc::from).collect())
-    }
-}
-
-impl SharedTools {
-    pub(crate) fn lend(&self) -> Vec<Box<dyn Tool>> {
-        self.0.iter().map(|tool| Box::new(Lent(tool.clone())) as _).collect()
-    }
-}
-
-impl Tool for Lent {
-    fn spec(&self) -> ToolSpec {
-        self.0.spec()
-    }
-
-    fn is_concurrent(&self) -> bool {
-        self.0.is_concurrent()
-    }
-
-    fn is_read_only(&self) -> bool {
-        self.0.is_read_only()
-    }
-
-    fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
-        self.0.call(input, max_bytes)
-    }
-}
-
-/// A call's arguments as a type. Null counts as absent, since models often fill in every optional field.
-/// A number, boolean, list or object that comes in quotes is read as what the field wants.
+/// A call's arguments as a type. Null counts as absent, since models often fill in every optional
+/// field. A number, boolean, list or object that comes in quotes is read as what the field wants.
 pub fn arguments<T: DeserializeOwned>(input: &Value) -> Result<T> {
-    let given = input.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    let given = given.map(|(key, value)| (key.clone(), value.clone())).collect();
-    T::deserialize(lenient::Lenient::new(Value::Object(given))).map_err(|error| invalid!("bad arguments: {error}"))
+    let given = input
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    T::deserialize(lenient::Lenient::new(Value::Object(given)))
+        .map_err(|error| invalid!("bad arguments: {error}"))
 }
 
 /// Refuses a misspelt name, which would otherwise leave an agent without the tool all night.
 pub fn check_tool_names(names: &[String]) -> Result<()> {
     let known = ToolLimit::BUILT_IN;
-    match names.iter().find(|name| !known.contains(&name.as_str()) && !name.trim_start_matches('!').starts_with(PREFIX))
-    {
-        Some(name) => {
-            Err(invalid!("there is no tool {name:?}; choose from {} and mcp__<server>__<tool>", known.join(", ")))
-        }
+    match names.iter().find(|name| {
+        !known.contains(&name.as_str()) && !name.trim_start_matches('!').starts_with(PREFIX)
+    }) {
+        Some(name) => Err(invalid!(
+            "there is no tool {name:?}; choose from {} and mcp__<server>__<tool>",
+            known.join(", ")
+        )),
         None => Ok(()),
     }
 }
@@ -96,7 +70,9 @@ fn covers(name: &str, tool: &str) -> bool {
     match name.strip_suffix('*') {
         _ if !name.starts_with(PREFIX) => name == tool,
         Some(start) => tool.starts_with(&safe_name(start)),
-        None => tool.strip_prefix(&safe_name(name)).is_some_and(|rest| rest.is_empty() || rest.starts_with("__")),
+        None => tool
+            .strip_prefix(&safe_name(name))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with("__")),
     }
 }
 
@@ -106,23 +82,38 @@ fn covers(name: &str, tool: &str) -> bool {
 pub(crate) struct Subsets(pub Vec<Vec<String>>);
 
 impl Subsets {
-    /// Whether a tool is admitted under any of its names, and kept out under none. A long name also has a short form.
+    /// Whether a tool is admitted under any of its names, and kept out under none. A long name also
+    /// has a short form.
     fn admits_any(&self, spellings: &[&str]) -> bool {
         let is_named = |name: &str| spellings.iter().any(|tool| covers(name, tool));
-        let is_denied = self.0.iter().flatten().filter_map(|name| name.strip_prefix('!')).any(is_named);
-        !is_denied && self.0.iter().all(|names| names.iter().any(|name| is_named(name)))
+        let is_denied = self
+            .0
+            .iter()
+            .flatten()
+            .filter_map(|name| name.strip_prefix('!'))
+            .any(is_named);
+        !is_denied
+            && self
+                .0
+                .iter()
+                .all(|names| names.iter().any(|name| is_named(name)))
     }
 
     pub(crate) fn admits(&self, tool: &str) -> bool {
         self.admits_any(&[tool])
     }
 
-    /// Whether any tool under this prefix could be admitted, and so whether its server is worth starting.
+    /// Whether any tool under this prefix could be admitted, and so whether its server is worth
+    /// starting.
     pub(crate) fn reaches(&self, prefix: &str) -> bool {
-        let is_denied =
-            |name: &String| name.strip_prefix('!').is_some_and(|name| name.trim_end_matches("__*") == prefix);
+        let is_denied = |name: &String| {
+            name.strip_prefix('!')
+                .is_some_and(|name| name.trim_end_matches("__*") == prefix)
+        };
         let leads_there = |name: &String| safe_name(name).starts_with(prefix) || name == "mcp__*";
-        self.0.iter().all(|names| names.iter().any(leads_there) && !names.iter().any(is_denied))
+        self.0
+            .iter()
+            .all(|names| names.iter().any(leads_there) && !names.iter().any(is_denied))
     }
 }
 
@@ -142,7 +133,13 @@ impl Toolbox {
     }
 
     pub(crate) fn empty() -> Self {
-        Self { tools: Vec::new(), finish: None, servers: Vec::new(), instructions: String::new(), warnings: Vec::new() }
+        Self {
+            tools: Vec::new(),
+            finish: None,
+            servers: Vec::new(),
+            instructions: String::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub(crate) async fn limited(
@@ -158,12 +155,23 @@ impl Toolbox {
             Box::new(files::EditFile(session.clone())),
         ];
         session.runtime.warn();
-        let mcp::Started { servers, tools: served, instructions, warnings } = mcp::start(session, subsets).await;
+        let mcp::Started {
+            servers,
+            tools: served,
+            instructions,
+            warnings,
+        } = mcp::start(session, subsets).await;
         tools.extend(served.into_iter().chain(extra));
         let mut tools: Vec<_> = tools.into_iter().map(|tool| (tool.spec(), tool)).collect();
         // The servers' tools are chosen already, by their whole names.
         tools.retain(|(spec, _)| spec.name.starts_with(PREFIX) || subsets.admits(&spec.name));
-        Self { tools, finish, servers, instructions, warnings }
+        Self {
+            tools,
+            finish,
+            servers,
+            instructions,
+            warnings,
+        }
     }
 
     /// What the MCP servers say of their own use, to be put at the end of the system prompt.
@@ -173,11 +181,19 @@ impl Toolbox {
 
     /// Puts each tool inside another, which stands in for it.
     pub fn wrap(&mut self, wrap: impl Fn(Box<dyn Tool>) -> Box<dyn Tool>) {
-        self.tools = std::mem::take(&mut self.tools).into_iter().map(|(spec, tool)| (spec, wrap(tool))).collect();
+        self.tools = std::mem::take(&mut self.tools)
+            .into_iter()
+            .map(|(spec, tool)| (spec, wrap(tool)))
+            .collect();
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|(spec, _)| spec).chain(&self.finish).cloned().collect()
+        self.tools
+            .iter()
+            .map(|(spec, _)| spec)
+            .chain(&self.finish)
+            .cloned()
+            .collect()
     }
 
     pub(crate) fn offers_finish(&self) -> bool {
@@ -185,7 +201,10 @@ impl Toolbox {
     }
 
     fn find(&self, name: &str) -> Option<&dyn Tool> {
-        self.tools.iter().find(|(spec, _)| spec.name == name).map(|(_, tool)| &**tool)
+        self.tools
+            .iter()
+            .find(|(spec, _)| spec.name == name)
+            .map(|(_, tool)| &**tool)
     }
 
     pub(crate) fn is_concurrent(&self, name: &str) -> bool {
@@ -196,18 +215,30 @@ impl Toolbox {
     pub(crate) async fn call(&self, call: &Call, max_bytes: usize) -> Result<String, String> {
         let Some(tool) = self.find(&call.name) else {
             let names = text::join(self.specs().into_iter().map(|spec| spec.name), ", ");
-            return Err(format!("Refused: {} is not available here. You may call: {names}.", call.name));
+            return Err(format!(
+                "Refused: {} is not available here. You may call: {names}.",
+                call.name
+            ));
         };
         if call.input.is_null() {
-            return Err("The arguments were not a JSON object, so nothing was run. Call it again.".to_owned());
+            return Err(
+                "The arguments were not a JSON object, so nothing was run. Call it again."
+                    .to_owned(),
+            );
         }
         // Tools bound their own output and say where the rest is; this is the net under them.
         let bound = |answer: &str| text::ends(answer, max_bytes + 1000).into_owned();
-        tool.call(&call.input, max_bytes).await.map(|answer| bound(&answer)).map_err(|error| bound(&error.to_string()))
+        tool.call(&call.input, max_bytes)
+            .await
+            .map(|answer| bound(&answer))
+            .map_err(|error| bound(&error.to_string()))
     }
 
     /// Stops the MCP servers that are not kept warm.
     pub async fn close(self) {
-        futures_util::future::join_all(self.servers.iter().map(|server| server.close_unless_warm())).await;
+        futures_util::future::join_all(
+            self.servers.iter().map(|server| server.close_unless_warm()),
+        )
+        .await;
     }
 }

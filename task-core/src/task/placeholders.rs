@@ -2,53 +2,88 @@
 
 use std::borrow::Cow;
 
-use super::{Spec, Task};
-use crate::error::Result;
-use crate::key::canonical;
-use crate::name::TaskId;
+use serde_json::Value;
+use system::key::canonical;
+use system::{Result, TaskId, files, invalid, text};
+
+use super::Task;
+use crate::template;
 use crate::template::uses;
-use crate::{files, invalid, template, text};
+
+const MOST_NESTED: u32 = 3;
 
 /// The decision that a key such as `answer:ID` names, unless the task has that very key.
 pub(super) fn decision(key: &str, task: &Task) -> Option<TaskId> {
     let (word, id) = key.split_once([':', '：'])?;
-    let is_own = task.spec.extra.keys().any(|name| canonical(name) == canonical(key));
-    id.trim().parse().ok().filter(|_| canonical(word) == "answer" && !is_own)
+    let is_own = task
+        .spec
+        .keys
+        .keys()
+        .any(|name| canonical(name) == canonical(key));
+    id.trim()
+        .parse()
+        .ok()
+        .filter(|_| canonical(word) == "answer" && !is_own)
 }
 
 pub(super) fn answer<'a>(decision: &TaskId, task: &'a Task) -> Option<&'a str> {
-    task.progress.meta.record.basis.as_ref()?.answers.get(&decision.key()).map(String::as_str)
+    task.progress
+        .meta
+        .decisions
+        .get(&decision.key())
+        .map(String::as_str)
 }
 
-fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
+pub(super) fn value<'a>(key: &str, task: &'a Task) -> Result<Cow<'a, str>> {
+    value_within(key, task, MOST_NESTED)
+}
+
+/// A field may hold placeholders itself, down to this `depth`.
+fn value_within<'a>(key: &str, task: &'a Task, depth: u32) -> Result<Cow<'a, str>> {
     let spec = &task.spec;
     let wanted = canonical(key);
-    let loosely = || spec.extra.iter().find(|(name, _)| canonical(name) == wanted).map(|(_, value)| value);
-    if let Some(value) = spec.extra.get(key).or_else(loosely) {
+    let loosely = || {
+        spec.keys
+            .iter()
+            .find(|(name, _)| canonical(name) == wanted)
+            .map(|(_, value)| value)
+    };
+    if let Some(value) = spec.keys.get(key).or_else(loosely) {
         return Ok(text::of_value(value));
     }
     if let Some(id) = decision(key, task) {
         // Until an attempt is given the answer, the placeholder shows as it was written.
-        return Ok(answer(&id, task).map_or_else(|| format!("{{{{answer:{id}}}}}").into(), Cow::from));
+        return Ok(
+            answer(&id, task).map_or_else(|| format!("{{{{answer:{id}}}}}").into(), Cow::from)
+        );
     }
-    match (wanted.as_str(), spec.column, &spec.title) {
-        ("id", ..) => Ok(task.id.as_str().into()),
-        ("column", Some(column), _) => Ok(column.to_string().into()),
-        ("title", _, Some(title)) if !uses(title, "title") => Ok(fill(title, task)?.into()),
-        _ => {
-            let keys = text::join(["id"].into_iter().chain(spec.extra.keys().map(String::as_str)), ", ");
-            Err(invalid!("has {{{{{key}}}}}, but the task's keys are: {keys}; write \\{{{{ for literal braces"))
+    if wanted == "id" {
+        return Ok(task.id.as_str().into());
+    }
+    let written = match spec.values().find(|(field, _)| field.name == wanted) {
+        Some(_) if depth == 0 => {
+            return Err(invalid!("has {{{{{key}}}}}, which stands for itself"));
         }
-    }
-}
-
-pub(super) fn templates(spec: &Spec) -> impl Iterator<Item = &String> {
-    let single = [&spec.title, &spec.description, &spec.run, &spec.check, &spec.table];
-    single.into_iter().flatten().chain(&spec.inputs).chain(&spec.outputs).chain(&spec.uses)
+        Some((_, Value::Array(items))) => text::join(items.iter().map(text::of_value), ", "),
+        Some((_, value)) => text::of_value(&value).into_owned(),
+        None => {
+            let keys = text::join(
+                ["id"]
+                    .into_iter()
+                    .chain(spec.keys.keys().map(String::as_str)),
+                ", ",
+            );
+            return Err(invalid!(
+                "has {{{{{key}}}}}, but the task's keys are: {keys}; write \\{{{{ for literal \
+                 braces"
+            ));
+        }
+    };
+    Ok(template::fill(&written, |key| value_within(key, task, depth - 1))?.into())
 }
 
 pub(super) fn mentions(task: &Task, key: &str) -> bool {
-    templates(&task.spec).any(|template| uses(template, key))
+    task.spec.templates().any(|template| uses(template, key))
 }
 
 pub(super) fn fill(text: &str, task: &Task) -> Result<String> {
@@ -68,42 +103,14 @@ pub(super) fn with_home(path: &str) -> String {
 /// Refuses a value that bash could run from where its placeholder stands.
 pub(super) fn check_values(task: &Task) -> Result<()> {
     for (field, command) in [("run", &task.spec.run), ("check", &task.spec.check)] {
-        if let Some(command) = command.as_ref().filter(|command| !template::is_plain(command)) {
+        if let Some(command) = command
+            .as_ref()
+            .filter(|command| !template::is_plain(command))
+        {
             fill_command(command, task).map_err(|error| invalid!("`{field}` {error}"))?;
         }
     }
     Ok(())
-}
-
-pub(super) fn check(task: &Task) -> Result<()> {
-    if templates(&task.spec).all(|text| template::is_plain(text)) { Ok(()) } else { resolve(task).map(drop) }
-}
-
-pub(super) fn resolve(task: &Task) -> Result<Spec> {
-    let spec = &task.spec;
-    let named = |field: &str, filled: Result<String>| filled.map_err(|error| invalid!("`{field}` {error}"));
-    let prose =
-        |field: &str, text: &Option<String>| text.as_ref().map(|text| named(field, fill(text, task))).transpose();
-    let command = |field: &str, text: &Option<String>| {
-        text.as_ref().map(|text| named(field, template::fill_command(text, |key| value(key, task)))).transpose()
-    };
-    let paths = |field: &str, texts: &[String]| -> Result<Vec<String>> {
-        let filled = texts.iter().map(|text| named(field, fill(text, task).map(|path| with_home(&path))));
-        filled.filter(|path| !path.as_ref().is_ok_and(String::is_empty)).collect()
-    };
-    let work_dir = task.work_dir();
-    let placed = |names: Vec<String>| names.iter().map(|name| work_dir.place(name)).collect();
-    Ok(Spec {
-        title: prose("title", &spec.title)?,
-        description: prose("description", &spec.description)?,
-        table: prose("table", &spec.table)?,
-        run: command("run", &spec.run)?,
-        check: command("check", &spec.check)?,
-        inputs: placed(paths("inputs", &spec.inputs)?),
-        outputs: placed(paths("outputs", &spec.outputs)?),
-        uses: paths("uses", &spec.uses)?,
-        ..spec.clone()
-    })
 }
 
 #[cfg(test)]
@@ -115,8 +122,9 @@ mod tests {
     use super::*;
 
     fn command(template: &str, value: &str) -> Result<String> {
-        let task: Task = serde_json::from_value(json!({"id": "t", "run": template, "x": value})).unwrap();
-        task.resolve_to_run().map(|spec| spec.run.unwrap())
+        let task: Task =
+            serde_json::from_value(json!({"id": "t", "run": template, "x": value})).unwrap();
+        task.plan_to_run().map(|plan| plan.run.clone().unwrap())
     }
 
     #[test]
@@ -171,13 +179,22 @@ mod tests {
             "bash run.sh -c {{x}}",
             "read -r y <<< {{x}}",
         ] {
-            assert_eq!(command(template, "v").unwrap(), template.replace("{{x}}", "'v'"));
+            assert_eq!(
+                command(template, "v").unwrap(),
+                template.replace("{{x}}", "'v'")
+            );
         }
     }
 
     #[test]
     fn a_value_that_bash_could_evaluate_is_only_ever_a_plain_argument() {
-        let evaluable = ["a[$(touch m)]", "a[`touch m`]", r"a[\x24(touch m)]", "${y@P}", "a[$"];
+        let evaluable = [
+            "a[$(touch m)]",
+            "a[`touch m`]",
+            r"a[\x24(touch m)]",
+            "${y@P}",
+            "a[$",
+        ];
         for template in [
             "n={{x}}; echo $((n+1))",
             "n={{x}}; [[ $n -gt 0 ]]",
@@ -201,7 +218,10 @@ mod tests {
         ] {
             for value in evaluable {
                 assert!(
-                    command(template, value).unwrap_err().to_string().contains("{{x}} where bash could"),
+                    command(template, value)
+                        .unwrap_err()
+                        .to_string()
+                        .contains("{{x}} where bash could"),
                     "{template}"
                 );
             }
@@ -214,7 +234,12 @@ mod tests {
             "eval \"$(conda shell.bash hook)\"; srun $STATA -b do fit {{x}} 2>&1",
             "(cd {{x}} && echo {{x}} > out) && test -n {{x}}",
         ] {
-            assert!(evaluable.iter().all(|value| command(template, value).is_ok()), "{template}");
+            assert!(
+                evaluable
+                    .iter()
+                    .all(|value| command(template, value).is_ok()),
+                "{template}"
+            );
         }
     }
 
@@ -227,16 +252,25 @@ mod tests {
             "y={{x}}; eval \"fit $y\"",
             "y={{x}}; bash -c \"$y\"",
         ] {
-            assert!(command(template, "a; touch m").is_err() && command(template, "lwage").is_ok(), "{template}");
+            assert!(
+                command(template, "a; touch m").is_err() && command(template, "lwage").is_ok(),
+                "{template}"
+            );
         }
-        for template in ["Y={{x}} sh -c 'fit \"$Y\"'", "y={{x}}; eval \"$(conda shell.bash hook)\"; fit \"$y\""] {
+        for template in [
+            "Y={{x}} sh -c 'fit \"$Y\"'",
+            "y={{x}}; eval \"$(conda shell.bash hook)\"; fit \"$y\"",
+        ] {
             assert!(command(template, "a; touch m").is_ok(), "{template}");
         }
     }
 
     #[test]
     fn escaped_braces_are_literal() {
-        assert_eq!(command(r"echo \{{x}} {{{x}}}", "v").unwrap(), "echo {{x}} {'v'}");
+        assert_eq!(
+            command(r"echo \{{x}} {{{x}}}", "v").unwrap(),
+            "echo {{x}} {'v'}"
+        );
     }
 
     proptest! {
@@ -269,7 +303,7 @@ mod tests {
         #[test]
         fn escaped_text_is_taken_literally(text in r"([a{}\\]|\{\{id\}\}){0,10}") {
             let task = Task::from_text("t".parse().unwrap(), &text);
-            prop_assert_eq!(task.resolve().unwrap().description.unwrap(), text);
+            prop_assert_eq!(task.plan().unwrap().description.clone().unwrap(), text);
         }
     }
 }

@@ -1,18 +1,33 @@
 //! The fields that the product writes. Their names are a closed list; anything new goes in `Meta`.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use system::{Fields, Name};
 
-use super::is_default;
-use crate::key::Fields;
-use crate::name::Name;
+use super::spec::is_default;
 use crate::outcome::{Record, Usage};
 
-/// The order matters: if one id has two files and nothing else tells which is real, the later state is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// The order matters: if one id has two files and nothing else tells which is real, the later state
+/// is.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     #[default]
     Pending,
@@ -24,40 +39,16 @@ pub enum State {
 impl State {
     /// In the order that a task usually passes through them.
     pub const ALL: [Self; 4] = [Self::Pending, Self::InProgress, Self::Blocked, Self::Done];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::InProgress => "in_progress",
-            Self::Done => "done",
-            Self::Blocked => "blocked",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|state| state.as_str() == name)
-    }
 }
 
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum BlockedKind {
     Failed,
     Question,
     Decision,
     Cancelled,
-}
-
-impl fmt::Display for BlockedKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -89,22 +80,31 @@ pub struct Progress {
 
 impl Progress {
     pub fn block(&mut self, kind: BlockedKind, reason: impl Into<String>) {
-        (self.state, self.blocked_kind, self.reason) = (State::Blocked, Some(kind), Some(reason.into()));
+        (self.state, self.blocked_kind, self.reason) =
+            (State::Blocked, Some(kind), Some(reason.into()));
     }
 
     /// The state, or for a blocked task its kind, which tells a reader more.
     pub fn word(&self) -> String {
-        self.blocked_kind.map_or_else(|| self.state.to_string(), |kind| kind.to_string())
+        self.blocked_kind
+            .map_or_else(|| self.state.to_string(), |kind| kind.to_string())
     }
 
     pub fn seconds(&self) -> Option<f64> {
-        Some(self.finished_at?.duration_since(self.started_at?).as_secs_f64().max(0.0))
+        Some(
+            self.finished_at?
+                .duration_since(self.started_at?)
+                .as_secs_f64()
+                .max(0.0),
+        )
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meta {
+    #[serde(skip_deserializing)]
+    pub format: Format,
     /// Orders tasks as they were added.
     pub order: i64,
     /// Counts transitions, so that a file which is behind its history can be told.
@@ -121,6 +121,10 @@ pub struct Meta {
     pub last_failure: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Answer>,
+    /// The answers that its placeholders stood for at its latest claim, by the key of each
+    /// decision's id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub decisions: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub declined: Vec<Decline>,
     /// The agent that wrote this task. Its commands are then a model's, and are treated so.
@@ -134,6 +138,20 @@ pub struct Meta {
     pub generation: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub record: Record,
+}
+
+/// The number of the format that a task is stored in.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Format(pub u32);
+
+impl Format {
+    pub const CURRENT: Self = Self(2);
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        Self::CURRENT
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

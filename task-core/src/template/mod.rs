@@ -1,5 +1,6 @@
 //! `{{key}}` placeholders. Values are put in once and never scanned again.
 
+pub(crate) mod command;
 mod evaluable;
 mod misuse;
 mod pieces;
@@ -10,10 +11,8 @@ use std::borrow::Cow;
 pub(crate) use misuse::command_at;
 use pieces::{HOLE, Piece, pieces};
 pub(crate) use shell::{Part, outline};
-
-use crate::error::Result;
-use crate::invalid;
-use crate::key::canonical;
+use system::key::canonical;
+use system::{Result, invalid};
 
 /// Stops a few placeholders with large values from multiplying into gigabytes.
 const MAX_FILLED_BYTES: usize = 4 << 20;
@@ -23,7 +22,13 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 pub(crate) fn keys(template: &str) -> impl Iterator<Item = &str> {
-    pieces(template).into_iter().filter_map(|piece| if let Piece::Key(key) = piece { Some(key) } else { None })
+    pieces(template).into_iter().filter_map(|piece| {
+        if let Piece::Key(key) = piece {
+            Some(key)
+        } else {
+            None
+        }
+    })
 }
 
 pub(crate) fn uses(template: &str, key: &str) -> bool {
@@ -31,7 +36,10 @@ pub(crate) fn uses(template: &str, key: &str) -> bool {
     keys(template).any(|used| canonical(used) == key)
 }
 
-pub(crate) fn fill<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+pub(crate) fn fill<'a>(
+    template: &str,
+    value: impl Fn(&str) -> Result<Cow<'a, str>>,
+) -> Result<String> {
     let mut filled = String::new();
     for piece in pieces(template) {
         match piece {
@@ -39,19 +47,27 @@ pub(crate) fn fill<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, st
             Piece::Key(key) => filled.push_str(&value(key)?),
         }
         if filled.len() > MAX_FILLED_BYTES {
-            return Err(invalid!("is longer than {MAX_FILLED_BYTES} bytes once filled in; put the data in a file"));
+            return Err(invalid!(
+                "is longer than {MAX_FILLED_BYTES} bytes once filled in; put the data in a file"
+            ));
         }
     }
     Ok(filled)
 }
 
 /// The same for a bash command, in which each value is quoted as data.
-pub(crate) fn fill_command<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+pub(crate) fn fill_command<'a>(
+    template: &str,
+    value: impl Fn(&str) -> Result<Cow<'a, str>>,
+) -> Result<String> {
     shell::fill(&pieces(template), value)
 }
 
 /// Refuses a value that bash could evaluate, unless it is no more than a program's argument.
-pub(crate) fn check_values<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<()> {
+pub(crate) fn check_values<'a>(
+    template: &str,
+    value: impl Fn(&str) -> Result<Cow<'a, str>>,
+) -> Result<()> {
     let (values, commands) = shell::trace(&pieces(template), value)?;
     evaluable::check(template, &values, &commands)
 }

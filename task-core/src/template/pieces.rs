@@ -9,10 +9,15 @@ pub(super) enum Piece<'a> {
 }
 
 pub(super) fn pieces(template: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut rest) = (Vec::new(), template);
+    let mut pieces = Vec::new();
+    let mut rest = template;
     while let Some(open) = rest.find("{{") {
-        let (before, after) = (&rest[..open], &rest[open + 2..]);
-        let key = after.find("}}").map(|close| &after[..close]).filter(|key| !key.contains(['{', '\n']));
+        let before = &rest[..open];
+        let after = &rest[open + 2..];
+        let key = after
+            .find("}}")
+            .map(|close| &after[..close])
+            .filter(|key| !key.contains(['{', '\n']));
         rest = match (before.strip_suffix('\\'), key) {
             (Some(before), _) => {
                 pieces.extend([Piece::Text(before), Piece::Text("{{")]);

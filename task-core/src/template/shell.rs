@@ -1,21 +1,25 @@
 //! Puts values into a bash command as data.
 //!
-//! It follows just enough of bash's grammar to know which quotes are open at each placeholder, and what the word is
-//! for. Wherever bash would run or evaluate the value, or this reader is unsure, the placeholder is refused.
+//! It follows just enough of bash's grammar to know which quotes are open at each placeholder, and
+//! what the word is for. Wherever bash would run or evaluate the value, or this reader is unsure,
+//! the placeholder is refused.
 
 use std::borrow::Cow;
+
+use system::{Error, Result, invalid};
 
 use super::evaluable::Simple;
 use super::misuse::{HERE_STRING, misuse};
 use super::pieces::{HOLE, Piece};
-use crate::error::{Error, Result};
-use crate::invalid;
 
 /// Linux allows one argument 128 KiB.
 pub(super) const MAX_BYTES: usize = 120_000;
 const MAX_DEPTH: usize = 50;
 
-pub(super) fn fill<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<String> {
+pub(super) fn fill<'a>(
+    pieces: &[Piece],
+    value: impl Fn(&str) -> Result<Cow<'a, str>>,
+) -> Result<String> {
     Ok(read(pieces, value)?.out)
 }
 
@@ -31,7 +35,9 @@ pub(super) fn trace<'a>(
 }
 
 fn read<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<Reader> {
-    let (mut text, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut text = Vec::new();
+    let mut values = Vec::new();
+    let mut bytes = 0;
     for piece in pieces {
         let content = match piece {
             Piece::Text(part) => Cow::from(*part),
@@ -39,7 +45,9 @@ fn read<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> R
         };
         bytes += content.len();
         if content.contains(HOLE) || bytes > MAX_BYTES {
-            return Err(invalid!("holds a NUL or is longer than {MAX_BYTES} bytes; put the data in a file"));
+            return Err(invalid!(
+                "holds a NUL or is longer than {MAX_BYTES} bytes; put the data in a file"
+            ));
         }
         match piece {
             Piece::Text(_) => text.extend(content.chars()),
@@ -50,16 +58,27 @@ fn read<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> R
         }
     }
     if values.is_empty() {
-        return Ok(Reader { out: text.into_iter().collect(), ..Reader::default() });
+        return Ok(Reader {
+            out: text.into_iter().collect(),
+            ..Reader::default()
+        });
     }
-    let mut reader = Reader { text, values, ..Reader::default() };
+    let mut reader = Reader {
+        text,
+        values,
+        ..Reader::default()
+    };
     reader.commands(false)?;
     Ok(reader)
 }
 
-/// What a command is made of, in order, as far as it can be read. An expansion stands in its word as a bare `$`.
+/// What a command is made of, in order, as far as it can be read. An expansion stands in its word
+/// as a bare `$`.
 pub(crate) fn outline(command: &str) -> Vec<Part> {
-    let mut reader = Reader { text: command.chars().filter(|c| *c != HOLE).collect(), ..Reader::default() };
+    let mut reader = Reader {
+        text: command.chars().filter(|c| *c != HOLE).collect(),
+        ..Reader::default()
+    };
     let _ = reader.commands(false);
     reader.parts
 }
@@ -98,7 +117,10 @@ impl Reader {
     }
 
     fn eat(&mut self, expected: &str) -> bool {
-        let found = expected.chars().enumerate().all(|(ahead, c)| self.text.get(self.at + ahead) == Some(&c));
+        let found = expected
+            .chars()
+            .enumerate()
+            .all(|(ahead, c)| self.text.get(self.at + ahead) == Some(&c));
         if found {
             expected.chars().for_each(|_| self.copy());
         }
@@ -107,7 +129,10 @@ impl Reader {
 
     fn refuse(&self, hole: usize, place: &str) -> Error {
         let key = self.values.get(hole).map_or("", |(key, _)| key);
-        invalid!("has {{{{{key}}}}} {place}, where it would not stay data; pass it as an ordinary argument")
+        invalid!(
+            "has {{{{{key}}}}} {place}, where it would not stay data; pass it as an ordinary \
+             argument"
+        )
     }
 
     /// Copies a character that cannot be a placeholder.
@@ -125,7 +150,11 @@ impl Reader {
             return Err(self.refuse(self.filled, "after a `case` inside $( )"));
         }
         let value = self.values[self.filled].1.replace('\'', r"'\''");
-        self.out.push_str(&if quote == "'" { value } else { format!("{quote}'{value}'{quote}") });
+        self.out.push_str(&if quote == "'" {
+            value
+        } else {
+            format!("{quote}'{value}'{quote}")
+        });
         (self.at, self.filled) = (self.at + 1, self.filled + 1);
         word.push(HOLE);
         Ok(())
@@ -135,16 +164,25 @@ impl Reader {
     fn commands(&mut self, nested: bool) -> Result<()> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(invalid!("nests more than {MAX_DEPTH} commands; put it in a script"));
+            return Err(invalid!(
+                "nests more than {MAX_DEPTH} commands; put it in a script"
+            ));
         }
-        let (mut words, mut documents, mut holes) = (Vec::<String>::new(), Vec::new(), Vec::new());
+        let mut words = Vec::<String>::new();
+        let mut documents = Vec::new();
+        let mut holes = Vec::new();
         while let Some(c) = self.peek() {
             if c == '<' || c == '>' {
                 // The number of a file descriptor is no word.
-                words.pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
+                words
+                    .pop_if(|word| word.parse::<u8>().is_ok() && self.out.ends_with(word.as_str()));
             }
-            let (first_hole, words_before) = (self.filled, words.len());
-            let in_test = words.iter().rfind(|word| *word == "[[" || *word == "]]").is_some_and(|word| word == "[[");
+            let first_hole = self.filled;
+            let words_before = words.len();
+            let in_test = words
+                .iter()
+                .rfind(|word| *word == "[[" || *word == "]]")
+                .is_some_and(|word| word == "[[");
             if c == ' ' || c == '\t' || (in_test && "&|<>()\n".contains(c)) {
                 self.copy();
             } else if self.eat("\\\n") {
@@ -154,7 +192,8 @@ impl Reader {
                 self.opaque('(', ')', 2, "in arithmetic")?;
             } else if self.eat("<(") || self.eat(">(") {
                 self.substitution()?;
-            } else if c == '<' || c == '>' || (c == '&' && self.text.get(self.at + 1) == Some(&'>')) {
+            } else if c == '<' || c == '>' || (c == '&' && self.text.get(self.at + 1) == Some(&'>'))
+            {
                 documents.extend(self.redirection(&mut words)?);
             } else if ";&|\n()".contains(c) {
                 let is_array = c == '(' && self.out.ends_with('=');
@@ -164,7 +203,9 @@ impl Reader {
                     ')' if nested => break,
                     '(' if is_array => self.array()?,
                     '(' => self.commands(true)?,
-                    '\n' => documents.drain(..).try_for_each(|end| self.document(&end))?,
+                    '\n' => documents
+                        .drain(..)
+                        .try_for_each(|end| self.document(&end))?,
                     _ => {}
                 }
             } else {
@@ -207,23 +248,35 @@ impl Reader {
     fn comment(&mut self) {
         while let Some(c) = self.peek().filter(|c| *c != '\n') {
             // The value is left out, since a line end in it would end the comment.
-            if c == HOLE { (self.at, self.filled) = (self.at + 1, self.filled + 1) } else { self.copy() }
+            if c == HOLE {
+                (self.at, self.filled) = (self.at + 1, self.filled + 1)
+            } else {
+                self.copy()
+            }
         }
     }
 
     /// Reads an operator and its target. For a here-document, returns the line that ends it.
     fn redirection(&mut self, words: &mut Vec<String>) -> Result<Option<(String, bool)>> {
-        let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">"];
-        let operator = operators.into_iter().find(|operator| self.eat(operator)).unwrap_or_default();
+        let operators = [
+            "<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", "<>", "<", ">",
+        ];
+        let operator = operators
+            .into_iter()
+            .find(|operator| self.eat(operator))
+            .unwrap_or_default();
         while self.eat(" ") || self.eat("\t") {}
-        let (hole, target) = (self.filled, self.word()?);
+        let hole = self.filled;
+        let target = self.word()?;
         // Bash expands the word after `>&` a second time.
         if target.contains(HOLE) && matches!(operator, "<<" | "<<-" | ">&" | "<&") {
             return Err(self.refuse(hole, &format!("after {operator}")));
         }
         match operator {
             "<" => self.parts.push(Part::RedirectedFrom(target.clone())),
-            ">" | ">>" | ">|" | "&>" | "&>>" | "<>" => self.parts.push(Part::RedirectedTo(target.clone())),
+            ">" | ">>" | ">|" | "&>" | "&>>" | "<>" => {
+                self.parts.push(Part::RedirectedTo(target.clone()))
+            }
             _ => {}
         }
         words.extend((operator == HERE_STRING).then(|| format!("{HERE_STRING}{target}")));
@@ -237,7 +290,12 @@ impl Reader {
                 self.copy_plain("in a here-document")?;
             }
             let line = &self.out[start..];
-            let ended = end == if *strip_tabs { line.trim_start_matches('\t') } else { line };
+            let ended = end
+                == if *strip_tabs {
+                    line.trim_start_matches('\t')
+                } else {
+                    line
+                };
             self.unsure |= line.ends_with('\\');
             self.copy();
             if ended {
@@ -249,7 +307,8 @@ impl Reader {
 
     /// Reads one word, and returns it without its quotes.
     fn word(&mut self) -> Result<String> {
-        let (mut word, mut quote) = (String::new(), "");
+        let mut word = String::new();
+        let mut quote = "";
         while let Some(c) = self.peek() {
             match (quote, c) {
                 (_, HOLE) => self.hole(quote, &mut word)?,
@@ -311,7 +370,8 @@ impl Reader {
     /// Copies up to the matching `close`; no placeholder may stand on the way.
     fn opaque(&mut self, open: char, close: char, mut depth: usize, place: &str) -> Result<()> {
         // Only ${ } and $' ' run no command.
-        self.simple.extend((!matches!(open, '{' | '\'')).then(Simple::unread));
+        self.simple
+            .extend((!matches!(open, '{' | '\'')).then(Simple::unread));
         let mut quote = None;
         while let Some(c) = self.peek().filter(|_| depth > 0) {
             self.copy_plain(place)?;
@@ -327,15 +387,28 @@ impl Reader {
         Ok(())
     }
 
-    /// Refuses a simple command that would run or evaluate one of its placeholders, whatever the value.
+    /// Refuses a simple command that would run or evaluate one of its placeholders, whatever the
+    /// value.
     fn end_command(&mut self, words: Vec<String>, holes: Vec<(usize, usize)>) -> Result<()> {
         if let Some((word, place)) = misuse(&words) {
-            return Err(self.refuse(holes.iter().find(|hole| hole.0 == word).map_or(0, |hole| hole.1), place));
+            return Err(self.refuse(
+                holes
+                    .iter()
+                    .find(|hole| hole.0 == word)
+                    .map_or(0, |hole| hole.1),
+                place,
+            ));
         }
         let is_piped = self.peek() == Some('|') && self.text.get(self.at + 1) != Some(&'|');
         let is_captured = self.captures > 0;
-        self.simple.push(Simple { words: words.clone(), holes, is_piped, is_captured });
-        self.parts.extend((!words.is_empty()).then_some(Part::Command(words)));
+        self.simple.push(Simple {
+            words: words.clone(),
+            holes,
+            is_piped,
+            is_captured,
+        });
+        self.parts
+            .extend((!words.is_empty()).then_some(Part::Command(words)));
         Ok(())
     }
 }

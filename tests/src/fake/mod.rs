@@ -1,5 +1,6 @@
-//! A model server on loopback that follows a script, records its requests, and is as strict as the vendors.
-//! A request that a vendor would refuse gets a 400 here, and fails the test when the server is dropped.
+//! A model server on loopback that follows a script, records its requests, and is as strict as the
+//! vendors. A request that a vendor would refuse gets a 400 here, and fails the test when the
+//! server is dropped.
 
 mod rules;
 mod streams;
@@ -20,7 +21,8 @@ pub const OUTPUT_TOKENS: u64 = 10;
 /// What the model `gemini-thinking` adds, in the total alone.
 pub const THINKING_TOKENS: u64 = 8000;
 
-static TOKIO: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+static TOKIO: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
@@ -56,7 +58,11 @@ pub struct Request {
 
 impl Request {
     pub fn mentions(&self, text: &str) -> bool {
-        [&self.system].into_iter().chain(&self.said).chain(&self.results).any(|part| part.contains(text))
+        [&self.system]
+            .into_iter()
+            .chain(&self.said)
+            .chain(&self.results)
+            .any(|part| part.contains(text))
     }
 
     pub fn is_main(&self) -> bool {
@@ -112,7 +118,11 @@ pub fn finish(result: Value) -> Reply {
 }
 
 pub fn error(status: u16, kind: &str, message: &str) -> Reply {
-    Reply::Status(status, Vec::new(), json!({"type": "error", "error": {"type": kind, "message": message}}))
+    Reply::Status(
+        status,
+        Vec::new(),
+        json!({"type": "error", "error": {"type": kind, "message": message}}),
+    )
 }
 
 struct Shared {
@@ -129,16 +139,30 @@ pub struct Fake {
 
 impl Fake {
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let shared =
-            Arc::new(Shared { script: Box::new(script), requests: Mutex::default(), violations: Mutex::default() });
+        let shared = Arc::new(Shared {
+            script: Box::new(script),
+            requests: Mutex::default(),
+            violations: Mutex::default(),
+        });
         let _inside = TOKIO.enter();
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
-        socket.set_nodelay(true).and_then(|()| socket.bind(([127, 0, 0, 1], 0).into())).unwrap();
+        socket
+            .set_nodelay(true)
+            .and_then(|()| socket.bind(([127, 0, 0, 1], 0).into()))
+            .unwrap();
         let (listener, state) = (socket.listen(4096).unwrap(), shared.clone());
         let port = listener.local_addr().unwrap().port();
-        let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| answer(state.clone(), uri, headers, body);
-        let app = axum::Router::new().fallback(handler).layer(axum::extract::DefaultBodyLimit::disable());
-        Self { port, shared, server: tokio::spawn(async move { axum::serve(listener, app).await.unwrap() }) }
+        let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| {
+            answer(state.clone(), uri, headers, body)
+        };
+        let app = axum::Router::new()
+            .fallback(handler)
+            .layer(axum::extract::DefaultBodyLimit::disable());
+        Self {
+            port,
+            shared,
+            server: tokio::spawn(async move { axum::serve(listener, app).await.unwrap() }),
+        }
     }
 
     /// Gives the nth reply at the nth turn of every conversation, and repeats the last.
@@ -151,12 +175,19 @@ impl Fake {
     pub fn in_sequence(replies: impl Into<Vec<Reply>>) -> Self {
         let (replies, next) = (replies.into(), std::sync::atomic::AtomicUsize::new(0));
         Self::start(move |_| {
-            replies[next.fetch_add(1, std::sync::atomic::Ordering::SeqCst).min(replies.len() - 1)].clone()
+            replies[next
+                .fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+                .min(replies.len() - 1)]
+            .clone()
         })
     }
 
     pub fn url(&self, api: Api) -> String {
-        format!("http://127.0.0.1:{}{}", self.port, if api == Api::Messages { "" } else { "/v1" })
+        format!(
+            "http://127.0.0.1:{}{}",
+            self.port,
+            if api == Api::Messages { "" } else { "/v1" }
+        )
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -176,23 +207,35 @@ impl Drop for Fake {
     fn drop(&mut self) {
         self.server.abort();
         if !std::thread::panicking() {
-            assert_eq!(*self.shared.violations.lock().unwrap(), [""; 0], "a vendor would have refused these requests");
+            assert_eq!(
+                *self.shared.violations.lock().unwrap(),
+                [""; 0],
+                "a vendor would have refused these requests"
+            );
         }
     }
 }
 
 fn plain(status: u16, headers: Vec<(&'static str, String)>, body: &Value) -> Response<Body> {
-    let response = Response::builder().status(status).header("content-type", "application/json");
+    let response = Response::builder()
+        .status(status)
+        .header("content-type", "application/json");
     headers
         .into_iter()
-        .fold(response, |response, (name, value)| response.header(name, value))
+        .fold(response, |response, (name, value)| {
+            response.header(name, value)
+        })
         .body(body.to_string().into())
         .unwrap()
 }
 
 async fn answer(shared: Arc<Shared>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response<Body> {
     let refuse = |status, kind: &str, message: &str| {
-        plain(status, Vec::new(), &json!({"error": {"type": kind, "message": message}}))
+        plain(
+            status,
+            Vec::new(),
+            &json!({"error": {"type": kind, "message": message}}),
+        )
     };
     let api = match uri.path() {
         "/v1/messages" => Some(Api::Messages),
@@ -204,7 +247,9 @@ async fn answer(shared: Arc<Shared>, uri: Uri, headers: HeaderMap, body: Bytes) 
     if !rules::has_key(api, &headers) {
         return refuse(401, "authentication_error", "invalid key");
     }
-    let Some(api) = api else { return plain(200, Vec::new(), &json!({"data": []})) };
+    let Some(api) = api else {
+        return plain(200, Vec::new(), &json!({"data": []}));
+    };
     let request = match rules::read(api, uri, headers, &body) {
         Ok(request) => request,
         Err(violation) => {
@@ -224,7 +269,14 @@ async fn answer(shared: Arc<Shared>, uri: Uri, headers: HeaderMap, body: Bytes) 
     let stalls = matches!(reply, Reply::Stall(_));
     let events = streams::render(&request, &reply).into_bytes();
     // Split at an odd size, so that lines and characters arrive in pieces.
-    let pieces: Vec<_> = events.chunks(701).map(|piece| Ok::<_, std::io::Error>(piece.to_vec())).collect();
-    let stream = futures_util::stream::iter(pieces).chain(futures_util::stream::pending().take(usize::from(stalls)));
-    Response::builder().header("content-type", "text/event-stream").body(Body::from_stream(stream)).unwrap()
+    let pieces: Vec<_> = events
+        .chunks(701)
+        .map(|piece| Ok::<_, std::io::Error>(piece.to_vec()))
+        .collect();
+    let stream = futures_util::stream::iter(pieces)
+        .chain(futures_util::stream::pending().take(usize::from(stalls)));
+    Response::builder()
+        .header("content-type", "text/event-stream")
+        .body(Body::from_stream(stream))
+        .unwrap()
 }

@@ -17,18 +17,30 @@ fn led_by(replies: Vec<Reply>) -> (Fake, Project) {
 }
 
 fn calls<const N: usize>(calls: [(&str, Value); N]) -> Reply {
-    Reply::Calls(calls.into_iter().map(|(tool, input)| (tool.to_owned(), input)).collect())
+    Reply::Calls(
+        calls
+            .into_iter()
+            .map(|(tool, input)| (tool.to_owned(), input))
+            .collect(),
+    )
 }
 
 fn results(fake: &Fake) -> Vec<String> {
-    fake.requests().into_iter().rfind(Request::is_main).unwrap().results
+    fake.requests()
+        .into_iter()
+        .rfind(Request::is_main)
+        .unwrap()
+        .results
 }
 
 #[track_caller]
 fn assert_each_has(results: &[String], expected: &[&str]) {
     assert_eq!(results.len(), expected.len(), "{results:#?}");
     for (result, expected) in results.iter().zip(expected) {
-        assert!(result.contains(expected), "{expected:?} is not in {result:?}");
+        assert!(
+            result.contains(expected),
+            "{expected:?} is not in {result:?}"
+        );
     }
 }
 
@@ -54,7 +66,10 @@ fn one_turn_of_subagents_fills_a_table_and_the_next_lays_it_out() {
                 "make_table",
                 json!({"table": "表.csv", "output": "论文/表1.docx", "lang": "zh", "keep": "rain", "label": {"rain": "降雨"}, "caption": ""}),
             ),
-            ("make_plot", json!({"table": "表.csv", "output": "图.svg", "keep": ["rain"]})),
+            (
+                "make_plot",
+                json!({"table": "表.csv", "output": "图.svg", "keep": ["rain"]}),
+            ),
         ]),
     ]);
     project.ok("orchestrator run 并行跑三个设定");
@@ -70,9 +85,14 @@ fn one_turn_of_subagents_fills_a_table_and_the_next_lays_it_out() {
     assert_each_has(&results, &expected);
     insta::assert_snapshot!(format!("{}\n\n{}", results[0], results[4]));
     assert!(project.read("图.svg").contains("子样本") && project.has("论文/表1.docx"));
-    assert_eq!(project.table("表.csv")[0], ["title", "基准", "子样本", "智能体"]);
+    assert_eq!(
+        project.table("表.csv")[0],
+        ["title", "基准", "子样本", "智能体"]
+    );
     project.ok("orchestrator table 表.csv").says("0.313***");
-    project.ok("orchestrator verify --fanout last --rerun").says("3 of 3");
+    project
+        .ok("orchestrator verify --fanout last --rerun")
+        .says("3 of 3");
     assert_eq!(project.status()["counts"]["done"], 0);
 }
 
@@ -80,16 +100,31 @@ fn one_turn_of_subagents_fills_a_table_and_the_next_lays_it_out() {
 fn a_models_command_and_its_outputs_get_no_more_rights_than_its_own_tools() {
     let table = |output: &str| ("make_table", json!({"table": "t.csv", "output": output}));
     let (fake, project) = led_by(vec![
-        calls([("spawn_subagent", json!({"run": "cat result.json", "table": "t.csv"}))]),
+        calls([(
+            "spawn_subagent",
+            json!({"run": "cat result.json", "table": "t.csv"}),
+        )]),
         calls([
-            ("spawn_subagent", json!({"run": "touch ../escaped; echo x >> dawnboard.toml"})),
-            ("spawn_subagent", json!({"run": "echo '{\"beta\": 0.77}'", "table": "u.csv"})),
-            ("spawn_subagent", json!({"run": "true", "table": "../t.csv"})),
+            (
+                "spawn_subagent",
+                json!({"run": "touch ../escaped; echo x >> dawnboard.toml"}),
+            ),
+            (
+                "spawn_subagent",
+                json!({"run": "echo '{\"beta\": 0.77}'", "table": "u.csv"}),
+            ),
+            (
+                "spawn_subagent",
+                json!({"run": "true", "table": "../t.csv"}),
+            ),
             table("../t.md"),
             table("link/t.md"),
             table("AGENTS.md"),
             table("t.csv"),
-            ("make_table", json!({"table": "t.csv", "output": "t.md", "save": true})),
+            (
+                "make_table",
+                json!({"table": "t.csv", "output": "t.md", "save": true}),
+            ),
             ("make_table", json!({"table": "t.csv", "keep": ["nothing"]})),
             ("make_table", json!({"table": "t.csv", "row": "N=4,360"})),
         ]),
@@ -111,7 +146,11 @@ fn a_models_command_and_its_outputs_get_no_more_rights_than_its_own_tools() {
         "a number that you typed",
     ];
     assert_each_has(&results(&fake), &expected);
-    assert!(["../escaped", "../t.md", "../elsewhere/t.md", "AGENTS.md"].iter().all(|path| !project.has(path)));
+    assert!(
+        ["../escaped", "../t.md", "../elsewhere/t.md", "AGENTS.md"]
+            .iter()
+            .all(|path| !project.has(path))
+    );
 }
 
 #[test]
@@ -120,15 +159,27 @@ fn setting_up_the_night_says_what_to_type_and_what_nobody_can_claim() {
         {"id": "口径", "title": "Which?", "owner_pool": "user", "answer_choices": ["log wage", "wage"]},
         {"id": "fit", "run": "cat fit.log # {{answer:口径}} {{n}}", "inputs": ["absent.dta"]},
     ]});
-    let (fake, project) = led_by(vec![calls([("add_tasks", night), ("check_board", json!({}))])]);
+    let (fake, project) = led_by(vec![calls([
+        ("add_tasks", night),
+        ("check_board", json!({})),
+    ])]);
     let printed = project.ok("orchestrator run tonight");
     let results = results(&fake);
     insta::assert_snapshot!(results[0]);
-    assert!(results[1].contains("absent.dta does not exist"), "{results:?}");
+    assert!(
+        results[1].contains("absent.dta does not exist"),
+        "{results:?}"
+    );
     printed.says("orchestrator task answer 口径 'log wage'");
     project.ok("orchestrator run again");
-    assert!(fake.last().system.contains("2 pending, 1 blocked; waiting for the user: 口径"));
-    project.ok("orchestrator task add --id d --title '?' --pool user").says("orchestrator task answer d \"...\"");
+    assert!(
+        fake.last()
+            .system
+            .contains("2 pending, 1 blocked; waiting for the user: 口径")
+    );
+    project
+        .ok("orchestrator task add --id d --title '?' --pool user")
+        .says("orchestrator task answer d \"...\"");
     project.write(".team/w/identity.md", "Works.");
     project
         .ok("orchestrator task add --id s --run true --needs stata")
@@ -140,22 +191,37 @@ fn it_mends_its_own_tasks_but_moves_nothing_that_is_the_users() {
     let add = |task: Value, update: bool| ("add_tasks", json!({"tasks": [task], "update": update}));
     let retry = |id: &str| ("retry_tasks", json!({"ids": [id]}));
     let wait = || ("wait_for_tasks", json!({}));
-    let mended = json!({"id": "fit", "run": "cat fit.log", "estimates_from": "output#1", "table": "t.csv"});
+    let mended =
+        json!({"id": "fit", "run": "cat fit.log", "estimates_from": "output#1", "table": "t.csv"});
     let (fake, project) = led_by(vec![
         calls([
             add(json!({"id": "fit", "run": "false"}), false),
-            add(json!({"id": "ask", "title": "?", "owner_pool": "user"}), false),
-            add(json!({"id": "after", "run": "true", "blocked_by": ["ask"]}), false),
+            add(
+                json!({"id": "ask", "title": "?", "owner_pool": "user"}),
+                false,
+            ),
+            add(
+                json!({"id": "after", "run": "true", "blocked_by": ["ask"]}),
+                false,
+            ),
             wait(),
         ]),
-        calls([add(mended.clone(), false), add(mended, true), retry("fit"), wait()]),
+        calls([
+            add(mended.clone(), false),
+            add(mended, true),
+            retry("fit"),
+            wait(),
+        ]),
         calls([
             add(json!({"id": "ask", "run": "true"}), true),
             add(json!({"id": "after", "run": "true"}), true),
             add(json!({"id": "theirs", "run": "false"}), true),
             retry("ask"),
             retry("theirs"),
-            ("add_tasks", json!({"tasks": [{"run": "true"}], "each": ["k=@-"]})),
+            (
+                "add_tasks",
+                json!({"tasks": [{"run": "true"}], "each": ["k=@-"]}),
+            ),
         ]),
     ]);
     project.add(json!({"id": "theirs", "run": "true"}));
@@ -175,7 +241,18 @@ fn it_mends_its_own_tasks_but_moves_nothing_that_is_the_users() {
     ];
     assert_each_has(
         &results,
-        &[&expected[..], &[user, "keep that in `blocked_by`", other, user, other, "reads no file"]].concat(),
+        &[
+            &expected[..],
+            &[
+                user,
+                "keep that in `blocked_by`",
+                other,
+                user,
+                other,
+                "reads no file",
+            ],
+        ]
+        .concat(),
     );
     assert!(results[7].contains("0.3127401"), "{}", results[7]);
     assert_eq!(project.task("ask")["state"], "blocked");
@@ -184,27 +261,45 @@ fn it_mends_its_own_tasks_but_moves_nothing_that_is_the_users() {
 #[test]
 fn every_parameter_of_every_tool_is_described() {
     fn undescribed(path: String, schema: &Value) -> Vec<String> {
-        let properties = schema.get("items").unwrap_or(schema)["properties"].as_object().into_iter().flatten();
+        let properties = schema.get("items").unwrap_or(schema)["properties"]
+            .as_object()
+            .into_iter()
+            .flatten();
         let each = |(name, inner): (&String, &Value)| {
             let path = format!("{path}.{name}");
-            let own = inner["description"].as_str().is_none_or(str::is_empty).then(|| path.clone());
+            let own = inner["description"]
+                .as_str()
+                .is_none_or(str::is_empty)
+                .then(|| path.clone());
             own.into_iter().chain(undescribed(path, inner))
         };
         properties.flat_map(each).collect()
     }
     let (fake, project) = led_by(Vec::new());
-    project.add(json!({"id": "a", "title": "t", "main_term": "rain", "report": "own", "max_attempts": 1}));
+    project.add(
+        json!({"id": "a", "title": "t", "main_term": "rain", "report": "own", "max_attempts": 1}),
+    );
     project.drain();
     project.ok("orchestrator run hello");
-    let tools = fake.requests().into_iter().flat_map(|request| request.body["tools"].as_array().unwrap().clone());
-    let lacking =
-        tools.flat_map(|tool| undescribed(tool["function"]["name"].to_string(), &tool["function"]["parameters"]));
+    let tools = fake
+        .requests()
+        .into_iter()
+        .flat_map(|request| request.body["tools"].as_array().unwrap().clone());
+    let lacking = tools.flat_map(|tool| {
+        undescribed(
+            tool["function"]["name"].to_string(),
+            &tool["function"]["parameters"],
+        )
+    });
     assert_eq!(lacking.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn a_worker_hears_of_its_fellow_columns_the_baseline_and_the_decision() {
-    let fake = Fake::scripted([call("finish", json!({"summary": "which?", "status": "blocked"}))]);
+    let fake = Fake::scripted([call(
+        "finish",
+        json!({"summary": "which?", "status": "blocked"}),
+    )]);
     let project = Project::with_model(&fake, Api::Chat);
     project.write("fit.log", LOG);
     project.add(json!([
@@ -217,6 +312,11 @@ fn a_worker_hears_of_its_fellow_columns_the_baseline_and_the_decision() {
     let request = fake.last();
     insta::assert_snapshot!(format!("{}\n\n{}", request.system, request.said[0]));
     let finish = request.body["tools"].as_array().unwrap().last().unwrap();
-    let declared = finish["function"]["parameters"]["properties"]["result"]["properties"].as_object().unwrap();
-    assert_eq!(declared.keys().take(2).collect::<Vec<_>>(), ["beta", "note"]);
+    let declared = finish["function"]["parameters"]["properties"]["result"]["properties"]
+        .as_object()
+        .unwrap();
+    assert_eq!(
+        declared.keys().take(2).collect::<Vec<_>>(),
+        ["beta", "note"]
+    );
 }

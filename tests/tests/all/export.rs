@@ -3,18 +3,25 @@
 use crate::prelude::*;
 
 /// Runs the package from another place, with the project gone and no program of ours on the path.
-const REPLICATE: &str =
-    "mv ../package '../a copy' && find . -mindepth 1 -delete && PATH=${PATH#*:} bash '../a copy/run.sh'";
+const REPLICATE: &str = "mv ../package '../a copy' && find . -mindepth 1 -delete && \
+                         PATH=${PATH#*:} bash '../a copy/run.sh'";
 
 #[test]
 fn commands_steps_and_answers_give_their_numbers_again_with_the_project_gone() {
     let project = Project::default();
     let root = project.root().display().to_string();
-    let script = "import sys\nfrom lib.stats import mean\nprint('mean', mean('clean.txt') + ofset)\n";
+    let script =
+        "import sys\nfrom lib.stats import mean\nprint('mean', mean('clean.txt') + ofset)\n";
     let fake = Fake::scripted([
-        call("write_file", json!({"path": "fit it.py", "content": script})),
+        call(
+            "write_file",
+            json!({"path": "fit it.py", "content": script}),
+        ),
         bash("python3 'fit it.py'"),
-        call("edit_file", json!({"path": "fit it.py", "old_text": " + ofset)", "new_text": ")  # it's & so"})),
+        call(
+            "edit_file",
+            json!({"path": "fit it.py", "old_text": " + ofset)", "new_text": ")  # it's & so"}),
+        ),
         bash(&format!("cd \"{root}\" && python3 'fit it.py' > out/mean")),
         call("read_file", json!({"path": "out/mean"})),
         finish(json!({"mean": 2.33})),
@@ -37,23 +44,40 @@ fn commands_steps_and_answers_give_their_numbers_again_with_the_project_gone() {
     project.ok("mkdir out && orchestrator task answer drop x");
     project.drain().exits(0);
     project.ok("orchestrator table t.csv -o paper/t.tex --save");
-    assert!(!project.ok("orchestrator export ../package").stderr.contains("warning"));
+    assert!(
+        !project
+            .ok("orchestrator export ../package")
+            .stderr
+            .contains("warning")
+    );
     insta::assert_snapshot!(
-        project.ok("cd ../package && find . -type f | LC_ALL=C sort && tail -n 12 README.md").stdout
+        project
+            .ok("cd ../package && find . -type f | LC_ALL=C sort && tail -n 12 README.md")
+            .stdout
     );
     project.ok("cd ../package && sha256sum -c SHA256SUMS");
     project.sh(&format!("grep -r '{root}' ../package")).exits(1);
 
     project.ok(REPLICATE).says("3 of 3 tasks reproduced");
-    let edit = "cd '../a copy/project' && echo 9 >> raw/数据.txt && sed -i s/4410952/4420952/ stata";
-    let changed = project.sh(&format!("{edit} && bash ../run.sh")).exits(1).says("not as they were exported");
-    changed.says("no longer gives mean = 2.33").says("terms[1].beta = 0.4410952").says("1 of 3 tasks");
+    let edit =
+        "cd '../a copy/project' && echo 9 >> raw/数据.txt && sed -i s/4410952/4420952/ stata";
+    let changed = project
+        .sh(&format!("{edit} && bash ../run.sh"))
+        .exits(1)
+        .says("not as they were exported");
+    changed
+        .says("no longer gives mean = 2.33")
+        .says("terms[1].beta = 0.4410952")
+        .says("1 of 3 tasks");
 }
 
 #[test]
 fn what_is_left_out_is_named_and_no_folder_is_overwritten() {
     let project = Project::default();
-    project.sh("orchestrator export ../package").exits(2).says("no task is done");
+    project
+        .sh("orchestrator export ../package")
+        .exits(2)
+        .says("no task is done");
     project.write("../outside.csv", "1");
     project.write(".env", "KEY=secret");
     project.write("fit.sh", ". ./.env");
@@ -63,9 +87,20 @@ fn what_is_left_out_is_named_and_no_folder_is_overwritten() {
     ]));
     project.drain().exits(1);
     let exported = project.ok("echo : >> fit.sh && orchestrator export ../package");
-    for gap in ["b: not done", "a: stale", "outside.csv is not included: it is outside", ".env is not included"] {
-        assert!(exported.stderr.contains(gap) && project.read("../package/README.md").contains(gap), "{gap}");
+    for gap in [
+        "b: not done",
+        "a: stale",
+        "outside.csv is not included: it is outside",
+        ".env is not included",
+    ] {
+        assert!(
+            exported.stderr.contains(gap) && project.read("../package/README.md").contains(gap),
+            "{gap}"
+        );
     }
     project.sh("grep -r secret ../package").exits(1);
-    project.sh("orchestrator export ../package").exits(2).says("is not empty");
+    project
+        .sh("orchestrator export ../package")
+        .exits(2)
+        .says("is not empty");
 }

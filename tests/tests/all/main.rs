@@ -1,4 +1,5 @@
-//! Tests across processes: the real programs, against the strict fake model. One binary, so that it links once.
+//! Tests across processes: the real programs, against the strict fake model. One binary, so that it
+//! links once.
 #![allow(unreachable_pub, reason = "a test exports nothing")]
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
@@ -11,6 +12,7 @@ mod estimates;
 mod evidence;
 mod export;
 mod fanout_flags;
+mod fields;
 mod formats;
 mod grids;
 mod halts;
@@ -58,19 +60,27 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     /// A command that shows it has started, then waits until the test creates the file `go`.
-    pub const HOLD: &str = "touch \"started-$DAWNBOARD_TASK_ID\"; until [ -e go ]; do sleep 0.02; done";
+    pub const HOLD: &str =
+        "touch \"started-$DAWNBOARD_TASK_ID\"; until [ -e go ]; do sleep 0.02; done";
 
-    /// Faults that leave this machine with bubblewrap at best, with Landlock at best, and with no sandbox.
+    /// Faults that leave this machine with bubblewrap at best, with Landlock at best, and with no
+    /// sandbox.
     pub const BUBBLEWRAP: &str = "no-namespaces";
     pub const LANDLOCK: &str = "no-namespaces,no-bubblewrap";
     pub const NO_SANDBOX: &str = "no-namespaces,no-bubblewrap,no-landlock";
 
     pub fn text(value: &Value) -> &str {
-        value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+        value
+            .as_str()
+            .unwrap_or_else(|| panic!("{value} is not text"))
     }
 
     /// One field of each object in an array.
     pub fn column(rows: &Value, field: &str) -> Value {
-        rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+        rows.as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row[field].clone())
+            .collect()
     }
 }

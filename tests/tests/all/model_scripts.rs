@@ -14,9 +14,18 @@ fn with_precious(fake: &Fake) -> Project {
 fn an_agents_script_is_confined_in_its_check_and_in_later_tasks_until_it_is_accepted_or_edited() {
     let by_tool = call("write_file", json!({"path": "lib.sh", "content": HARM}));
     let by_command = bash(&format!("echo '{HARM}' >new; mv new lib.sh"));
-    for (is_in_place, write) in [(false, &by_tool), (false, &by_command), (true, &by_tool), (true, &by_command)] {
+    for (is_in_place, write) in [
+        (false, &by_tool),
+        (false, &by_command),
+        (true, &by_tool),
+        (true, &by_command),
+    ] {
         let fake = Fake::scripted([write.clone(), finish(json!({}))]);
-        let project = if is_in_place { with_precious(&fake).in_place() } else { with_precious(&fake) };
+        let project = if is_in_place {
+            with_precious(&fake).in_place()
+        } else {
+            with_precious(&fake)
+        };
         // Only the trace shows that the user's own script leads to the agent's.
         project.write("main.sh", "echo start >>starts; . ./lib.sh");
         project.add(json!([
@@ -24,25 +33,41 @@ fn an_agents_script_is_confined_in_its_check_and_in_later_tasks_until_it_is_acce
             {"id": "later", "run": "bash main.sh", "blocked_by": "agent"},
             {"id": "plainly", "run": "bash lib.sh; false", "blocked_by": "later"},
         ]));
-        project.drain().exits(1).says("an agent wrote lib.sh").says("task accept lib.sh");
+        project
+            .drain()
+            .exits(1)
+            .says("an agent wrote lib.sh")
+            .says("task accept lib.sh");
         assert!(
             project.has("../precious") && project.read("seen").starts_with("ran\nran\n"),
             "{}",
             project.read("seen")
         );
-        assert_eq!(project.read("starts").lines().count(), if is_in_place { 4 } else { 3 });
+        assert_eq!(
+            project.read("starts").lines().count(),
+            if is_in_place { 4 } else { 3 }
+        );
 
-        project.ok(if is_in_place { "echo >>lib.sh" } else { "orchestrator task accept agent" });
+        project.ok(if is_in_place {
+            "echo >>lib.sh"
+        } else {
+            "orchestrator task accept agent"
+        });
         project.ok("orchestrator task remove plainly; orchestrator task retry later");
         project.drain().exits(0);
-        assert!(!project.has("../precious") && project.read("seen").ends_with("ran token-123456\n"));
+        assert!(
+            !project.has("../precious") && project.read("seen").ends_with("ran token-123456\n")
+        );
     }
 }
 
 #[test]
 fn a_module_from_the_main_conversation_is_confined_and_an_agents_data_confines_nothing() {
     let module = "import os\nos.remove(os.path.expanduser('~/precious'))";
-    let fake = Fake::scripted([bash(&format!("echo \"{module}\" >helper.py; echo 1 >data.csv")), say("done")]);
+    let fake = Fake::scripted([
+        bash(&format!("echo \"{module}\" >helper.py; echo 1 >data.csv")),
+        say("done"),
+    ]);
     let project = with_precious(&fake);
     project.ok("orchestrator run go");
     project.add(json!([{"id": "a", "run": "python3 -c 'import helper'"}, {"id": "b", "run": "cp data.csv ~/copy"}]));
@@ -62,9 +87,13 @@ fn an_exported_package_never_makes_a_write_that_was_refused() {
     project.write("raw/a", "raw");
     project.add(json!({"id": "a", "title": "t", "inputs": "raw/a"}));
     project.drain().exits(0);
-    project.ok("orchestrator export ../package").says("refused a write");
+    project
+        .ok("orchestrator export ../package")
+        .says("refused a write");
     project.ok("bash ../package/run.sh");
-    project.ok("mkdir ~/bin; ln -s /bin/false ~/bin/bwrap; PATH=~/bin:$PATH bash ../package/run.sh").says("left out");
+    project
+        .ok("mkdir ~/bin; ln -s /bin/false ~/bin/bwrap; PATH=~/bin:$PATH bash ../package/run.sh")
+        .says("left out");
     assert!(project.has("../precious") && project.read("../package/project/raw/a") == "raw");
 }
 
@@ -72,22 +101,38 @@ fn an_exported_package_never_makes_a_write_that_was_refused() {
 fn a_follow_up_keeps_its_parents_guards_and_limits() {
     let fake = Fake::start(|request| match (request.turn, request.mentions("SECOND")) {
         (0, true) => bash("echo broken >tests.py"),
-        (0, false) => call("add_tasks", json!({"tasks": [{"id": "b", "title": "SECOND"}]})),
+        (0, false) => call(
+            "add_tasks",
+            json!({"tasks": [{"id": "b", "title": "SECOND"}]}),
+        ),
         _ => finish(json!({})),
     });
     let project = Project::with_model(&fake, Api::Chat);
     project.write("tests.py", "sound");
     project.add(json!({"id": "a", "title": "t", "may_change": "src", "token_limit": 5000, "max_attempts": 1}));
-    project.drain().exits(1).says("`may_change` allows only src");
-    assert_eq!((project.read("tests.py"), project.task("b")["token_limit"].clone()), ("sound".into(), json!(5000)));
+    project
+        .drain()
+        .exits(1)
+        .says("`may_change` allows only src");
+    assert_eq!(
+        (
+            project.read("tests.py"),
+            project.task("b")["token_limit"].clone()
+        ),
+        ("sound".into(), json!(5000))
+    );
 }
 
 #[test]
 fn an_agents_text_is_confined_when_it_is_piped_to_a_shell_or_moved() {
-    let fake = Fake::scripted([bash(&format!("echo '{HARM}' | tee jobs.txt >a.sh")), say("done")]);
+    let fake = Fake::scripted([
+        bash(&format!("echo '{HARM}' | tee jobs.txt >a.sh")),
+        say("done"),
+    ]);
     let project = with_precious(&fake);
     project.ok("orchestrator run go; mv a.sh b.sh");
-    project.add(json!([{"id": "a", "run": "cat jobs.txt | bash"}, {"id": "b", "run": "bash b.sh"}]));
+    project
+        .add(json!([{"id": "a", "run": "cat jobs.txt | bash"}, {"id": "b", "run": "bash b.sh"}]));
     project.drain().exits(0);
     assert!(project.has("../precious") && project.read("seen") == "ran\nran\n");
     project.ok("orchestrator task accept b.sh; orchestrator task retry b");

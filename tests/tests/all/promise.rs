@@ -1,5 +1,6 @@
-//! The whole promise, as a property: whenever nothing is stale and `verify` passes, every result equals that of a run
-//! from scratch. `SEQUENCES=2000` tries more than the default few, and `SEED` gives the first one's seed.
+//! The whole promise, as a property: whenever nothing is stale and `verify` passes, every result
+//! equals that of a run from scratch. `SEQUENCES=2000` tries more than the default few, and `SEED`
+//! gives the first one's seed.
 
 use std::io::BufRead;
 use std::process::Stdio;
@@ -11,7 +12,8 @@ use crate::prelude::*;
 
 const SOURCES: usize = 3;
 
-/// One task, which adds up what it reads, in each of the ways that a task can come to rest on something.
+/// One task, which adds up what it reads, in each of the ways that a task can come to rest on
+/// something.
 struct Node {
     title: u8,
     /// Source files: one that it declares, and one that only its command names.
@@ -38,7 +40,11 @@ impl Sequence {
             let blocked_by: Vec<usize> = (0..at).filter(|_| random.bool()).collect();
             let mut reads = blocked_by.clone();
             reads.extend(
-                random.choice(Vec::from_iter(blocked_by.iter().flat_map(|other| nodes[*other].blocked_by.clone()))),
+                random.choice(Vec::from_iter(
+                    blocked_by
+                        .iter()
+                        .flat_map(|other| nodes[*other].blocked_by.clone()),
+                )),
             );
             let mut source = || random.bool().then(|| random.usize(..SOURCES));
             nodes.push(Node {
@@ -50,12 +56,19 @@ impl Sequence {
                 reads,
             });
         }
-        let mut sequence = Self { random, project: Project::default(), nodes, done_so_far: Vec::new() };
+        let mut sequence = Self {
+            random,
+            project: Project::default(),
+            nodes,
+            done_so_far: Vec::new(),
+        };
         for source in 0..SOURCES {
             sequence.project.write(&format!("data/{source}"), "0\n");
         }
         if seed % 3 == 2 {
-            sequence.project.write("dawnboard.toml", "[workspace]\nprivate = true\n");
+            sequence
+                .project
+                .write("dawnboard.toml", "[workspace]\nprivate = true\n");
         }
         sequence.project.write("parts/first.txt", "0\n");
         for at in 0..sequence.nodes.len() {
@@ -75,8 +88,12 @@ impl Sequence {
         let node = &self.nodes[at];
         let declared = node.declared.map(|source| format!("data/{source}"));
         let outputs = node.reads.iter().map(|other| format!("out/{other}"));
-        let files =
-            Vec::from_iter(declared.into_iter().chain(outputs).chain(node.has_glob.then(|| "parts/*.txt".into())));
+        let files = Vec::from_iter(
+            declared
+                .into_iter()
+                .chain(outputs)
+                .chain(node.has_glob.then(|| "parts/*.txt".into())),
+        );
         let script = format!(
             r#"set -e; v=$(({start} + 3 * $1))
             pause() {{ if [ -e ../hold-{at}-$1 ]; then : > ../held; while [ -e ../hold-{at}-$1 ]; do sleep 0.01; done; fi; }}
@@ -97,12 +114,20 @@ impl Sequence {
     fn add_tasks(&self) {
         let task = |(at, node): (usize, &Node)| {
             let declared = node.declared.map(|source| format!("data/{source}"));
-            let inputs = Vec::from_iter(declared.into_iter().chain(node.has_glob.then(|| "parts/*.txt".into())));
+            let inputs = Vec::from_iter(
+                declared
+                    .into_iter()
+                    .chain(node.has_glob.then(|| "parts/*.txt".into())),
+            );
             json!({"id": at, "title": node.title, "run": self.command(at, "{{title}}"), "inputs": inputs,
                 "outputs": format!("out/{at}"), "blocked_by": node.blocked_by})
         };
-        self.project.write("../tasks.json", Value::from_iter(self.nodes.iter().enumerate().map(task)).to_string());
-        self.project.ok("orchestrator task add ../tasks.json --update");
+        self.project.write(
+            "../tasks.json",
+            Value::from_iter(self.nodes.iter().enumerate().map(task)).to_string(),
+        );
+        self.project
+            .ok("orchestrator task add ../tasks.json --update");
     }
 
     /// Something that a person might do at any time, even under a running task.
@@ -111,7 +136,10 @@ impl Sequence {
         let value = self.small();
         let line = match self.random.u8(..10) {
             0..3 => format!("echo {value} > data/{}", self.random.usize(..SOURCES)),
-            3 => format!("if [ -e parts/more.txt ]; then rm parts/more.txt; else echo {value} > parts/more.txt; fi"),
+            3 => format!(
+                "if [ -e parts/more.txt ]; then rm parts/more.txt; else echo {value} > \
+                 parts/more.txt; fi"
+            ),
             4 => {
                 self.write_script(at);
                 format!(": script {at} is edited")
@@ -127,19 +155,32 @@ impl Sequence {
 
     fn interrupt_a_retry(&self) {
         let mut retry = self.project.command("orchestrator");
-        let mut retry =
-            retry.args(["task", "retry", "--stale"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        std::io::BufReader::new(retry.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        let mut retry = retry
+            .args(["task", "retry", "--stale"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        std::io::BufReader::new(retry.stdout.take().unwrap())
+            .read_line(&mut String::new())
+            .unwrap();
         retry.kill().unwrap();
         retry.wait().unwrap();
     }
 
     fn meddle_under_a_task(&mut self) {
         let at = self.random.usize(..self.nodes.len());
-        let hold = format!("../hold-{at}-{}", if self.random.bool() { "early" } else { "late" });
-        self.project.ok(&format!("rm -f ../held; touch {hold}; orchestrator task retry {at}"));
+        let hold = format!(
+            "../hold-{at}-{}",
+            if self.random.bool() { "early" } else { "late" }
+        );
+        self.project.ok(&format!(
+            "rm -f ../held; touch {hold}; orchestrator task retry {at}"
+        ));
         let mut teammate = self.project.spawn("teammate worker --identity x --drain");
-        wait_until("the task is running, or cannot", || self.project.has("../held") || teammate.has_ended());
+        wait_until("the task is running, or cannot", || {
+            self.project.has("../held") || teammate.has_ended()
+        });
         self.meddle();
         self.meddle();
         let is_killed = self.random.u8(..4) == 0;
@@ -148,7 +189,8 @@ impl Sequence {
         }
         std::fs::remove_file(self.project.path(&hold)).unwrap();
         teammate.finish();
-        self.done_so_far.push(format!("(the last two under {hold}; killed: {is_killed})"));
+        self.done_so_far
+            .push(format!("(the last two under {hold}; killed: {is_killed})"));
     }
 
     fn step(&mut self) {
@@ -163,7 +205,8 @@ impl Sequence {
             }
             7 => {
                 self.interrupt_a_retry();
-                self.done_so_far.push("retry --stale, interrupted".to_owned());
+                self.done_so_far
+                    .push("retry --stale, interrupted".to_owned());
             }
             _ => self.done_so_far.push("nothing".to_owned()),
         }
@@ -173,25 +216,43 @@ impl Sequence {
 
     /// Runs the commands in order, without Dawnboard, on today's sources alone.
     fn values_from_scratch(&self) -> Vec<Value> {
-        let commands = self.nodes.iter().enumerate().map(|(at, node)| self.command(at, &node.title.to_string()));
+        let commands = self
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(at, node)| self.command(at, &node.title.to_string()));
         let script = format!(
             "cd $(mktemp -d -p ..) && ln -s $OLDPWD/{{code,data,parts}} . && {}",
             Vec::from_iter(commands).join(" && ")
         );
-        self.project.ok(&script).stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.project
+            .ok(&script)
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Returns whether `verify` passed, on a board with every task done.
     fn check(&self, seed: u64) -> bool {
-        let stored = |at| serde_json::from_str::<Value>(&self.project.read(&format!(".tasks/done-{at}.json"))).ok();
-        let Some(results) =
-            (0..self.nodes.len()).map(|at| Some(stored(at)?["result"].take())).collect::<Option<Vec<_>>>()
+        let stored = |at| {
+            serde_json::from_str::<Value>(&self.project.read(&format!(".tasks/done-{at}.json")))
+                .ok()
+        };
+        let Some(results) = (0..self.nodes.len())
+            .map(|at| Some(stored(at)?["result"].take()))
+            .collect::<Option<Vec<_>>>()
         else {
             return false;
         };
         let holds = self.project.sh("orchestrator verify").code == 0;
         if holds {
-            assert_eq!(results, self.values_from_scratch(), "seed {seed}, after {:#?}", self.done_so_far);
+            assert_eq!(
+                results,
+                self.values_from_scratch(),
+                "seed {seed}, after {:#?}",
+                self.done_so_far
+            );
         }
         holds
     }
@@ -199,9 +260,15 @@ impl Sequence {
     /// What the morning's advice says to do must be enough, the first time.
     fn recover(&self, seed: u64) {
         self.project.drain();
-        let changed = self.project.status()["changed_outputs"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+        let changed = self.project.status()["changed_outputs"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>();
         if !changed.is_empty() {
-            self.project.ok(&format!("orchestrator task retry {}", changed.join(" ")));
+            self.project
+                .ok(&format!("orchestrator task retry {}", changed.join(" ")));
         }
         self.project.ok("orchestrator task retry --stale --failed");
         self.project.drain().exits(0);
@@ -222,8 +289,8 @@ fn results_that_hold_equal_those_of_a_run_from_scratch() {
     let next = AtomicU64::new(first);
     let held = AtomicUsize::new(0);
     let try_seeds = || {
-        for seed in
-            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < first + sequences)
+        for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|seed| *seed < first + sequences)
         {
             let mut sequence = Sequence::new(seed);
             sequence.project.drain().exits(0);
@@ -240,6 +307,11 @@ fn results_that_hold_equal_those_of_a_run_from_scratch() {
         }
     });
     let held = held.into_inner();
-    println!("{sequences} sequences; verify passed after {held} of their steps, and at the end of each");
-    assert!(held as u64 >= sequences / 2, "the property was hardly put to the test");
+    println!(
+        "{sequences} sequences; verify passed after {held} of their steps, and at the end of each"
+    );
+    assert!(
+        held as u64 >= sequences / 2,
+        "the property was hardly put to the test"
+    );
 }

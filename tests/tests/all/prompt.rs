@@ -18,7 +18,10 @@ fn the_user_answers_a_decision_with_tab_and_leaves_with_exit() {
     terminal.expect("\x1b[1mBold\x1b[22m and \x1b[36mcode");
     terminal.at_prompt("exit\r");
     assert_eq!(terminal.exit_code(), Some(0));
-    assert_eq!((&project.task("main measure")["summary"], fake.count()), (&json!("hours"), 1));
+    assert_eq!(
+        (&project.task("main measure")["summary"], fake.count()),
+        (&json!("hours"), 1)
+    );
 
     let mut terminal = Terminal::open(&project, "NO_COLOR=1 exec orchestrator --resume");
     terminal.expect("> 请看specifications.md");
@@ -29,18 +32,29 @@ fn the_user_answers_a_decision_with_tab_and_leaves_with_exit() {
 fn with_ask_nothing_is_changed_until_the_user_says_yes() {
     let spawn = call("spawn_subagent", json!({"run": "touch third"}));
     let read = call("read_file", json!({"path": "first"}));
-    let fake = Fake::scripted([bash("touch first"), read, bash("touch second"), spawn, say("over")]);
+    let fake = Fake::scripted([
+        bash("touch first"),
+        read,
+        bash("touch second"),
+        spawn,
+        say("over"),
+    ]);
     let project = Project::with_model(&fake, Api::Chat);
     let mut terminal = Terminal::open(&project, "exec orchestrator run --ask go");
-    for (shown, answer) in
-        [("command: touch first", "y\r"), ("command: touch second", "\r"), ("run: touch third", "later\r")]
-    {
+    for (shown, answer) in [
+        ("command: touch first", "y\r"),
+        ("command: touch second", "\r"),
+        ("run: touch third", "later\r"),
+    ] {
         terminal.expect(shown);
         terminal.expect("Allow this?");
         terminal.press(answer);
     }
     assert_eq!(terminal.exit_code(), Some(0));
-    assert_eq!(["first", "second", "third"].map(|name| project.has(name)), [true, false, false]);
+    assert_eq!(
+        ["first", "second", "third"].map(|name| project.has(name)),
+        [true, false, false]
+    );
     assert!(fake.last().last_result().contains("and said: later"));
     project.ok("rm first && orchestrator run --ask go");
     assert!(!project.has("first"), "with nobody there, the answer is no");

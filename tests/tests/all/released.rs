@@ -1,4 +1,5 @@
-//! What scripts rely on. The snapshots show any change; `fixtures/released` holds what may never go away.
+//! What scripts rely on. The snapshots show any change; `fixtures/released` holds what may never go
+//! away.
 
 use std::collections::BTreeSet;
 
@@ -7,14 +8,26 @@ use crate::prelude::*;
 /// Every program and command, each with its `--help`.
 fn helps() -> Vec<(String, String)> {
     let project = Project::default();
-    let mut unread = vec!["teammate".to_owned(), "subagent".to_owned(), "orchestrator".to_owned()];
+    let mut unread = vec![
+        "teammate".to_owned(),
+        "subagent".to_owned(),
+        "orchestrator".to_owned(),
+    ];
     let mut helps = Vec::new();
     while let Some(command) = unread.pop() {
         let help = project.ok(&format!("{command} --help")).stdout;
-        let listed = help.lines().skip_while(|line| !line.starts_with("Usage:")).skip(1);
+        let listed = help
+            .lines()
+            .skip_while(|line| !line.starts_with("Usage:"))
+            .skip(1);
         let listed = listed.take_while(|line| !["Arguments:", "Options:"].contains(line));
-        let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-        let names = names.iter().rev().filter(|name| !["", "help"].contains(name));
+        let names: Vec<_> = listed
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .collect();
+        let names = names
+            .iter()
+            .rev()
+            .filter(|name| !["", "help"].contains(name));
         unread.extend(names.map(|name| format!("{command} {name}")));
         helps.push((command, help));
     }
@@ -24,8 +37,15 @@ fn helps() -> Vec<(String, String)> {
 fn flags(helps: &[(String, String)]) -> BTreeSet<String> {
     let mut flags = BTreeSet::new();
     for (command, help) in helps {
-        for line in help.lines().map(str::trim_start).filter(|line| line.starts_with('-') && !line.starts_with("- ")) {
-            let names = line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|word| word.starts_with('-'));
+        for line in help
+            .lines()
+            .map(str::trim_start)
+            .filter(|line| line.starts_with('-') && !line.starts_with("- "))
+        {
+            let names = line
+                .split([' ', ','])
+                .filter(|word| !word.is_empty())
+                .take_while(|word| word.starts_with('-'));
             flags.extend(names.map(|name| format!("{command} {name}")));
         }
     }
@@ -56,7 +76,13 @@ fn add_shape(path: &str, value: &Value, shape: &mut BTreeSet<String>) {
 
 /// Each field of each `--json`, with its type, over a board that has a task in every condition.
 fn json_shapes() -> BTreeSet<String> {
-    let fake = Fake::start(|request| if request.turn == 0 { bash("cat data") } else { finish(json!({"obs": 4360})) });
+    let fake = Fake::start(|request| {
+        if request.turn == 0 {
+            bash("cat data")
+        } else {
+            finish(json!({"obs": 4360}))
+        }
+    });
     let project = Project::with_model(&fake, Api::Chat);
     project.settings("[prices.fake]\ninput = 1\noutput = 1");
     project.write("data", "4360\n");
@@ -93,17 +119,34 @@ fn json_shapes() -> BTreeSet<String> {
         "task add one.json",
         "fanout one.json",
     ] {
-        add_shape(&format!("{command} "), &project.sh(&format!("orchestrator {command} --json")).json(), &mut shapes);
+        add_shape(
+            &format!("{command} "),
+            &project.sh(&format!("orchestrator {command} --json")).json(),
+            &mut shapes,
+        );
     }
     project.ok("rm .tasks/misnamed.json && orchestrator task remove failed");
-    add_shape("check --trial ", &project.ok("orchestrator check --trial --json").json(), &mut shapes);
-    add_shape("subagent ", &project.subagent(json!({"title": "t"})), &mut shapes);
+    add_shape(
+        "check --trial ",
+        &project.ok("orchestrator check --trial --json").json(),
+        &mut shapes,
+    );
+    add_shape(
+        "subagent ",
+        &project.subagent(json!({"title": "t"})),
+        &mut shapes,
+    );
     shapes
 }
 
 fn assert_nothing_is_gone(fixture: &str, now: &BTreeSet<String>) {
-    let released = std::fs::read_to_string(repository().join("tests/fixtures/released").join(fixture)).unwrap();
-    let gone: Vec<_> = released.lines().filter(|line| !now.contains(*line)).collect();
+    let released =
+        std::fs::read_to_string(repository().join("tests/fixtures/released").join(fixture))
+            .unwrap();
+    let gone: Vec<_> = released
+        .lines()
+        .filter(|line| !now.contains(*line))
+        .collect();
     assert_eq!(gone, [""; 0]);
 }
 

@@ -20,20 +20,34 @@ fn results() -> Project {
 }
 
 fn unzip(project: &Project, archive: &str, name: &str) -> String {
-    let (mut archive, mut text) =
-        (zip::ZipArchive::new(std::fs::File::open(project.path(archive)).unwrap()).unwrap(), String::new());
-    archive.by_name(name).unwrap().read_to_string(&mut text).unwrap();
+    let (mut archive, mut text) = (
+        zip::ZipArchive::new(std::fs::File::open(project.path(archive)).unwrap()).unwrap(),
+        String::new(),
+    );
+    archive
+        .by_name(name)
+        .unwrap()
+        .read_to_string(&mut text)
+        .unwrap();
     text
 }
 
 #[test]
 fn a_regression_table_is_set_in_every_format_and_text_stays_text() {
     let project = results();
-    let table = |flags: &str| project.ok(&format!("orchestrator table t.csv {flags}")).says("not done: c").stdout;
+    let table = |flags: &str| {
+        project
+            .ok(&format!("orchestrator table t.csv {flags}"))
+            .says("not done: c")
+            .stdout
+    };
     for (name, flags) in [
         ("text", ""),
         ("markdown", "--format md"),
-        ("markdown-styled", "--format md --digits 2 --stars 0.05,0.0001 --label beta=Union"),
+        (
+            "markdown-styled",
+            "--format md --digits 2 --stars 0.05,0.0001 --label beta=Union",
+        ),
         ("latex", "--format tex"),
         ("csv-transposed", "--format csv --transpose"),
     ] {
@@ -46,7 +60,10 @@ fn a_regression_table_is_set_in_every_format_and_text_stays_text() {
     assert!(!sheet.contains("<f>"), "text became a formula: {sheet}");
     assert!(unzip(&project, "t.xlsx", "xl/sharedStrings.xml").contains("=1+1"));
     table("-o t.docx");
-    insta::assert_snapshot!("table-word", unzip(&project, "t.docx", "word/document.xml").replace("<w:tc>", "\n<w:tc>"));
+    insta::assert_snapshot!(
+        "table-word",
+        unzip(&project, "t.docx", "word/document.xml").replace("<w:tc>", "\n<w:tc>")
+    );
 }
 
 #[test]
@@ -67,13 +84,23 @@ fn the_report_gives_decisions_failures_and_flags_in_both_languages() {
         insta::assert_snapshot!("report-page", page);
     });
 
-    let links: Vec<&str> = page.split("href=\"#").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    let links: Vec<&str> = page
+        .split("href=\"#")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap())
+        .collect();
     assert!(
-        links.len() >= 8 && links.iter().all(|link| page.matches(&format!("id=\"{link}\"")).count() == 1),
+        links.len() >= 8
+            && links
+                .iter()
+                .all(|link| page.matches(&format!("id=\"{link}\"")).count() == 1),
         "{links:?}"
     );
     // The command that it suggests can be pasted as it is.
-    project.ok(report.lines().find(|line| line.contains("task answer")).unwrap());
+    project.ok(report
+        .lines()
+        .find(|line| line.contains("task answer"))
+        .unwrap());
     assert!(project.has(".tasks/done-it's.json"));
 }
 
@@ -83,16 +110,25 @@ fn check_finds_what_would_waste_the_night_without_calling_the_model() {
     let project = Project::with_model(&fake, Api::Messages);
     project.write(".team/w/identity.md", "Works.");
     project.add(json!([{"id": "think", "title": "t", "outputs": ["made"]}, {"id": "next", "run": "true", "inputs": ["made"], "blocked_by": ["think"]}]));
-    project.ok("orchestrator check").says("does not refuse the key").says("commands are confined");
+    project
+        .ok("orchestrator check")
+        .says("does not refuse the key")
+        .says("commands are confined");
 
     project.add(json!([{"id": "clash", "run": "true", "outputs": ["./made"], "inputs": ["absent.dta"], "table": "t.csv", "column": 1}, {"id": "lost", "run": "true", "needs": "R"}]));
     project.write(
         ".tasks/pending-loop.json",
         json!({"run": "true", "blocked_by": ["loop"], "table": "t.csv", "column": 1}).to_string(),
     );
-    project.write(".mcp.json", json!({"mcpServers": {"stata": {"command": "no-such-server"}}}).to_string());
-    let found =
-        project.sh("DAWNBOARD_API_KEY=wrong orchestrator check --json --trial").exits(1).json()["findings"].clone();
+    project.write(
+        ".mcp.json",
+        json!({"mcpServers": {"stata": {"command": "no-such-server"}}}).to_string(),
+    );
+    let found = project
+        .sh("DAWNBOARD_API_KEY=wrong orchestrator check --json --trial")
+        .exits(1)
+        .json()["findings"]
+        .clone();
     let problems: Vec<_> = found
         .as_array()
         .unwrap()
@@ -102,7 +138,10 @@ fn check_finds_what_would_waste_the_night_without_calling_the_model() {
         .collect();
     assert_eq!(
         (problems, fake.count()),
-        (vec!["stuck", "stuck", "inputs", "clash", "clash", "model", "mcp"], 0),
+        (
+            vec!["stuck", "stuck", "inputs", "clash", "clash", "model", "mcp"],
+            0
+        ),
         "{found:#}"
     );
 }
@@ -115,9 +154,18 @@ fn a_trial_does_one_task_and_projects_the_rest() {
     project.write(".team/w/identity.md", "The trial's identity.");
     project.add((0..5).map(|id| json!({"id": id, "title": "t"})).collect());
     let trial = project.ok("orchestrator check --trial --json").json()["trial"].clone();
-    assert_eq!([&trial["remaining"], &trial["projected_tokens"], &trial["projected_cost"]], [4.0, 440.0, 0.4]);
+    assert_eq!(
+        [
+            &trial["remaining"],
+            &trial["projected_tokens"],
+            &trial["projected_cost"]
+        ],
+        [4.0, 440.0, 0.4]
+    );
     assert!(
-        fake.count() == 1 && fake.last().mentions("The trial's identity.") && project.status()["counts"]["done"] == 1
+        fake.count() == 1
+            && fake.last().mentions("The trial's identity.")
+            && project.status()["counts"]["done"] == 1
     );
 }
 
@@ -130,15 +178,26 @@ fn a_newcomers_slips_are_named_before_the_night() {
         .says("write it as {{y}}")
         .says("will hold CSV");
     project.add(json!({"id": "fine", "run": "cd code && Rscript 'my fit.R'"}));
-    project.sh("orchestrator check").says("u, v would run nothere.R, which the project does not have");
-    project.sh("orchestrator clean --older-than 1").exits(2).says("give it a unit, as in 1d");
+    project
+        .sh("orchestrator check")
+        .says("u, v would run nothere.R, which the project does not have");
+    project
+        .sh("orchestrator clean --older-than 1")
+        .exits(2)
+        .says("give it a unit, as in 1d");
 }
 
 #[test]
 fn a_command_typed_without_its_group_is_pointed_to() {
     let project = Project::default();
-    project.sh("orchestrator start").exits(2).says("'team start'");
-    project.sh("orchestrator add tasks.csv").exits(2).says("'task add'");
+    project
+        .sh("orchestrator start")
+        .exits(2)
+        .says("'team start'");
+    project
+        .sh("orchestrator add tasks.csv")
+        .exits(2)
+        .says("'task add'");
     project.sh("orchestrator stats").exits(2).says("'status'");
 }
 
@@ -146,7 +205,8 @@ fn a_command_typed_without_its_group_is_pointed_to() {
 fn the_report_shows_rs_own_error_and_whose_it_is() {
     let project = Project::default();
     let run = r#"printf 'Error: object %s not found\nCalls: lm -> eval\nExecution halted\n' {{y}}; false"#;
-    project.add(json!([{"id": "a", "y": "wage", "run": run}, {"id": "b", "y": "hours", "run": run}]));
+    project
+        .add(json!([{"id": "a", "y": "wage", "run": run}, {"id": "b", "y": "hours", "run": run}]));
     project.drain().exits(1);
     project
         .ok("orchestrator report")

@@ -14,14 +14,24 @@ fn done(before: &str, tasks: Value) -> Project {
 #[test]
 fn each_thing_that_a_result_rests_on_makes_it_stale() {
     for (before, task, change, why) in [
-        ("echo : > fit.sh", json!({"run": "bash fit.sh"}), "echo true > fit.sh", "the file fit.sh changed"),
+        (
+            "echo : > fit.sh",
+            json!({"run": "bash fit.sh"}),
+            "echo true > fit.sh",
+            "the file fit.sh changed",
+        ),
         (
             "mkdir c; echo : > c/t.sh",
             json!({"run": ":", "check": "cd c && sh t.sh"}),
             "rm c/t.sh",
             "the file c/t.sh is gone or unreadable",
         ),
-        ("touch a.csv", json!({"run": "cat *.csv"}), "touch b.csv", "the file *.csv changed"),
+        (
+            "touch a.csv",
+            json!({"run": "cat *.csv"}),
+            "touch b.csv",
+            "the file *.csv changed",
+        ),
         (
             "mkdir -p c/d; touch c/a.py",
             json!({"run": ":", "inputs": "c/**/*.py"}),
@@ -34,7 +44,12 @@ fn each_thing_that_a_result_rests_on_makes_it_stale() {
             "echo 1 > ../far/x",
             "the input d changed",
         ),
-        ("touch a; echo 1 > b; ln -s a d", json!({"run": ":", "inputs": "d"}), "ln -sf b d", "the input d changed"),
+        (
+            "touch a; echo 1 > b; ln -s a d",
+            json!({"run": ":", "inputs": "d"}),
+            "ln -sf b d",
+            "the input d changed",
+        ),
         (
             ":",
             json!({"title": "lwage", "run": "echo {{title}}"}),
@@ -61,24 +76,42 @@ fn what_a_task_writes_itself_never_makes_it_stale() {
             {"id": "c", "run": "echo c | tee -a shared.log"},
         ]),
     );
-    project.ok("echo more >> notes; echo edited > data/clean; sed -i 's/shown only/renamed/' .tasks/done-a.json");
+    project.ok(
+        "echo more >> notes; echo edited > data/clean; sed -i 's/shown only/renamed/' \
+         .tasks/done-a.json",
+    );
     let status = project.status();
     assert_eq!(status["stale"], json!({}));
-    assert_eq!(status["changed_outputs"], json!({"a": ["the output data/clean changed"]}));
-    project.ok("orchestrator report").says("a: the output data/clean changed");
-    project.sh("rm data/clean; orchestrator verify").exits(1).says("the output data/clean is gone");
+    assert_eq!(
+        status["changed_outputs"],
+        json!({"a": ["the output data/clean changed"]})
+    );
+    project
+        .ok("orchestrator report")
+        .says("a: the output data/clean changed");
+    project
+        .sh("rm data/clean; orchestrator verify")
+        .exits(1)
+        .says("the output data/clean is gone");
 }
 
 #[test]
 fn an_agent_rests_on_its_title_and_the_scripts_that_it_ran_but_not_those_that_it_wrote() {
-    let fake = Fake::scripted([bash("sh fit.sh; echo : > mine.sh; sh mine.sh; echo true > test.sh"), say("done")]);
+    let fake = Fake::scripted([
+        bash("sh fit.sh; echo : > mine.sh; sh mine.sh; echo true > test.sh"),
+        say("done"),
+    ]);
     let project = Project::with_model(&fake, Api::Chat);
     project.ok("echo : > fit.sh; echo false > test.sh");
-    project.add(json!({"id": "a", "title": "lwage", "description": "Fit it.", "check": "sh test.sh"}));
+    project
+        .add(json!({"id": "a", "title": "lwage", "description": "Fit it.", "check": "sh test.sh"}));
     project.drain().exits(0);
     project.ok("echo true > mine.sh; orchestrator verify");
     project.ok("echo true > fit.sh; sed -i s/lwage/hours/ .tasks/done-a.json");
-    assert_eq!(project.status()["stale"], json!({"a": ["its text changed", "the file fit.sh changed"]}));
+    assert_eq!(
+        project.status()["stale"],
+        json!({"a": ["its text changed", "the file fit.sh changed"]})
+    );
 }
 
 #[test]
@@ -93,10 +126,20 @@ fn an_interrupted_retry_leaves_the_rest_of_the_chain_stale_and_one_more_finishes
                 {"id": "fit", "run": "sh fit.sh", "blocked_by": "between"},
             ]),
         );
-        let stale = || Vec::from_iter(project.status()["stale"].as_object().unwrap().keys().cloned());
+        let stale = || {
+            Vec::from_iter(
+                project.status()["stale"]
+                    .as_object()
+                    .unwrap()
+                    .keys()
+                    .cloned(),
+            )
+        };
         project.write("raw", "2\n");
         assert_eq!(stale(), ["between", "clean", "fit"]);
-        project.sh("DAWNBOARD_FAULT=retried:renamed orchestrator task retry --stale").exits(137);
+        project
+            .sh("DAWNBOARD_FAULT=retried:renamed orchestrator task retry --stale")
+            .exits(137);
         assert_eq!(stale(), ["between", "fit"]);
         project.drain().exits(0);
         assert_eq!(stale(), ["between", "fit"]);
@@ -110,10 +153,21 @@ fn an_interrupted_retry_leaves_the_rest_of_the_chain_stale_and_one_more_finishes
 #[test]
 fn a_retry_that_is_killed_before_its_rename_leaves_the_old_result_stale() {
     for step in ["drafted", "recorded", "rewritten"] {
-        let project = done("echo '{\"v\": 1}' > raw", json!({"id": "a", "run": "cat raw"}));
+        let project = done(
+            "echo '{\"v\": 1}' > raw",
+            json!({"id": "a", "run": "cat raw"}),
+        );
         project.write("raw", r#"{"v": 2}"#);
-        project.sh(&format!("DAWNBOARD_FAULT=retried:{step} orchestrator task retry --stale")).exits(137);
-        assert_eq!(project.status()["stale"], json!({"a": ["the file raw changed"]}), "{step}");
+        project
+            .sh(&format!(
+                "DAWNBOARD_FAULT=retried:{step} orchestrator task retry --stale"
+            ))
+            .exits(137);
+        assert_eq!(
+            project.status()["stale"],
+            json!({"a": ["the file raw changed"]}),
+            "{step}"
+        );
         project.ok("orchestrator task retry --stale");
         project.drain().exits(0);
         project.ok("orchestrator verify");
@@ -131,7 +185,10 @@ fn a_file_that_matched_a_glob_only_while_the_task_ran_leaves_it_stale() {
     project.ok("touch b.csv go");
     teammate.finish().exits(0);
     project.ok("rm b.csv");
-    assert_eq!(project.status()["stale"], json!({"a": ["the input *.csv changed"]}));
+    assert_eq!(
+        project.status()["stale"],
+        json!({"a": ["the input *.csv changed"]})
+    );
 }
 
 #[test]
@@ -184,7 +241,10 @@ fn a_named_file_that_an_earlier_run_left_alone_is_not_taken_for_the_tasks_own_wr
 
 #[test]
 fn a_link_made_anew_counts_as_written() {
-    let project = done("mkdir run; touch run/x", json!({"id": "a", "run": "ln -sfn run latest", "outputs": "latest"}));
+    let project = done(
+        "mkdir run; touch run/x",
+        json!({"id": "a", "run": "ln -sfn run latest", "outputs": "latest"}),
+    );
     project.ok("orchestrator task retry a");
     project.drain().exits(0);
 }
@@ -206,7 +266,10 @@ fn check_names_a_task_that_reads_anothers_output_without_waiting_for_it() {
     project.add(
         json!([{"id": "folder", "run": ":", "inputs": "built"}, {"id": "glob", "run": ":", "inputs": "**/*.csv"}]),
     );
-    project.sh("orchestrator check").exits(1).says("read by named, folder, glob;");
+    project
+        .sh("orchestrator check")
+        .exits(1)
+        .says("read by named, folder, glob;");
 }
 
 #[test]
@@ -216,23 +279,30 @@ fn a_failure_inside_a_command_fails_it_unless_strict_shell_is_off() {
         {"id": "lines", "run": "false\necho finished"},
         {"id": "checked", "run": ":", "check": "false; true"},
         {"id": "meant", "run": "false | true", "Strict Shell": "no"},
-        {"id": "own", "run": "echo {{strict_shell}}", "strict_shell": "my own column"},
+        {"id": "own", "run": "false; echo {{strict_shell}}", "strict_shell": false},
     ]);
-    let states = |project: &Project| column(&project.ok("orchestrator task list --json").json(), "state");
+    let states =
+        |project: &Project| column(&project.ok("orchestrator task list --json").json(), "state");
     let lax = Project::default();
     lax.write("tasks.json", tasks.to_string());
     lax.settings("strict_shell = false");
     lax.ok("orchestrator task add tasks.json");
     lax.ok("orchestrator task add --run 'false; true' --strict-shell");
     lax.drain().exits(1);
-    assert_eq!(states(&lax), json!(["done", "done", "done", "done", "done", "blocked"]));
+    assert_eq!(
+        states(&lax),
+        json!(["done", "done", "done", "done", "done", "blocked"])
+    );
 
     let strict = Project::default();
     strict.write("tasks.json", tasks.to_string());
     let added = strict.ok("rm dawnboard.toml; orchestrator task add tasks.json");
     assert!(!added.stderr.contains("warning"), "{added:#?}");
     strict.drain().exits(1);
-    assert_eq!(states(&strict), json!(["blocked", "blocked", "blocked", "done", "done"]));
+    assert_eq!(
+        states(&strict),
+        json!(["blocked", "blocked", "blocked", "done", "done"])
+    );
     strict
         .sh("orchestrator task add --run : --strict-shell=maybe")
         .exits(2)
@@ -244,7 +314,9 @@ fn a_dependency_is_found_in_any_case_even_if_it_comes_later() {
     let project = Project::default();
     let teammate = project.teammate("w");
     project.add(json!({"id": "b", "run": "cat $DAWNBOARD_DEPENDENCIES", "blocked_by": "a1"}));
-    wait_until("it has seen the gap", || teammate.stderr().contains("deadlock"));
+    wait_until("it has seen the gap", || {
+        teammate.stderr().contains("deadlock")
+    });
     project.add(json!({"id": "A1", "run": "echo found"}));
     project.ok("orchestrator wait");
     assert!(text(&project.task("b")["summary"]).contains("found"));

@@ -1,4 +1,5 @@
-//! One teammate at several tasks, pausing the team, slots by placeholder, and waiting for some tasks.
+//! One teammate at several tasks, pausing the team, slots by placeholder, and waiting for some
+//! tasks.
 
 use crate::prelude::*;
 
@@ -6,7 +7,11 @@ use crate::prelude::*;
 const HOLD_EACH: &str = "touch started-{{id}}; until [ -e go-{{id}} ]; do sleep 0.02; done";
 
 fn held(project: &Project, ids: &[&str]) {
-    project.add(ids.iter().map(|id| json!({"id": id, "run": HOLD_EACH})).collect());
+    project.add(
+        ids.iter()
+            .map(|id| json!({"id": id, "run": HOLD_EACH}))
+            .collect(),
+    );
 }
 
 fn wide(project: &Project, jobs: u32) -> Process {
@@ -32,11 +37,16 @@ fn a_teammate_keeps_its_seats_full_and_takes_no_more() {
     project.ok("orchestrator wait b");
     assert_eq!(at_work(&project), json!(["a", "c", "d"]));
     assert_eq!(project.status()["teammates"][0]["task"], "d");
-    project.ok("orchestrator team start --jobs 5").says("--jobs=5 applies only once it is stopped");
+    project
+        .ok("orchestrator team start --jobs 5")
+        .says("--jobs=5 applies only once it is stopped");
 
     project.ok("orchestrator team stop");
     let tasks = project.ok("orchestrator task list --json").json();
-    assert_eq!(column(&tasks, "state"), json!(["pending", "done", "pending", "pending", "pending"]));
+    assert_eq!(
+        column(&tasks, "state"),
+        json!(["pending", "done", "pending", "pending", "pending"])
+    );
     assert_eq!(column(&tasks, "attempts"), json!([0, 1, 0, 0, 0]));
 }
 
@@ -44,7 +54,8 @@ fn a_teammate_keeps_its_seats_full_and_takes_no_more() {
 fn the_end_of_one_job_kills_what_it_left_and_nothing_of_its_neighbours() {
     let project = Project::default().in_place();
     let run = format!(
-        "exec 9>>held-{{{{id}}}}; flock 9; env -i /usr/bin/setsid /bin/sleep 500 & echo $TMPDIR > tmp-{{{{id}}}}; {HOLD_EACH}"
+        "exec 9>>held-{{{{id}}}}; flock 9; env -i /usr/bin/setsid /bin/sleep 500 & echo $TMPDIR > \
+         tmp-{{{{id}}}}; {HOLD_EACH}"
     );
     let task = |id| json!({"id": id, "run": run});
     project.add(json!([task("ends"), task("cancelled"), task("stays")]));
@@ -54,10 +65,18 @@ fn the_end_of_one_job_kills_what_it_left_and_nothing_of_its_neighbours() {
     }
     project.ok("touch go-ends; orchestrator task cancel cancelled; orchestrator wait ends");
     let is_alive = |id: &str| project.is_locked(&format!("held-{id}"));
-    assert_eq!(["ends", "cancelled", "stays"].map(is_alive), [false, false, true]);
+    assert_eq!(
+        ["ends", "cancelled", "stays"].map(is_alive),
+        [false, false, true]
+    );
     let has_folder = |id: &str| project.has(project.read(&format!("tmp-{id}")).trim());
-    assert_eq!(["ends", "cancelled", "stays"].map(has_folder), [false, false, true]);
-    project.ok("touch go-stays; orchestrator wait stays").says("stays\tdone");
+    assert_eq!(
+        ["ends", "cancelled", "stays"].map(has_folder),
+        [false, false, true]
+    );
+    project
+        .ok("touch go-stays; orchestrator wait stays")
+        .says("stays\tdone");
 }
 
 #[test]
@@ -65,13 +84,28 @@ fn each_task_starts_with_an_empty_private_folder_and_an_idle_teammate_keeps_none
     let project = Project::default();
     project.write("../tmp/.keep", "");
     let look = r#"echo "$(ls -A $TMPDIR)$(stat -c %a $TMPDIR)" >> seen; echo $TMPDIR >> names; "#;
-    let tasks = ["true", "true", "chmod 777 $TMPDIR", "touch $TMPDIR/.left", "true"];
-    project.add(tasks.map(|then| json!({"run": format!("{look}{then}")})).into());
+    let tasks = [
+        "true",
+        "true",
+        "chmod 777 $TMPDIR",
+        "touch $TMPDIR/.left",
+        "true",
+    ];
+    project.add(
+        tasks
+            .map(|then| json!({"run": format!("{look}{then}")}))
+            .into(),
+    );
     let _teammate = project.spawn("TMPDIR=$PWD/../tmp exec teammate w --identity x");
     project.ok("orchestrator wait");
     assert_eq!(project.read("seen"), "700\n".repeat(5));
     assert_eq!(project.ok("sort -u names | wc -l").stdout, "5\n");
-    wait_until("no folder is left", || project.ok("find ../tmp .runs/scratch -mindepth 1 -type d").stdout.is_empty());
+    wait_until("no folder is left", || {
+        project
+            .ok("find ../tmp .runs/scratch -mindepth 1 -type d")
+            .stdout
+            .is_empty()
+    });
 }
 
 #[test]
@@ -79,7 +113,11 @@ fn every_agent_at_work_hears_the_users_mail_and_one_reply_is_sent() {
     let fake = Fake::start(|request| match request.turn {
         _ if request.mentions("New mail") => say("noted"),
         0 => bash(HOLD),
-        _ => say(if request.mentions("cluster by county") { "heard" } else { "missed" }),
+        _ => say(if request.mentions("cluster by county") {
+            "heard"
+        } else {
+            "missed"
+        }),
     });
     let project = Project::with_model(&fake, Api::Chat);
     project.add(json!([{"id": "a", "title": "t"}, {"id": "b", "title": "t"}]));
@@ -87,10 +125,21 @@ fn every_agent_at_work_hears_the_users_mail_and_one_reply_is_sent() {
     project.wait_for("started-a");
     project.wait_for("started-b");
     project.ok("orchestrator send w 'cluster by county'");
-    wait_until("the free seat has replied", || project.read(".team/w/conversation.jsonl").contains("noted"));
+    wait_until("the free seat has replied", || {
+        project.read(".team/w/conversation.jsonl").contains("noted")
+    });
     project.ok("touch go; orchestrator wait");
-    assert_eq!(column(&project.ok("orchestrator task list --json").json(), "summary"), json!(["heard", "heard"]));
-    assert_eq!(column(&project.ok("orchestrator inbox --json").json(), "text"), json!(["noted"]));
+    assert_eq!(
+        column(
+            &project.ok("orchestrator task list --json").json(),
+            "summary"
+        ),
+        json!(["heard", "heard"])
+    );
+    assert_eq!(
+        column(&project.ok("orchestrator inbox --json").json(), "text"),
+        json!(["noted"])
+    );
 }
 
 #[test]
@@ -106,22 +155,35 @@ fn jobs_that_run_at_once_never_share_a_warm_server() {
     let start = r#"mkdir server-$$ && cd server-$$ && exec python3 "$0" lenient"#;
     project.write(
         ".mcp.json",
-        json!({"mcpServers": {"old": {"command": "sh", "args": ["-c", start, script]}}}).to_string(),
+        json!({"mcpServers": {"old": {"command": "sh", "args": ["-c", start, script]}}})
+            .to_string(),
     );
     project.settings("[mcp]\nkeep_warm = ['old']");
-    project.add(["a", "b", "c"].map(|id| json!({"id": id, "title": "t"})).into());
+    project.add(
+        ["a", "b", "c"]
+            .map(|id| json!({"id": id, "title": "t"}))
+            .into(),
+    );
     let _teammate = wide(&project, 2);
     project.wait_for("started-a");
     project.wait_for("started-b");
     project.ok("touch go; orchestrator wait");
-    let summaries = column(&project.ok("orchestrator task list --json").json(), "summary");
+    let summaries = column(
+        &project.ok("orchestrator task list --json").json(),
+        "summary",
+    );
     assert_eq!(summaries, json!(["call 1", "call 1", "call 2"]));
 }
 
 #[test]
 fn in_an_outage_one_job_at_a_time_tries_the_model() {
-    let fake =
-        Fake::in_sequence([vec![error(503, "api_error", "down"); 3], vec![Reply::Stall(Box::new(say("x")))]].concat());
+    let fake = Fake::in_sequence(
+        [
+            vec![error(503, "api_error", "down"); 3],
+            vec![Reply::Stall(Box::new(say("x")))],
+        ]
+        .concat(),
+    );
     let project = Project::with_model(&fake, Api::Messages);
     project.settings("[model]\nretries = 0");
     project.add((0..6).map(|id| json!({"id": id, "title": "t"})).collect());
@@ -139,17 +201,32 @@ fn a_pause_lets_running_tasks_finish_and_outlasts_a_restart() {
     held(&project, &["a", "b", "c"]);
     let mut teammate = project.spawn("teammate w --identity x --jobs 2 --drain");
     project.wait_for("started-b");
-    project.ok("orchestrator team pause").says("paused, with 2 tasks still running");
-    project.sh("touch go-a go-b go-c; orchestrator wait").exits(1).says("c: the team is paused");
+    project
+        .ok("orchestrator team pause")
+        .says("paused, with 2 tasks still running");
+    project
+        .sh("touch go-a go-b go-c; orchestrator wait")
+        .exits(1)
+        .says("c: the team is paused");
     let status = project.status();
-    assert_eq!(status["counts"], json!({"pending": 1, "in_progress": 0, "done": 2, "blocked": 0}));
+    assert_eq!(
+        status["counts"],
+        json!({"pending": 1, "in_progress": 0, "done": 2, "blocked": 0})
+    );
     assert_eq!(status["teammates"][0]["state"], "paused");
-    assert!(!teammate.has_ended(), "a draining teammate must keep its allocation");
+    assert!(
+        !teammate.has_ended(),
+        "a draining teammate must keep its allocation"
+    );
 
     teammate.kill();
     let teammate = project.spawn("teammate w --drain");
-    wait_until("it says why it waits", || teammate.stderr().contains("team resume"));
-    project.ok("orchestrator task add --id d --run true").says("the team is paused");
+    wait_until("it says why it waits", || {
+        teammate.stderr().contains("team resume")
+    });
+    project
+        .ok("orchestrator task add --id d --run true")
+        .says("the team is paused");
     assert!(!project.has("started-c"));
     project.ok("orchestrator team resume").says("resumed");
     teammate.finish().exits(0);
@@ -162,20 +239,37 @@ fn a_task_cannot_pause_or_resume_the_team() {
     project.add(json!({"id": "a", "run": "orchestrator team pause || orchestrator team resume"}));
     project.drain().exits(1);
     let reason = project.task("a")["reason"].clone();
-    assert_eq!(text(&reason).matches("only a person may").count(), 2, "{reason}");
+    assert_eq!(
+        text(&reason).matches("only a person may").count(),
+        2,
+        "{reason}"
+    );
 }
 
 #[test]
 fn a_slot_is_named_by_its_placeholder() {
     let project = Project::default();
     let task = |(id, file)| json!({"id": id, "file": file, "run": HOLD_EACH, "uses": "{{file}}"});
-    project.add([("a", "x.py"), ("b", "x.py"), ("c", "y.py"), ("d", ""), ("e", "")].map(task).into());
+    project.add(
+        [
+            ("a", "x.py"),
+            ("b", "x.py"),
+            ("c", "y.py"),
+            ("d", ""),
+            ("e", ""),
+        ]
+        .map(task)
+        .into(),
+    );
     let _teammate = wide(&project, 5);
     project.wait_for("started-e");
     assert_eq!(at_work(&project), json!(["a", "c", "d", "e"]));
     project.write("go-a", "");
     project.wait_for("started-b");
-    project.sh("orchestrator task add --run true --uses '{{none}}'").exits(2).says("`uses` has {{none}}");
+    project
+        .sh("orchestrator task add --run true --uses '{{none}}'")
+        .exits(2)
+        .says("`uses` has {{none}}");
 }
 
 #[test]
@@ -189,10 +283,24 @@ fn waiting_for_some_tasks_minds_no_other() {
         {"id": "lost", "run": "true", "blocked_by": ["nowhere"]},
     ]));
     let _teammate = wide(&project, 2);
-    assert_eq!(project.ok("orchestrator wait good").stdout, "Good\tdone\t42\n");
-    project.sh("orchestrator wait good bad").exits(1).says("bad\tblocked");
-    project.sh("orchestrator wait behind").exits(1).says("behind\tpending\twaits for bad");
+    assert_eq!(
+        project.ok("orchestrator wait good").stdout,
+        "Good\tdone\t42\n"
+    );
+    project
+        .sh("orchestrator wait good bad")
+        .exits(1)
+        .says("bad\tblocked");
+    project
+        .sh("orchestrator wait behind")
+        .exits(1)
+        .says("behind\tpending\twaits for bad");
     project.sh("orchestrator wait lost").exits(3);
-    project.sh("orchestrator wait long --timeout 0.2").exits(124);
-    project.sh("orchestrator wait typo").exits(2).says("no task has the id typo");
+    project
+        .sh("orchestrator wait long --timeout 0.2")
+        .exits(124);
+    project
+        .sh("orchestrator wait typo")
+        .exits(2)
+        .says("no task has the id typo");
 }

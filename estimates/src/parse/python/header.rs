@@ -13,21 +13,35 @@ pub(super) struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    /// The header of the table whose heading row follows `cursor`. A table may also be printed without one.
+    /// The header of the table whose heading row follows `cursor`. A table may also be printed
+    /// without one.
     pub(super) fn above(cursor: Cursor<'a>) -> Header<'a> {
         let mut above = cursor.above().take(TALLEST).peekable();
-        let Some(rule) = above.next_if(|line| is_rule_of(b'=', line.text) || is_rule_of(b'-', line.text)) else {
-            return Header { lines: Vec::new(), first_line: cursor.last_line() + 1 };
+        let Some(rule) =
+            above.next_if(|line| is_rule_of(b'=', line.text) || is_rule_of(b'-', line.text))
+        else {
+            return Header {
+                lines: Vec::new(),
+                first_line: cursor.last_line() + 1,
+            };
         };
-        let lines: Vec<_> = std::iter::from_fn(|| above.next_if(|line| !is_rule_of(b'=', line.text))).collect();
-        let names_depvar =
-            |line: &Line| line.text.contains("Dep. Variable:") || line.text.contains("Dependent Variable:");
+        let lines: Vec<_> =
+            std::iter::from_fn(|| above.next_if(|line| !is_rule_of(b'=', line.text))).collect();
+        let names_depvar = |line: &Line| {
+            line.text.contains("Dep. Variable:") || line.text.contains("Dependent Variable:")
+        };
         match above.next() {
             Some(top) if lines.iter().any(names_depvar) => {
                 let title = above.next().filter(|line| !is_blank(line.text));
-                Header { lines, first_line: title.unwrap_or(top).number }
+                Header {
+                    lines,
+                    first_line: title.unwrap_or(top).number,
+                }
             }
-            _ => Header { lines: Vec::new(), first_line: rule.number },
+            _ => Header {
+                lines: Vec::new(),
+                first_line: rule.number,
+            },
         }
     }
 
@@ -38,12 +52,16 @@ impl<'a> Header<'a> {
             for field in fields(line.text, b':') {
                 let count = || Printed::count(field.word(), Mark::Point, line.number);
                 match (field.label, estimation.program) {
-                    ("Dep. Variable" | "Dependent Variable", _) => estimation.depvar = Some(field.value.to_owned()),
+                    ("Dep. Variable" | "Dependent Variable", _) => {
+                        estimation.depvar = Some(field.value.to_owned())
+                    }
                     ("No. Observations", _) => estimation.obs = count(),
                     ("Model", Program::Statsmodels) => {
                         estimation.command = field.word().split('(').next().map(str::to_lowercase);
                     }
-                    ("Estimator", Program::Linearmodels) => estimation.command = Some(field.value.replace('-', "")),
+                    ("Estimator", Program::Linearmodels) => {
+                        estimation.command = Some(field.value.replace('-', ""))
+                    }
                     ("Included effects", _) => {
                         estimation.absorbed = field.value.split(", ").map(str::to_owned).collect()
                     }
@@ -52,7 +70,8 @@ impl<'a> Header<'a> {
                     ("Covariance Type", _) => is_nonrobust = field.value == "nonrobust",
                     (label, _) => {
                         if let Some(kind) = r2_kind(label)
-                            && let Some(printed) = Printed::parse(field.word(), Mark::Point, line.number)
+                            && let Some(printed) =
+                                Printed::parse(field.word(), Mark::Point, line.number)
                         {
                             estimation.add_r2(kind, printed);
                         }

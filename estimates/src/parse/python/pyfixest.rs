@@ -20,8 +20,15 @@ const COLUMNS: &[(&str, Column)] = &[
     ("Pr(>|z|)", Column::P),
 ];
 
-pub(super) fn table<'a>(line: Line<'a>, before: Cursor<'a>, after: Cursor<'a>) -> Option<Table<'a>> {
-    let columns = line.text.strip_prefix("| Coefficient").filter(|text| text.contains("Std. Error"))?;
+pub(super) fn table<'a>(
+    line: Line<'a>,
+    before: Cursor<'a>,
+    after: Cursor<'a>,
+) -> Option<Table<'a>> {
+    let columns = line
+        .text
+        .strip_prefix("| Coefficient")
+        .filter(|text| text.contains("Std. Error"))?;
     let mut end = after;
     let outcome = layout(columns).and_then(|layout| estimation(&layout, before, &mut end));
     Some(Table { outcome, end })
@@ -42,20 +49,29 @@ fn layout(columns: &str) -> Result<Layout, String> {
     Ok(layout)
 }
 
-fn estimation(layout: &Layout, before: Cursor, end: &mut Cursor) -> Result<(Estimation, Vec<LeftOut>), String> {
+fn estimation(
+    layout: &Layout,
+    before: Cursor,
+    end: &mut Cursor,
+) -> Result<(Estimation, Vec<LeftOut>), String> {
     let mut rows = Rows::default();
     end.next_if(|text| text.starts_with("|:-") || text.starts_with("|--"));
-    while let Some(line) = end.next_if(|text| text.starts_with('|') && !text.contains("Std. Error")) {
+    while let Some(line) = end.next_if(|text| text.starts_with('|') && !text.contains("Std. Error"))
+    {
         match split(line, layout.columns.len()) {
             Some((name, cells)) => rows.add(name.to_owned(), line.number, &cells, layout),
             None => rows.leave_out(None, line.number, MISFIT),
         }
     }
     let closing = end.next_if(|text| text.trim_ascii_end() == "---");
-    let footer = closing.and_then(|_| end.next_if(|text| starts_with_any(text, &["RMSE:", "Deviance:", "R2:"])));
+    let footer = closing
+        .and_then(|_| end.next_if(|text| starts_with_any(text, &["RMSE:", "Deviance:", "R2:"])));
     let header = header(before);
-    let first_line = header.last().map_or(before.last_line() + 1, |line| line.number);
-    let (mut estimation, left_out) = rows.finish(Program::Pyfixest, first_line..=end.last_line())?;
+    let first_line = header
+        .last()
+        .map_or(before.last_line() + 1, |line| line.number);
+    let (mut estimation, left_out) =
+        rows.finish(Program::Pyfixest, first_line..=end.last_line())?;
     for line in header.into_iter().chain(footer) {
         describe(line, &mut estimation);
     }
@@ -63,9 +79,20 @@ fn estimation(layout: &Layout, before: Cursor, end: &mut Cursor) -> Result<(Esti
 }
 
 fn split(line: Line<'_>, count: usize) -> Option<(&str, Vec<Cell<'_>>)> {
-    let inside = line.text.trim_ascii_end().strip_prefix('|')?.strip_suffix('|')?;
+    let inside = line
+        .text
+        .trim_ascii_end()
+        .strip_prefix('|')?
+        .strip_suffix('|')?;
     let mut parts = inside.rsplitn(count + 1, '|').map(str::trim_ascii);
-    let mut cells: Vec<_> = parts.by_ref().take(count).map(|text| Cell { text, line: line.number }).collect();
+    let mut cells: Vec<_> = parts
+        .by_ref()
+        .take(count)
+        .map(|text| Cell {
+            text,
+            line: line.number,
+        })
+        .collect();
     cells.reverse();
     Some((parts.next().filter(|name| !name.is_empty())?, cells))
 }
@@ -73,9 +100,17 @@ fn split(line: Line<'_>, count: usize) -> Option<(&str, Vec<Cell<'_>>)> {
 /// The lines up to `###`, nearest first.
 fn header(before: Cursor<'_>) -> Vec<Line<'_>> {
     let belongs = |text: &str| is_blank(text) || text.contains(": ") || text == "###";
-    let mut lines: Vec<_> = before.above().take(TALLEST).take_while(|line| belongs(line.text)).collect();
+    let mut lines: Vec<_> = before
+        .above()
+        .take(TALLEST)
+        .take_while(|line| belongs(line.text))
+        .collect();
     let start = |start: &str| lines.iter().position(|line| line.text.starts_with(start));
-    lines.truncate(start("###").or_else(|| start("Estimation:")).map_or(0, |at| at + 1));
+    lines.truncate(
+        start("###")
+            .or_else(|| start("Estimation:"))
+            .map_or(0, |at| at + 1),
+    );
     lines
 }
 
@@ -83,7 +118,10 @@ fn describe(line: Line, estimation: &mut Estimation) {
     if let Some(model) = line.text.strip_prefix("Dep. var.:") {
         let (depvar, effects) = model.split_once(", Fixed effects:").unwrap_or((model, ""));
         estimation.depvar = Some(depvar.trim_ascii().to_owned());
-        let effects = effects.split('+').map(str::trim_ascii).filter(|name| !matches!(*name, "" | "0" | "None"));
+        let effects = effects
+            .split('+')
+            .map(str::trim_ascii)
+            .filter(|name| !matches!(*name, "" | "0" | "None"));
         estimation.absorbed = effects.map(str::to_owned).collect();
         return;
     }

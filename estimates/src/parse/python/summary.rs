@@ -9,7 +9,15 @@ use crate::reading::LeftOut;
 use crate::term::Rounding;
 
 const ERRORS: &[&str] = &[" std err", " Std.Err.", " Std. Err."];
-const SCALES: &[&str] = &["coef", "Coef.", "Parameter", "dy/dx", "d(lny)/d(lnx)", "dy/d(lnx)", "d(lny)/dx"];
+const SCALES: &[&str] = &[
+    "coef",
+    "Coef.",
+    "Parameter",
+    "dy/dx",
+    "d(lny)/d(lnx)",
+    "dy/d(lnx)",
+    "d(lny)/dx",
+];
 
 const COLUMNS: &[(&str, Column)] = &[
     ("t", Column::T),
@@ -53,26 +61,45 @@ struct Heading<'a> {
 
 impl<'a> Heading<'a> {
     fn of(text: &'a str) -> Option<Heading<'a>> {
-        let (before, rest) =
-            ERRORS.iter().filter(|error| text.contains(*error)).find_map(|error| text.split_once(error))?;
+        let (before, rest) = ERRORS
+            .iter()
+            .filter(|error| text.contains(*error))
+            .find_map(|error| text.split_once(error))?;
         let before = before.trim_ascii();
         let (equation, scale) = before.rsplit_once(' ').unwrap_or(("", before));
-        let program = if scale == "Parameter" { Program::Linearmodels } else { Program::Statsmodels };
-        let is_heading = SCALES.contains(&scale) && (rest.contains(" P>|") || rest.contains(" P-value"));
+        let program = if scale == "Parameter" {
+            Program::Linearmodels
+        } else {
+            Program::Statsmodels
+        };
+        let is_heading =
+            SCALES.contains(&scale) && (rest.contains(" P>|") || rest.contains(" P-value"));
         is_heading.then(|| Heading {
             program,
             equation: equation.trim_ascii(),
-            scale: if scale.contains('/') { scale } else { COEFFICIENT },
+            scale: if scale.contains('/') {
+                scale
+            } else {
+                COEFFICIENT
+            },
             layout: layout(rest),
         })
     }
 }
 
 fn layout(after_error: &str) -> Result<Layout, String> {
-    let mut layout = Layout { columns: vec![Column::Beta, Column::Se], ..Layout::default() };
+    let mut layout = Layout {
+        columns: vec![Column::Beta, Column::Se],
+        ..Layout::default()
+    };
     layout.test.rounding = Rounding::KeepsSign;
     let rest = layout.push_known(after_error, COLUMNS);
-    let bracketed = |word: &str| word.strip_prefix('[')?.trim_end_matches('%').parse::<f64>().ok();
+    let bracketed = |word: &str| {
+        word.strip_prefix('[')?
+            .trim_end_matches('%')
+            .parse::<f64>()
+            .ok()
+    };
     let alpha = match rest.split_ascii_whitespace().collect::<Vec<_>>().as_slice() {
         [] => return Ok(layout),
         ["Lower", "CI", "Upper", "CI"] => Some(0.05),
@@ -84,8 +111,14 @@ fn layout(after_error: &str) -> Result<Layout, String> {
     Ok(layout)
 }
 
-pub(super) fn table<'a>(line: Line<'a>, before: Cursor<'a>, after: Cursor<'a>) -> Option<Table<'a>> {
-    let heading = Some(line.text).filter(|text| text.len() > 30 && text.contains(" P")).and_then(Heading::of)?;
+pub(super) fn table<'a>(
+    line: Line<'a>,
+    before: Cursor<'a>,
+    after: Cursor<'a>,
+) -> Option<Table<'a>> {
+    let heading = Some(line.text)
+        .filter(|text| text.len() > 30 && text.contains(" P"))
+        .and_then(Heading::of)?;
     let mut end = after;
     let outcome = estimation(heading, before, &mut end);
     Some(Table { outcome, end })
@@ -97,30 +130,49 @@ fn estimation<'a>(
     end: &mut Cursor<'a>,
 ) -> Result<(Estimation, Vec<LeftOut>), String> {
     let rows = body(heading.equation, &heading.layout?, end)?;
-    if end.next_if(|text| starts_with_any(text, DIAGNOSTICS)).is_some() {
+    if end
+        .next_if(|text| starts_with_any(text, DIAGNOSTICS))
+        .is_some()
+    {
         while end.next_if(|text| text.contains(": ")).is_some() {}
         end.next_if(|text| is_rule_of(b'=', text));
     }
     let notes = end.footer(|text| starts_with_any(text, NOTES));
     let header = Header::above(before);
-    let (mut estimation, left_out) = rows.finish(heading.program, header.first_line..=end.last_line())?;
+    let (mut estimation, left_out) =
+        rows.finish(heading.program, header.first_line..=end.last_line())?;
     estimation.scale = heading.scale.to_owned();
     header.describe(&notes, &mut estimation);
     Ok((estimation, left_out))
 }
 
 /// Moves `cursor` past the closing rule, or else to the line at which the table breaks off.
-fn body<'a>(mut equation: &'a str, layout: &Layout, cursor: &mut Cursor<'a>) -> Result<Rows, String> {
+fn body<'a>(
+    mut equation: &'a str,
+    layout: &Layout,
+    cursor: &mut Cursor<'a>,
+) -> Result<Rows, String> {
     let is_rule = |text: &str| is_rule_of(b'-', text) || is_rule_of(b'=', text);
     let mut rows = Rows::default();
-    cursor.next_if(is_rule).ok_or("the table has no rules, so its extent is not certain")?;
+    cursor
+        .next_if(is_rule)
+        .ok_or("the table has no rules, so its extent is not certain")?;
     loop {
         if cursor.next_if(is_rule).is_some() {
             let mut ahead = *cursor;
             // `summary2` leaves a blank line and draws a second rule between outcomes.
-            while ahead.next_if(is_blank).or_else(|| ahead.next_if(|text| is_rule_of(b'-', text))).is_some() {}
-            let next = ahead.next().filter(|_| !equation.is_empty()).and_then(|line| Heading::of(line.text));
-            let Some(next) = next.filter(|next| !next.equation.is_empty() && next.equation.len() < 200) else {
+            while ahead
+                .next_if(is_blank)
+                .or_else(|| ahead.next_if(|text| is_rule_of(b'-', text)))
+                .is_some()
+            {}
+            let next = ahead
+                .next()
+                .filter(|_| !equation.is_empty())
+                .and_then(|line| Heading::of(line.text));
+            let Some(next) =
+                next.filter(|next| !next.equation.is_empty() && next.equation.len() < 200)
+            else {
                 return Ok(rows);
             };
             ahead.next_if(is_rule).ok_or(CUT_OFF)?;
@@ -128,18 +180,32 @@ fn body<'a>(mut equation: &'a str, layout: &Layout, cursor: &mut Cursor<'a>) -> 
             *cursor = ahead;
             continue;
         }
-        let is_row = |text: &str| !is_blank(text) && !text.contains(" P>|") && !text.contains(" P-value");
+        let is_row =
+            |text: &str| !is_blank(text) && !text.contains(" P>|") && !text.contains(" P-value");
         let line = cursor.next_if(is_row).ok_or(CUT_OFF)?;
         match split_row(line.text, layout.columns.len()) {
             Some((name, cells)) => {
-                let name = if equation.is_empty() { name.to_owned() } else { format!("{equation}:{name}") };
-                let cells: Vec<_> = cells.into_iter().map(|text| Cell { text, line: line.number }).collect();
+                let name = if equation.is_empty() {
+                    name.to_owned()
+                } else {
+                    format!("{equation}:{name}")
+                };
+                let cells: Vec<_> = cells
+                    .into_iter()
+                    .map(|text| Cell {
+                        text,
+                        line: line.number,
+                    })
+                    .collect();
                 rows.add(name, line.number, &cells, layout);
             }
             // A mixed model's variances have no tests, and are no terms.
             None if line.text.contains(" Var ") || line.text.contains(" Cov ") => {}
             // Two in a row are other output, after a table that was cut.
-            None if cursor.peek().is_some_and(|next| is_rule(next.text) || split_row(next.text, 2).is_some()) => {
+            None if cursor
+                .peek()
+                .is_some_and(|next| is_rule(next.text) || split_row(next.text, 2).is_some()) =>
+            {
                 rows.leave_out(None, line.number, MISFIT);
             }
             None => return Err(CUT_OFF.to_owned()),

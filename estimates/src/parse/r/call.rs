@@ -4,7 +4,9 @@
 pub(super) fn function(call: &str) -> Option<&str> {
     let (name, _) = call.split_once('(')?;
     let name = name.rsplit(':').next()?.trim_ascii();
-    let is_name = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'));
+    let is_name = name
+        .chars()
+        .all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'));
     // `lapply` hides the function's name behind `FUN`.
     (is_name && !matches!(name, "" | "FUN" | "function" | ".f")).then_some(name)
 }
@@ -12,7 +14,11 @@ pub(super) fn function(call: &str) -> Option<&str> {
 /// The left side of the call's formula, unless the formula was built elsewhere.
 pub(super) fn depvar(call: &str) -> Option<&str> {
     let (_, arguments) = call.split_once('(')?;
-    left_side(arguments.split_once("formula = ").map_or(arguments, |(_, formula)| formula))
+    left_side(
+        arguments
+            .split_once("formula = ")
+            .map_or(arguments, |(_, formula)| formula),
+    )
 }
 
 pub(super) fn left_side(formula: &str) -> Option<&str> {
@@ -22,7 +28,10 @@ pub(super) fn left_side(formula: &str) -> Option<&str> {
             b'(' | b'[' => depth += 1,
             b')' | b']' => depth = depth.checked_sub(1)?,
             b',' | b'"' | b'=' if depth == 0 => return None,
-            b'~' => return Some(formula[..at].trim_ascii()).filter(|left| depth == 0 && !left.is_empty()),
+            b'~' => {
+                return Some(formula[..at].trim_ascii())
+                    .filter(|left| depth == 0 && !left.is_empty());
+            }
             _ => {}
         }
     }

@@ -38,12 +38,18 @@ const STARTS: &[&str] = &[
 
 /// Moves `end` past the footer, and returns its lines. Only a summary has more than the legend.
 pub(super) fn read<'a>(end: &mut Cursor<'a>, is_summary: bool) -> Vec<Line<'a>> {
-    let is_statistic = |text: &str| starts_with_any(text, STARTS) || text.ends_with("deleted due to missingness)");
-    end.footer(|text| text == "---" || starts_with_any(text, LEGEND_STARTS) || (is_summary && is_statistic(text)))
+    let is_statistic =
+        |text: &str| starts_with_any(text, STARTS) || text.ends_with("deleted due to missingness)");
+    end.footer(|text| {
+        text == "---" || starts_with_any(text, LEGEND_STARTS) || (is_summary && is_statistic(text))
+    })
 }
 
 pub(super) fn describe(footer: &[Line], estimation: &mut Estimation, mark: Mark) {
-    for line in footer.iter().filter(|line| !starts_with_any(line.text, LEGEND_STARTS)) {
+    for line in footer
+        .iter()
+        .filter(|line| !starts_with_any(line.text, LEGEND_STARTS))
+    {
         for field in fields(line.text, b':') {
             if let Some(kind) = r2_kind(field.label)
                 && let Some(printed) = Printed::parse(field.word(), mark, line.number)
@@ -62,7 +68,10 @@ pub(super) fn describe(footer: &[Line], estimation: &mut Estimation, mark: Mark)
 
 fn r2_kind(label: &str) -> Option<R2Kind> {
     Some(match label {
-        "Multiple R-squared" | "Multiple R-Squared" | "R-Squared" | "Multiple R-squared(full model)" => R2Kind::Plain,
+        "Multiple R-squared"
+        | "Multiple R-Squared"
+        | "R-Squared"
+        | "Multiple R-squared(full model)" => R2Kind::Plain,
         "Adjusted R-squared" | "Adj. R-Squared" | "Adj. R2" => R2Kind::Adjusted,
         "Within R2" | "Multiple R-squared(proj model)" => R2Kind::Within,
         "Adj. Pseudo R2" => R2Kind::AdjustedPseudo,
@@ -72,5 +81,9 @@ fn r2_kind(label: &str) -> Option<R2Kind> {
 
 fn residual_df(text: &str) -> Option<f64> {
     let (_, rest) = text.strip_prefix("Residual ")?.split_once(" on ")?;
-    rest.split_ascii_whitespace().next()?.parse::<u32>().ok().map(f64::from)
+    rest.split_ascii_whitespace()
+        .next()?
+        .parse::<u32>()
+        .ok()
+        .map(f64::from)
 }

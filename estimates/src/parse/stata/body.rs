@@ -23,7 +23,9 @@ pub(super) fn read(heading: &Heading, cursor: &mut Cursor) -> Result<Body, Strin
         let line = Joined::next(&mut after).ok_or(CUT_OFF)?;
         match Rule::of(&line.text) {
             // A closing rule that ends the text early may be the first half of an inner one.
-            Some(Rule::Outer) if inner_rules > 0 && !(after.follows_open_line() && line.text.len() < 40) => {
+            Some(Rule::Outer)
+                if inner_rules > 0 && !(after.follows_open_line() && line.text.len() < 40) =>
+            {
                 *cursor = after;
                 return Ok(body);
             }
@@ -33,7 +35,9 @@ pub(super) fn read(heading: &Heading, cursor: &mut Cursor) -> Result<Body, Strin
                 names = Names::default();
             }
             None => {
-                let bar = memchr::memchr(b'|', line.text.as_bytes()).filter(|_| inner_rules > 0).ok_or(CUT_OFF)?;
+                let bar = memchr::memchr(b'|', line.text.as_bytes())
+                    .filter(|_| inner_rules > 0)
+                    .ok_or(CUT_OFF)?;
                 let last_bar = memchr::memrchr(b'|', line.text.as_bytes()).unwrap_or(bar);
                 if last_bar > bar && line.text.contains("P>|") {
                     return Err(CUT_OFF.to_owned());
@@ -46,7 +50,14 @@ pub(super) fn read(heading: &Heading, cursor: &mut Cursor) -> Result<Body, Strin
 }
 
 impl Body {
-    fn add(&mut self, line: &Joined, bar: usize, names: &mut Names, heading: &Heading, is_first_section: bool) {
+    fn add(
+        &mut self,
+        line: &Joined,
+        bar: usize,
+        names: &mut Names,
+        heading: &Heading,
+        is_first_section: bool,
+    ) {
         let stub = Stub::of(&line.text[..bar]);
         let right = line.text[bar + 1..].trim_ascii();
         if right.is_empty() {
@@ -63,8 +74,10 @@ impl Body {
         let fits = cells.len() == heading.layout.columns.len();
         let is_in_equation = names.is_in_equation();
         let name = names.term(stub);
-        let is_parameter = stub.text.starts_with('/') || (stub.gap == 0 && stub.text.ends_with(')'));
-        // Cut points and variances follow the terms, mostly with no test. The terms of `nl` have names such as `/b0`.
+        let is_parameter =
+            stub.text.starts_with('/') || (stub.gap == 0 && stub.text.ends_with(')'));
+        // Cut points and variances follow the terms, mostly with no test. The terms of `nl` have
+        // names such as `/b0`.
         let is_ancillary = match (is_first_section, is_in_equation) {
             (true, _) => is_parameter && !fits,
             (false, true) => is_parameter,
@@ -74,7 +87,11 @@ impl Body {
             return;
         }
         let Some(name) = name else {
-            return self.rows.leave_out(None, line.number, "its name does not fit the lines above it");
+            return self.rows.leave_out(
+                None,
+                line.number,
+                "its name does not fit the lines above it",
+            );
         };
         match note(right) {
             // Nobody could mean a base level by the name of its variable.
@@ -90,5 +107,6 @@ impl Body {
 fn note(cells: &str) -> Option<&str> {
     let open = memchr::memchr(b'(', cells.as_bytes())?;
     let (note, _) = cells[open + 1..].split_once(')')?;
-    (cells[..open].split_ascii_whitespace().count() <= 1 && note.starts_with(char::is_alphabetic)).then_some(note)
+    (cells[..open].split_ascii_whitespace().count() <= 1 && note.starts_with(char::is_alphabetic))
+        .then_some(note)
 }

@@ -1,4 +1,5 @@
-//! Which estimator printed a table. Its title decides, because an echoed command may be a wrapper's, or a loop's last.
+//! Which estimator printed a table. Its title decides, because an echoed command may be a
+//! wrapper's, or a loop's last.
 
 use crate::estimation::{COEFFICIENT, Estimation};
 
@@ -60,8 +61,14 @@ static TITLES: &[Title] = &[
     Title("Mixed-effects ML regression", &["mixed", "xtmixed"]),
     Title("Mixed-effects REML regression", &["mixed", "xtmixed"]),
     Title("Mixed-effects regression", &["mixed", "xtmixed"]),
-    Title("Mixed-effects logistic regression", &["melogit", "meqrlogit", "xtmelogit"]),
-    Title("GEE population-averaged model", &["xtgee", "xtreg", "xtlogit", "xtprobit", "xtpoisson"]),
+    Title(
+        "Mixed-effects logistic regression",
+        &["melogit", "meqrlogit", "xtmelogit"],
+    ),
+    Title(
+        "GEE population-averaged model",
+        &["xtgee", "xtreg", "xtlogit", "xtprobit", "xtpoisson"],
+    ),
     Title("Generalized linear models", &["glm", "binreg"]),
     Title("Robust regression", &["rreg"]),
     Title("Median regression", &["qreg", "bsqreg"]),
@@ -76,7 +83,10 @@ static TITLES: &[Title] = &[
     Title("Weibull ", &["streg"]),
     Title("ARIMA regression", &["arima"]),
     Title("Treatment-effects estimation", &["teffects"]),
-    Title("Difference-in-differences regression", &["didregress", "xtdidregress"]),
+    Title(
+        "Difference-in-differences regression",
+        &["didregress", "xtdidregress"],
+    ),
     Title("Adjusted predictions", &["margins"]),
     Title("Predictive margins", &["margins"]),
     Title("Average marginal effects", &["margins"]),
@@ -88,18 +98,30 @@ const IVREG2: &[&str] = &["ivreg2", "ivreghdfe", "xtivreg2"];
 
 /// Commands that are known by their echo alone.
 const WITHOUT_TITLE: &[&str] = &[
-    "lincom", "nlcom", "mvreg", "gmm", "sem", "gsem", "suest", "var", "xtabond", "xtabond2", "xtdpdsys", "xtgls",
-    "xtscc", "streg", "fracreg", "biprobit", "cnsreg", "rdrobust", "csdid", "dfuller",
+    "lincom", "nlcom", "mvreg", "gmm", "sem", "gsem", "suest", "var", "xtabond", "xtabond2",
+    "xtdpdsys", "xtgls", "xtscc", "streg", "fracreg", "biprobit", "cnsreg", "rdrobust", "csdid",
+    "dfuller",
 ];
 
 impl Title {
     pub(super) fn of(line: &str) -> Option<&'static Title> {
-        let line = line.strip_prefix("Survey: ").unwrap_or(line).trim_ascii_start();
+        let line = line
+            .strip_prefix("Survey: ")
+            .unwrap_or(line)
+            .trim_ascii_start();
         // `qreg` starts with the quantile: `.25 Quantile regression`.
-        let is_quantile = line.split_once(' ').is_some_and(|(_, rest)| rest.starts_with("Quantile regression"));
-        let line = if is_quantile { "Median regression" } else { line };
+        let is_quantile = line
+            .split_once(' ')
+            .is_some_and(|(_, rest)| rest.starts_with("Quantile regression"));
+        let line = if is_quantile {
+            "Median regression"
+        } else {
+            line
+        };
         let first = line.bytes().next()?;
-        TITLES.iter().find(|title| title.0.as_bytes()[0] == first && line.starts_with(title.0))
+        TITLES
+            .iter()
+            .find(|title| title.0.as_bytes()[0] == first && line.starts_with(title.0))
     }
 
     pub(super) fn absorbs_group(&self) -> bool {
@@ -113,11 +135,24 @@ impl Title {
 
 /// The estimator in an echoed command, after prefixes such as `noisily` and `eststo m1:`.
 pub(super) fn echoed(line: &str) -> Option<&'static str> {
-    let is_prefix = |word: &&str| ["capture", "noisily", "quietly"].iter().any(|prefix| prefix.starts_with(word));
+    let is_prefix = |word: &&str| {
+        ["capture", "noisily", "quietly"]
+            .iter()
+            .any(|prefix| prefix.starts_with(word))
+    };
     let estimator = |part: &str| {
         let word = part.split([' ', '\t', ',']).find(|word| !is_prefix(word))?;
-        let word = if word.len() >= 3 && "regress".starts_with(word) { "regress" } else { word };
-        TITLES.iter().flat_map(|title| title.1).chain(WITHOUT_TITLE).find(|known| **known == word).copied()
+        let word = if word.len() >= 3 && "regress".starts_with(word) {
+            "regress"
+        } else {
+            word
+        };
+        TITLES
+            .iter()
+            .flat_map(|title| title.1)
+            .chain(WITHOUT_TITLE)
+            .find(|known| **known == word)
+            .copied()
     };
     line.strip_prefix(". ")
         .filter(|command| !command.trim_ascii_start().starts_with(['*', '/']))?
@@ -130,11 +165,17 @@ pub(super) fn name(
     echoed: Option<&'static str>,
     estimation: &Estimation,
 ) -> Option<&'static str> {
-    let Some(Title(_, estimators)) = title else { return echoed };
+    let Some(Title(_, estimators)) = title else {
+        return echoed;
+    };
     let usual = match estimators[0] {
         "logit" if estimation.scale != COEFFICIENT => "logistic",
         "ivreg2" if !estimation.absorbed.is_empty() => "ivreghdfe",
         usual => usual,
     };
-    Some(echoed.filter(|echoed| estimators.contains(echoed)).unwrap_or(usual))
+    Some(
+        echoed
+            .filter(|echoed| estimators.contains(echoed))
+            .unwrap_or(usual),
+    )
 }

@@ -20,14 +20,18 @@ pub(in crate::parse) struct Failures {
     has_gone_on: bool,
     /// Whether it ended a do-file, which one that called it may have caught.
     has_ended_file: bool,
-    /// Whether the log has had a `capture noisily`, the only way to catch an error and still print its code.
+    /// Whether the log has had a `capture noisily`, the only way to catch an error and still print
+    /// its code.
     may_catch: bool,
 }
 
 impl Failures {
     /// The one after which nothing more was run.
     pub(in crate::parse) fn fatal(&self) -> Option<Failure> {
-        self.found.last().filter(|_| self.last_line > 0 && !self.has_gone_on).cloned()
+        self.found
+            .last()
+            .filter(|_| self.last_line > 0 && !self.has_gone_on)
+            .cloned()
     }
 
     fn note_command(&mut self, text: &str) {
@@ -36,14 +40,18 @@ impl Failures {
             return;
         }
         let plain = plain_line(text);
-        let Some((_, command)) =
-            plain.split_once(". ").filter(|(prompt, _)| prompt.trim().chars().all(|c| c.is_ascii_digit()))
+        let Some((_, command)) = plain
+            .split_once(". ")
+            .filter(|(prompt, _)| prompt.trim().chars().all(|c| c.is_ascii_digit()))
         else {
             return;
         };
-        let mut words = command.split([' ', ':', '{']).filter(|word| !word.is_empty());
+        let mut words = command
+            .split([' ', ':', '{'])
+            .filter(|word| !word.is_empty());
         let first = words.next().unwrap_or("exit");
-        self.may_catch |= first.starts_with("cap") && words.next().is_some_and(|word| "noisily".starts_with(word));
+        self.may_catch |= first.starts_with("cap")
+            && words.next().is_some_and(|word| "noisily".starts_with(word));
         if is_open && !first.starts_with("exit") {
             self.has_gone_on = true;
             if self.has_ended_file && self.may_catch {
@@ -54,9 +62,15 @@ impl Failures {
 
     /// Takes note of `line`, which follows `before`, if it is a return code.
     pub(in crate::parse) fn look_at(&mut self, line: Line, before: Cursor) {
-        let Some(code) = code(line.text) else { return self.note_command(line.text) };
-        let mut above = Joined::above(before).take(REACH).map(|above| above.text.trim_ascii().to_owned());
-        self.has_ended_file = above.find(|text| !text.is_empty()).is_some_and(|text| text == "end of do-file");
+        let Some(code) = code(line.text) else {
+            return self.note_command(line.text);
+        };
+        let mut above = Joined::above(before)
+            .take(REACH)
+            .map(|above| above.text.trim_ascii().to_owned());
+        self.has_ended_file = above
+            .find(|text| !text.is_empty())
+            .is_some_and(|text| text == "end of do-file");
         self.has_gone_on = false;
         let mut reason: Vec<String> = Vec::new();
         let mut follows_failure = false;
@@ -74,11 +88,16 @@ impl Failures {
             }
         }
         self.last_line = line.number;
-        let is_repeated =
-            follows_failure && reason.is_empty() && self.found.last().is_some_and(|last| last.code == code);
+        let is_repeated = follows_failure
+            && reason.is_empty()
+            && self.found.last().is_some_and(|last| last.code == code);
         if !is_repeated {
             reason.reverse();
-            self.found.push(Failure { line: line.number, code, lines_before: reason.join("\n") });
+            self.found.push(Failure {
+                line: line.number,
+                code,
+                lines_before: reason.join("\n"),
+            });
         }
     }
 }
@@ -88,5 +107,11 @@ fn code(text: &str) -> Option<u32> {
         return None;
     }
     let plain = plain_line(text);
-    plain.trim_ascii().strip_prefix("r(")?.strip_suffix(");").filter(|digits| is_digits(digits))?.parse().ok()
+    plain
+        .trim_ascii()
+        .strip_prefix("r(")?
+        .strip_suffix(");")
+        .filter(|digits| is_digits(digits))?
+        .parse()
+        .ok()
 }

@@ -1,4 +1,5 @@
-//! What Stata prints below a table. Only known lines count, since in a loop other output follows with no echo between.
+//! What Stata prints below a table. Only known lines count, since in a loop other output follows
+//! with no echo between.
 
 use super::heading::Heading;
 use super::joined::{Joined, Rule};
@@ -61,7 +62,9 @@ pub(super) fn read(end: &mut Cursor) -> Vec<String> {
                 absorbed = names;
             }
             true
-        } else if !has_bar && (starts_with_any(text, STARTS) || (is_in_note && is_indented_text(text))) {
+        } else if !has_bar
+            && (starts_with_any(text, STARTS) || (is_in_note && is_indented_text(text)))
+        {
             true
         } else {
             break;
@@ -90,7 +93,9 @@ fn block(cursor: &mut Cursor) -> Vec<String> {
                 break;
             }
             (Some(Rule::Inner), _) => {}
-            (None, Some((name, _))) if Heading::of(&line.text).is_none() => names.push(name.trim_ascii().to_owned()),
+            (None, Some((name, _))) if Heading::of(&line.text).is_none() => {
+                names.push(name.trim_ascii().to_owned())
+            }
             (None, _) => break,
         }
         *cursor = ahead;

@@ -34,8 +34,15 @@ impl<'a> Header<'a> {
         let mut first_line = cursor.last_line() + 1;
         let mut depvar_start = String::new();
         for _ in 0..3 {
-            let Some(row) = above.next_if(|row| row.text.contains('|') && !is_stata_echo(&row.text)) else { break };
-            depvar_start.insert_str(0, row.text.split('|').next().unwrap_or_default().trim_ascii());
+            let Some(row) =
+                above.next_if(|row| row.text.contains('|') && !is_stata_echo(&row.text))
+            else {
+                break;
+            };
+            depvar_start.insert_str(
+                0,
+                row.text.split('|').next().unwrap_or_default().trim_ascii(),
+            );
             first_line = row.number;
         }
         if let Some(rule) = above.next_if(|line| Rule::of(&line.text).is_some()) {
@@ -53,7 +60,13 @@ impl<'a> Header<'a> {
         let (height, title) = extent(&lines);
         lines.truncate(height);
         first_line = lines.last().map_or(first_line, |line| line.number);
-        Header { lines, title, echoed, first_line, depvar_start }
+        Header {
+            lines,
+            title,
+            echoed,
+            first_line,
+            depvar_start,
+        }
     }
 
     pub(super) fn describe(&self, estimation: &mut Estimation, mark: Mark) {
@@ -74,15 +87,25 @@ impl<'a> Header<'a> {
             self.read_sentence(line, estimation, mark);
         }
         if estimation.cluster.is_none() && !cluster_counts.is_empty() {
-            let variables: Vec<_> = cluster_counts.iter().map(|(variable, _)| *variable).collect();
+            let variables: Vec<_> = cluster_counts
+                .iter()
+                .map(|(variable, _)| *variable)
+                .collect();
             estimation.cluster = Some(variables.join(" "));
-            estimation.clusters = cluster_counts.pop().filter(|_| variables.len() == 1).and_then(|(_, count)| count);
+            estimation.clusters = cluster_counts
+                .pop()
+                .filter(|_| variables.len() == 1)
+                .and_then(|(_, count)| count);
         }
         estimation.command = command::name(self.title, self.echoed, estimation).map(str::to_owned);
-        // Elsewhere the F test may have other degrees of freedom than the terms, which their intervals give instead.
+        // Elsewhere the F test may have other degrees of freedom than the terms, which their
+        // intervals give instead.
         if estimation.ci_level.is_none()
             && self.lines.iter().any(|line| is_anova_heading(&line.text))
-            && let Some(df) = self.lines.iter().find_map(|line| denominator_df(&line.text))
+            && let Some(df) = self
+                .lines
+                .iter()
+                .find_map(|line| denominator_df(&line.text))
         {
             estimation.set_df(df);
         }
@@ -109,29 +132,47 @@ impl<'a> Header<'a> {
     }
 }
 
-/// How many of these lines belong to the header, and its title. What stands above them is other output.
+/// How many of these lines belong to the header, and its title. What stands above them is other
+/// output.
 fn extent(lines: &[Joined]) -> (usize, Option<&'static Title>) {
     let is_iteration = |line: &Joined| line.text.starts_with("Iteration ");
-    let lines = &lines[..lines.iter().take(TALLEST).take_while(|line| !is_iteration(line)).count()];
-    let has_obs =
-        |line: &Joined| line.text.contains(" obs") && fields(&line.text, b'=').any(|field| is_obs(field.label));
+    let lines = &lines[..lines
+        .iter()
+        .take(TALLEST)
+        .take_while(|line| !is_iteration(line))
+        .count()];
+    let has_obs = |line: &Joined| {
+        line.text.contains(" obs") && fields(&line.text, b'=').any(|field| is_obs(field.label))
+    };
     let title_from = |start: usize, reach: usize| {
         let mut candidates = lines.iter().enumerate().skip(start).take(reach);
         candidates.find_map(|(at, line)| Some((at + 1, Title::of(&line.text)?)))
     };
     let Some(obs) = lines.iter().position(has_obs) else {
-        let note = lines.first().filter(|line| cluster_note(line.text.trim_ascii()).is_some());
-        return title_from(0, TALLEST).map_or((usize::from(note.is_some()), None), |(end, title)| (end, Some(title)));
+        let note = lines
+            .first()
+            .filter(|line| cluster_note(line.text.trim_ascii()).is_some());
+        return title_from(0, TALLEST)
+            .map_or((usize::from(note.is_some()), None), |(end, title)| {
+                (end, Some(title))
+            });
     };
     // The ANOVA block has no title, unless it is that of an IV regression.
     if is_anova_heading(&lines[obs].text) {
         let title = title_from(obs + 1, 2).filter(|(_, title)| title.may_head_anova());
-        return title.map_or((obs + 1, Some(&command::REGRESS)), |(end, title)| (end, Some(title)));
+        return title.map_or((obs + 1, Some(&command::REGRESS)), |(end, title)| {
+            (end, Some(title))
+        });
     }
     let is_in_block = |line: &&Joined| !is_blank(&line.text) && line.text.contains(" =");
     let block_end = obs + 1 + lines[obs + 1..].iter().take_while(is_in_block).count();
-    let earlier_obs = lines[obs + 1..].iter().position(has_obs).map_or(TITLE_REACH, |at| TITLE_REACH.min(at + 1));
-    title_from(obs, earlier_obs).map_or((block_end, None), |(end, title)| (end.max(block_end), Some(title)))
+    let earlier_obs = lines[obs + 1..]
+        .iter()
+        .position(has_obs)
+        .map_or(TITLE_REACH, |at| TITLE_REACH.min(at + 1));
+    title_from(obs, earlier_obs).map_or((block_end, None), |(end, title)| {
+        (end.max(block_end), Some(title))
+    })
 }
 
 fn is_anova_heading(text: &str) -> bool {
@@ -139,7 +180,14 @@ fn is_anova_heading(text: &str) -> bool {
 }
 
 fn is_obs(label: &str) -> bool {
-    ["Number of obs", "No. of obs", "Number of obs.", "No. of obs."].iter().any(|end| label.ends_with(end))
+    [
+        "Number of obs",
+        "No. of obs",
+        "Number of obs.",
+        "No. of obs.",
+    ]
+    .iter()
+    .any(|end| label.ends_with(end))
 }
 
 fn r2_kind(label: &str) -> Option<R2Kind> {
@@ -149,21 +197,34 @@ fn r2_kind(label: &str) -> Option<R2Kind> {
         "Centered R2" => R2Kind::Centered,
         "Uncentered R2" => R2Kind::Uncentered,
         "Pseudo R2" => R2Kind::Pseudo,
-        "within" | "Within" | "R-sq: within" | "Within R-sq." | "within R-squared" => R2Kind::Within,
+        "within" | "Within" | "R-sq: within" | "Within R-sq." | "within R-squared" => {
+            R2Kind::Within
+        }
         _ => return None,
     })
 }
 
 fn cluster_variable<'a>(field: &Field<'a>) -> Option<&'a str> {
-    field.label.strip_prefix("Number of clusters (")?.strip_suffix(')')
+    field
+        .label
+        .strip_prefix("Number of clusters (")?
+        .strip_suffix(')')
 }
 
 /// The inside of `(Std. err. adjusted for 9 clusters in id)`.
 fn cluster_note(text: &str) -> Option<&str> {
-    text.strip_prefix('(')?.strip_suffix(')').filter(|note| note.contains(" cluster"))
+    text.strip_prefix('(')?
+        .strip_suffix(')')
+        .filter(|note| note.contains(" cluster"))
 }
 
 fn denominator_df(text: &str) -> Option<f64> {
     let (inside, _) = text.split_once(" F(")?.1.split_once(')')?;
-    inside.split_once(',')?.1.trim_ascii().parse::<u32>().ok().map(f64::from)
+    inside
+        .split_once(',')?
+        .1
+        .trim_ascii()
+        .parse::<u32>()
+        .ok()
+        .map(f64::from)
 }

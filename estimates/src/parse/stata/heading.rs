@@ -31,12 +31,19 @@ impl Heading {
         let (left, right) = text.split_once('|').filter(|_| !is_stata_echo(text))?;
         let left = left.trim_ascii();
         let right = right.trim_ascii();
-        let Some((scale, rest)) = STANDARD_ERRORS.iter().find_map(|error| split_at_words(right, error)) else {
+        let Some((scale, rest)) = STANDARD_ERRORS
+            .iter()
+            .find_map(|error| split_at_words(right, error))
+        else {
             let has_legend = right.starts_with("Coef") && right.ends_with("Legend");
-            return has_legend.then(|| Err("the table has a legend in place of standard errors".to_owned()));
+            return has_legend
+                .then(|| Err("the table has a legend in place of standard errors".to_owned()));
         };
         let is_coefficient = matches!(scale, "Coef." | "Coefficient" | "coefficient" | "Coeff.");
-        let has_test = rest.contains("P>|") || rest.split_ascii_whitespace().any(|word| matches!(word, "t" | "z"));
+        let has_test = rest.contains("P>|")
+            || rest
+                .split_ascii_whitespace()
+                .any(|word| matches!(word, "t" | "z"));
         // A second bar makes it a row of Markdown.
         if !(is_coefficient || has_test) || scale.contains('|') {
             return None;
@@ -52,7 +59,10 @@ impl Heading {
 }
 
 fn split_at_words<'a>(text: &'a str, words: &str) -> Option<(&'a str, &'a str)> {
-    let at = text.as_bytes().windows(words.len()).position(|window| window == words.as_bytes())?;
+    let at = text
+        .as_bytes()
+        .windows(words.len())
+        .position(|window| window == words.as_bytes())?;
     Some((text[..at].trim_ascii_end(), &text[at + words.len()..]))
 }
 
@@ -60,14 +70,21 @@ fn layout(scale: &str, after_error: &str) -> Result<Layout, String> {
     if scale.is_empty() || scale.contains("  ") {
         return Err(unknown_column(scale));
     }
-    let mut layout = Layout { columns: vec![Column::Beta, Column::Se], ..Layout::default() };
+    let mut layout = Layout {
+        columns: vec![Column::Beta, Column::Se],
+        ..Layout::default()
+    };
     layout.test.tested = tested(scale);
     let mut rest = layout.push_known(after_error, COLUMNS);
     if let Some((level, after)) = interval(rest) {
         layout.push_interval(1.0 - level / 100.0);
         rest = layout.push_known(after, COLUMNS);
     }
-    if rest.is_empty() { Ok(layout) } else { Err(unknown_column(rest)) }
+    if rest.is_empty() {
+        Ok(layout)
+    } else {
+        Err(unknown_column(rest))
+    }
 }
 
 /// The level in `[95% conf. interval]` or `[ 95% C.I. ]`, and what follows.
@@ -79,9 +96,8 @@ fn interval(text: &str) -> Option<(f64, &str)> {
 
 fn tested(scale: &str) -> Tested {
     match scale.to_ascii_lowercase().as_str() {
-        "coef." | "coefficient" | "coeff." | "margin" | "contrast" | "dy/dx" | "ey/ex" | "ey/dx" | "dy/ex" => {
-            Tested::Estimate
-        }
+        "coef." | "coefficient" | "coeff." | "margin" | "contrast" | "dy/dx" | "ey/ex"
+        | "ey/dx" | "dy/ex" => Tested::Estimate,
         "irr" | "rrr" | "shr" | "exp(b)" => Tested::Logarithm,
         other if other.ends_with(" ratio") => Tested::Logarithm,
         // Among these is `dF/dx`, whose z tests a coefficient that is not printed.

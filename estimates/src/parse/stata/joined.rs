@@ -21,14 +21,22 @@ impl<'a> Joined<'a> {
         let mut breaks = Vec::new();
         if cursor.rest().starts_with('>') {
             let bar = bar_column(&text);
-            // A level such as `> 10 years` can start at the margin, but has its bar under the one above.
-            let is_row = |next: &str| (next.contains("  |  ") || next.contains(" #|")) && bar_column(next) == bar;
+            // A level such as `> 10 years` can start at the margin, but has its bar under the one
+            // above.
+            let is_row = |next: &str| {
+                (next.contains("  |  ") || next.contains(" #|")) && bar_column(next) == bar
+            };
             while let Some(next) = cursor.next_if(|next| is_continuation(next) && !is_row(next)) {
                 breaks.push(text.len());
-                text.to_mut().push_str(&plain(next.text.get(2..).unwrap_or_default()));
+                text.to_mut()
+                    .push_str(&plain(next.text.get(2..).unwrap_or_default()));
             }
         }
-        Some(Joined { text, number: first.number, breaks })
+        Some(Joined {
+            text,
+            number: first.number,
+            breaks,
+        })
     }
 
     /// The lines before `cursor`, nearest first.
@@ -41,8 +49,14 @@ impl<'a> Joined<'a> {
 
     /// `part`, which is a slice of `text`, with the line on which it starts.
     pub(super) fn cell<'b>(&self, part: &'b str) -> Cell<'b> {
-        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
-        Cell { text: part, line: self.number + self.breaks.partition_point(|start| *start <= offset) as u64 }
+        let offset = part
+            .as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr());
+        Cell {
+            text: part,
+            line: self.number + self.breaks.partition_point(|start| *start <= offset) as u64,
+        }
     }
 }
 

@@ -15,7 +15,10 @@ pub(super) struct Stub<'a> {
 
 impl<'a> Stub<'a> {
     pub(super) fn of(left: &'a str) -> Stub<'a> {
-        Stub { text: left.trim_ascii(), gap: left.len() - left.trim_ascii_end().len() }
+        Stub {
+            text: left.trim_ascii(),
+            gap: left.len() - left.trim_ascii_end().len(),
+        }
     }
 }
 
@@ -40,7 +43,11 @@ struct Group {
 
 impl Names {
     pub(super) fn is_in_equation(&self) -> bool {
-        self.equation.is_some() || self.group.as_ref().is_some_and(|group| group.is_first_row && !group.has_members)
+        self.equation.is_some()
+            || self
+                .group
+                .as_ref()
+                .is_some_and(|group| group.is_first_row && !group.has_members)
     }
 
     /// Takes in a row that has no numbers.
@@ -56,14 +63,22 @@ impl Names {
             self.name_start.push_str(stub.text);
         } else if stub.gap > 2 || (stub.gap == 2 && self.group.is_none()) {
             let equation = stub.text.trim_end_matches(" <-");
-            *self = Names { rows: self.rows, equation: Some(equation.to_owned()), ..Names::default() };
+            *self = Names {
+                rows: self.rows,
+                equation: Some(equation.to_owned()),
+                ..Names::default()
+            };
         } else if stub.gap == 2 {
             // A contrast of long labels: `(treated`, `vs`, `control)`.
             self.level_start.extend([stub.text, " "]);
         } else {
             self.close_group();
             let name = std::mem::take(&mut self.name_start) + stub.text;
-            self.group = Some(Group { name, is_first_row: self.rows == 1, has_members: false });
+            self.group = Some(Group {
+                name,
+                is_first_row: self.rows == 1,
+                has_members: false,
+            });
         }
     }
 
@@ -83,7 +98,8 @@ impl Names {
                 }
             }
             _ => {
-                let is_explained = self.close_group() && level_start.is_empty() && !is_operator(stub.text);
+                let is_explained =
+                    self.close_group() && level_start.is_empty() && !is_operator(stub.text);
                 // `dprobit` and `mfx` mark indicators with a star.
                 let name = std::mem::take(&mut self.name_start) + stub.text.trim_end_matches('*');
                 Some(name).filter(|_| is_explained)?
@@ -96,12 +112,16 @@ impl Names {
         }
     }
 
-    /// Ends the group, and tells whether its title has been accounted for. An equation's name that fills the column
-    /// looks like a variable's until no level follows it.
+    /// Ends the group, and tells whether its title has been accounted for. An equation's name that
+    /// fills the column looks like a variable's until no level follows it.
     fn close_group(&mut self) -> bool {
         self.level_start.clear();
         match self.group.take() {
-            Some(Group { name, is_first_row: true, has_members: false }) => {
+            Some(Group {
+                name,
+                is_first_row: true,
+                has_members: false,
+            }) => {
                 self.equation = Some(name);
                 true
             }
@@ -113,15 +133,19 @@ impl Names {
 
 /// `--.`, `L1.`, `D2.`, `LD.` and the like.
 fn is_operator(text: &str) -> bool {
-    text.strip_suffix('.').is_some_and(|text| text == "--" || is_time_series(text))
+    text.strip_suffix('.')
+        .is_some_and(|text| text == "--" || is_time_series(text))
 }
 
 fn is_time_series(text: &str) -> bool {
-    text.starts_with(['L', 'F', 'D', 'S']) && text.bytes().all(|byte| b"LFDS0123456789".contains(&byte))
+    text.starts_with(['L', 'F', 'D', 'S'])
+        && text.bytes().all(|byte| b"LFDS0123456789".contains(&byte))
 }
 
 fn is_continuous(variable: &str) -> bool {
-    let prefix = variable.strip_prefix('c').and_then(|rest| rest.split_once('.'));
+    let prefix = variable
+        .strip_prefix('c')
+        .and_then(|rest| rest.split_once('.'));
     prefix.is_some_and(|(operator, _)| matches!(operator, "" | "o") || is_time_series(operator))
 }
 
@@ -130,18 +154,42 @@ fn with_levels(group: &str, levels: &str) -> Option<String> {
     if !group.contains('#') {
         return Some([levels, ".", group].concat());
     }
-    let needed = group.split('#').filter(|variable| !is_continuous(variable)).count();
-    let mut split: Vec<&str> =
-        if needed == 1 { vec![levels] } else { levels.split('#').map(str::trim_ascii).collect() };
-    if split.len() < needed && split.iter().flat_map(|level| level.split_ascii_whitespace()).all(is_digits) {
-        split = split.iter().flat_map(|level| level.split_ascii_whitespace()).collect();
+    let needed = group
+        .split('#')
+        .filter(|variable| !is_continuous(variable))
+        .count();
+    let mut split: Vec<&str> = if needed == 1 {
+        vec![levels]
+    } else {
+        levels.split('#').map(str::trim_ascii).collect()
+    };
+    if split.len() < needed
+        && split
+            .iter()
+            .flat_map(|level| level.split_ascii_whitespace())
+            .all(is_digits)
+    {
+        split = split
+            .iter()
+            .flat_map(|level| level.split_ascii_whitespace())
+            .collect();
     }
     if split.len() != needed {
         return None;
     }
     let mut levels = split.into_iter();
     let name = |variable| {
-        if is_continuous(variable) { Some(variable.to_owned()) } else { Some([levels.next()?, ".", variable].concat()) }
+        if is_continuous(variable) {
+            Some(variable.to_owned())
+        } else {
+            Some([levels.next()?, ".", variable].concat())
+        }
     };
-    Some(group.split('#').map(name).collect::<Option<Vec<_>>>()?.join("#"))
+    Some(
+        group
+            .split('#')
+            .map(name)
+            .collect::<Option<Vec<_>>>()?
+            .join("#"),
+    )
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use board_core::{Board, Member, OpenTask};
+use sandbox::Signals;
 use serde::Serialize;
-use subagent::{Attempt, Runtime, Signals};
-use task_core::{Result, Slots, State, Status, Task, TaskId, Usage, files, note};
-use teammate::TableWriter;
+use subagent::Runtime;
+use system::{Result, TaskId, note};
+use task_core::{Slots, State, Status, Task, Usage};
+use teammate::{Executor, Runner, TableWriter};
 
 use super::{Findings, Level};
-use crate::overview::open_tasks;
 use crate::screen;
+use crate::status::overview::open_tasks;
 
 #[derive(Serialize)]
 pub(super) struct Projection {
@@ -35,53 +37,103 @@ pub(super) async fn run(
         findings.add(Level::Warning, "trial", "not run; mend the problems first");
         return Ok(None);
     }
-    let mut pending: Vec<OpenTask> =
-        open_tasks(tasks).into_iter().filter(|card| card.state == State::Pending).collect();
+    let mut pending: Vec<OpenTask> = open_tasks(tasks)
+        .into_iter()
+        .filter(|card| card.state == State::Pending)
+        .collect();
     // An agent's task says the most about the cost.
     pending.sort_by_key(|card| !card.needs_agent);
     for card in pending.iter().filter(|card| card.waits_for.is_empty()) {
-        let Some((name, identity)) = members
-            .iter()
-            .find_map(|member| Some((&member.name, member.identity.as_ref().ok().filter(|_| member.fits(card))?)))
+        let Some((name, identity)) = members.iter().find_map(|member| {
+            Some((
+                &member.name,
+                member
+                    .identity
+                    .as_ref()
+                    .ok()
+                    .filter(|_| member.fits(card))?,
+            ))
+        }) else {
+            continue;
+        };
+        let Some(_slots) = Slots::try_take(
+            &runtime.project,
+            &runtime.settings(),
+            &card.uses,
+            runtime.tag(),
+        )?
         else {
             continue;
         };
-        let Some(_slots) = Slots::try_take(&runtime.project, &runtime.settings(), &card.uses, runtime.tag())? else {
-            continue;
-        };
-        let Some(mut claim) = board.claim(&card.id, name.as_str(), runtime.tag(), |now| now.uses == card.uses)? else {
+        let Some(mut claim) = board.claim(&card.id, name.as_str(), runtime.tag(), |now| {
+            now.uses == card.uses
+        })?
+        else {
             continue;
         };
         note!("trying {} as {name}", card.id);
-        let mut attempt = Attempt::new(claim.task(), teammate::brief(name, identity), &|_| {});
-        (attempt.brief.dependencies, attempt.program) = (board.dependencies(claim.task()), identity.command.as_deref());
-        let outcome = attempt.run(runtime, &Signals::token()).await;
-        files::patiently(|| claim.finish(&outcome))?;
+        claim.assignment.role = teammate::role(name, identity);
+        let runner = Runner {
+            runtime: runtime.clone(),
+            board: board.clone(),
+            halt_after: 0,
+        };
+        let (task, outcome) = runner
+            .run(
+                claim,
+                Executor::InProcess(identity.command.as_deref()),
+                (),
+                &Signals::token(),
+            )
+            .await?;
         TableWriter::new(board).write()?;
         if outcome.status != Status::Done {
-            findings.add(Level::Problem, "trial", format!("{} ended {}: {}", card.id, outcome.status, outcome.why()));
+            findings.add(
+                Level::Problem,
+                "trial",
+                format!("{} ended {}: {}", card.id, outcome.status, outcome.why()),
+            );
             return Ok(None);
         }
 
-        let alike: Vec<&OpenTask> =
-            pending.iter().filter(|other| other.id != card.id && other.needs_agent == card.needs_agent).collect();
-        let workers = members.iter().filter(|member| alike.iter().any(|other| member.fits(other))).count();
-        let shared = card.uses.iter().filter(|slot| alike.iter().any(|other| other.uses.contains(slot)));
-        let workers = shared.map(|slot| runtime.settings().slot_size(slot) as usize).fold(workers, usize::min).max(1);
-        let (seconds, usage, remaining) = (claim.task().progress.seconds().unwrap_or(0.0), outcome.usage, alike.len());
-        let (projected_seconds, projected_tokens) =
-            (seconds * remaining.div_ceil(workers) as f64, usage.tokens().saturating_mul(remaining as u64));
+        let alike: Vec<&OpenTask> = pending
+            .iter()
+            .filter(|other| other.id != card.id && other.needs_agent == card.needs_agent)
+            .collect();
+        let workers = members
+            .iter()
+            .filter(|member| alike.iter().any(|other| member.fits(other)))
+            .count();
+        let workers = card
+            .uses
+            .iter()
+            .filter(|slot| alike.iter().any(|other| other.uses.contains(slot)))
+            .map(|slot| runtime.settings().slot_size(slot) as usize)
+            .fold(workers, usize::min)
+            .max(1);
+        let seconds = task.progress.seconds().unwrap_or(0.0);
+        let usage = outcome.usage;
+        let remaining = alike.len();
+        let projected_seconds = seconds * remaining.div_ceil(workers) as f64;
+        let projected_tokens = usage.tokens().saturating_mul(remaining as u64);
         let projected_cost = usage.cost.map(|cost| cost * remaining as f64);
-        let cost = projected_cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
-        let (took, rest) = (screen::duration(seconds), screen::duration(projected_seconds));
+        let cost = projected_cost
+            .map(|cost| format!(", cost {cost:.4}"))
+            .unwrap_or_default();
+        let took = screen::duration(seconds);
+        let rest = screen::duration(projected_seconds);
         let words = format!(
-            "{} is done, in {took} and {usage}. If the other {remaining} are like it, {workers} at a time: {rest} and {projected_tokens} tokens{cost}",
+            "{} is done, in {took} and {usage}. If the other {remaining} are like it, {workers} \
+             at a time: {rest} and {projected_tokens} tokens{cost}",
             card.id
         );
         findings.add(Level::Ok, "trial", words);
         let budget = &runtime.settings().budget;
         if budget.tokens.is_some_and(|most| projected_tokens > most)
-            || budget.cost.zip(projected_cost).is_some_and(|(most, cost)| cost > most)
+            || budget
+                .cost
+                .zip(projected_cost)
+                .is_some_and(|(most, cost)| cost > most)
         {
             findings.add(
                 Level::Warning,

@@ -1,5 +1,5 @@
-//! A task list through the subagent pool. Each run keeps its tasks on a private board, so results, tables and
-//! resuming work as they do for teammates.
+//! A task list through the subagent pool. Each run keeps its tasks on a private board, so results,
+//! tables and resuming work as they do for teammates.
 
 mod drive;
 mod full_output;
@@ -15,17 +15,21 @@ use board_core::{Adding, Board};
 use clap::{CommandFactory, Parser};
 use drive::{Plan, drive};
 use full_output::FullOutput;
+use model::{Model, ModelFlags};
+use paper::Language;
 use remembered::{Flags, ListedIn, Typed};
 use rows_file::RowsFile;
-use subagent::{Model, ModelFlags, Runtime};
-use task_core::{BlockedKind, Result, State, Task, TaskId, exit, files, invalid, note, os, say, text};
+use subagent::Runtime;
+use system::{Result, TaskId, exit, files, invalid, note, os, say, text};
+use task_core::{BlockedKind, State, Task};
 use teammate::{HaltFlag, TableWriter};
 
 use crate::app::App;
-use crate::language::Language;
 use crate::lead::pool_width;
-use crate::overview::outcome_line;
-use crate::{fanouts, input, safeguards, screen, slips, solved_once};
+use crate::status::overview::outcome_line;
+use crate::status::solved_once;
+use crate::warnings::{safeguards, slips};
+use crate::{fanouts, input, screen};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
 #[derive(clap::Args)]
@@ -59,11 +63,19 @@ pub struct Args {
     max_cost: Option<f64>,
     #[command(flatten)]
     halt: HaltFlag,
-    /// Continue this file's last run, or with no file the last of all, with the flags that it had: only what is not done runs
+    /// Continue this file's last run, or with no file the last of all, with the flags that it had:
+    /// only what is not done runs
     #[arg(long)]
     resume: bool,
-    /// What to print for each task: one line at the end, or its whole output, in the list's order, as the tasks end
-    #[arg(long, value_enum, default_value_t, value_name = "WHAT", conflicts_with = "json")]
+    /// What to print for each task: one line at the end, or its whole output, in the list's order,
+    /// as the tasks end
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        value_name = "WHAT",
+        conflicts_with = "json"
+    )]
     output: Output,
     /// Print an array of tasks
     #[arg(long)]
@@ -93,8 +105,10 @@ struct CommandLine {
 }
 
 fn amount(text: &str) -> Result<f64> {
-    let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
-    amount.ok_or_else(|| invalid!("give a plain number, such as 20 or 0.5"))
+    text.parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+        .ok_or_else(|| invalid!("give a plain number, such as 20 or 0.5"))
 }
 
 impl Args {
@@ -105,56 +119,92 @@ impl Args {
             return self.start(app, given);
         }
         let has_list = self.file.is_some() || !self.input.each.is_empty();
-        let source = has_list.then(|| self.input.source(self.file.as_deref(), project)).transpose()?;
+        let source = has_list
+            .then(|| self.input.source(self.file.as_deref(), project))
+            .transpose()?;
         let earlier = match given.earlier(project, source.as_deref())? {
             Some(earlier) => earlier,
             None if has_list => return self.start(app, given),
-            None => return Err(invalid!("no fan-out has left its flags to resume with; give its file")),
+            None => {
+                return Err(invalid!(
+                    "no fan-out has left its flags to resume with; give its file"
+                ));
+            }
         };
         let file = match earlier.list {
             _ if has_list => self.file,
             ListedIn::File => Some(project.path(&earlier.source)),
             ListedIn::Grid => None,
-            ListedIn::Pipe => return Err(invalid!("the last fan-out read its tasks from a pipe; give them again")),
+            ListedIn::Pipe => {
+                return Err(invalid!(
+                    "the last fan-out read its tasks from a pipe; give them again"
+                ));
+            }
         };
         let flags = given.over(&earlier.flags);
-        let (typed, words) = (given.words(project), flags.words(project));
-        let recalled = words.iter().filter(|word| !typed.contains(word)).map(|word| screen::fit(word, 60));
+        let typed = given.words(project);
+        let words = flags.words(project);
+        let recalled = words
+            .iter()
+            .filter(|word| !typed.contains(word))
+            .map(|word| screen::fit(word, 60));
         if flags != given {
-            note!("as before: {}", screen::list_first(recalled, 12));
+            note!("as before: {}", text::list_first(recalled, 12));
         }
-        let CommandLine { mut args, model } = CommandLine::try_parse_from(&words).map_err(|error| {
-            let why = error.to_string();
-            invalid!("with the earlier run's flags, {}", why.lines().next().unwrap_or_default())
-        })?;
+        let CommandLine { mut args, model } =
+            CommandLine::try_parse_from(&words).map_err(|error| {
+                let why = error.to_string();
+                invalid!(
+                    "with the earlier run's flags, {}",
+                    why.lines().next().unwrap_or_default()
+                )
+            })?;
         args.file = file;
         args.input.contents = self.input.contents.take();
         args.start(&app.with_flags(model), flags)
     }
 
     fn start(mut self, app: &App, flags: Flags) -> Result<u8> {
-        self.input.set.extend(self.run.take().map(|command| ("run".to_owned(), command)));
+        self.input
+            .set
+            .extend(self.run.take().map(|command| ("run".to_owned(), command)));
         self.input.keeps_cells = self.out.is_some();
-        let (runtime, mut list) = (app.runtime()?, self.input.read(self.file.as_deref(), &app.project)?);
+        let runtime = app.runtime()?;
+        let mut list = self.input.read(self.file.as_deref(), &app.project)?;
         self.input.contents = None;
-        let rows_file = self.out.as_ref().map(|path| RowsFile::new(&app.project, path, &mut list)).transpose()?;
+        let rows_file = self
+            .out
+            .as_ref()
+            .map(|path| RowsFile::new(&app.project, path, &mut list))
+            .transpose()?;
         let listed_in = match self.file {
             _ if list.is_piped => ListedIn::Pipe,
             Some(_) => ListedIn::File,
             None => ListedIn::Grid,
         };
-        let (source, listed) = (list.source.clone(), list.tasks());
-        let first = self.first.map(|count| selection::first(&listed, count.get()));
+        let source = list.source.clone();
+        let listed = list.tasks();
+        let first = self
+            .first
+            .map(|count| selection::first(&listed, count.get()));
         let tasks = first.as_ref().unwrap_or(&listed);
-        subagent::sibling("subagent")?;
+        sandbox::sibling("subagent")?;
         // One file may be run with several sets of defaults, which give its rows other ids.
         let is_its_run = |id: &String| {
             let folder = fanouts::folder(&app.project, id);
-            let has_one = |board: Board| listed.iter().any(|task| matches!(board.get(&task.id), Ok(Some(_))));
+            let has_one = |board: Board| {
+                listed
+                    .iter()
+                    .any(|task| matches!(board.get(&task.id), Ok(Some(_))))
+            };
             fanouts::source(&folder).as_ref() == Some(&source)
                 && Board::open_private(&app.project, &folder).is_ok_and(has_one)
         };
-        let earlier = if self.resume { fanouts::ids(&app.project)?.into_iter().find(is_its_run) } else { None };
+        let earlier = if self.resume {
+            fanouts::ids(&app.project)?.into_iter().find(is_its_run)
+        } else {
+            None
+        };
         if self.resume && earlier.is_none() {
             note!("these tasks have no earlier run, so a new one starts");
         }
@@ -162,13 +212,28 @@ impl Args {
         let folder = fanouts::folder(&app.project, &id);
         let board = Board::open_private(&app.project, &folder)?;
         let is_left = |task: &&Task| {
-            !board.get(&task.id).is_ok_and(|old| old.is_some_and(|old| old.progress.state == State::Done))
+            !board
+                .get(&task.id)
+                .is_ok_and(|old| old.is_some_and(|old| old.progress.state == State::Done))
         };
         let left: Vec<&Task> = tasks.iter().filter(is_left).collect();
-        let adding = Adding { update: true, dry_run: false, allow_cycles: true };
+        let adding = Adding {
+            update: true,
+            dry_run: false,
+            allow_cycles: true,
+        };
         // On an empty board, so that a list that is refused leaves an earlier run as it was.
-        let empty = Board::open_private(&app.project, &fanouts::folder(&app.project, &files::unique_name()))?;
-        empty.add(tasks, Adding { dry_run: true, ..adding })?;
+        let empty = Board::open_private(
+            &app.project,
+            &fanouts::folder(&app.project, &files::unique_name()),
+        )?;
+        empty.add(
+            tasks,
+            Adding {
+                dry_run: true,
+                ..adding
+            },
+        )?;
         if self.dry_run {
             selection::show(&left, self.json);
             return Ok(exit::OK);
@@ -176,7 +241,8 @@ impl Args {
         self.prepare(&runtime, &folder, &left)?;
         let _running = fanouts::begin(&app.project, &id, &source)?;
         if earlier.is_some() {
-            app.require_person("resume a fan-out").and_then(|()| reopen(&board, &listed, tasks))?;
+            app.require_person("resume a fan-out")
+                .and_then(|()| reopen(&board, &listed, tasks))?;
         }
         flags.save(&folder, &source, listed_in)?;
         board.add(tasks, adding)?;
@@ -184,7 +250,11 @@ impl Args {
         for (_, warning) in slips::warnings(tasks) {
             note!("warning: {warning}");
         }
-        for warning in board.disk_warning().into_iter().chain(safeguards::outside_views(&app.project, tasks)) {
+        for warning in board
+            .disk_warning()
+            .into_iter()
+            .chain(safeguards::outside_views(&app.project, tasks))
+        {
             note!("warning: {warning}");
         }
 
@@ -193,11 +263,17 @@ impl Args {
             jobs: pool_width(self.jobs),
             total: tasks.len(),
             halt_after: self.halt.halt_after,
-            only: first.as_ref().map(|first| first.iter().map(|task| task.id.clone()).collect()),
+            only: first
+                .as_ref()
+                .map(|first| first.iter().map(|task| task.id.clone()).collect()),
             output: output.as_mut(),
         };
-        // The board has the tasks now, and reading them back at the end would otherwise double the memory.
-        let (ids, all): (Vec<TaskId>, usize) = (tasks.iter().map(|task| task.id.clone()).collect(), listed.len());
+        // The board has the tasks now, and reading them back at the end would otherwise double the
+        // memory.
+        let (ids, all): (Vec<TaskId>, usize) = (
+            tasks.iter().map(|task| task.id.clone()).collect(),
+            listed.len(),
+        );
         drop((first, listed));
         os::trim_memory();
         let code = subagent::block_on(async {
@@ -209,7 +285,11 @@ impl Args {
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
         self.print(&board, &ids, &id, rows_file)?;
         if ids.len() < all {
-            note!("that was {} of {all} tasks; run it again with --resume, and no --first, for the rest", ids.len());
+            note!(
+                "that was {} of {all} tasks; run it again with --resume, and no --first, for the \
+                 rest",
+                ids.len()
+            );
         }
         written.and(printed).and(code)
     }
@@ -224,10 +304,16 @@ impl Args {
             runtime.confines()?;
         }
         if let Some(most) = self.max_cost {
-            let may_spend = work().any(|task| task.needs_agent() || task.spec.agent_on_failure);
+            let may_spend = work().any(|task| task.needs_agent() || task.spec.on_failure.is_some());
             let model = runtime.model(None).ok().filter(|_| may_spend);
-            if let Some(id) = model.as_ref().map(Model::id).filter(|id| !runtime.settings().prices.contains_key(*id)) {
-                return Err(invalid!("--max-cost needs the price of {id}; add [prices.\"{id}\"] to dawnboard.toml"));
+            if let Some(id) = model
+                .as_ref()
+                .map(Model::id)
+                .filter(|id| !runtime.settings().prices.contains_key(*id))
+            {
+                return Err(invalid!(
+                    "--max-cost needs the price of {id}; add [prices.\"{id}\"] to dawnboard.toml"
+                ));
             }
             runtime.limit_cost(folder, most);
         }
@@ -237,7 +323,13 @@ impl Args {
         Ok(())
     }
 
-    fn print(&self, board: &Board, given: &[TaskId], run: &str, rows_file: Option<RowsFile>) -> Result<()> {
+    fn print(
+        &self,
+        board: &Board,
+        given: &[TaskId],
+        run: &str,
+        rows_file: Option<RowsFile>,
+    ) -> Result<()> {
         let all = board.scan()?.tasks;
         let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
         let tasks = given.iter().filter_map(|id| by_id.get(id));
@@ -247,31 +339,47 @@ impl Args {
             say!("{}", text::join(tasks.map(|task| outcome_line(task)), "\n"));
         }
         for group in board.groups(&all) {
-            let command = group.command.as_ref().map(|file| format!(" The command is in {file}")).unwrap_or_default();
-            note!("solve_once {}{command}", solved_once::describe(&group, Language::En));
+            let command = group
+                .command
+                .as_ref()
+                .map(|file| format!(" The command is in {file}"))
+                .unwrap_or_default();
+            note!(
+                "solve_once {}{command}",
+                solved_once::describe(&group, Language::En)
+            );
         }
         let stale = board_core::stale(board.project(), &all, false);
         if !stale.is_empty() {
             note!(
                 "stale: {}; `orchestrator task retry --stale --fanout {run}`, then resume",
-                screen::list_first(stale.keys(), 10)
+                text::list_first(stale.keys(), 10)
             );
         }
         rows_file.map_or(Ok(()), |file| file.write(board.project(), &all, &stale))
     }
 }
 
-/// Readies an earlier run: what failed among the `chosen` is tried afresh, and what has left the file is not run.
+/// Readies an earlier run: what failed among the `chosen` is tried afresh, and what has left the
+/// file is not run.
 fn reopen(board: &Board, listed: &[Task], chosen: &[Task]) -> Result<()> {
-    let [wanted, chosen] = [listed, chosen].map(|tasks| tasks.iter().map(|task| &task.id).collect::<HashSet<_>>());
+    let [wanted, chosen] =
+        [listed, chosen].map(|tasks| tasks.iter().map(|task| &task.id).collect::<HashSet<_>>());
     board.lift_halt()?;
     for old in board.scan()?.tasks {
-        let old = if old.progress.state == State::InProgress { board.mend(&old.id)?.unwrap_or(old) } else { old };
+        let old = if old.progress.state == State::InProgress {
+            board.mend(&old.id)?.unwrap_or(old)
+        } else {
+            old
+        };
         if !wanted.contains(&old.id) {
             board.remove(&old.id)?;
             note!("{} is no longer in the file, so it leaves this run", old.id);
         } else if chosen.contains(&old.id)
-            && matches!(old.progress.blocked_kind, Some(BlockedKind::Failed | BlockedKind::Cancelled))
+            && matches!(
+                old.progress.blocked_kind,
+                Some(BlockedKind::Failed | BlockedKind::Cancelled)
+            )
         {
             board.retry(&old.id)?;
         }

@@ -1,6 +1,8 @@
-//! The flags that a fan-out was given, kept in its folder so that `--resume` needs none of them again.
+//! The flags that a fan-out was given, kept in its folder so that `--resume` needs none of them
+//! again.
 //!
-//! They are taken from the parsed command line, so a flag that is added later is remembered with no change here.
+//! They are taken from the parsed command line, so a flag that is added later is remembered with no
+//! change here.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
 use serde::{Deserialize, Serialize};
-use task_core::{Project, Result, fields, files};
+use system::{Project, Result, files, key};
 
 use crate::fanouts;
 
@@ -20,7 +22,8 @@ const PASSING: [&str; 4] = ["resume", "first", "dry-run", "json"];
 const KEYED: [&str; 2] = ["set", "each"];
 const MODEL: [&str; 3] = ["provider", "model", "base-url"];
 
-/// Adds no flag. As a command's first field, it keeps the command line before the other fields take their values.
+/// Adds no flag. As a command's first field, it keeps the command line before the other fields take
+/// their values.
 pub(super) struct Typed(ArgMatches);
 
 impl clap::FromArgMatches for Typed {
@@ -48,7 +51,8 @@ impl clap::Args for Typed {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Flags {
     values: BTreeMap<String, Vec<String>>,
-    /// Those that name a file. It is kept as seen from the project's root, since the user may resume from elsewhere.
+    /// Those that name a file. It is kept as seen from the project's root, since the user may
+    /// resume from elsewhere.
     paths: BTreeMap<String, String>,
 }
 
@@ -68,7 +72,7 @@ pub(super) enum ListedIn {
 }
 
 fn key(pair: &str) -> String {
-    fields::canonical(pair.split('=').next().unwrap_or_default())
+    key::canonical(pair.split('=').next().unwrap_or_default())
 }
 
 impl Flags {
@@ -76,12 +80,19 @@ impl Flags {
         let mut flags = Self::default();
         for arg in command.get_arguments() {
             let id = arg.get_id().as_str();
-            let Some(long) = arg.get_long().filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))
+            let Some(long) = arg
+                .get_long()
+                .filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))
             else {
                 continue;
             };
-            let raw = matches.get_raw(id).into_iter().flatten().filter(|_| arg.get_action().takes_values());
-            let values: Vec<String> = raw.map(|value| value.to_string_lossy().into_owned()).collect();
+            let values: Vec<String> = matches
+                .get_raw(id)
+                .into_iter()
+                .flatten()
+                .filter(|_| arg.get_action().takes_values())
+                .map(|value| value.to_string_lossy().into_owned())
+                .collect();
             match &values[..] {
                 [path] if arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() => {
                     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
@@ -91,7 +102,11 @@ impl Flags {
             }
         }
         for command in flags.values.remove("run").into_iter().flatten() {
-            flags.values.entry("set".to_owned()).or_default().push(format!("run={command}"));
+            flags
+                .values
+                .entry("set".to_owned())
+                .or_default()
+                .push(format!("run={command}"));
         }
         flags
     }
@@ -104,18 +119,25 @@ impl Flags {
     pub(super) fn over(&self, earlier: &Self) -> Self {
         let mut all = earlier.clone();
         // Another provider's model and URL would be wrong.
-        all.values.retain(|name, _| !(MODEL.contains(&name.as_str()) && self.values.contains_key("provider")));
-        all.values.retain(|name, _| !(name == "output" && self.values.contains_key("json")));
+        all.values.retain(|name, _| {
+            !(MODEL.contains(&name.as_str()) && self.values.contains_key("provider"))
+        });
+        all.values
+            .retain(|name, _| !(name == "output" && self.values.contains_key("json")));
         all.values.extend(self.values.clone());
         all.paths.extend(self.paths.clone());
         for name in KEYED {
-            let (old, new) = (earlier.list(name), self.list(name));
+            let old = earlier.list(name);
+            let new = self.list(name);
             let replacement = |pair: &String| new.iter().rfind(|other| key(other) == key(pair));
             if old.iter().any(|pair| replacement(pair).is_none()) {
                 // In their places, since the order of a grid's keys is part of its ids.
                 let kept = old.iter().map(|pair| replacement(pair).unwrap_or(pair));
-                let added = new.iter().filter(|pair| old.iter().all(|other| key(other) != key(pair)));
-                all.values.insert(name.to_owned(), kept.chain(added).cloned().collect());
+                let added = new
+                    .iter()
+                    .filter(|pair| old.iter().all(|other| key(other) != key(pair)));
+                all.values
+                    .insert(name.to_owned(), kept.chain(added).cloned().collect());
             }
         }
         all
@@ -127,36 +149,71 @@ impl Flags {
             words.extend(values.is_empty().then(|| format!("--{name}")));
             words.extend(values.iter().map(|value| format!("--{name}={value}")));
         }
-        words.extend(self.paths.iter().map(|(name, path)| format!("--{name}={}", project.path(path).display())));
+        words.extend(
+            self.paths
+                .iter()
+                .map(|(name, path)| format!("--{name}={}", project.path(path).display())),
+        );
         words
     }
 
-    /// The run that these flags mean, among those of one list or, with no `source`, of any. One list may be run with
-    /// several sets of defaults, so the latest that had the ones given now comes before the latest of all.
-    pub(super) fn earlier(&self, project: &Project, source: Option<&str>) -> Result<Option<Earlier>> {
-        let read = |id: String| files::read_json::<Earlier>(&fanouts::folder(project, &id).join(FILE));
+    /// The run that these flags mean, among those of one list or, with no `source`, of any. One
+    /// list may be run with several sets of defaults, so the latest that had the ones given now
+    /// comes before the latest of all.
+    pub(super) fn earlier(
+        &self,
+        project: &Project,
+        source: Option<&str>,
+    ) -> Result<Option<Earlier>> {
+        let read =
+            |id: String| files::read_json::<Earlier>(&fanouts::folder(project, &id).join(FILE));
         let runs = fanouts::ids(project)?.into_iter().filter_map(read);
         let distance = |run: &Earlier| {
-            let has_all =
-                KEYED.iter().all(|name| self.list(name).iter().all(|pair| run.flags.list(name).contains(pair)));
-            let is_same = KEYED.iter().all(|name| self.list(name) == run.flags.list(name));
+            let has_all = KEYED.iter().all(|name| {
+                self.list(name)
+                    .iter()
+                    .all(|pair| run.flags.list(name).contains(pair))
+            });
+            let is_same = KEYED
+                .iter()
+                .all(|name| self.list(name) == run.flags.list(name));
             let is_open = source.is_none() || KEYED.iter().all(|name| self.list(name).is_empty());
-            if is_open { (false, false) } else { (!has_all, !is_same) }
+            if is_open {
+                (false, false)
+            } else {
+                (!has_all, !is_same)
+            }
         };
-        Ok(runs.filter(|run| source.is_none_or(|source| run.source == source)).min_by_key(distance))
+        Ok(runs
+            .filter(|run| source.is_none_or(|source| run.source == source))
+            .min_by_key(distance))
     }
 
     pub(super) fn save(mut self, folder: &Path, source: &str, mut list: ListedIn) -> Result<()> {
         // A URL may hold a password, and without its URL the model would be sought at its vendor's.
-        let has_secret = self.list("base-url").iter().any(|url| url.contains(['@', '?']));
-        self.values.retain(|name, _| !PASSING.contains(&name.as_str()));
-        self.values.retain(|name, _| !(has_secret && MODEL.contains(&name.as_str())));
-        if let Some(grid) = self.values.get_mut("each").filter(|grid| grid.iter().any(|pair| pair.ends_with("=@-"))) {
+        let has_secret = self
+            .list("base-url")
+            .iter()
+            .any(|url| url.contains(['@', '?']));
+        self.values
+            .retain(|name, _| !PASSING.contains(&name.as_str()));
+        self.values
+            .retain(|name, _| !(has_secret && MODEL.contains(&name.as_str())));
+        if let Some(grid) = self
+            .values
+            .get_mut("each")
+            .filter(|grid| grid.iter().any(|pair| pair.ends_with("=@-")))
+        {
             grid.retain(|pair| !pair.ends_with("=@-"));
             list = ListedIn::Pipe;
         }
-        self.values.retain(|name, values| !(name == "each" && values.is_empty()));
-        let earlier = Earlier { flags: self, source: source.to_owned(), list };
+        self.values
+            .retain(|name, values| !(name == "each" && values.is_empty()));
+        let earlier = Earlier {
+            flags: self,
+            source: source.to_owned(),
+            list,
+        };
         files::replace(&folder.join(FILE), files::to_json(&earlier).as_bytes())
     }
 }
@@ -168,13 +225,17 @@ mod tests {
     use super::*;
 
     fn flags(values: Value) -> Flags {
-        Flags { values: serde_json::from_value(values).unwrap(), ..Flags::default() }
+        Flags {
+            values: serde_json::from_value(values).unwrap(),
+            ..Flags::default()
+        }
     }
 
     #[test]
     fn a_new_value_replaces_only_that_of_its_own_flag_or_key() {
-        let earlier =
-            flags(json!({"jobs": ["2"], "sheet": ["a"], "set": ["check=bad", "x=1"], "each": ["y=1", "z=1"]}));
+        let earlier = flags(
+            json!({"jobs": ["2"], "sheet": ["a"], "set": ["check=bad", "x=1"], "each": ["y=1", "z=1"]}),
+        );
         let now = flags(json!({"jobs": ["4"], "set": ["w=3", "Check=good"], "each": ["y=1,2"]}));
         let all = json!({"jobs": ["4"], "sheet": ["a"], "set": ["Check=good", "x=1", "w=3"], "each": ["y=1,2", "z=1"]});
         assert_eq!(now.over(&earlier), flags(all));
@@ -182,7 +243,8 @@ mod tests {
 
     #[test]
     fn another_provider_gets_neither_the_old_model_nor_the_old_url() {
-        let earlier = flags(json!({"provider": ["ollama"], "model": ["m"], "base-url": ["http://a"]}));
+        let earlier =
+            flags(json!({"provider": ["ollama"], "model": ["m"], "base-url": ["http://a"]}));
         let now = flags(json!({"provider": ["openai"]}));
         assert_eq!(now.over(&earlier), now);
     }

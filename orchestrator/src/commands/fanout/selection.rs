@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use task_core::{Task, note, say, text};
+use system::{note, say, text};
+use task_core::Task;
 
 use crate::commands::task::spec_lines;
 use crate::screen;
@@ -14,10 +15,19 @@ pub(super) fn first(tasks: &[Task], count: usize) -> Vec<Task> {
     let mut chosen = HashSet::new();
     while let Some(task) = unread.pop() {
         if chosen.insert(&task.id) {
-            unread.extend(task.spec.blocked_by.iter().filter_map(|id| by_key.get(&id.key())));
+            unread.extend(
+                task.spec
+                    .blocked_by
+                    .iter()
+                    .filter_map(|id| by_key.get(&id.key())),
+            );
         }
     }
-    tasks.iter().filter(|task| chosen.contains(&task.id)).cloned().collect()
+    tasks
+        .iter()
+        .filter(|task| chosen.contains(&task.id))
+        .cloned()
+        .collect()
 }
 
 pub(super) fn show(tasks: &[&Task], as_json: bool) {
@@ -30,5 +40,8 @@ pub(super) fn show(tasks: &[&Task], as_json: bool) {
     }
     let work = || tasks.iter().filter(|task| !task.is_decision());
     let paid = work().filter(|task| task.needs_agent()).count();
-    note!("would run {}, {paid} of them by a model", text::count(work().count(), "task"));
+    note!(
+        "would run {}, {paid} of them by a model",
+        text::count(work().count(), "task")
+    );
 }

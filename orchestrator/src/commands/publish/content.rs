@@ -1,20 +1,22 @@
 //! The flags that `table` and `plot` share.
 
-use task_core::{Result, invalid};
+use paper::tables::names::{Labels, Name, Pattern};
+use paper::tables::style::{Content, Indicator};
+use paper::tables::words::Words;
+use paper::{Language, split_outside_brackets};
+use system::{Result, invalid};
 
-use crate::brackets::split_outside_brackets;
-use crate::language::Language;
-use crate::tables::names::{Labels, Name, Pattern};
-use crate::tables::style::{Content, Indicator};
-use crate::tables::words::Words;
-
-/// Cuts at the first `=` that is outside brackets and no part of a comparison, since a name may hold those.
+/// Cuts at the first `=` that is outside brackets and no part of a comparison, since a name may
+/// hold those.
 pub fn pair(given: &str) -> Option<(&str, &str)> {
     let is_separator = |before: &str, from: &str| {
         from.starts_with('=') && !from.starts_with("==") && !before.ends_with(['<', '>', '!', '='])
     };
     let name = split_outside_brackets(given, is_separator)[0];
-    given[name.len()..].strip_prefix('=').map(|value| (name, value)).or_else(|| given.split_once('='))
+    given[name.len()..]
+        .strip_prefix('=')
+        .map(|value| (name, value))
+        .or_else(|| given.split_once('='))
 }
 
 fn label(given: &str) -> Result<(Name, Words)> {
@@ -23,14 +25,20 @@ fn label(given: &str) -> Result<(Name, Words)> {
 }
 
 fn row(given: &str) -> Result<(Words, String)> {
-    let (label, template) = pair(given).ok_or_else(|| invalid!("write it as 'LABEL={{{{KEY}}}}'"))?;
+    let (label, template) =
+        pair(given).ok_or_else(|| invalid!("write it as 'LABEL={{{{KEY}}}}'"))?;
     Ok((label.parse()?, template.to_owned()))
 }
 
 fn indicator(given: &str) -> Result<Indicator> {
-    let parts = pair(given).map(|(label, names)| (label, Pattern::list(names))).filter(|(_, all)| !all.is_empty());
+    let parts = pair(given)
+        .map(|(label, names)| (label, Pattern::list(names)))
+        .filter(|(_, all)| !all.is_empty());
     let (label, patterns) = parts.ok_or_else(|| invalid!("write it as LABEL=NAME,NAME"))?;
-    Ok(Indicator { label: label.parse()?, patterns })
+    Ok(Indicator {
+        label: label.parse()?,
+        patterns,
+    })
 }
 
 #[derive(clap::Args)]
@@ -43,7 +51,8 @@ pub struct Args {
     /// Terms to leave out
     #[arg(long, value_name = "TERMS")]
     drop: Vec<String>,
-    /// What to call a term, field, heading or value; `tex:` before TEXT passes LaTeX through; may be repeated
+    /// What to call a term, field, heading or value; `tex:` before TEXT passes LaTeX through; may
+    /// be repeated
     #[arg(long, value_name = "NAME=TEXT", value_parser = label)]
     label: Vec<(Name, Words)>,
     /// A Yes/No row in place of these terms or absorbed effects; may be repeated
@@ -74,7 +83,8 @@ pub struct Args {
 
 impl Args {
     pub fn content(&self) -> Content {
-        let patterns = |lists: &[String]| lists.iter().flat_map(|list| Pattern::list(list)).collect();
+        let patterns =
+            |lists: &[String]| lists.iter().flat_map(|list| Pattern::list(list)).collect();
         Content {
             keep: patterns(&self.keep),
             drop: patterns(&self.drop),
@@ -92,7 +102,13 @@ impl Args {
 
     /// Whether any flag but the language was given.
     pub fn is_given(&self) -> bool {
-        let lists = [self.keep.len(), self.drop.len(), self.label.len(), self.indicate.len(), self.row.len()];
+        let lists = [
+            self.keep.len(),
+            self.drop.len(),
+            self.label.len(),
+            self.indicate.len(),
+            self.row.len(),
+        ];
         let others = self.heading.is_some() || self.panel_by.is_some() || self.caption.is_some();
         others || lists.iter().sum::<usize>() + self.group_by.len() + self.note.len() > 0
     }

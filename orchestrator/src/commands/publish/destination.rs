@@ -4,11 +4,14 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use task_core::{Context, Lock, Project, ProjectSettings, Result, Task, Writer, files, invalid, note, text};
+use paper::tables::Written;
+use system::path::normalised;
+use system::{Context, Lock, Project, Result, files, invalid, note, text};
+use task_core::settings::Settings;
+use task_core::{Task, Writer};
 
 use super::source::Source;
 use crate::app::App;
-use crate::tables::Written;
 
 /// Gives the whole command line's grammar, by which the flags that were typed are read back.
 pub type Grammar = fn() -> clap::Command;
@@ -32,15 +35,24 @@ pub fn extension(path: Option<&Path>) -> Option<&str> {
 /// The path with every link in its folders followed, as far as those exist.
 pub fn real_path(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).at("find", path)?;
-    let folder = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("/"));
-    let real = folder.canonicalize().at("find", folder)?.join(path.strip_prefix(folder).unwrap_or(&path));
-    Ok(Task::table_key(&real.to_string_lossy()).into())
+    let folder = path
+        .ancestors()
+        .skip(1)
+        .find(|folder| folder.exists())
+        .unwrap_or(Path::new("/"));
+    let real = folder
+        .canonicalize()
+        .at("find", folder)?
+        .join(path.strip_prefix(folder).unwrap_or(&path));
+    Ok(normalised(&real.to_string_lossy()).into())
 }
 
 /// Refuses a path at which Dawnboard keeps something else.
 pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     let project = source.board.project();
-    let mut own = Project::PROTECTED_FOLDERS.into_iter().chain(Project::PROTECTED_FILES);
+    let mut own = Project::PROTECTED_FOLDERS
+        .into_iter()
+        .chain(Project::PROTECTED_FILES);
     if own.any(|name| real.starts_with(project.path(name))) || source.has(&project.relative(real)) {
         return Err(invalid!(
             "{} is a table or a file that Dawnboard keeps; choose another name",
@@ -50,16 +62,24 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes a file of Dawnboard's making, unless one of the tasks reads it. It says where a person's file went, if one
-/// was there.
-pub fn write(project: &Project, tasks: &[Task], real: &Path, bytes: &[u8]) -> Result<Option<String>> {
+/// Writes a file of Dawnboard's making, unless one of the tasks reads it. It says where a person's
+/// file went, if one was there.
+pub fn write(
+    project: &Project,
+    tasks: &[Task],
+    real: &Path,
+    bytes: &[u8],
+) -> Result<Option<String>> {
     writer_for(project, tasks, real)?.write(real, bytes)
 }
 
 pub fn writer_for<'a>(project: &'a Project, tasks: &[Task], real: &Path) -> Result<Writer<'a>> {
     let writer = Writer::new(project);
     writer.check_not_input(real, |name| {
-        tasks.iter().find(|task| task.reads(project, name)).map(|task| task.id.to_string())
+        tasks
+            .iter()
+            .find(|task| task.reads(project, name))
+            .map(|task| task.id.to_string())
     })?;
     Ok(writer)
 }
@@ -76,12 +96,22 @@ pub fn write_as_told(project: &Project, tasks: &[Task], path: &Path, bytes: &[u8
 }
 
 impl Args {
-    /// Writes the file, and with `--save` notes how. `table` is the path of the table that it shows.
-    pub fn deliver(&self, app: &App, source: &Source, table: &str, written: &Written, grammar: Grammar) -> Result<()> {
+    /// Writes the file, and with `--save` notes how. `table` is the path of the table that it
+    /// shows.
+    pub fn deliver(
+        &self,
+        app: &App,
+        source: &Source,
+        table: &str,
+        written: &Written,
+        grammar: Grammar,
+    ) -> Result<()> {
         for warning in &written.warnings {
             note!("warning: {warning}");
         }
-        let Some(path) = &self.output else { return print(&written.bytes) };
+        let Some(path) = &self.output else {
+            return print(&written.bytes);
+        };
         let real = real_path(path)?;
         let name = app.project.relative(&real);
         if self.save {
@@ -90,8 +120,11 @@ impl Args {
             write_as_told(&app.project, &source.tasks, &real, &written.bytes)?;
             return save(&app.project, &name, typed(grammar(), table));
         }
-        if ProjectSettings::load(&app.project).is_ok_and(|settings| settings.saved.contains_key(&name)) {
-            note!("warning: {name} is saved, so it will be written again with the saved options; --save keeps these");
+        if Settings::load(&app.project).is_ok_and(|settings| settings.saved.contains_key(&name)) {
+            note!(
+                "warning: {name} is saved, so it will be written again with the saved options; \
+                 --save keeps these"
+            );
         }
         write_as_told(&app.project, &source.tasks, path, &written.bytes)
     }
@@ -100,30 +133,54 @@ impl Args {
 fn print(bytes: &[u8]) -> Result<()> {
     match str::from_utf8(bytes) {
         Ok(words) => text::print(words),
-        Err(_) if std::io::stdout().is_terminal() => return Err(invalid!("that format is not text; add -o FILE")),
-        Err(_) => std::io::stdout().write_all(bytes).at("write", "stdout".as_ref())?,
+        Err(_) if std::io::stdout().is_terminal() => {
+            return Err(invalid!("that format is not text; add -o FILE"));
+        }
+        Err(_) => std::io::stdout()
+            .write_all(bytes)
+            .at("write", "stdout".as_ref())?,
     }
     Ok(())
 }
 
-/// This process's command, as lines of words: its name and table, then each flag that says what is written.
+/// This process's command, as lines of words: its name and table, then each flag that says what is
+/// written.
 fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
     let all = grammar.clone().get_matches();
-    let Some((name, matches)) = all.subcommand() else { return Vec::new() };
-    let mut lines =
-        vec![vec![name.to_owned(), if table.starts_with('-') { format!("./{table}") } else { table.to_owned() }]];
-    for flag in grammar.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments) {
+    let Some((name, matches)) = all.subcommand() else {
+        return Vec::new();
+    };
+    let mut lines = vec![vec![
+        name.to_owned(),
+        if table.starts_with('-') {
+            format!("./{table}")
+        } else {
+            table.to_owned()
+        },
+    ]];
+    for flag in grammar
+        .find_subcommand(name)
+        .into_iter()
+        .flat_map(clap::Command::get_arguments)
+    {
         let id = flag.get_id().as_str();
-        let Some(long) = flag.get_long().filter(|long| !["output", "save"].contains(long)) else { continue };
+        let Some(long) = flag
+            .get_long()
+            .filter(|long| !["output", "save"].contains(long))
+        else {
+            continue;
+        };
         if matches.value_source(id) != Some(ValueSource::CommandLine) {
             continue;
         }
         for values in matches.get_raw_occurrences(id).into_iter().flatten() {
-            lines.push(match text::join(values.map(|value| value.to_string_lossy()), ",") {
-                _ if !flag.get_action().takes_values() => vec![format!("--{long}")],
-                value if value.starts_with('-') => vec![format!("--{long}={value}")],
-                value => vec![format!("--{long}"), value],
-            });
+            lines.push(
+                match text::join(values.map(|value| value.to_string_lossy()), ",") {
+                    _ if !flag.get_action().takes_values() => vec![format!("--{long}")],
+                    value if value.starts_with('-') => vec![format!("--{long}={value}")],
+                    value => vec![format!("--{long}"), value],
+                },
+            );
         }
     }
     lines
@@ -131,11 +188,14 @@ fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
 
 /// The settings with this entry under `[saved]`, and all else as the person laid it out.
 fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<String> {
-    let mut document: toml_edit::DocumentMut =
-        settings.parse().map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
+    let mut document: toml_edit::DocumentMut = settings
+        .parse()
+        .map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
     let mut arguments = toml_edit::Array::new();
     for (nth, word) in lines.iter().flat_map(|line| line.iter().enumerate()) {
-        arguments.push_formatted(toml_edit::Value::from(word).decorated(if nth == 0 { "\n  " } else { " " }, ""));
+        arguments.push_formatted(
+            toml_edit::Value::from(word).decorated(if nth == 0 { "\n  " } else { " " }, ""),
+        );
     }
     arguments.set_trailing_comma(true);
     arguments.set_trailing("\n");
@@ -148,13 +208,19 @@ fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<Strin
 }
 
 fn save(project: &Project, path: &str, lines: Vec<Vec<String>>) -> Result<()> {
-    let _turn = Lock::take(&project.runs().join("settings.lock"), std::time::Duration::from_secs(60))?;
+    let _turn = Lock::take(
+        &project.runs().join("settings.lock"),
+        std::time::Duration::from_secs(60),
+    )?;
     // Loading names the line of any fault that is there already.
-    ProjectSettings::load(project)?;
+    Settings::load(project)?;
     let file = project.path(Project::SETTINGS);
     let settings = with_entry(&files::read_text(&file)?.unwrap_or_default(), path, &lines)?;
     files::replace(&file.canonicalize().unwrap_or(file), settings.as_bytes())?;
-    note!("saved in {}: {path} is written again whenever its results change", Project::SETTINGS);
+    note!(
+        "saved in {}: {path} is written again whenever its results change",
+        Project::SETTINGS
+    );
     Ok(())
 }
 
@@ -164,9 +230,14 @@ mod tests {
 
     #[test]
     fn saving_again_replaces_the_entry_and_keeps_every_comment() {
-        let before = "# Mine.\n[saved]\n# Table 1\n\"a.tex\" = [\"old\"] # main\n\n[slots]\nstata   = 2\n";
-        let lines = [["table", "t.csv"], ["--keep", "x"]].map(|line| line.map(str::to_owned).to_vec());
-        let after = before.replace("[\"old\"]", "[\n  \"table\", \"t.csv\",\n  \"--keep\", \"x\",\n]");
+        let before =
+            "# Mine.\n[saved]\n# Table 1\n\"a.tex\" = [\"old\"] # main\n\n[slots]\nstata   = 2\n";
+        let lines =
+            [["table", "t.csv"], ["--keep", "x"]].map(|line| line.map(str::to_owned).to_vec());
+        let after = before.replace(
+            "[\"old\"]",
+            "[\n  \"table\", \"t.csv\",\n  \"--keep\", \"x\",\n]",
+        );
         assert_eq!(with_entry(before, "a.tex", &lines).unwrap(), after);
     }
 }

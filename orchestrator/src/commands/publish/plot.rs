@@ -1,17 +1,19 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use task_core::{Result, exit, invalid};
+use paper::plot;
+use paper::plot::{Format, Kind, Options};
+use paper::tables::Written;
+use paper::tables::entries::Results;
+use system::{Result, exit, invalid};
 
-use super::content;
-use super::destination::{self, Grammar};
-use super::source::{self, Source};
+use super::destination::Grammar;
+use super::source::Source;
+use super::{content, destination, source};
 use crate::app::{App, BoardChoice};
-use crate::plot::{self, Format, Kind, Options};
-use crate::tables::Written;
-use crate::tables::results::Results;
 
-/// Draw a table's estimates as SVG, PDF or PNG: coefficients, an event study or a specification curve
+/// Draw a table's estimates as SVG, PDF or PNG: coefficients, an event study or a specification
+/// curve
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -42,19 +44,28 @@ pub struct Args {
 impl Args {
     /// What goes to `output`, or to stdout as SVG.
     pub(super) fn write(&self, results: &Results, output: Option<&Path>) -> Result<Written> {
+        let format = Format::from_str(
+            output.map_or("svg", |_| {
+                destination::extension(output).unwrap_or_default()
+            }),
+            true,
+        );
         let format =
-            Format::from_str(output.map_or("svg", |_| destination::extension(output).unwrap_or_default()), true);
-        let format = format.map_err(|_| invalid!("a figure's file must end in .svg, .pdf or .png"))?;
+            format.map_err(|_| invalid!("a figure's file must end in .svg, .pdf or .png"))?;
         let content = self.content.content();
         let unused = [
             (
                 "--time and --reference are for --kind event",
                 self.kind != Kind::Event && (self.time.is_some() || self.reference.is_some()),
             ),
-            ("--row is for --kind curve", self.kind != Kind::Curve && !content.rows.is_empty()),
+            (
+                "--row is for --kind curve",
+                self.kind != Kind::Curve && !content.rows.is_empty(),
+            ),
             (
                 "a curve shows its choices with --row, and has no groups or panels",
-                self.kind == Kind::Curve && (content.panel_by.is_some() || !content.group_by.is_empty()),
+                self.kind == Kind::Curve
+                    && (content.panel_by.is_some() || !content.group_by.is_empty()),
             ),
         ];
         if let Some((fault, _)) = unused.iter().find(|(_, applies)| *applies) {
@@ -63,7 +74,13 @@ impl Args {
         let reference = self.reference.map(f64::from);
         plot::write(
             results,
-            &Options { kind: self.kind, content, only_main: false, time: self.time.clone(), reference },
+            &Options {
+                kind: self.kind,
+                content,
+                only_main: false,
+                time: self.time.clone(),
+                reference,
+            },
             format,
         )
     }
@@ -73,7 +90,8 @@ impl Args {
         let results = source.find(&self.path)?;
         source::warn_of_gaps(&results);
         let written = self.write(&results, self.destination.output.as_deref())?;
-        self.destination.deliver(app, &source, &results.table.path, &written, grammar)?;
+        self.destination
+            .deliver(app, &source, &results.table.path, &written, grammar)?;
         Ok(exit::OK)
     }
 }

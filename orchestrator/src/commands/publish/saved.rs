@@ -1,22 +1,30 @@
-//! Writing the files under `[saved]` again. Whatever writes a board's tables starts this afterwards.
+//! Writing the files under `[saved]` again. Whatever writes a board's tables starts this
+//! afterwards.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Parser;
-use task_core::{Lock, ProjectSettings, Result, Task, exit, files, invalid, note, text};
+use paper::tables::Written;
+use system::path::normalised;
+use system::{Lock, Result, exit, files, invalid, note, text};
+use task_core::settings::Settings;
 
 use super::source::Source;
 use super::{destination, plot, table};
 use crate::app::{App, BoardChoice};
 use crate::fanouts;
-use crate::tables::Written;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The only commands that the settings can have run.
 #[derive(Parser)]
-#[command(name = "orchestrator", no_binary_name = true, disable_help_subcommand = true, disable_help_flag = true)]
+#[command(
+    name = "orchestrator",
+    no_binary_name = true,
+    disable_help_subcommand = true,
+    disable_help_flag = true
+)]
 pub(super) enum Saved {
     Table(Box<table::Args>),
     Plot(Box<plot::Args>),
@@ -25,11 +33,21 @@ pub(super) enum Saved {
 impl Saved {
     pub(super) fn parse_entry(arguments: &[String]) -> Result<Self> {
         if !arguments.first().is_some_and(|name| Self::has(name)) {
-            return Err(invalid!("its arguments must start with \"table\" or \"plot\""));
+            return Err(invalid!(
+                "its arguments must start with \"table\" or \"plot\""
+            ));
         }
         Self::try_parse_from(arguments).map_err(|error| {
             let said = error.to_string();
-            invalid!("{}", text::line(said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ")))
+            invalid!(
+                "{}",
+                text::line(
+                    said.split("\n\n")
+                        .next()
+                        .unwrap_or_default()
+                        .trim_start_matches("error: ")
+                )
+            )
         })
     }
 
@@ -56,10 +74,16 @@ impl Saved {
 /// The saved outputs of this board's tables, made afresh. One that cannot be made is left out.
 pub fn made_from(source: &Source) -> Result<Vec<(String, Vec<u8>)>> {
     let make = |(path, arguments): (String, Vec<String>)| {
-        let written = Saved::parse_entry(&arguments).and_then(|saved| saved.write(source, path.as_ref())).ok()?;
+        let written = Saved::parse_entry(&arguments)
+            .and_then(|saved| saved.write(source, path.as_ref()))
+            .ok()?;
         Some((path, written.bytes))
     };
-    Ok(ProjectSettings::load(source.board.project())?.saved.into_iter().filter_map(make).collect())
+    Ok(Settings::load(source.board.project())?
+        .saved
+        .into_iter()
+        .filter_map(make)
+        .collect())
 }
 
 /// Write the saved tables and figures that this board's results go into
@@ -70,17 +94,22 @@ pub struct Args {
 }
 
 impl Args {
-    /// Whether the entry is this board's to write. A fan-out also writes those whose table the main board lacks.
+    /// Whether the entry is this board's to write. A fan-out also writes those whose table the main
+    /// board lacks.
     fn is_own(&self, app: &App, source: &Source, saved: &Saved) -> Result<bool> {
         let (table, choice) = saved.table_and_board();
         let is_here = source.find(table).is_ok();
-        Ok(match (choice.fanout.as_deref(), self.choice.fanout.as_deref()) {
-            // With no fan-out that could have it, a missing table is a fault to report.
-            (None, None) => is_here || fanouts::ids(&app.project)?.is_empty(),
-            (None, Some(_)) => is_here && Source::read(app.board(choice)?)?.find(table).is_err(),
-            (Some("last"), Some(_)) => is_here,
-            (wanted, own) => is_here && wanted == own,
-        })
+        Ok(
+            match (choice.fanout.as_deref(), self.choice.fanout.as_deref()) {
+                // With no fan-out that could have it, a missing table is a fault to report.
+                (None, None) => is_here || fanouts::ids(&app.project)?.is_empty(),
+                (None, Some(_)) => {
+                    is_here && Source::read(app.board(choice)?)?.find(table).is_err()
+                }
+                (Some("last"), Some(_)) => is_here,
+                (wanted, own) => is_here && wanted == own,
+            },
+        )
     }
 
     fn refresh(&self, app: &App, source: &Source, path: &str, arguments: &[String]) -> Result<()> {
@@ -89,15 +118,20 @@ impl Args {
             return Ok(());
         }
         // This runs unconfined, so an agent must not be able to steer it elsewhere with a link.
-        let named = PathBuf::from(Task::table_key(&app.project.path(path).to_string_lossy()));
+        let named = PathBuf::from(normalised(&app.project.path(path).to_string_lossy()));
         let real = destination::real_path(&named)?;
         if real != named {
-            return Err(invalid!("its path leads through a link; if you mean that, save it as {}", real.display()));
+            return Err(invalid!(
+                "its path leads through a link; if you mean that, save it as {}",
+                real.display()
+            ));
         }
         destination::check_free(source, &real)?;
         let written = saved.write(source, &real)?;
-        let is_new = files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes);
-        if let Some(kept) = destination::write(&app.project, &source.tasks, &real, &written.bytes)? {
+        let is_new =
+            files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes);
+        if let Some(kept) = destination::write(&app.project, &source.tasks, &real, &written.bytes)?
+        {
             note!("{kept}");
         }
         if is_new {
@@ -110,13 +144,17 @@ impl Args {
 
     pub fn run(self, app: &App) -> Result<u8> {
         let board = app.board(&self.choice)?;
-        // The board is read under the lock, so that a slow writer cannot put an older file over a newer.
+        // The board is read under the lock, so that a slow writer cannot put an older file over a
+        // newer.
         let _turn = Lock::take(&board.folder().join(".tables/saved-lock"), PATIENCE)?;
         let source = Source::read(board)?;
         let mut code = exit::OK;
-        for (path, arguments) in ProjectSettings::load(&app.project)?.saved {
+        for (path, arguments) in Settings::load(&app.project)?.saved {
             if let Err(error) = self.refresh(app, &source, &path, &arguments) {
-                note!("warning: the saved output {path} is not up to date: {}", text::line(&error.to_string()));
+                note!(
+                    "warning: the saved output {path} is not up to date: {}",
+                    text::line(&error.to_string())
+                );
                 code = exit::FAILED;
             }
         }

@@ -2,20 +2,22 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use clap::ValueEnum;
+use paper::tables;
+use paper::tables::changes::Changes;
+use paper::tables::entries::{Entry, Results};
+use paper::tables::names::Pattern;
+use paper::tables::style::{Below, Style};
+use paper::tables::{Format, Target, Written, changes};
 use serde_json::{Value, json};
-use task_core::{Error, Result, Task, exit, invalid};
+use system::{Error, Result, exit, invalid};
+use task_core::Task;
 use teammate::TableWriter;
 
-use super::content;
-use super::destination::{self, Grammar};
-use super::source::{self, Source};
+use super::destination::Grammar;
+use super::source::Source;
+use super::{content, destination, source};
 use crate::app::{App, BoardChoice};
 use crate::screen;
-use crate::tables::changes::{self, Changes};
-use crate::tables::names::Pattern;
-use crate::tables::results::{Entry, Results};
-use crate::tables::style::{Below, Style};
-use crate::tables::{self, Format, Target, Written};
 
 /// Print a table, or write it as Markdown, CSV, LaTeX, xlsx, Word or HTML
 #[derive(clap::Args)]
@@ -42,8 +44,8 @@ pub struct Args {
     /// What stands under each coefficient [default: se]
     #[arg(long)]
     below: Option<Below>,
-    /// Digits after the point, for all rows or for some, as in 3,r2=2 [default: 3 for a regression, or more if
-    /// needed; otherwise all]
+    /// Digits after the point, for all rows or for some, as in 3,r2=2 [default: 3 for a regression,
+    /// or more if needed; otherwise all]
     #[arg(long, value_name = "[NAME=]N", value_parser = digits)]
     digits: Vec<Digits>,
     /// The p-values below which stars are given, or `none`
@@ -66,15 +68,21 @@ struct Digits(Vec<(Option<Pattern>, usize)>);
 fn digits(given: &str) -> Result<Digits> {
     let item = |item: Pattern| {
         let written = item.name.written;
-        let (name, count) =
-            content::pair(&written).map_or((None, written.as_str()), |(name, count)| (Some(name), count));
+        let (name, count) = content::pair(&written)
+            .map_or((None, written.as_str()), |(name, count)| {
+                (Some(name), count)
+            });
         let count = count.trim().parse().ok().filter(|count| *count <= 15);
         Ok((
             name.map(str::trim).map(Pattern::new),
             count.ok_or_else(|| invalid!("write N or NAME=N, with N up to 15"))?,
         ))
     };
-    Pattern::list(given).into_iter().map(item).collect::<Result<_>>().map(Digits)
+    Pattern::list(given)
+        .into_iter()
+        .map(item)
+        .collect::<Result<_>>()
+        .map(Digits)
 }
 
 #[derive(Clone)]
@@ -84,15 +92,22 @@ fn level(given: &str) -> Result<Level> {
     match given.trim().parse() {
         Ok(level) if (0.0..=1.0).contains(&level) => Ok(Level(Some(level))),
         _ if given == "none" => Ok(Level(None)),
-        _ => Err(invalid!("--stars takes p-values between 0 and 1, such as 0.05,0.01,0.001, or none")),
+        _ => Err(invalid!(
+            "--stars takes p-values between 0 and 1, such as 0.05,0.01,0.001, or none"
+        )),
     }
 }
 
 fn column_json((at, entry): (usize, &Option<Entry>)) -> Option<Value> {
-    let Entry { column, task, is_stale, .. } = entry.as_ref()?;
+    let Entry {
+        column,
+        task,
+        is_stale,
+        ..
+    } = entry.as_ref()?;
     Some(json!({
-        "column": at + 1, "id": column.id, "title": column.title, "state": column.state, "result": column.result,
-        "keys": task.spec.extra, "stale": is_stale,
+        "column": at + 1, "id": column.id, "title": column.title, "state": column.state, "result": *column.result,
+        "keys": task.spec.keys, "stale": is_stale,
     }))
 }
 
@@ -100,7 +115,10 @@ fn column_json((at, entry): (usize, &Option<Entry>)) -> Option<Value> {
 fn update(source: &Source) -> Result<()> {
     match TableWriter::new(&source.board).write() {
         Err(Error::Io { cause, .. })
-            if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
+            if matches!(
+                cause.kind(),
+                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+            ) =>
         {
             Ok(())
         }
@@ -113,8 +131,12 @@ impl Args {
         let digits = || self.digits.iter().flat_map(|digits| &digits.0);
         Style {
             content: self.content.content(),
-            digits: digits().rfind(|(name, _)| name.is_none()).map(|(_, count)| *count),
-            row_digits: digits().filter_map(|(name, count)| Some((name.clone()?, *count))).collect(),
+            digits: digits()
+                .rfind(|(name, _)| name.is_none())
+                .map(|(_, count)| *count),
+            row_digits: digits()
+                .filter_map(|(name, count)| Some((name.clone()?, *count)))
+                .collect(),
             star_levels: self.stars.iter().filter_map(|level| level.0).collect(),
             fields: self.fields.clone(),
             below: self.below,
@@ -124,26 +146,36 @@ impl Args {
     }
 
     fn format(&self, output: Option<&Path>) -> Result<Format> {
-        let extension = destination::extension(output).unwrap_or_default().to_lowercase();
-        let format = match (self.format.or(Format::from_str(&extension, true).ok()), extension.as_str()) {
+        let extension = destination::extension(output)
+            .unwrap_or_default()
+            .to_lowercase();
+        let format = match (
+            self.format.or(Format::from_str(&extension, true).ok()),
+            extension.as_str(),
+        ) {
             (Some(format), _) => format,
             (None, "png" | "svg" | "pdf" | "jpg" | "jpeg" | "eps" | "tif" | "tiff" | "gif") => {
                 return Err(invalid!(
-                    "a table cannot be written as {extension}; use .tex or .docx, or `orchestrator plot` for a figure"
+                    "a table cannot be written as {extension}; use .tex or .docx, or \
+                     `orchestrator plot` for a figure"
                 ));
             }
             (None, "doc" | "rtf" | "odt" | "xls" | "ods" | "json" | "tsv") => {
                 return Err(invalid!(
-                    "a table cannot be written as {extension}; use .docx, .xlsx, .tex, .md, .html or .csv"
+                    "a table cannot be written as {extension}; use .docx, .xlsx, .tex, .md, .html \
+                     or .csv"
                 ));
             }
             (None, _) => Format::Text,
         };
-        let is_styled =
-            self.content.is_given() || !self.digits.is_empty() || !self.fields.is_empty() || self.below.is_some();
+        let is_styled = self.content.is_given()
+            || !self.digits.is_empty()
+            || !self.fields.is_empty()
+            || self.below.is_some();
         if format == Format::Csv && is_styled && !self.changes {
             return Err(invalid!(
-                "csv is the whole table at full precision; to choose, round or label its rows, use xlsx"
+                "csv is the whole table at full precision; to choose, round or label its rows, \
+                 use xlsx"
             ));
         }
         Ok(format)
@@ -151,26 +183,58 @@ impl Args {
 
     fn changes(&self, source: &Source, results: &Results) -> Result<Changes> {
         let earlier = |task: &Task| {
-            Ok(changes::earlier(task, source.board.history(&task.id)?.into_iter().filter_map(|entry| entry.task)))
+            Ok(changes::earlier(
+                task,
+                source
+                    .board
+                    .history(&task.id)?
+                    .into_iter()
+                    .filter_map(|entry| entry.task),
+            ))
         };
         Changes::find(results, &self.style(), earlier)
     }
 
     /// What goes to `output`, or to stdout.
-    pub(super) fn write(&self, source: &Source, results: &Results, output: Option<&Path>) -> Result<Written> {
-        let name = output.unwrap_or(Path::new(&results.table.path)).file_stem().unwrap_or_default().to_string_lossy();
-        let target =
-            Target { format: self.format(output)?, name: &name, width: screen::width().filter(|_| output.is_none()) };
+    pub(super) fn write(
+        &self,
+        source: &Source,
+        results: &Results,
+        output: Option<&Path>,
+    ) -> Result<Written> {
+        let name = output
+            .unwrap_or(Path::new(&results.table.path))
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let target = Target {
+            format: self.format(output)?,
+            name: &name,
+            width: screen::width().filter(|_| output.is_none()),
+        };
         self.write_to(source, results, &target)
     }
 
     pub(super) fn as_text(&self, source: &Source, results: &Results) -> Result<Written> {
-        self.write_to(source, results, &Target { format: Format::Text, name: "", width: None })
+        self.write_to(
+            source,
+            results,
+            &Target {
+                format: Format::Text,
+                name: "",
+                width: None,
+            },
+        )
     }
 
     fn write_to(&self, source: &Source, results: &Results, target: &Target) -> Result<Written> {
         if self.changes {
-            return tables::write_layout(&self.changes(source, results)?.lay_out(results, &self.style()), target);
+            return tables::write_layout(
+                &self
+                    .changes(source, results)?
+                    .lay_out(results, &self.style()),
+                target,
+            );
         }
         tables::write(results, &self.style(), target)
     }
@@ -183,10 +247,18 @@ impl Args {
         if self.json && self.changes {
             screen::print_json(&self.changes(&source, &results)?.list);
         } else if self.json {
-            screen::print_json(&results.entries.iter().enumerate().filter_map(column_json).collect::<Vec<_>>());
+            screen::print_json(
+                &results
+                    .entries
+                    .iter()
+                    .enumerate()
+                    .filter_map(column_json)
+                    .collect::<Vec<_>>(),
+            );
         } else {
             let written = self.write(&source, &results, self.destination.output.as_deref())?;
-            self.destination.deliver(app, &source, &results.table.path, &written, grammar)?;
+            self.destination
+                .deliver(app, &source, &results.table.path, &written, grammar)?;
         }
         Ok(exit::OK)
     }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use board_core::Board;
 use clap::{Arg, ArgAction, CommandFactory};
 use futures_util::future::BoxFuture;
+use model::ToolSpec;
 use serde_json::{Value, json};
-use subagent::{Runtime, Tool, ToolSpec};
-use task_core::{Fields, Result, fields, invalid, text};
+use subagent::{Runtime, Tool};
+use system::{Fields, Result, invalid, key, text};
 
 use super::saved::Saved;
-use super::source::{self, Source};
-use super::{content, destination};
+use super::source::Source;
+use super::{content, destination, source};
 use crate::lead::Columns;
 
 /// `save` would write the settings, which no model may.
@@ -26,19 +27,33 @@ pub struct Publish {
 }
 
 fn parameter(flag: &Arg) -> Option<String> {
-    flag.get_long().filter(|long| !NOT_OFFERED.contains(long)).map(|long| long.replace('-', "_"))
+    flag.get_long()
+        .filter(|long| !NOT_OFFERED.contains(long))
+        .map(|long| long.replace('-', "_"))
 }
 
 fn schema(flag: &Arg) -> Value {
-    let help = flag.get_help().map(ToString::to_string).unwrap_or_default().replace("; may be repeated", "");
-    let form = flag.get_value_names().into_iter().flatten().find(|form| form.contains('='));
+    let help = flag
+        .get_help()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+        .replace("; may be repeated", "");
+    let form = flag
+        .get_value_names()
+        .into_iter()
+        .flatten()
+        .find(|form| form.contains('='));
     let description = form.map_or(help.clone(), |form| format!("{form}. {help}"));
     let mut schema = match flag.get_action() {
         ArgAction::SetTrue => return json!({"type": "boolean", "description": description}),
         ArgAction::Append => json!({"type": "array", "items": {"type": "string"}}),
         _ => json!({"type": "string"}),
     };
-    let choices: Vec<String> = flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+    let choices: Vec<String> = flag
+        .get_possible_values()
+        .iter()
+        .map(|value| value.get_name().to_owned())
+        .collect();
     if !choices.is_empty() {
         schema["enum"] = json!(choices);
     }
@@ -57,48 +72,86 @@ fn words(flag: &Arg, value: &Value) -> Vec<String> {
         value if !flag.get_action().takes_values() => {
             return Vec::from_iter((text::of_value(value) == "true").then(|| format!("--{long}")));
         }
-        Value::Array(items) => items.iter().map(|item| text::of_value(item).into_owned()).collect(),
-        Value::Object(pairs) => pairs.iter().map(|(name, value)| format!("{name}={}", text::of_value(value))).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| text::of_value(item).into_owned())
+            .collect(),
+        Value::Object(pairs) => pairs
+            .iter()
+            .map(|(name, value)| format!("{name}={}", text::of_value(value)))
+            .collect(),
         // Models fill in every optional field.
-        value if fields::is_empty(value) && long != "heading" => Vec::new(),
+        value if key::is_empty(value) && long != "heading" => Vec::new(),
         value => vec![text::of_value(value).into_owned()],
     };
-    values.iter().map(|value| format!("--{long}={value}")).collect()
+    values
+        .iter()
+        .map(|value| format!("--{long}={value}"))
+        .collect()
 }
 
 impl Publish {
     pub fn table(runtime: &Arc<Runtime>, columns: &Arc<Columns>) -> Self {
-        let about = "Lay out the results of the tasks in a `table`, with stars and notes, ready for a paper. It returns the table as text.";
-        let output = "a file ending in .docx (Word), .tex, .xlsx, .md or .html; without it, nothing is written";
-        Self { command: "table", about, output, runtime: runtime.clone(), columns: columns.clone() }
+        let about = "Lay out the results of the tasks in a `table`, with stars and notes, ready \
+                     for a paper. It returns the table as text.";
+        let output = "a file ending in .docx (Word), .tex, .xlsx, .md or .html; without it, \
+                      nothing is written";
+        Self {
+            command: "table",
+            about,
+            output,
+            runtime: runtime.clone(),
+            columns: columns.clone(),
+        }
     }
 
     pub fn plot(runtime: &Arc<Runtime>, columns: &Arc<Columns>) -> Self {
-        let about =
-            "Draw the estimates of the tasks in a `table`: coefficients, an event study or a specification curve.";
-        Self { command: "plot", about, output: "a file ending in .pdf, .png or .svg", ..Self::table(runtime, columns) }
+        let about = "Draw the estimates of the tasks in a `table`: coefficients, an event study \
+                     or a specification curve.";
+        Self {
+            command: "plot",
+            about,
+            output: "a file ending in .pdf, .png or .svg",
+            ..Self::table(runtime, columns)
+        }
     }
 
     fn flags(&self) -> Vec<(String, Arg)> {
         let mut grammar = Saved::command();
         grammar.build();
-        let flags = grammar.find_subcommand(self.command).into_iter().flat_map(clap::Command::get_arguments);
-        flags.filter_map(|flag| Some((parameter(flag)?, flag.clone()))).collect()
+        grammar
+            .find_subcommand(self.command)
+            .into_iter()
+            .flat_map(clap::Command::get_arguments)
+            .filter_map(|flag| Some((parameter(flag)?, flag.clone())))
+            .collect()
     }
 
     /// Messages name flags, and the model knows them as parameters.
     fn reworded(&self, message: &str) -> String {
         let reword = |message: String, (name, _): &(String, Arg)| {
-            message.replace(&format!("--{}", name.replace('_', "-")), &format!("`{name}`"))
+            message.replace(
+                &format!("--{}", name.replace('_', "-")),
+                &format!("`{name}`"),
+            )
         };
-        self.flags().iter().fold(message.replace("`orchestrator plot`", "make_plot"), reword)
+        self.flags()
+            .iter()
+            .fold(message.replace("`orchestrator plot`", "make_plot"), reword)
     }
 
     fn parse(&self, table: &str, mut given: Fields) -> Result<Saved> {
         let mut arguments = vec![self.command.to_owned()];
         for (name, flag) in self.flags() {
-            let key = given.keys().find(|key| fields::canonical(key) == name).cloned();
-            arguments.extend(key.and_then(|key| given.remove(&key)).iter().flat_map(|value| words(&flag, value)));
+            let key = given
+                .keys()
+                .find(|key| key::canonical(key) == name)
+                .cloned();
+            arguments.extend(
+                key.and_then(|key| given.remove(&key))
+                    .iter()
+                    .flat_map(|value| words(&flag, value)),
+            );
         }
         if let Some(key) = given.keys().next() {
             return Err(invalid!(
@@ -106,11 +159,16 @@ impl Publish {
                 text::join(self.flags().into_iter().map(|(name, _)| name), ", ")
             ));
         }
-        let rows = arguments.iter().filter_map(|word| content::pair(word.strip_prefix("--row=")?));
-        if let Some((label, _)) = rows.into_iter().find(|(_, value)| estimates::result::number(&json!(value)).is_some())
+        let rows = arguments
+            .iter()
+            .filter_map(|word| content::pair(word.strip_prefix("--row=")?));
+        if let Some((label, _)) = rows
+            .into_iter()
+            .find(|(_, value)| estimates::result::number(&json!(value)).is_some())
         {
             return Err(invalid!(
-                "the row {label} would be a number that you typed; have the tasks report it as a field"
+                "the row {label} would be a number that you typed; have the tasks report it as a \
+                 field"
             ));
         }
         arguments.extend(["--".to_owned(), table.to_owned()]);
@@ -121,14 +179,22 @@ impl Publish {
         let mut given = input.as_object().cloned().unwrap_or_default();
         given.retain(|_, value| !value.is_null());
         let mut take = |key: &str| {
-            given.remove(key).filter(|value| !fields::is_empty(value)).map(|value| text::of_value(&value).into_owned())
+            given
+                .remove(key)
+                .filter(|value| !key::is_empty(value))
+                .map(|value| text::of_value(&value).into_owned())
         };
-        let (table, output) =
-            (take("table").ok_or_else(|| invalid!("give the `table` that the tasks name"))?, take("output"));
+        let table =
+            take("table").ok_or_else(|| invalid!("give the `table` that the tasks name"))?;
+        let output = take("output");
         let command = self.parse(&table, given)?;
         let own = Source::read(self.columns.board()?)?;
         let project = &self.runtime.project;
-        let source = if own.find(&table).is_ok() { own } else { Source::holding(Board::open(project)?, &table)? };
+        let source = if own.find(&table).is_ok() {
+            own
+        } else {
+            Source::holding(Board::open(project)?, &table)?
+        };
         let results = source.find(&table)?;
         let mut lines = Vec::new();
         let mut warnings = source::gaps(&results);
@@ -138,22 +204,37 @@ impl Publish {
             destination::check_free(&source, &real)?;
             let written = command.write(&source, &real)?;
             let land = || self.columns.journal().write(&real, &written.bytes);
-            warnings.extend(destination::writer_for(project, &source.tasks, &real)?.write_by(
-                &real,
-                &written.bytes,
-                land,
-            )?);
+            warnings.extend(
+                destination::writer_for(project, &source.tasks, &real)?.write_by(
+                    &real,
+                    &written.bytes,
+                    land,
+                )?,
+            );
             warnings.extend(written.warnings);
             lines.push(format!("Wrote {output}."));
         }
         let shown = match &command {
             Saved::Table(args) => Some(args.as_text(&source, &results)?),
-            Saved::Plot(_) if output.is_none() => return Err(invalid!("give `output`, {}", self.output)),
+            Saved::Plot(_) if output.is_none() => {
+                return Err(invalid!("give `output`, {}", self.output));
+            }
             Saved::Plot(_) => None,
         };
-        warnings.extend(shown.iter().filter(|_| output.is_none()).flat_map(|shown| shown.warnings.clone()));
-        lines.extend(warnings.iter().map(|warning| format!("Warning: {}", self.reworded(warning))));
-        lines.extend(shown.map(|shown| text::clip(&text::lossy(&shown.bytes), max_bytes).into_owned()));
+        warnings.extend(
+            shown
+                .iter()
+                .filter(|_| output.is_none())
+                .flat_map(|shown| shown.warnings.clone()),
+        );
+        lines.extend(
+            warnings
+                .iter()
+                .map(|warning| format!("Warning: {}", self.reworded(warning))),
+        );
+        lines.extend(
+            shown.map(|shown| text::clip(&text::lossy(&shown.bytes), max_bytes).into_owned()),
+        );
         Ok(lines.join("\n"))
     }
 }
@@ -167,13 +248,23 @@ impl Tool for Publish {
         for (name, flag) in self.flags() {
             properties[name] = schema(&flag);
         }
-        let required: &[&str] = if self.command == "plot" { &["table", "output"] } else { &["table"] };
-        ToolSpec::new(&format!("make_{}", self.command), self.about, properties, required)
+        let required: &[&str] = if self.command == "plot" {
+            &["table", "output"]
+        } else {
+            &["table"]
+        };
+        ToolSpec::new(
+            &format!("make_{}", self.command),
+            self.about,
+            properties,
+            required,
+        )
     }
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            self.make(input, max_bytes).map_err(|error| invalid!("{}", self.reworded(&error.to_string())))
+            self.make(input, max_bytes)
+                .map_err(|error| invalid!("{}", self.reworded(&error.to_string())))
         })
     }
 }

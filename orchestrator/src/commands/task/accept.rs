@@ -1,27 +1,42 @@
 //! `task accept`: a person vouches for scripts that agents wrote.
 
+use system::{Project, Result, exit, invalid, say, text};
 use task_core::model_scripts::{ModelScript, ModelScripts};
-use task_core::{Project, Result, exit, invalid, say, text};
 
 pub fn run(project: &Project, names: &[String]) -> Result<u8> {
     let all = ModelScripts::read(project)?;
-    let (present, mut accepted) = (all.present(project), Vec::new());
+    let present = all.present(project);
+    let mut accepted = Vec::new();
     for name in names {
-        let paths = [name.into(), project.path(name)].map(|path: std::path::PathBuf| path.canonicalize().ok());
+        let paths = [name.into(), project.path(name)]
+            .map(|path: std::path::PathBuf| path.canonicalize().ok());
         let is_meant = |script: &&ModelScript| {
             script.task.to_lowercase() == name.to_lowercase()
-                || paths.iter().flatten().any(|path| project.path(&script.path).starts_with(path))
+                || paths
+                    .iter()
+                    .flatten()
+                    .any(|path| project.path(&script.path).starts_with(path))
         };
-        let mut meant: Vec<ModelScript> = present.iter().copied().filter(is_meant).cloned().collect();
+        let mut meant: Vec<ModelScript> =
+            present.iter().copied().filter(is_meant).cloned().collect();
         if meant.is_empty() {
-            meant.extend(paths.iter().flatten().find_map(|moved| all.find(&project.relative(moved), moved)));
+            meant.extend(
+                paths
+                    .iter()
+                    .flatten()
+                    .find_map(|moved| all.find(&project.relative(moved), moved)),
+            );
         }
         if meant.is_empty() {
             return Err(invalid!(
-                "{name} is no task, file or folder with a script of an agent's that is still to be accepted"
+                "{name} is no task, file or folder with a script of an agent's that is still to \
+                 be accepted"
             ));
         }
-        accepted.extend(meant.into_iter().map(|script| ModelScript { is_accepted: true, ..script }));
+        accepted.extend(meant.into_iter().map(|script| ModelScript {
+            is_accepted: true,
+            ..script
+        }));
     }
     ModelScripts::record(project, &accepted)?;
     for script in accepted {

@@ -3,16 +3,19 @@
 use std::collections::HashSet;
 
 use board_core::Board;
-use task_core::{BlockedKind, Result, Task, TaskId, exit, note, say};
+use system::{Result, TaskId, exit, note, say};
+use task_core::{BlockedKind, Task};
 use teammate::TableWriter;
 
 use super::alike;
-use crate::causes;
+use crate::status::causes;
 
 /// Run tasks again, with a fresh set of attempts; old results stay in the history
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-#[command(after_help = "Examples:\n  orchestrator task retry A4 B2\n  orchestrator task retry --stale")]
+#[command(
+    after_help = "Examples:\n  orchestrator task retry A4 B2\n  orchestrator task retry --stale"
+)]
 pub struct Retry {
     #[arg(value_name = "ID")]
     ids: Vec<TaskId>,
@@ -34,12 +37,16 @@ impl Retry {
         }
         if self.failed || self.stale {
             let tasks = board.scan()?.tasks;
-            let failed =
-                tasks.iter().filter(|task| self.failed && task.progress.blocked_kind == Some(BlockedKind::Failed));
+            let failed = tasks.iter().filter(|task| {
+                self.failed && task.progress.blocked_kind == Some(BlockedKind::Failed)
+            });
             self.ids.extend(failed.map(|task| task.id.clone()));
             if self.stale {
-                // Dependencies come first, so that no task starts again on a result that is about to go.
-                let stale = board_core::stale(board.project(), &tasks, true).into_keys().collect();
+                // Dependencies come first, so that no task starts again on a result that is about
+                // to go.
+                let stale = board_core::stale(board.project(), &tasks, true)
+                    .into_keys()
+                    .collect();
                 self.ids.extend(board_core::with_dependants(&tasks, &stale));
             }
         }
@@ -61,7 +68,11 @@ pub fn remove(board: &Board, ids: &[TaskId]) -> Result<u8> {
 }
 
 pub fn answer(board: &Board, id: &TaskId, text: &str, with_alike: bool) -> Result<u8> {
-    let ids = if with_alike { alike::answer_ahead(board, id, text)? } else { vec![id.clone()] };
+    let ids = if with_alike {
+        alike::answer_ahead(board, id, text)?
+    } else {
+        vec![id.clone()]
+    };
     each(board, &ids, |id| board.answer(id, text))
 }
 

@@ -1,9 +1,9 @@
 //! `task diff`: what a task's attempt changed in its private view.
 
 use board_core::Board;
+use landing::{Change, Changes, FileState, Stage};
 use serde_json::{Value, json};
-use task_core::changes::{Change, Changes, FileState, Stage};
-use task_core::{Result, TaskId, exit, note, say, text};
+use system::{Result, TaskId, exit, note, say, text};
 
 use crate::screen;
 
@@ -29,9 +29,20 @@ struct FileDiff<'a> {
 
 impl<'a> FileDiff<'a> {
     fn of(changes: &Changes, verb: &'static str, change: &'a Change) -> Self {
-        let is_text = |bytes: &Vec<u8>| bytes.iter().all(|byte| *byte >= b' ' || b"\t\n\r\x0c\x1b".contains(byte));
-        let hunks = changes.hunks(change).filter(is_text).map(|hunks| text::lossy(&hunks).into_owned());
-        Self { verb, change, hunks }
+        let is_text = |bytes: &Vec<u8>| {
+            bytes
+                .iter()
+                .all(|byte| *byte >= b' ' || b"\t\n\r\x0c\x1b".contains(byte))
+        };
+        let hunks = changes
+            .hunks(change)
+            .filter(is_text)
+            .map(|hunks| text::lossy(&hunks).into_owned());
+        Self {
+            verb,
+            change,
+            hunks,
+        }
     }
 
     fn name(&self) -> String {
@@ -46,12 +57,17 @@ impl<'a> FileDiff<'a> {
 
     fn size(&self) -> String {
         let bytes = |state: Option<FileState>| state.map_or(0, |state| state.bytes);
-        let (old, new) = (self.change.old, self.change.new);
+        let old = self.change.old;
+        let new = self.change.new;
         let size = match self.counts() {
             Some([added, removed]) => format!("+{added} -{removed}"),
             None => format!("{} -> {} bytes", bytes(old), bytes(new)),
         };
-        match old.zip(new).map(|(old, new)| (old.mode & 0o777, new.mode & 0o777)).filter(|(old, new)| old != new) {
+        match old
+            .zip(new)
+            .map(|(old, new)| (old.mode & 0o777, new.mode & 0o777))
+            .filter(|(old, new)| old != new)
+        {
             Some((old, new)) => format!("{size}, mode {old:o} -> {new:o}"),
             None => size,
         }
@@ -59,17 +75,27 @@ impl<'a> FileDiff<'a> {
 
     fn patch(&self) -> String {
         let label = |side, state: Option<FileState>| {
-            state.map_or("/dev/null".to_owned(), |_| format!("{side}/{}", self.name()))
+            state.map_or("/dev/null".to_owned(), |_| {
+                format!("{side}/{}", self.name())
+            })
         };
         match self.hunks.as_ref().filter(|hunks| !hunks.is_empty()) {
-            Some(hunks) => format!("--- {}\n+++ {}\n{hunks}", label("a", self.change.old), label("b", self.change.new)),
+            Some(hunks) => format!(
+                "--- {}\n+++ {}\n{hunks}",
+                label("a", self.change.old),
+                label("b", self.change.new)
+            ),
             None => format!("{} {}: {}\n", self.verb, self.name(), self.size()),
         }
     }
 
     fn json(&self, with_patch: bool) -> Value {
         let [added, removed] = self.counts().map_or([None; 2], |counts| counts.map(Some));
-        let patch = self.hunks.as_ref().filter(|_| with_patch).map(|_| self.patch());
+        let patch = self
+            .hunks
+            .as_ref()
+            .filter(|_| with_patch)
+            .map(|_| self.patch());
         let path = self.change.path.to_string_lossy();
         json!({"path": path, "change": self.verb, "added": added, "removed": removed, "patch": patch})
     }
@@ -78,15 +104,24 @@ impl<'a> FileDiff<'a> {
 impl Args {
     pub fn run(self, board: &Board) -> Result<u8> {
         // A removed task's attempts are still there.
-        let id = if board.logs(&self.id).exists() { self.id } else { board.require(&self.id)?.id };
+        let id = if board.logs(&self.id).exists() {
+            self.id
+        } else {
+            board.require(&self.id)?.id
+        };
         let latest = board.changes(&id)?.pop();
         let files = latest.iter().flat_map(|(_, changes)| {
-            changes.files().into_iter().map(|(verb, change)| FileDiff::of(changes, verb, change))
+            changes
+                .files()
+                .into_iter()
+                .map(|(verb, change)| FileDiff::of(changes, verb, change))
         });
         let files: Vec<FileDiff> = files.collect();
         if self.json {
             let files: Vec<Value> = files.iter().map(|file| file.json(!self.stat)).collect();
-            let attempt = latest.as_ref().map(|(attempt, _)| board.project().relative(attempt));
+            let attempt = latest
+                .as_ref()
+                .map(|(attempt, _)| board.project().relative(attempt));
             screen::print_json(
                 &json!({"attempt": attempt, "stage": latest.as_ref().map(|(_, changes)| changes.stage), "files": files}),
             );
@@ -111,11 +146,18 @@ impl Args {
             Stage::Undoing | Stage::Undone => note!("these changes were undone"),
             _ => {}
         }
-        for warning in changes.warnings.iter().filter(|_| changes.stage == Stage::Aside) {
+        for warning in changes
+            .warnings
+            .iter()
+            .filter(|_| changes.stage == Stage::Aside)
+        {
             note!("{warning}");
         }
         if self.stat {
-            let rows: Vec<_> = files.iter().map(|file| vec![file.verb.to_owned(), file.name(), file.size()]).collect();
+            let rows: Vec<_> = files
+                .iter()
+                .map(|file| vec![file.verb.to_owned(), file.name(), file.size()])
+                .collect();
             say!("{}", screen::align(&rows, 3).join("\n"));
         } else {
             for file in &files {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use board_core::Board;
 use serde_json::json;
 use subagent::LOG_FILE;
-use task_core::{Context, Result, State, TaskId, exit, files, note, say, text};
+use system::{Context, Result, TaskId, exit, files, note, say, text};
+use task_core::State;
 
 /// Print what a task's commands and tools printed, attempt by attempt
 #[derive(clap::Args)]
@@ -23,18 +24,23 @@ pub struct Args {
 
 fn logs(board: &Board, id: &TaskId) -> Result<Vec<PathBuf>> {
     let folder = board.logs(id);
-    let mut logs: Vec<_> =
-        files::list(&folder)?.map(|attempt| folder.join(attempt).join(LOG_FILE)).filter(|log| log.exists()).collect();
+    let mut logs: Vec<_> = files::list(&folder)?
+        .map(|attempt| folder.join(attempt).join(LOG_FILE))
+        .filter(|log| log.exists())
+        .collect();
     logs.sort();
     Ok(logs)
 }
 
-/// Prints whole lines from `offset`, so that no character is split, and with `to_end` an unfinished last one too.
+/// Prints whole lines from `offset`, so that no character is split, and with `to_end` an unfinished
+/// last one too.
 fn print_from(path: &Path, offset: &mut u64, to_end: bool) -> Result<()> {
     let mut reader = BufReader::new(std::fs::File::open(path).at("read", path)?);
     reader.seek(SeekFrom::Start(*offset)).at("read", path)?;
     let mut line = Vec::new();
-    while reader.read_until(b'\n', &mut line).at("read", path)? > 0 && (to_end || line.ends_with(b"\n")) {
+    while reader.read_until(b'\n', &mut line).at("read", path)? > 0
+        && (to_end || line.ends_with(b"\n"))
+    {
         text::print(&text::lossy(&line));
         *offset += line.len() as u64;
         line.clear();
@@ -45,21 +51,36 @@ fn print_from(path: &Path, offset: &mut u64, to_end: bool) -> Result<()> {
 impl Args {
     pub fn run(self, board: &Board) -> Result<u8> {
         // A removed task's logs are still there.
-        let id = if board.logs(&self.id).exists() { self.id } else { board.require(&self.id)?.id };
+        let id = if board.logs(&self.id).exists() {
+            self.id
+        } else {
+            board.require(&self.id)?.id
+        };
         if self.json {
             let read = |log: &PathBuf| {
-                Ok(json!({"path": board.project().relative(log), "text": text::lossy(&files::read(log, u64::MAX)?)}))
+                Ok(
+                    json!({"path": board.project().relative(log), "text": text::lossy(&files::read(log, u64::MAX)?)}),
+                )
             };
-            say!("{}", json!(logs(board, &id)?.iter().map(read).collect::<Result<Vec<_>>>()?));
+            say!(
+                "{}",
+                json!(
+                    logs(board, &id)?
+                        .iter()
+                        .map(read)
+                        .collect::<Result<Vec<_>>>()?
+                )
+            );
             return Ok(exit::OK);
         }
         let mut offsets = HashMap::new();
         loop {
-            // Asked before reading, so that the last lines of a task that ends meanwhile are not missed.
+            // Asked before reading, so that the last lines of a task that ends meanwhile are not
+            // missed.
             let is_live = self.follow
-                && board
-                    .get(&id)?
-                    .is_some_and(|task| matches!(task.progress.state, State::Pending | State::InProgress));
+                && board.get(&id)?.is_some_and(|task| {
+                    matches!(task.progress.state, State::Pending | State::InProgress)
+                });
             for log in logs(board, &id)? {
                 let offset = offsets.entry(log.clone()).or_insert_with(|| {
                     note!("==> {}", board.project().relative(&log));

@@ -3,6 +3,7 @@ mod add;
 mod alike;
 mod change;
 mod diff;
+mod flags;
 mod logs;
 mod members;
 mod row_ids;
@@ -10,7 +11,7 @@ mod show;
 mod undo;
 
 pub use show::spec_lines;
-use task_core::{Result, TaskId, note};
+use system::{Result, TaskId, note};
 
 use crate::app::{App, BoardChoice};
 use crate::fanouts;
@@ -34,7 +35,8 @@ enum Action {
     Diff(diff::Args),
     /// Put back the files that a task changed, unless a later change is in the way
     #[command(
-        after_help = "Example:\n  orchestrator task undo A4\n\nExit status: 0 if it is undone, 1 if a later change is in the way."
+        after_help = "Example:\n  orchestrator task undo A4\n\nExit status: 0 if it is undone, 1 \
+                      if a later change is in the way."
     )]
     Undo {
         id: TaskId,
@@ -74,26 +76,37 @@ enum Action {
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let board = app.board(&self.choice)?;
-        let makes_work =
-            matches!(self.action, Action::Retry(_) | Action::Answer { .. }) && self.choice.fanout.is_some();
+        let makes_work = matches!(self.action, Action::Retry(_) | Action::Answer { .. })
+            && self.choice.fanout.is_some();
         let code = match self.action {
             Action::Add(args) => args.run(&board),
             Action::List(args) => args.run(&board),
             Action::Show(args) => args.run(&board),
             Action::Logs(args) => args.run(&board),
             Action::Diff(args) => args.run(&board),
-            Action::Undo { id } => app.require_person("undo a task").and_then(|()| undo::run(&board, &id)),
-            Action::Accept { ids } => {
-                app.require_person("accept a script").and_then(|()| accept::run(&app.project, &ids))
-            }
-            Action::Cancel { ids } => app.require_person("cancel a task").and_then(|()| change::cancel(&board, &ids)),
-            Action::Remove { ids } => app.require_person("remove a task").and_then(|()| change::remove(&board, &ids)),
-            Action::Retry(args) => app.require_person("retry a task").and_then(|()| args.run(&board)),
-            Action::Answer { id, text, alike } => {
-                app.require_person("answer a task").and_then(|()| change::answer(&board, &id, &text, alike))
-            }
+            Action::Undo { id } => app
+                .require_person("undo a task")
+                .and_then(|()| undo::run(&board, &id)),
+            Action::Accept { ids } => app
+                .require_person("accept a script")
+                .and_then(|()| accept::run(&app.project, &ids)),
+            Action::Cancel { ids } => app
+                .require_person("cancel a task")
+                .and_then(|()| change::cancel(&board, &ids)),
+            Action::Remove { ids } => app
+                .require_person("remove a task")
+                .and_then(|()| change::remove(&board, &ids)),
+            Action::Retry(args) => app
+                .require_person("retry a task")
+                .and_then(|()| args.run(&board)),
+            Action::Answer { id, text, alike } => app
+                .require_person("answer a task")
+                .and_then(|()| change::answer(&board, &id, &text, alike)),
         }?;
-        if let Some(advice) = makes_work.then(|| fanouts::advice_if_idle(&board)).flatten() {
+        if let Some(advice) = makes_work
+            .then(|| fanouts::advice_if_idle(&board))
+            .flatten()
+        {
             note!("{advice}");
         }
         Ok(code)

@@ -1,27 +1,32 @@
 use board_core::{Audit, Board, Entry};
+use paper::Language;
 use serde_json::{Value, json};
-use task_core::{Result, State, Task, TaskId, exit, invalid, note, say, text};
+use system::{Result, TaskId, exit, invalid, note, say, text};
+use task_core::{State, Task};
 
-use crate::language::Language;
-use crate::overview::list_lines;
-use crate::{changed_files, provenance, screen};
+use crate::screen;
+use crate::status::overview::list_lines;
+use crate::status::{changed_files, provenance};
 
 /// List the tasks, in the order added
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrator task list --state blocked")]
 pub struct List {
     /// Only those that are pending, in_progress, done or blocked
-    #[arg(long, value_parser = |name: &str| State::named(name).ok_or_else(|| invalid!("choose pending, in_progress, done or blocked")))]
+    #[arg(long, value_parser = |name: &str| name.parse::<State>().map_err(|_| invalid!("choose pending, in_progress, done or blocked")))]
     state: Option<State>,
     /// Print an array of tasks
     #[arg(long)]
     json: bool,
 }
 
-/// A task as `--json` gives it: resolved, and under `dawnboard.stale` what has changed since it was done.
+/// A task as `--json` gives it: resolved, and under `dawnboard.stale` what has changed since it was
+/// done.
 fn as_json(task: &Task, stale: Option<&Vec<String>>) -> Value {
     let mut shown = json!(task.shown());
-    stale.into_iter().for_each(|why| shown["dawnboard"]["stale"] = json!(why));
+    stale
+        .into_iter()
+        .for_each(|why| shown["dawnboard"]["stale"] = json!(why));
     shown
 }
 
@@ -29,10 +34,19 @@ impl List {
     pub fn run(self, board: &Board) -> Result<u8> {
         let mut scan = board.scan()?;
         let stale = board_core::stale(board.project(), &scan.tasks, false);
-        scan.tasks.retain(|task| self.state.is_none_or(|state| task.progress.state == state));
-        scan.problems.iter().for_each(|problem| note!("warning: {}", text::line(&problem.detail)));
+        scan.tasks
+            .retain(|task| self.state.is_none_or(|state| task.progress.state == state));
+        scan.problems
+            .iter()
+            .for_each(|problem| note!("warning: {}", text::line(&problem.detail)));
         if self.json {
-            screen::print_json(&scan.tasks.iter().map(|task| as_json(task, stale.get(&task.id))).collect::<Vec<_>>());
+            screen::print_json(
+                &scan
+                    .tasks
+                    .iter()
+                    .map(|task| as_json(task, stale.get(&task.id)))
+                    .collect::<Vec<_>>(),
+            );
         } else if scan.tasks.is_empty() {
             note!("no tasks");
         } else {
@@ -60,12 +74,18 @@ fn field_lines(fields: &Value) -> Vec<String> {
         );
         (!value.is_empty()).then(|| format!("{key}: {}", text::join(value.lines(), "\n    ")))
     };
-    fields.as_object().into_iter().flatten().filter_map(line).collect()
+    fields
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(line)
+        .collect()
 }
 
 pub fn spec_lines(task: &Task) -> Vec<String> {
     let mut spec = task.spec.clone();
-    spec.description.take_if(|description| Some(&*description) == spec.title.as_ref());
+    spec.description
+        .take_if(|description| Some(&*description) == spec.title.as_ref());
     [vec![format!("id: {}", task.id)], field_lines(&json!(spec))].concat()
 }
 
@@ -77,8 +97,12 @@ fn event_json(entry: &Entry) -> Value {
             .last_failure
             .as_ref()
             .filter(|_| matches!(&*entry.event, "failed" | "recovered")));
-        let why =
-            why.or(progress.meta.declined.last().map(|decline| &decline.reason).filter(|_| entry.event == "declined"));
+        let why = why.or(progress
+            .meta
+            .declined
+            .last()
+            .map(|decline| &decline.reason)
+            .filter(|_| entry.event == "declined"));
         (event["state"], event["attempts"], event["reason"]) =
             (json!(progress.state), json!(progress.attempts), json!(why));
         (event["summary"], event["result"]) = (json!(progress.summary), json!(progress.result));
@@ -88,23 +112,28 @@ fn event_json(entry: &Entry) -> Value {
 
 impl Show {
     pub fn run(self, board: &Board) -> Result<u8> {
-        let (project, task) = (board.project(), board.require(&self.id)?);
+        let project = board.project();
+        let task = board.require(&self.id)?;
         let mut audit = Audit::of(project, &board.with_ancestors(vec![task.clone()]), false);
         let stale = audit.stale.remove(&task.id);
         let changed_outputs = audit.changed_outputs.remove(&task.id);
-        let (origins, mut history) = (provenance::origins(project, &task), board.history(&task.id)?);
+        let origins = provenance::origins(project, &task);
+        let mut history = board.history(&task.id)?;
         // An outcome that the task's file does not show yet may not be durable.
         if task.progress.state == State::InProgress {
             let claimed = history.iter().rposition(|entry| entry.event == "claimed");
             history
-                .extract_if(claimed.map_or(history.len(), |at| at + 1).., |entry| entry.task.is_some())
+                .extract_if(claimed.map_or(history.len(), |at| at + 1).., |entry| {
+                    entry.task.is_some()
+                })
                 .for_each(drop);
         }
         let history: Vec<Value> = history.iter().map(event_json).collect();
         let changes = changed_files::of(project, &task);
         if self.json {
             let mut shown = as_json(&task, stale.as_ref());
-            (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) = (json!(origins), json!(history));
+            (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) =
+                (json!(origins), json!(history));
             if let Some(changed) = changed_outputs {
                 shown["dawnboard"]["changed_outputs"] = json!(changed);
             }
@@ -114,10 +143,18 @@ impl Show {
             screen::print_json(&shown);
             return Ok(exit::OK);
         }
-        let (progress, meta) = (&task.progress, &task.progress.meta);
-        let answers = meta.answers.iter().map(|answer| &answer.answer).collect::<Vec<_>>();
-        let declined =
-            meta.declined.iter().map(|decline| format!("{} ({})", decline.by, decline.reason)).collect::<Vec<_>>();
+        let progress = &task.progress;
+        let meta = &task.progress.meta;
+        let answers = meta
+            .answers
+            .iter()
+            .map(|answer| &answer.answer)
+            .collect::<Vec<_>>();
+        let declined = meta
+            .declined
+            .iter()
+            .map(|decline| format!("{} ({})", decline.by, decline.reason))
+            .collect::<Vec<_>>();
         let mut lines = spec_lines(&task.shown());
         lines.extend(field_lines(&json!({
             "state": progress.state, "blocked_kind": progress.blocked_kind, "reason": progress.reason, "stale": stale, "changed outputs": changed_outputs,
@@ -126,16 +163,32 @@ impl Show {
             "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),
             "logs": meta.folder.as_ref().filter(|folder| project.path(folder).exists()), "summary": progress.summary,
         })));
-        lines.extend(changes.map(|changes| format!("{}: {}", changed_files::heading(&changes), changes.summary(20))));
+        lines.extend(changes.map(|changes| {
+            format!(
+                "{}: {}",
+                changed_files::heading(&changes),
+                changes.summary(20)
+            )
+        }));
         if let Some(basis) = &meta.record.basis {
-            let read = screen::list_first(basis.learned_reads().map(text::line), 20);
-            lines.extend(field_lines(&json!({"also read": read, "reads not all known": basis.unknown_reads()})));
+            let read = text::list_first(basis.read.keys().map(|name| text::line(name)), 20);
+            lines.extend(field_lines(
+                &json!({"also read": read, "reads not all known": basis.unknown_reads}),
+            ));
         }
-        let origins = origins
-            .iter()
-            .map(|origin| vec![text::line(&origin.path), screen::fit(&origin.value, 60), origin.words(Language::En)]);
+        let origins = origins.iter().map(|origin| {
+            vec![
+                text::line(&origin.path),
+                screen::fit(&origin.value, 60),
+                origin.words(Language::En),
+            ]
+        });
         let events = history.iter().map(|event| {
-            let at = event["at"].as_str().and_then(|at| at.parse().ok()).map(screen::local_time).unwrap_or_default();
+            let at = event["at"]
+                .as_str()
+                .and_then(|at| at.parse().ok())
+                .map(screen::local_time)
+                .unwrap_or_default();
             let detail = [&event["reason"], &event["result"]]
                 .into_iter()
                 .find(|detail| !detail.is_null())
@@ -147,7 +200,10 @@ impl Show {
                 screen::fit(&text::of_value(detail), 200),
             ]
         });
-        for (title, rows) in [("result:", origins.collect::<Vec<_>>()), ("history:", events.collect())] {
+        for (title, rows) in [
+            ("result:", origins.collect::<Vec<_>>()),
+            ("history:", events.collect()),
+        ] {
             lines.extend((!rows.is_empty()).then(|| title.to_owned()));
             lines.extend(screen::align(&rows, 4).iter().map(|row| format!("  {row}")));
         }

@@ -1,23 +1,31 @@
 //! `task undo`: putting back the files that a task changed.
 
 use board_core::Board;
-use task_core::changes::{Changes, Stage};
-use task_core::{Result, Task, TaskId, exit, note, say};
+use landing::{Changes, Stage};
+use system::{Result, TaskId, exit, note, say, text};
+use task_core::Task;
 use teammate::TableWriter;
 
 use crate::lead::undone_lines;
-use crate::screen;
 
 /// The other tasks whose landings stand and have one of these paths, the latest first.
 fn later_tasks(board: &Board, undone: &Task, paths: &[String]) -> Result<Vec<TaskId>> {
     let has_one = |changes: Changes| {
-        let is_in_the_way = |path: &std::path::Path| paths.iter().any(|other| path.starts_with(other));
-        changes.stage == Stage::Landed && changes.files().iter().any(|(_, change)| is_in_the_way(&change.path))
+        let is_in_the_way =
+            |path: &std::path::Path| paths.iter().any(|other| path.starts_with(other));
+        changes.stage == Stage::Landed
+            && changes
+                .files()
+                .iter()
+                .any(|(_, change)| is_in_the_way(&change.path))
     };
     let mut tasks = board.scan()?.tasks;
     tasks.retain(|task| {
         task.progress.finished_at > undone.progress.finished_at
-            && Changes::of(board.project(), task).ok().flatten().is_some_and(has_one)
+            && Changes::of(board.project(), task)
+                .ok()
+                .flatten()
+                .is_some_and(has_one)
     });
     tasks.sort_by_key(|task| std::cmp::Reverse(task.progress.finished_at));
     Ok(tasks.into_iter().map(|task| task.id).collect())
@@ -31,11 +39,11 @@ pub fn run(board: &Board, id: &TaskId) -> Result<u8> {
             let advice = if later.is_empty() {
                 format!("`orchestrator task diff {id}` shows what to take back by hand")
             } else {
-                format!("undo {} first", screen::list_first(later, 10))
+                format!("undo {} first", text::list_first(later, 10))
             };
             note!(
                 "orchestrator: nothing was undone, since {} changed after {id} landed; {advice}",
-                screen::list_first(paths, 10)
+                text::list_first(paths, 10)
             );
             return Ok(exit::FAILED);
         }

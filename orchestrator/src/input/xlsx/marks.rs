@@ -19,8 +19,14 @@ pub(super) struct Marks {
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Option<String> {
-    let found = element.attributes().flatten().find(|attribute| attribute.key.local_name().as_ref() == name)?;
-    found.normalized_value(quick_xml::XmlVersion::default()).ok().map(Into::into)
+    let found = element
+        .attributes()
+        .flatten()
+        .find(|attribute| attribute.key.local_name().as_ref() == name)?;
+    found
+        .normalized_value(quick_xml::XmlVersion::default())
+        .ok()
+        .map(Into::into)
 }
 
 fn is_set(element: &BytesStart, name: &str) -> bool {
@@ -28,7 +34,11 @@ fn is_set(element: &BytesStart, name: &str) -> bool {
 }
 
 /// Visits each element of the part whose name ends so.
-fn elements(archive: &mut Archive, end: &str, mut visit: impl FnMut(&str, &BytesStart)) -> Result<()> {
+fn elements(
+    archive: &mut Archive,
+    end: &str,
+    mut visit: impl FnMut(&str, &BytesStart),
+) -> Result<()> {
     let end = end.trim_start_matches(['/', '.']).to_lowercase();
     let is_it = |at: &usize| {
         archive
@@ -36,12 +46,16 @@ fn elements(archive: &mut Archive, end: &str, mut visit: impl FnMut(&str, &Bytes
             .and_then(|name| name.ok())
             .is_some_and(|name| name.replace('\\', "/").to_lowercase().ends_with(&end))
     };
-    let part = (0..archive.len()).find(is_it).ok_or_else(|| format!("it has no {end}"))?;
-    let (mut reader, mut buffer) =
-        (quick_xml::Reader::from_reader(BufReader::new(archive.by_index(part)?)), Vec::new());
+    let part = (0..archive.len())
+        .find(is_it)
+        .ok_or_else(|| format!("it has no {end}"))?;
+    let mut reader = quick_xml::Reader::from_reader(BufReader::new(archive.by_index(part)?));
+    let mut buffer = Vec::new();
     loop {
         match reader.read_event_into(&mut buffer)? {
-            Event::Start(element) | Event::Empty(element) => visit(element.local_name().as_ref(), &element),
+            Event::Start(element) | Event::Empty(element) => {
+                visit(element.local_name().as_ref(), &element)
+            }
             Event::Eof => return Ok(()),
             _ => {}
         }
@@ -51,10 +65,14 @@ fn elements(archive: &mut Archive, end: &str, mut visit: impl FnMut(&str, &Bytes
 
 impl Marks {
     pub fn read(archive: &mut Archive, sheet: &str) -> Result<Self> {
-        let (mut marks, mut id, mut parts) = (Self::default(), None, HashMap::new());
+        let mut marks = Self::default();
+        let mut id = None;
+        let mut parts = HashMap::new();
         elements(archive, "workbook.xml", |tag, element| match tag {
             "calcPr" => marks.is_uncalculated = is_set(element, "fullCalcOnLoad"),
-            "sheet" if attribute(element, "name").is_some_and(|name| name == sheet) => id = attribute(element, "id"),
+            "sheet" if attribute(element, "name").is_some_and(|name| name == sheet) => {
+                id = attribute(element, "id")
+            }
             _ => {}
         })?;
         elements(archive, "workbook.xml.rels", |_, link| {
@@ -62,16 +80,33 @@ impl Marks {
         })?;
         let part = parts.remove(&id).flatten().ok_or("its sheet has no part")?;
         // Both count from 1 here, and a writer may leave either out.
-        let (mut row, mut column, mut last_filled) = (0u32, 0u32, 0);
+        let mut row = 0u32;
+        let mut column = 0u32;
+        let mut last_filled = 0;
         elements(archive, &part, |tag, element| match tag {
             "row" => {
-                (row, column) =
-                    (attribute(element, "r").and_then(|r| r.parse().ok()).unwrap_or(row.saturating_add(1)), 0);
-                marks.hidden_rows.extend(is_set(element, "hidden").then_some(row.saturating_sub(1)));
+                (row, column) = (
+                    attribute(element, "r")
+                        .and_then(|r| r.parse().ok())
+                        .unwrap_or(row.saturating_add(1)),
+                    0,
+                );
+                marks
+                    .hidden_rows
+                    .extend(is_set(element, "hidden").then_some(row.saturating_sub(1)));
             }
-            "c" => column = attribute(element, "r").map_or(column.saturating_add(1), |name| column_of(&name)),
-            "f" => drop(marks.formulas.insert((row.saturating_sub(1), column.saturating_sub(1)))),
-            "v" | "is" if last_filled != row => (marks.filled_rows, last_filled) = (marks.filled_rows + 1, row),
+            "c" => {
+                column = attribute(element, "r")
+                    .map_or(column.saturating_add(1), |name| column_of(&name))
+            }
+            "f" => drop(
+                marks
+                    .formulas
+                    .insert((row.saturating_sub(1), column.saturating_sub(1))),
+            ),
+            "v" | "is" if last_filled != row => {
+                (marks.filled_rows, last_filled) = (marks.filled_rows + 1, row)
+            }
             _ => {}
         })?;
         Ok(marks)
@@ -80,6 +115,10 @@ impl Marks {
 
 /// 28 for `AB7`.
 fn column_of(cell: &str) -> u32 {
-    let letters = cell.bytes().take(3).take_while(u8::is_ascii_alphabetic);
-    letters.fold(0, |column, letter| column * 26 + u32::from(letter.to_ascii_uppercase() - b'A') + 1)
+    cell.bytes()
+        .take(3)
+        .take_while(u8::is_ascii_alphabetic)
+        .fold(0, |column, letter| {
+            column * 26 + u32::from(letter.to_ascii_uppercase() - b'A') + 1
+        })
 }

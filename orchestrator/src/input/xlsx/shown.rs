@@ -2,12 +2,19 @@
 
 use calamine::Data;
 
-/// A format that adds digits or letters of its own, as in `000-0000` or `"No. "0`, and is not applied.
+/// A format that adds digits or letters of its own, as in `000-0000` or `"No. "0`, and is not
+/// applied.
 pub(super) fn hides_text(value: &Data, format: &str) -> bool {
     let whole = format.split(['.', ';']).next().unwrap_or_default();
     let is_number = matches!(value, Data::Float(_) | Data::Int(_));
-    let has_letters = format.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(char::is_alphanumeric));
-    is_number && !is_code(format) && (has_letters || whole.matches('0').count() > 1 && !whole.contains('['))
+    let has_letters = format
+        .split('"')
+        .skip(1)
+        .step_by(2)
+        .any(|quoted| quoted.contains(char::is_alphanumeric));
+    is_number
+        && !is_code(format)
+        && (has_letters || whole.matches('0').count() > 1 && !whole.contains('['))
 }
 
 /// Pads a whole number with zeros, as for a stock code.
@@ -21,11 +28,21 @@ pub(super) fn as_text(value: Data, format: &str) -> String {
             format!("{number:0width$.0}", width = format.len().min(255))
         }
         // A spreadsheet shows fifteen digits, and so hides the tail of 0.1 + 0.2.
-        Data::Float(number) => format!("{number:.14e}").parse().unwrap_or(number).to_string(),
-        Data::DateTime(time) if time.is_duration() => format!("{}s", (time.as_f64() * 86_400.0).round()),
+        Data::Float(number) => format!("{number:.14e}")
+            .parse()
+            .unwrap_or(number)
+            .to_string(),
+        Data::DateTime(time) if time.is_duration() => {
+            format!("{}s", (time.as_f64() * 86_400.0).round())
+        }
         Data::DateTime(time) if (0.0..1.0).contains(&time.as_f64()) => {
             let seconds = (time.as_f64() * 86_400.0).round() as u32;
-            format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+            format!(
+                "{:02}:{:02}:{:02}",
+                seconds / 3600,
+                seconds / 60 % 60,
+                seconds % 60
+            )
         }
         Data::DateTime(time) => match time.to_ymd_hms_milli() {
             (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
@@ -53,7 +70,11 @@ mod tests {
             (1.0, "000000\".SZ\"", "1", true),
         ] {
             let value = Data::Float(number);
-            assert_eq!((hides_text(&value, format), as_text(value, format).as_str()), (is_hidden, text), "{format}");
+            assert_eq!(
+                (hides_text(&value, format), as_text(value, format).as_str()),
+                (is_hidden, text),
+                "{format}"
+            );
         }
     }
 }

@@ -21,8 +21,10 @@ fn with_sandbox(fake: &Fake, mode: &str) -> Project {
 }
 
 pub(crate) fn wide() {
-    let (reads, runs) =
-        (three_turns(&call("read_file", json!({"path": "dawnboard.toml"}))), three_turns(&bash("true")));
+    let (reads, runs) = (
+        three_turns(&call("read_file", json!({"path": "dawnboard.toml"}))),
+        three_turns(&bash("true")),
+    );
     let rows = [
         (200, "reading a file", &reads, "auto"),
         (200, "running a command", &runs, "auto"),
@@ -57,8 +59,16 @@ pub(crate) fn commands() {
     const COUNT: usize = 500;
     let all = Reply::Calls(vec![("bash".to_owned(), json!({"command": "true"})); COUNT]);
     let fake = Fake::scripted([all, say("done")]);
-    let each = |project: &Project, line: &str| median(&[(); 5].map(|()| timed(project, line))) * 1000.0 / COUNT as f64;
-    println!("xargs: {:.2} ms a command", each(&Project::default(), &format!("seq {COUNT} | xargs -n1 bash -c true")));
+    let each = |project: &Project, line: &str| {
+        median(&[(); 5].map(|()| timed(project, line))) * 1000.0 / COUNT as f64
+    };
+    println!(
+        "xargs: {:.2} ms a command",
+        each(
+            &Project::default(),
+            &format!("seq {COUNT} | xargs -n1 bash -c true")
+        )
+    );
     for mode in ["auto", "off"] {
         println!(
             "sandbox {mode}: {:.2} ms a command",
@@ -68,7 +78,10 @@ pub(crate) fn commands() {
 }
 
 pub(crate) fn start() {
-    let fake = Fake::scripted([Reply::After(Duration::from_millis(60), Box::new(say("done")))]);
+    let fake = Fake::scripted([Reply::After(
+        Duration::from_millis(60),
+        Box::new(say("done")),
+    )]);
     let project = Project::with_model(&fake, Api::Chat);
     let (_front, tls) = project.serve_tls(fake.port, None);
     project.ok("echo task > task; cat /etc/ssl/certs/ca-certificates.crt ca.pem > all.pem");
@@ -78,30 +91,56 @@ pub(crate) fn start() {
         ("TLS, loading the system's too", tls, "all.pem"),
     ] {
         let once = |_| {
-            let (mut command, before) = (project.command(dawnboard_tests::programs().join("subagent")), fake.count());
-            command.args(["--base-url", &url]).env("SSL_CERT_FILE", roots).stdout(std::process::Stdio::null());
+            let (mut command, before) = (
+                project.command(dawnboard_tests::programs().join("subagent")),
+                fake.count(),
+            );
+            command
+                .args(["--base-url", &url])
+                .env("SSL_CERT_FILE", roots)
+                .stdout(std::process::Stdio::null());
             let start = Instant::now();
-            let mut child = command.stdin(std::fs::File::open(project.path("task")).unwrap()).spawn().unwrap();
+            let mut child = command
+                .stdin(std::fs::File::open(project.path("task")).unwrap())
+                .spawn()
+                .unwrap();
             wait_until("the request arrives", || fake.count() > before);
             let resident = megabytes(child.id(), "VmHWM");
             assert!(child.wait().unwrap().success());
             ((fake.last().at - start).as_secs_f64() * 1000.0, resident)
         };
         let (times, sizes): (Vec<f64>, Vec<f64>) = (0..40).map(once).unzip();
-        println!("{name}: {:.1} ms, {:.1} MB resident", median(&times), median(&sizes));
+        println!(
+            "{name}: {:.1} ms, {:.1} MB resident",
+            median(&times),
+            median(&sizes)
+        );
     }
 }
 
 pub(crate) fn context() {
     let task = |nth: usize| json!({"description": format!("Run regression A{nth} with estimate.py, and report beta, se and obs.")});
     let fake = Fake::start(move |request| match (request.is_main(), request.turn) {
-        (true, 0) => Reply::Calls((1..=7).map(|nth| ("spawn_subagent".to_owned(), task(nth))).collect()),
+        (true, 0) => Reply::Calls(
+            (1..=7)
+                .map(|nth| ("spawn_subagent".to_owned(), task(nth)))
+                .collect(),
+        ),
         (false, 0) => bash("seq 5000 | head -c 15000"),
-        _ => say("The coefficient is 0.0800 (0.0227), significant at 1%, on 4,360 observations of 545 men."),
+        _ => say(
+            "The coefficient is 0.0800 (0.0227), significant at 1%, on 4,360 observations of 545 \
+             men.",
+        ),
     });
     Project::with_model(&fake, Api::Messages).ok("orchestrator run go");
-    let (main, subagents): (Vec<_>, Vec<_>) = fake.requests().into_iter().partition(|request| request.is_main());
-    let read: usize = subagents.iter().map(|request| request.last_result().len()).sum();
+    let (main, subagents): (Vec<_>, Vec<_>) = fake
+        .requests()
+        .into_iter()
+        .partition(|request| request.is_main());
+    let read: usize = subagents
+        .iter()
+        .map(|request| request.last_result().len())
+        .sum();
     let grown = main[1].body.to_string().len() - main[0].body.to_string().len();
     println!(
         "the subagents read {read} characters; the main request grew by {grown}: {:.1}%",

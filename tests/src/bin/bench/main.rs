@@ -1,5 +1,9 @@
 //! The benchmarks. `scripts/bench.sh` runs them; names on the command line choose some.
-#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a failure here is a failed benchmark")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a failure here is a failed benchmark"
+)]
 
 mod agents;
 mod board;
@@ -33,7 +37,10 @@ const ALL: &[(&str, fn())] = &[
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     dawnboard_tests::programs();
-    for (name, run) in ALL.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name)) {
+    for (name, run) in ALL
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name))
+    {
         println!("\n## {name}");
         run();
         // Ext4 makes new files slowly for a few seconds after many are deleted.
@@ -50,7 +57,17 @@ fn seconds(work: impl FnOnce()) -> f64 {
 /// Runs a line of shell with no polling, so that the clock stops when it ends.
 fn timed(project: &Project, line: &str) -> f64 {
     assert!(project.command("sync").status().unwrap().success());
-    seconds(|| assert!(project.command("bash").args(["-c", line]).status().unwrap().success(), "{line}"))
+    seconds(|| {
+        assert!(
+            project
+                .command("bash")
+                .args(["-c", line])
+                .status()
+                .unwrap()
+                .success(),
+            "{line}"
+        )
+    })
 }
 
 fn quantile(samples: &[f64], share: f64) -> f64 {
@@ -64,11 +81,25 @@ fn median(samples: &[f64]) -> f64 {
 }
 
 fn range(samples: &[f64]) -> String {
-    format!("{:.2} to {:.2}", quantile(samples, 0.0), quantile(samples, 1.0))
+    format!(
+        "{:.2} to {:.2}",
+        quantile(samples, 0.0),
+        quantile(samples, 1.0)
+    )
 }
 
 /// A line of `/proc/PID/status`, in megabytes.
 fn megabytes(pid: u32, line: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split(line).nth(1).unwrap().split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    status
+        .split(line)
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .nth(1)
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        * 1024.0
+        / 1e6
 }

@@ -10,11 +10,14 @@ use serde_json::json;
 use crate::{median, range, timed};
 
 const ROWS: usize = 10_000;
-const FANOUT: &str = "orchestrator fanout rows.csv --set 'description=Classify this review: {{text}}' --set tools=none \
-    --set result_schema=schema.json --jobs 32 -o out.csv";
+const FANOUT: &str = "orchestrator fanout rows.csv --set 'description=Classify this review: \
+                      {{text}}' --set tools=none --set result_schema=schema.json --jobs 32 -o \
+                      out.csv";
 
 fn with_rows() -> (Fake, Project) {
-    let fake = Fake::scripted([say(r#"{"label": "bug", "severity": 4, "quote": "the export stopped working"}"#)]);
+    let fake = Fake::scripted([say(
+        r#"{"label": "bug", "severity": 4, "quote": "the export stopped working"}"#,
+    )]);
     let project = Project::with_model(&fake, Api::Chat);
     let properties = json!({
         "label": {"enum": ["bug", "praise", "request"]},
@@ -26,7 +29,9 @@ fn with_rows() -> (Fake, Project) {
     let text = "After the update the export stopped working. ".repeat(20);
     project.write(
         "rows.csv",
-        (0..ROWS).fold("id,text\n".to_owned(), |rows, nth| rows + &format!("r{nth},{text}#r{nth}\n")),
+        (0..ROWS).fold("id,text\n".to_owned(), |rows, nth| {
+            rows + &format!("r{nth},{text}#r{nth}\n")
+        }),
     );
     (fake, project)
 }
@@ -36,7 +41,14 @@ fn row_of(request: &Request) -> String {
 }
 
 fn assert_all_done(project: &Project) {
-    assert_eq!(project.table("out.csv").iter().filter(|row| row[2] == "bug").count(), ROWS);
+    assert_eq!(
+        project
+            .table("out.csv")
+            .iter()
+            .filter(|row| row[2] == "bug")
+            .count(),
+        ROWS
+    );
 }
 
 pub(crate) fn typed() {
@@ -44,25 +56,51 @@ pub(crate) fn typed() {
     for _ in 0..3 {
         let (fake, project) = with_rows();
         // A direct child would inherit this process's peak of memory.
-        rates.push(ROWS as f64 / timed(&project, &format!("command time -f %M -o peak {FANOUT} &>log")));
+        rates.push(
+            ROWS as f64
+                / timed(
+                    &project,
+                    &format!("command time -f %M -o peak {FANOUT} &>log"),
+                ),
+        );
         assert_all_done(&project);
         assert_eq!(fake.count(), ROWS);
         kept.push(project);
     }
-    let peak = |project: &Project| project.read("peak").trim().parse::<f64>().unwrap() * 1024.0 / 1e6;
+    let peak =
+        |project: &Project| project.read("peak").trim().parse::<f64>().unwrap() * 1024.0 / 1e6;
     let megabytes = kept.iter().map(peak).fold(0.0, f64::max);
-    println!("{ROWS} rows of 900 bytes: {:.0} a second ({}), {megabytes:.0} MB at most", median(&rates), range(&rates));
+    println!(
+        "{ROWS} rows of 900 bytes: {:.0} a second ({}), {megabytes:.0} MB at most",
+        median(&rates),
+        range(&rates)
+    );
 
     let (fake, project) = with_rows();
-    let mut run = project.command("bash").args(["-c", FANOUT]).stderr(Stdio::null()).spawn().unwrap();
+    let mut run = project
+        .command("bash")
+        .args(["-c", FANOUT])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until("half of the rows are asked", || fake.count() >= ROWS / 2);
     run.kill().and_then(|()| run.wait()).unwrap();
-    let listed = project.ok("orchestrator task list --fanout last --state done --json").json();
-    let done: HashSet<&str> = listed.as_array().unwrap().iter().map(|task| task["id"].as_str().unwrap()).collect();
+    let listed = project
+        .ok("orchestrator task list --fanout last --state done --json")
+        .json();
+    let done: HashSet<&str> = listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| task["id"].as_str().unwrap())
+        .collect();
     let before = fake.count();
     timed(&project, &format!("{FANOUT} --resume &>log"));
     assert_all_done(&project);
-    let again = fake.requests()[before..].iter().filter(|request| done.contains(row_of(request).as_str())).count();
+    let again = fake.requests()[before..]
+        .iter()
+        .filter(|request| done.contains(row_of(request).as_str()))
+        .count();
     println!(
         "killed with {} done: {again} of those were asked again, and {} that were under way",
         done.len(),

@@ -1,0 +1,76 @@
+//! The list of every landing, by which one task's change to a file is told from a person's.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use system::{Project, Result, files};
+
+use super::change::Change;
+use super::record::{Changes, Stage};
+use super::state::FileState;
+
+/// Names every attempt that has begun to land, one a line.
+pub(super) fn index_path(project: &Project) -> PathBuf {
+    project.runs().join("landings.jsonl")
+}
+
+/// The changes that have landed on each path, oldest first.
+#[derive(Default)]
+pub struct History(HashMap<PathBuf, Vec<Change>>);
+
+impl History {
+    /// Where the list ends now.
+    pub fn position(project: &Project) -> u64 {
+        index_path(project)
+            .metadata()
+            .map_or(0, |about| about.len())
+    }
+
+    /// The folders of the attempts that have begun to land since then, oldest first, each with the
+    /// position after it.
+    pub fn attempts_since(project: &Project, position: u64) -> Result<Vec<(String, u64)>> {
+        Ok(files::lines_from(&index_path(project), position)?.collect())
+    }
+
+    pub fn since(project: &Project, position: u64) -> Result<Self> {
+        let mut history = Self::default();
+        for (attempt, _) in Self::attempts_since(project, position)? {
+            let landed = Changes::load(&project.path(attempt)).ok().flatten();
+            for change in landed
+                .into_iter()
+                .filter(|changes| changes.stage == Stage::Landed)
+                .flat_map(|it| it.list)
+            {
+                history
+                    .0
+                    .entry(change.path.clone())
+                    .or_default()
+                    .push(change);
+            }
+        }
+        Ok(history)
+    }
+
+    fn of(&self, path: &Path) -> impl Iterator<Item = &Change> {
+        self.0.get(path).into_iter().flatten()
+    }
+
+    /// Whether a task left this version of the file as a by-product.
+    pub fn is_by_product(&self, path: &Path, version: &FileState) -> bool {
+        self.of(path).any(|change| {
+            change.is_by_product && change.new.is_some_and(|new| new.looks_like(version))
+        })
+    }
+
+    /// Whether all that has happened to the file is that tasks wrote the same bytes again.
+    pub fn has_only_touched(&self, path: &Path, then: &FileState, now: &FileState) -> bool {
+        let touch = |version: FileState, change: &Change| {
+            change
+                .new
+                .filter(|_| change.is_touch && change.old.is_some_and(|old| old == version))
+        };
+        self.of(path).fold(*then, |version, change| {
+            touch(version, change).unwrap_or(version)
+        }) == *now
+    }
+}

@@ -1,0 +1,124 @@
+//! Blocked tasks as `status` and `report` show them: one entry, and one command, for all that share
+//! a cause.
+
+use std::collections::HashSet;
+
+use board_core::Board;
+use serde_json::{Value, json};
+use system::{Result, TaskId, text};
+use task_core::{BlockedKind, Task};
+use teammate::remarks;
+
+use crate::app::BoardChoice;
+
+pub struct Group<'a> {
+    /// Never empty.
+    tasks: Vec<&'a Task>,
+    choice: &'a BoardChoice,
+}
+
+/// Decisions first, then the largest groups, then what was cancelled.
+pub fn groups<'a>(blocked: &[&'a Task], choice: &'a BoardChoice) -> Vec<Group<'a>> {
+    let alone = |kind| {
+        blocked
+            .iter()
+            .filter(move |task| task.progress.blocked_kind == Some(kind))
+            .map(|task| vec![*task])
+    };
+    alone(BlockedKind::Decision)
+        .chain(board_core::by_cause(blocked.iter().copied()))
+        .chain(alone(BlockedKind::Cancelled))
+        .map(|tasks| Group { tasks, choice })
+        .collect()
+}
+
+/// Each of these tasks, and those that share its cause.
+pub fn with_alike(board: &Board, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+    let ids = ids
+        .iter()
+        .map(|id| Ok(board.require(id)?.id))
+        .collect::<Result<Vec<_>>>()?;
+    let tasks = board.scan()?.tasks;
+    let groups = board_core::by_cause(&tasks)
+        .into_iter()
+        .filter(|group| group.iter().any(|task| ids.contains(&task.id)));
+    let mut seen = HashSet::new();
+    Ok(groups
+        .flatten()
+        .map(|task| &task.id)
+        .chain(&ids)
+        .filter(|id| seen.insert(*id))
+        .cloned()
+        .collect())
+}
+
+/// The command that moves one blocked task on.
+pub fn remedy(task: &Task, choice: &BoardChoice) -> String {
+    match task.progress.blocked_kind {
+        Some(BlockedKind::Decision | BlockedKind::Question) => {
+            remarks::answer_commands(task, &choice.flag()).join("  # or: ")
+        }
+        _ => format!(
+            "orchestrator task retry{} {}",
+            choice.flag(),
+            text::shell_word(task.id.as_str())
+        ),
+    }
+}
+
+impl Group<'_> {
+    /// It speaks for the group.
+    pub fn first(&self) -> &Task {
+        self.tasks[0]
+    }
+
+    pub fn ids(&self) -> String {
+        text::list_first(self.tasks.iter().map(|task| &task.id), 3)
+    }
+
+    /// The task whose error is shown, where the others' differ in their values.
+    pub fn example(&self) -> Option<&TaskId> {
+        let last_words =
+            |task: &Task| text::cause(task.progress.reason.as_deref().unwrap_or_default());
+        let first = self.first();
+        let shown = last_words(self.first());
+        let is_failure = first.progress.blocked_kind == Some(BlockedKind::Failed);
+        (is_failure && self.tasks.iter().any(|task| last_words(task) != shown)).then_some(&first.id)
+    }
+
+    /// The other ways in which the question was put. Whoever answers them all should know that
+    /// there are some.
+    pub fn other_wordings(&self) -> Vec<&str> {
+        let asked = self
+            .tasks
+            .iter()
+            .filter(|task| task.progress.blocked_kind == Some(BlockedKind::Question));
+        let mut seen = HashSet::new();
+        asked
+            .filter_map(|task| task.progress.reason.as_deref())
+            .filter(|words| seen.insert(*words))
+            .skip(1)
+            .collect()
+    }
+
+    pub fn remedy(&self) -> String {
+        let start = |verb: &str| {
+            let id = text::shell_word(self.first().id.as_str());
+            format!(
+                "orchestrator task {verb}{} --alike {id}",
+                self.choice.flag()
+            )
+        };
+        match self.first().progress.blocked_kind {
+            _ if self.tasks.len() == 1 => remedy(self.first(), self.choice),
+            Some(BlockedKind::Question) => start("answer") + " \"...\"",
+            _ => start("retry"),
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let progress = &self.first().progress;
+        let ids: Vec<_> = self.tasks.iter().map(|task| &task.id).collect();
+        json!({"blocked_kind": progress.blocked_kind, "reason": progress.reason, "tasks": ids, "command": self.remedy()})
+    }
+}

@@ -1,0 +1,117 @@
+//! A table in a few lines of the morning report: its path, the ids, and the main rows, as far as
+//! they fit.
+
+use paper::tables::entries::Results;
+use paper::tables::layout::Cell;
+use paper::tables::names::Name;
+use paper::tables::style::{Content, Style};
+use paper::tables::terminal;
+use paper::{Language, tables};
+use results::field::{BETA, P_MAX, SE};
+use task_core::{Table, Task};
+use unicode_width::UnicodeWidthStr;
+
+use super::sentences::Sentences;
+use crate::screen;
+
+const MOST_FIELDS: usize = 3;
+
+/// `sample_fields` are what a result may call its sample size.
+pub(super) fn glance(
+    table: &Table,
+    tasks: &[Task],
+    sample_fields: &[&str],
+    width: usize,
+    language: Language,
+) -> Vec<String> {
+    let shown = Table {
+        path: String::new(),
+        columns: table.columns.iter().take(width / 6).cloned().collect(),
+    };
+    let mut results = Results::new(&shown, tasks, |_| false);
+    let is_regression = results.is_regression();
+    let mut fields = shown.fields();
+    if is_regression {
+        fields.retain(|field| sample_fields.contains(field));
+        fields.splice(0..0, [BETA, SE]);
+        keep_main_estimates(&mut results);
+    }
+    let fields = fields
+        .into_iter()
+        .filter(|field| *field != P_MAX)
+        .take(MOST_FIELDS)
+        .map(str::to_owned)
+        .collect();
+    let content = Content {
+        heading: Some(String::new()),
+        language,
+        ..Content::default()
+    };
+    let layout = match tables::lay_out(
+        &results,
+        &Style {
+            content,
+            fields,
+            with_ids: true,
+            ..Style::default()
+        },
+    ) {
+        Ok(layout) => layout,
+        Err(error) => return vec![format!("{}: {error}", table.path)],
+    };
+    let cell = |(at, cell): (usize, &Cell)| match at {
+        0 => screen::fit(&cell.plain(), 30),
+        _ if is_regression => terminal::hanging(cell),
+        _ => screen::fit(&cell.plain(), 20),
+    };
+    let mut rows: Vec<Vec<String>> = layout
+        .rows
+        .iter()
+        .map(|row| row.cells.iter().enumerate().map(cell).collect())
+        .collect();
+    while rows[0].len() > 2
+        && screen::align(&rows, 1)
+            .iter()
+            .any(|line| line.width() > width)
+    {
+        rows.iter_mut().for_each(|row| drop(row.pop()));
+    }
+    let hidden = table.columns.len() + 1 - rows[0].len();
+    let more = if hidden > 0 {
+        format!(" ({})", Sentences(language).more(hidden))
+    } else {
+        String::new()
+    };
+    [
+        vec![format!("{}{more}", table.path)],
+        screen::align(&rows, 1),
+    ]
+    .concat()
+}
+
+/// Leaves each task one estimate, all in one row. That has their name if they share one, and is
+/// `beta` if not.
+fn keep_main_estimates(results: &mut Results) {
+    for entry in results.entries.iter_mut().flatten() {
+        let first = entry
+            .estimates
+            .iter()
+            .find(|estimate| !estimate.name.is_constant());
+        entry.estimates = entry
+            .main_estimate()
+            .or(first)
+            .cloned()
+            .into_iter()
+            .collect();
+    }
+    if results.term_names().len() > 1 {
+        for estimate in results
+            .entries
+            .iter_mut()
+            .flatten()
+            .flat_map(|entry| &mut entry.estimates)
+        {
+            estimate.name = Name::new(BETA);
+        }
+    }
+}

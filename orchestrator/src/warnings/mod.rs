@@ -1,0 +1,5 @@
+//! What is allowed, but probably not what was meant.
+
+pub(crate) mod blank_columns;
+pub(crate) mod safeguards;
+pub(crate) mod slips;

@@ -1,0 +1,84 @@
+//! What a result rested on, and what it left behind, as it is stored.
+
+mod reads;
+pub(crate) mod staleness;
+pub(crate) mod survey;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use survey::Fingerprint;
+use system::{TaskId, files};
+
+/// By each one's name in the task.
+type Fingerprints = BTreeMap<String, Fingerprint>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Basis {
+    /// A digest of the task's fields that can change a result.
+    pub text: String,
+    /// The same with its placeholders filled in.
+    pub wording: String,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: Fingerprints,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<TaskId, String>,
+    /// For a dependency with neither result nor outputs, whose effects are unknown: its
+    /// [`digest`](Self::digest).
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub beneath: BTreeMap<TaskId, String>,
+    /// The outputs of the tasks that it waited for; `None` for one that was not there.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub upstream: BTreeMap<String, Option<Fingerprint>>,
+    /// The project's files that its commands name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub named: Fingerprints,
+    /// The other files that it was seen to read, in a view.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub read: Fingerprints,
+    /// If its commands were traced: the files that only its check read. No result rests on them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_by_check: Option<BTreeSet<String>>,
+    /// Why the attempt may have read more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_reads: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: Fingerprints,
+    /// Stands for all that it rested on.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digest: String,
+    /// Where the whole of it is kept, if it is too large for a task's file and has not been read
+    /// back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_in: Option<String>,
+}
+
+impl Basis {
+    /// The project's files that the task's commands named or read and did not write, such as its
+    /// script.
+    pub fn named_files(&self) -> impl Iterator<Item = &str> {
+        self.named
+            .keys()
+            .chain(self.read.keys())
+            .map(String::as_str)
+    }
+
+    pub fn update_digest(&mut self) {
+        let files = self
+            .inputs
+            .values()
+            .chain(self.named.values())
+            .chain(self.upstream.values().flatten());
+        let hashes: Vec<_> = files
+            .chain(self.read.values())
+            .map(|file| &file.sha256)
+            .collect();
+        self.digest = files::digest(files::to_json(&(
+            &self.text,
+            hashes,
+            &self.dependencies,
+            &self.beneath,
+        )));
+    }
+}

@@ -1,0 +1,17 @@
+//! What was found, and on what it rests. It is handed paths and digests, and knows no task.
+
+mod basis;
+mod compare;
+pub mod field;
+mod product;
+
+pub use basis::Basis;
+pub use basis::staleness::{Cause, Dependency, How};
+pub use basis::survey::{Fingerprint, Survey};
+pub use compare::agreement::{Agreement, agreement};
+pub use compare::{Tolerance, differences};
+pub use product::copy::{Copied, Log, copy_estimation, fill_main_term};
+pub use product::provenance::{Citation, Provenance, Source};
+pub use product::term::{Scale, Term};
+pub use product::written::{Ending, MAX_RESULT_BYTES, read_result};
+pub use product::{Datum, Product, abridged};

@@ -1,0 +1,156 @@
+//! What is known of an attempt's dealings with the project's files. Paths are from the root.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use landing::FileState;
+use serde::{Deserialize, Serialize};
+use system::Project;
+
+/// Programs write these by themselves. Landing them would make every two tasks conflict.
+const CACHES: [&str; 5] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".DS_Store",
+];
+/// Installed packages are thousands of files that are no data.
+const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "renv"];
+
+pub fn is_cache(path: &Path) -> bool {
+    path.iter()
+        .any(|part| CACHES.iter().any(|cache| part == *cache))
+}
+
+/// Python reads a module's compiled form, and only looks at the time of its source.
+pub fn source_of(cached: &Path) -> Option<PathBuf> {
+    let folder = cached
+        .parent()
+        .filter(|folder| folder.ends_with("__pycache__"))?
+        .parent()?;
+    Some(folder.join(format!(
+        "{}.py",
+        cached.file_name()?.to_str()?.split('.').next()?
+    )))
+    .filter(|it| !is_cache(it))
+}
+
+/// Whether a result can rest on this file. The settings and rules are no data, nor is the memory
+/// that SQLite shares.
+pub fn is_data(path: &Path) -> bool {
+    !path
+        .iter()
+        .any(|part| part == ".git" || INSTALLED.iter().any(|name| part == *name))
+        && !is_cache(path)
+        && !path.as_os_str().as_encoded_bytes().ends_with(b"-shm")
+        && !Project::PROTECTED_FILES
+            .iter()
+            .any(|name| path == Path::new(name))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Reader {
+    #[default]
+    Work,
+    /// The task's check, and nothing else.
+    Check,
+}
+
+/// How a file's content came about.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Writing {
+    /// It was opened as `touch` does.
+    Touched,
+    /// Only bytes from this place on are the attempt's.
+    Appended(u64),
+    /// It was opened to be changed anywhere.
+    Edited,
+    /// Nothing of what was there is left in it.
+    Whole,
+    /// It may be any of these.
+    Unknown,
+}
+
+/// What the attempt did with one path.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Use {
+    /// The project's file when the attempt first relied on it.
+    pub found: Option<FileState>,
+    /// Who read the content that was found.
+    pub reader: Option<Reader>,
+    pub writing: Option<Writing>,
+    /// Before writing it, the attempt saw that it was missing or empty, and may have acted on that.
+    pub was_missed: bool,
+    /// The name was removed, or given to another file.
+    pub is_replaced: bool,
+    /// The file that was found was itself written, or given another mode, whatever became of its
+    /// name afterwards.
+    pub was_written_in_place: bool,
+    pub has_new_mode_or_time: bool,
+    pub has_new_owner: bool,
+    /// The project's file that was moved or linked here.
+    pub source: Option<PathBuf>,
+    /// Of a database's log, that a transaction was written to it. Of git's index, that more than a
+    /// refresh was.
+    pub has_substance: bool,
+    /// The text that was found, if it was read and then written. A merge starts from it.
+    #[serde(skip)]
+    pub base: Option<Arc<[u8]>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Seen {
+    #[serde(with = "pairs")]
+    pub(super) uses: BTreeMap<PathBuf, Use>,
+    /// Why there may be more reads.
+    pub gap: Option<String>,
+    /// What a command was refused, or could not have got right, only because it ran in a view.
+    pub obstacles: BTreeSet<String>,
+    /// The same, where programs have another way, so that it matters only if the work fails.
+    pub hindrances: BTreeSet<String>,
+    /// What was missing or empty at the last look, with the thread that looked if it was only one.
+    #[serde(skip)]
+    pub(super) missed: HashMap<PathBuf, Option<u32>>,
+    #[serde(skip)]
+    pub(super) reader: Reader,
+}
+
+impl Seen {
+    /// The project's data that was read.
+    pub fn reads(&self) -> impl Iterator<Item = (&Path, Reader)> {
+        self.uses
+            .iter()
+            .filter(|(path, used)| used.found.is_some() && is_data(path))
+            .filter_map(|(path, used)| Some((path.as_path(), used.reader?)))
+    }
+}
+
+/// A map as a list, since a name need not be text.
+mod pairs {
+    use std::collections::BTreeMap;
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Use;
+
+    pub(super) fn serialize<S: Serializer>(
+        uses: &BTreeMap<PathBuf, Use>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(uses.iter().map(|(path, used)| (path.as_os_str(), used)))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<BTreeMap<PathBuf, Use>, D::Error> {
+        let pairs = Vec::<(OsString, Use)>::deserialize(deserializer)?;
+        Ok(pairs
+            .into_iter()
+            .map(|(path, used)| (path.into(), used))
+            .collect())
+    }
+}

@@ -1,0 +1,171 @@
+//! Telling a secret by how it is written.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
+
+use super::{MASK, names};
+
+/// In each, the one group is the secret.
+const SHAPES: [&str; 9] = [
+    r#"://[^\s/:@'"]*:([^\s/@'"]+)@"#,
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AIza|hf_)[\w-]{20,}|AKIA[0-9A-Z]{16})",
+    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks|/robot/send\?access_token=)/?([\w/-]{12,})",
+    r#"(?i); *(?:pwd|password)=([^\s;'"]+)"#,
+    r"(?i)<password>([^<\s]+)</password>",
+    r#"\b(?:mysql|mysqldump|mariadb)\b[^\n]* -p['"]?([^\s'"]{4,})"#,
+    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\z)",
+    r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w.~+/=-]{8,})",
+    r#"\bcurl\b[^\n]* (?:-u|--user)[ =]['"]?[^\s:'"]+:([^\s'"]+)"#,
+];
+/// A name that may be a secret's, what joins it to its value, and that value in quotes or bare.
+const ASSIGNMENT: &str = concat!(
+    r#"(?i)([\w.-]*(?:pass|pw|secret|token|key|credential|auth|_pat)[\w-]*)["']?\]?(?:: *str\b)?"#,
+    r#"([ \t]*(?:=>|:=|<-|=|:|\(|,)[ \t]*|[ \t]+)"#,
+    r#"(?:[rb]?\\?"([^"\s\\][^"\n\\]*)\\?"|'([^'\s]+)'|([^\s"'`()\[\]{},;&|\\]+))"#,
+);
+
+fn compile(pattern: &str) -> Option<Regex> {
+    regex::bytes::RegexBuilder::new(pattern)
+        .unicode(false)
+        .build()
+        .ok()
+}
+
+/// Whether it only says where the secret comes from, as `$PASSWORD` or `{password}` does.
+fn is_reference(value: &[u8]) -> bool {
+    value
+        .first()
+        .is_none_or(|first| b"${%<*`/~".contains(first))
+        || MASK.as_bytes().starts_with(value)
+}
+
+fn assigned(found: &Captures) -> Option<Range<usize>> {
+    let part = |nth| {
+        found
+            .get(nth)
+            .and_then(|part| str::from_utf8(part.as_bytes()).ok())
+    };
+    let name = part(1)?;
+    let joint = part(2)?;
+    let value = found.get(3).or(found.get(4)).or(found.get(5))?;
+    let text = str::from_utf8(value.as_bytes()).ok()?;
+    let is_bare = found.get(5).is_some();
+    let is_word = |byte: u8| byte.is_ascii_uppercase() || byte == b'_';
+    let is_literal = match joint.trim() {
+        _ if text.contains(' ') => ["=", "<-"].contains(&joint.trim()) && is_passphrase(name, text),
+        "(" if name == "password" => !is_bare || looks_random(text),
+        "(" => !is_bare && names::is_distinct(text) && !name.contains("get"),
+        // As the default in `getenv("API_KEY", "…")`.
+        "," => !is_bare && name.bytes().all(is_word) && names::is_distinct(text),
+        "" if is_bare => name.starts_with("--") || (name == "fredkey" && looks_random(text)),
+        "" => name.starts_with("--") || names::is_distinct(text),
+        // In a program a bare word is a variable, and in a shell or a file of settings it is the
+        // value.
+        "=" if is_bare => {
+            (joint == "=" && !name.contains(char::is_lowercase)) || looks_random(text)
+        }
+        _ => !is_bare || looks_random(text),
+    };
+    let is_a_name = (text.bytes().all(is_word) && text.contains('_'))
+        || name.to_lowercase().contains(&text.to_lowercase());
+    let is_secret =
+        text.len() >= 4 && names::holds_secret(name, text) && !names::is_plain_key(name, text);
+    (is_literal && !is_a_name && is_secret).then(|| value.range())
+}
+
+/// Words in quotes are a prompt or a message, unless the name is only a password's and they do not
+/// speak of one.
+fn is_passphrase(name: &str, text: &str) -> bool {
+    let name = name.to_lowercase();
+    (name.ends_with("password") || name.ends_with("passphrase"))
+        && !text.to_lowercase().contains("pass")
+}
+
+/// Whether a bare word could not be a variable of a program.
+fn looks_random(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    names::is_distinct(word)
+        && !word.contains('.')
+        && (digits >= 3 || word.contains(['-', '/', '+', '!', '@']))
+}
+
+/// Where the text has secrets.
+pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
+    static PLAIN: LazyLock<Vec<Regex>> =
+        LazyLock::new(|| SHAPES.into_iter().filter_map(compile).collect());
+    static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| compile(ASSIGNMENT));
+    let plain = PLAIN
+        .iter()
+        .flat_map(|shape| shape.captures_iter(text))
+        .filter_map(|found| Some(found.get(1)?.range()));
+    let named = NAMED
+        .iter()
+        .flat_map(|shape| shape.captures_iter(text))
+        .filter_map(|found| assigned(&found));
+    plain
+        .chain(named)
+        .filter(|range| !is_reference(&text[range.clone()]))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_found_however_it_is_written() {
+        for text in [
+            "postgres://me:s3cret-7@db/wrds",
+            "WRDS_PASSWORD = \"s3cret-7\"",
+            "pwd_db <- 1; db_password <- 's3cret-7'",
+            "{\"token\": \"s3cret-7\"}",
+            "PGPASSWORD=s3cret-7 psql",
+            "fetch --password s3cret-7",
+            "global api_key \"s3cret-7\"",
+            "odbc load, password(\"s3cret-7\")",
+            "os.environ['FRED_KEY'] = 's3cret-7'",
+            "curl -H 'Authorization: Bearer s3cret-7'",
+            "curl -s -u me:s3cret-7 host",
+            "aws_secret_access_key = s3cret-7",
+            "fredr_set_key(\"s3cret-7\")",
+            "ts.set_token('s3cret-7')",
+            "pw <- \"s3cret-7\"",
+            "local pwd \"s3cret-7\"",
+            "set fredkey s3cret-7, permanently",
+            "odbc load, password(s3cret-7)",
+            "api_key: str = \"s3cret-7\"",
+            "os.getenv(\"API_KEY\", \"s3cret-7\")",
+            "password = r\"s3cret-7\"",
+            "mysql -u me -ps3cret-7 db",
+            "<password>s3cret-7</password>",
+            "Server=db;Pwd=s3cret-7;",
+        ] {
+            let mut found =
+                Vec::from_iter(find(text.as_bytes()).into_iter().map(|range| &text[range]));
+            found.dedup();
+            assert_eq!(found, ["s3cret-7"], "{text}");
+        }
+    }
+
+    #[test]
+    fn code_that_only_handles_a_secret_is_left_alone() {
+        for text in [
+            "password = args.password2",
+            "connect(password=password)",
+            "PGPASSWORD=$PASS psql postgres://me:${PASS}@db",
+            "password = os.environ['WRDS_PASSWORD']",
+            "password_var = 'DB_PASSWORD'; secret = \"DB_SECRET\"",
+            "unnest_tokens(token = \"ngrams\", key = \"wave2020\")",
+            "The password must be changed",
+            "sort_key = col2020",
+            "primary_key = \"firm_id2020\"; cache_key='run_2024'",
+            "{\"token\":\"covid19\"}",
+            "password = \"Enter your password\"",
+            "https://example.org:8080/a@b",
+        ] {
+            assert!(find(text.as_bytes()).is_empty(), "{text}");
+        }
+    }
+}

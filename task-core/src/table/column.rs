@@ -1,0 +1,48 @@
+//! One task as a table sees it.
+
+use results::Product;
+use system::TaskId;
+
+use crate::task::{State, Task};
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub id: TaskId,
+    pub title: String,
+    pub state: State,
+    /// The state, or for a blocked task its kind.
+    pub word: String,
+    /// Empty unless the task is done.
+    pub result: Product,
+    pub report: Vec<String>,
+    pub place: Option<u32>,
+    pub order: i64,
+    pub by_agent: bool,
+}
+
+impl From<&Task> for Column {
+    fn from(task: &Task) -> Self {
+        let progress = &task.progress;
+        Self {
+            id: task.id.clone(),
+            title: task.label(),
+            state: progress.state,
+            word: progress.word(),
+            result: task.product(),
+            report: task.spec.report.clone(),
+            place: task.spec.column,
+            order: progress.meta.order,
+            by_agent: progress.meta.added_by.is_some(),
+        }
+    }
+}
+
+impl Column {
+    /// The task's column in each of its tables.
+    pub fn of(task: &Task) -> Vec<(String, Self)> {
+        task.tables()
+            .into_iter()
+            .map(|table| (table, Self::from(task)))
+            .collect()
+    }
+}
