@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use results::Survey;
 use system::{Project, TaskId};
 use task_core::{State, Task};
@@ -16,22 +17,40 @@ pub struct Audit {
     /// For each done task, those of its own outputs that were changed or deleted. That does not
     /// make it stale, since running it again would overwrite what may be a person's edit.
     pub changed_outputs: HashMap<TaskId, Vec<String>>,
+    /// The files that several tasks write. Unless a task declares one, it is nobody's output.
+    pub by_products: HashSet<String>,
 }
 
 impl Audit {
     /// With `rehash`, files are read even where their sizes and times are unchanged.
     pub fn of(project: &Project, tasks: &[Task], rehash: bool) -> Self {
+        Self::among(project, tasks, tasks, rehash)
+    }
+
+    /// The same for some `tasks` of a board that has `all`.
+    pub fn among(project: &Project, tasks: &[Task], all: &[Task], rehash: bool) -> Self {
         let mut survey = Survey::new(project, rehash);
         let stale = find_stale(&mut survey, tasks);
+        let by_products = by_products(all);
         let changed = |task: &Task| {
-            let changed = task.changed_outputs(&mut survey);
+            let changed = task.changed_outputs(&mut survey, |name| by_products.contains(name));
             (!changed.is_empty()).then(|| (task.id.clone(), changed))
         };
         Self {
             stale,
             changed_outputs: tasks.iter().filter_map(changed).collect(),
+            by_products,
         }
     }
+}
+
+/// The files that several of the tasks write.
+pub fn by_products(tasks: &[Task]) -> HashSet<String> {
+    let written = tasks
+        .iter()
+        .filter_map(Task::basis)
+        .flat_map(|basis| basis.written.keys());
+    written.duplicates().cloned().collect()
 }
 
 /// For each stale task, what changed. With `rehash`, inputs are read even where their sizes and

@@ -1,16 +1,30 @@
 //! Writing each table's CSV, without ever losing a file that the board did not write.
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use std::io::Read;
-use std::path::Path;
-use std::time::Duration;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use system::{Context, Lock, Result, invalid, note};
-use task_core::{Column, Table, Writer};
+use system::{Context, Lock, Result, files, invalid, note};
+use task_core::{State, Table, Task, Writer};
 
+use crate::stale::stale;
 use crate::store::board::Board;
+use crate::store::scan::Scan;
 use crate::transitions::add;
 
 const LOCK: &str = ".tables/lock";
+const CURRENT: &str = ".tables/current";
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// Which board's results a table's file has, since a board and a fan-out may name the same one.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Holder {
+    board: String,
+    changed_at: Option<Timestamp>,
+}
 
 /// Whether the file starts as every table does.
 fn is_table(path: &Path) -> bool {
@@ -31,16 +45,17 @@ impl Board {
         // The board is read under the lock, so that a slow writer cannot put an older table over a
         // newer.
         let _turn = Lock::take(&self.folder.join(LOCK), patience)?;
-        let scan =
-            self.scan_as(|task| Some(Column::of(&task)).filter(|columns| !columns.is_empty()))?;
+        let Scan {
+            mut tasks,
+            problems,
+        } = self.scan_as(|task| task.spec.table.is_some().then_some(task))?;
         // A spoilt file keeps its column, so that the others do not shift.
-        let spoilt = self.last_known(&scan.problems);
-        let mut tables = Table::gather(
-            scan.tasks
-                .into_iter()
-                .flatten()
-                .chain(spoilt.iter().flat_map(Column::of)),
-        );
+        tasks.extend(self.last_known(&problems));
+        let mut tables = Table::all(&tasks);
+        let stale = stale(&self.project, &self.with_ancestors(tasks), false);
+        for table in &mut tables {
+            table.mark_stale(|id| stale.contains_key(id));
+        }
         let is_left_behind = |path: &String| !tables.iter().any(|table| table.path == *path);
         let emptied: Vec<Table> = self
             .table_writer()
@@ -58,8 +73,60 @@ impl Board {
         Ok(tables.into_iter().map(|table| table.path).collect())
     }
 
+    /// Notes that the tables, and all that is made of them, show the board as it was at `time`.
+    pub fn note_tables_current(&self, time: SystemTime) {
+        // Without it they are only written once more.
+        let _ = files::write(&self.folder.join(CURRENT), files::to_json(&time).as_bytes());
+    }
+
+    /// Whether a task that this one waited for is missing from its table. Its own do not count,
+    /// or a chain of tasks in one table would write that for every link.
+    pub fn is_ahead_of_tables(&self, task: &Task, dependencies: &[Task]) -> bool {
+        let own = task.tables();
+        let mut awaited = dependencies
+            .iter()
+            .filter(|other| other.tables().iter().any(|table| !own.contains(table)))
+            .peekable();
+        if awaited.peek().is_none() {
+            return false;
+        }
+        let current: Option<SystemTime> = files::read_json(&self.folder.join(CURRENT));
+        // Its file got its name when it became done, which moved a time that lags by up to a tick.
+        let done_at = |other: &Task| {
+            let about = self.path(State::Done, &other.id).metadata().ok()?;
+            Some(
+                UNIX_EPOCH
+                    + Duration::new(
+                        about.ctime().try_into().ok()?,
+                        about.ctime_nsec().try_into().ok()?,
+                    )
+                    + CLOCK_TICK,
+            )
+        };
+        awaited.any(|other| {
+            done_at(other)
+                .zip(current)
+                .is_none_or(|(done, current)| done >= current)
+        })
+    }
+
     pub fn is_writing_tables(&self) -> bool {
         Lock::is_held(&self.folder.join(LOCK))
+    }
+
+    fn holder_path(&self, table: &Table) -> PathBuf {
+        self.project
+            .runs()
+            .join("tables")
+            .join(files::digest(&table.path))
+    }
+
+    /// The folder of another board, if that has since filled the table's file with newer work.
+    pub fn newer_holder(&self, table: &Table) -> Option<PathBuf> {
+        let holder: Holder = files::read_json(&self.holder_path(table))?;
+        let folder = self.project.path(holder.board);
+        (folder != self.folder && folder.exists() && holder.changed_at > table.changed_at())
+            .then_some(folder)
     }
 
     fn table_writer(&self) -> Writer<'_> {
@@ -68,6 +135,9 @@ impl Board {
 
     fn write_table(&self, table: &Table) -> Result<()> {
         add::check_table_path(&self.project, &table.path)?;
+        if self.newer_holder(table).is_some() {
+            return Ok(());
+        }
         let path = self.project.path(&table.path);
         if !table.columns.is_empty() && table.columns.iter().flatten().all(|column| column.by_agent)
         {
@@ -85,6 +155,15 @@ impl Board {
         }
         if let Some(kept) = writer.write(&path, &Table::csv(&table.rows()))? {
             note!("{kept}");
+        }
+        let holder = Holder {
+            board: self.project.relative(&self.folder),
+            changed_at: table.changed_at(),
+        };
+        let record = self.holder_path(table);
+        if files::read_json(&record).as_ref() != Some(&holder) {
+            files::replace(&record, files::to_json(&holder).as_bytes())?;
+            self.project.keep_out_of_git(&record);
         }
         Ok(())
     }

@@ -6,9 +6,12 @@ pub mod field;
 mod product;
 
 pub use basis::Basis;
+pub use basis::looks::{Listing, Look, ending_of, names_in};
+pub use basis::reads::Written;
 pub use basis::staleness::{Cause, Dependency, How};
 pub use basis::survey::{Fingerprint, Survey};
 pub use compare::agreement::{Agreement, agreement};
+pub use compare::outputs::output_difference;
 pub use compare::{Tolerance, differences};
 pub use product::copy::{Copied, Log, copy_estimation, fill_main_term};
 pub use product::provenance::{Citation, Provenance, Source};

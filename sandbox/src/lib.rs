@@ -1,8 +1,10 @@
 //! Running a command that is confined, traced and in a private view. It knows no model.
 
 mod confine;
+mod pairs;
 mod process;
 mod time_limit;
+mod trace;
 mod view;
 
 pub use confine::{
@@ -15,7 +17,8 @@ pub use process::{
     guard_if_asked, on_path, sibling, tracing_obstacle,
 };
 pub use time_limit::TimeLimit;
+pub use trace::{Reader, Trace, is_cache, is_data, source_of};
 pub use view::{
-    Entry, Listener, Moment, Reader, Review, Seen, Terms, Turn, View, Wants, abandoned_views,
-    is_cache, is_data, lock_landing, source_of, tidy, view_obstacle,
+    Entry, Listener, Moment, Review, Seen, Terms, Turn, View, Wants, abandoned_views,
+    drop_spare_views, lock_landing, tidy, view_obstacle,
 };

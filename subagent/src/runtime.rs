@@ -237,6 +237,7 @@ impl Runtime {
     /// warm.
     pub async fn sweep(&self) {
         self.scopes.sweep().await;
+        sandbox::drop_spare_views();
     }
 
     /// Ends the commands whose calls were dropped, and leaves alone what is still wanted, such as
@@ -250,5 +251,6 @@ impl Runtime {
     pub async fn close(&self) {
         self.warm.close().await;
         self.scopes.close_all().await;
+        sandbox::drop_spare_views();
     }
 }

@@ -75,23 +75,49 @@ pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     .into()
 }
 
-/// A failure's first line and its last, which usually has the cause. R adds lines after that which
-/// say nothing.
-pub fn cause(failure: &str) -> String {
-    let mut lines = failure
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
-    let is_telling = |line: &&str| {
-        !["Execution halted", "停止执行", "Calls: "]
+/// Whether a line of output starts to tell of an error, as R, Python and most programs word that.
+pub fn is_error_line(line: &str) -> bool {
+    let line = line.trim_start();
+    let heading = line
+        .split_once(':')
+        .map_or("", |(heading, _)| heading)
+        .to_lowercase();
+    ["Error", "ERROR", "错误"]
+        .iter()
+        .any(|start| line.starts_with(start))
+        || ["error", "exception", "fatal"]
             .iter()
-            .any(|end| line.starts_with(end))
+            .any(|end| heading.ends_with(end) && !heading.contains(' '))
+}
+
+/// A failure's first line and its error. Where no line reads like one, the last usually has the
+/// cause.
+pub fn cause(failure: &str) -> String {
+    let is_telling = |line: &&str| {
+        !line.is_empty()
+            && !["Execution halted", "停止执行", "Calls: "]
+                .iter()
+                .any(|end| line.starts_with(end))
     };
-    let first = lines.next();
+    let lines = Vec::from_iter(failure.lines().map(str::trim).filter(is_telling));
+    let Some((first, rest)) = lines.split_first() else {
+        return String::new();
+    };
+    let error = &rest[rest
+        .iter()
+        .rposition(|line| is_error_line(line))
+        .unwrap_or(rest.len().saturating_sub(1))..];
+    // R puts a long message on the line after its call.
+    let length = if error.first().is_some_and(|line| line.ends_with(':')) {
+        2
+    } else {
+        1
+    };
+    let error = join(error.iter().take(length), " ");
     join(
-        first
+        [*first, &error]
             .into_iter()
-            .chain(lines.rfind(is_telling))
+            .filter(|line| !line.is_empty())
             .map(|line| clip(line, 300)),
         " … ",
     )
@@ -198,6 +224,20 @@ mod tests {
             .collect();
         assert_eq!(decode(&utf16, UTF_8).unwrap(), "标题");
         assert_eq!(lossy(b"\xff poblaci\xc3\xb3n"), "\u{fffd} población");
+    }
+
+    #[test]
+    fn a_failures_cause_is_its_error_and_not_the_warning_after_it() {
+        let r = "it failed\nError in file(x) :\n  cannot open\nIn addition: Warning message:\nno file\nExecution halted";
+        assert_eq!(cause(r), "it failed … Error in file(x) : cannot open");
+        assert_eq!(
+            cause("it failed\nKeyError: 'x'\nclosing the log"),
+            "it failed … KeyError: 'x'"
+        );
+        assert_eq!(
+            cause("it failed\nStandard error: 0.1\nno data"),
+            "it failed … no data"
+        );
     }
 
     #[test]

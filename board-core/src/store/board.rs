@@ -142,6 +142,11 @@ impl Board {
             .collect())
     }
 
+    /// The task as it was with its latest result, whatever has become of it since.
+    pub fn last_done(&self, id: &TaskId) -> Option<Task> {
+        history::last_result(&self.history_path(id))
+    }
+
     /// Whether a live process holds the task, as its owner does from claim to outcome.
     pub fn is_held(&self, id: &TaskId) -> bool {
         Lock::is_held(&self.history_path(id))

@@ -4,7 +4,6 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use results::Basis;
 use serde::{Deserialize, Serialize};
 use system::{Fields, Tag, os};
 use task_core::{State, Task};
@@ -105,13 +104,9 @@ fn last_done(bytes: &[u8]) -> Option<Task> {
         .find(|task| task.progress.state == State::Done)
 }
 
-/// What the task's latest result rested on.
-pub(crate) fn last_basis(path: &Path) -> Option<Basis> {
-    last_done(&std::fs::read(path).ok()?)?
-        .progress
-        .meta
-        .record
-        .basis
+/// The task as it was with its latest result.
+pub(crate) fn last_result(path: &Path) -> Option<Task> {
+    last_done(&std::fs::read(path).ok()?)
 }
 
 /// The done task that the latest transition retried, if that is the one which made this `revision`.

@@ -149,10 +149,16 @@ fn upgrade_record(task: &mut Task, before: &Spec, old_basis: &Value) {
     let Some(mut basis) = task.progress.meta.record.basis.take() else {
         return;
     };
+    let has_no_commands = task.is_single_call() || task.is_decision();
     let meta = &mut task.progress.meta;
     meta.decisions = Deserialize::deserialize(&old_basis["answers"]).unwrap_or_default();
     meta.record.finding = Deserialize::deserialize(&old_basis["solve_once"]).unwrap_or_default();
     basis.update_digest();
+    if basis.read_by_check.is_none() && !has_no_commands {
+        basis
+            .unknown_reads
+            .get_or_insert_with(|| "it was done before reads were traced".to_owned());
+    }
     if basis.text == old_text_digest(before) {
         basis.text = task.spec.text_digest();
     }

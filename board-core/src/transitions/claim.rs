@@ -23,6 +23,8 @@ pub struct Claim {
     /// Set between the two halves of the commit.
     draft: Option<Vec<u8>>,
     pub assignment: Box<Assignment>,
+    /// Whether the tables must be written before it starts.
+    pub awaits_tables: bool,
 }
 
 impl Board {
@@ -55,9 +57,10 @@ impl Board {
         let folder = self
             .project
             .relative(&self.logs(&held.task.id).join(files::unique_name()));
-        let has_run = held.task.spec.run.is_some() && held.task.progress.meta.folder.is_some();
+        let has_run = held.task.progress.meta.folder.is_some();
         let mut last = if has_run {
-            history::last_basis(&self.history_path(&held.task.id))
+            self.last_done(id)
+                .and_then(|done| done.progress.meta.record.basis)
         } else {
             None
         };
@@ -80,6 +83,7 @@ impl Board {
             ..Assignment::new(held.task.clone(), Role::named(owner))
         };
         Ok(Some(Claim {
+            awaits_tables: self.is_ahead_of_tables(&held.task, &dependencies),
             held,
             event: None,
             draft: None,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use system::{Project, Result, files};
 
-use super::change::Change;
+use super::change::{Change, Way};
 use super::record::{Changes, Stage};
 use super::state::FileState;
 
@@ -49,6 +49,25 @@ impl History {
             }
         }
         Ok(history)
+    }
+
+    /// Whether the file at this path from the root is as the latest landing on it left it.
+    pub fn has_left(project: &Project, path: &Path) -> bool {
+        let attempts = Self::attempts_since(project, 0).unwrap_or_default();
+        let landings = attempts
+            .iter()
+            .rev()
+            .filter_map(|(attempt, _)| Changes::load(&project.path(attempt)).ok()?);
+        let mut changes = landings
+            .filter(|changes| changes.stage == Stage::Landed)
+            .flat_map(|changes| changes.list.into_iter().rev());
+        let left = changes.find(|change| change.path == path);
+        let is_as_left = |(change, now): (Change, FileState)| match change.way {
+            Way::Append => change.new.is_some_and(|new| new.bytes == now.bytes),
+            _ => change.new.is_some_and(|new| new.looks_like(&now)),
+        };
+        left.zip(FileState::of(&project.path(path)))
+            .is_some_and(is_as_left)
     }
 
     fn of(&self, path: &Path) -> impl Iterator<Item = &Change> {

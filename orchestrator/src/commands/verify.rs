@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -52,6 +53,9 @@ struct Verdict {
     /// Why not, where that was asked for.
     #[serde(skip)]
     not_emptied: Option<&'static str>,
+    /// Why it may rest on more files than were checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unknown_reads: Option<String>,
     problems: Vec<String>,
 }
 
@@ -104,6 +108,7 @@ impl Args {
         runtime: &Arc<Runtime>,
         board: &Board,
         task: &Task,
+        by_products: &HashSet<String>,
         cancel: &CancellationToken,
         verdict: &mut Verdict,
     ) -> Result<()> {
@@ -134,7 +139,8 @@ impl Args {
             );
         }
         if self.rerun
-            && let Some(differences) = subagent::rerun(runtime, task, &dependencies, cancel).await?
+            && let Some(differences) =
+                subagent::rerun(runtime, task, &dependencies, by_products, cancel).await?
         {
             verdict.rerun = true;
             verdict.problems.extend(
@@ -194,11 +200,19 @@ impl Args {
                 checked: false,
                 without_inputs: false,
                 not_emptied: None,
+                unknown_reads: task.basis().and_then(|basis| basis.unknown_reads.clone()),
                 problems,
             };
             if let Some(runtime) = runtime
                 && let Err(error) = self
-                    .try_again(runtime, board, task, &cancel, &mut verdict)
+                    .try_again(
+                        runtime,
+                        board,
+                        task,
+                        &audit.by_products,
+                        &cancel,
+                        &mut verdict,
+                    )
                     .await
             {
                 verdict.problems.push(format!("run again, {error}"));
@@ -214,15 +228,22 @@ impl Args {
 
     fn words(&self, verdict: &Verdict) -> String {
         if !verdict.ok {
-            text::line(&verdict.problems.join("; "))
-        } else if self.rerun && !verdict.rerun {
-            "ok (nothing to run again)".to_owned()
-        } else if let Some(why) = verdict.not_emptied {
-            format!("ok (not tried without inputs: {why})")
-        } else if self.checks && !verdict.checked {
-            "ok (it has no check)".to_owned()
-        } else {
-            "ok".to_owned()
+            return text::line(&verdict.problems.join("; "));
+        }
+        let caveats = [
+            (self.rerun && !verdict.rerun).then(|| "nothing to run again".to_owned()),
+            verdict
+                .not_emptied
+                .map(|why| format!("not tried without inputs: {why}")),
+            (self.checks && !verdict.checked).then(|| "it has no check".to_owned()),
+            verdict
+                .unknown_reads
+                .as_ref()
+                .map(|why| format!("reads not all known: {why}")),
+        ];
+        match text::join(caveats.into_iter().flatten(), "; ") {
+            none if none.is_empty() => "ok".to_owned(),
+            caveats => format!("ok ({})", text::line(&caveats)),
         }
     }
 
@@ -248,15 +269,15 @@ impl Args {
                 task.progress.word()
             ));
         }
-        let audit = Audit::of(
-            &app.project,
-            &if self.ids.is_empty() {
-                all
-            } else {
-                board.with_ancestors(tasks.clone())
-            },
-            true,
-        );
+        let audit = match self.ids.is_empty() {
+            true => Audit::of(&app.project, &all, true),
+            false => Audit::among(
+                &app.project,
+                &board.with_ancestors(tasks.clone()),
+                &all,
+                true,
+            ),
+        };
         let runtime = runs_commands.then(|| app.runtime()).transpose()?;
         let verdicts = subagent::block_on(async {
             let verdicts = self.judge(runtime.as_ref(), &board, &tasks, audit).await;

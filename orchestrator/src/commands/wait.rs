@@ -19,8 +19,8 @@ Examples:
   orchestrator team start && orchestrator wait --timeout 8h
   orchestrator wait A1 A2 && make paper
 
-Exit status: 0 all is done, cancelled or behind a decision; 1 a task failed, asks a question, has no teammate
-or is paused until you act; 3 deadlock; 124 timeout.")]
+Exit status: 0 all is done, cancelled or behind a decision; 1 a task failed, is stale, asks a
+question, has no teammate or is paused until you act; 3 deadlock; 124 timeout.")]
 pub struct Args {
     /// Wait for these tasks alone, and show only them
     #[arg(value_name = "ID")]
@@ -80,6 +80,9 @@ impl Args {
                 .map(|stuck| (&stuck.id, &stuck.detail))
                 .collect();
             for task in ids.iter().filter_map(|id| by_id.get(id)) {
+                if let Some(why) = overview.stale.get(&task.id) {
+                    note!("{} is stale: {}", task.id, text::line(&why.join("; ")));
+                }
                 say!(
                     "{}{}",
                     outcome_line(task),

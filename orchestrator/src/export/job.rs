@@ -1,5 +1,7 @@
 //! One done task, as the things that must be done to repeat it.
 
+use std::collections::HashSet;
+
 use board_core::Board;
 use results::Source;
 use subagent::Step;
@@ -166,10 +168,12 @@ pub struct Job<'a> {
     pub dependencies: Vec<Dependency>,
     /// The file that its estimates were read from.
     pub log: Option<String>,
+    /// The outputs in the project that it does not declare.
+    pub learned: Vec<String>,
 }
 
 impl<'a> Job<'a> {
-    pub fn of(board: &Board, task: &'a Task) -> Result<Self> {
+    pub fn of(board: &Board, task: &'a Task, by_products: &HashSet<String>) -> Result<Self> {
         let spec = task.plan()?;
         let command = spec
             .run
@@ -232,7 +236,14 @@ impl<'a> Job<'a> {
             action.start_in(&task.work_dir());
         }
         let log = spec.log().cloned();
+        let learned = task
+            .learned_outputs(|name| by_products.contains(name))
+            .map(|(name, _)| name.clone());
+        let is_inside = |name: &String| !name.starts_with('/') && !name.starts_with("../");
         Ok(Self {
+            learned: learned
+                .filter(|name| is_inside(name) && log.as_ref() != Some(name))
+                .collect(),
             task,
             spec,
             actions,
@@ -243,11 +254,15 @@ impl<'a> Job<'a> {
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &String> {
-        self.spec.outputs.iter().chain(
-            self.log
-                .iter()
-                .filter(|log| !self.spec.outputs.contains(log)),
-        )
+        self.spec
+            .outputs
+            .iter()
+            .chain(
+                self.log
+                    .iter()
+                    .filter(|log| !self.spec.outputs.contains(log)),
+            )
+            .chain(&self.learned)
     }
 
     /// As `$DAWNBOARD_ANSWER` had them.

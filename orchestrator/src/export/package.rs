@@ -61,7 +61,11 @@ fn run_script(
         script.add_decision(decision);
     }
     for job in jobs {
-        script.add(job, settings.is_strict(job.spec.strict_shell));
+        let written = files
+            .written
+            .get(&job.task.id)
+            .map_or(&[][..], Vec::as_slice);
+        script.add(job, settings.is_strict(job.spec.strict_shell), written);
     }
     Ok(script.finish())
 }
@@ -87,9 +91,10 @@ impl<'a> Package<'a> {
                 "no task is done, so there is nothing to export; for a fan-out, add --fanout last"
             ));
         }
+        let by_products = board_core::by_products(tasks);
         let jobs: Vec<Job> = work
             .into_iter()
-            .map(|task| Job::of(board, task))
+            .map(|task| Job::of(board, task, &by_products))
             .collect::<Result<_>>()?;
         let project = board.project();
         let mut files = Sources::find(project, &jobs)?;
@@ -195,6 +200,10 @@ impl<'a> Package<'a> {
                 .filter(|part| matches!(part, Component::Normal(_)))
                 .collect();
             write(&Path::new("expected/tables").join(inside), content)?;
+        }
+        for name in self.files.written.values().flatten() {
+            let content = files::read(&self.project.path(name), u64::MAX)?;
+            write(&Path::new("expected/files").join(name), &content)?;
         }
         for job in &self.jobs {
             let own = Path::new("expected/tasks").join(job.task.id.as_str());

@@ -13,8 +13,7 @@ const OPENING: &str = "\
 bash run.sh
 ```
 
-This repeats each task in order, says whether it gave its numbers again, and exits with 0 if all \
-                       did. It needs bash, awk and the
+This repeats each task in order, says whether it gave its numbers again, and exits with 0 if all did. It needs bash, awk and the
 programs that the commands in `run.sh` call. It needs no AI model.
 
 | Path | What it is |
@@ -23,18 +22,16 @@ programs that the commands in `run.sh` call. It needs no AI model.
 | `project/` | The scripts and inputs. The commands run here, and write their files here. |
 | `SHA256SUMS` | The hash of each of those, which `run.sh` checks first |
 | `expected/tables/` | The tables and figures, as the authors had them |
+| `expected/files/` | The tables and other texts that the commands wrote |
 | `expected/tasks/` | Each task's result, and the numbers in it |
 | `output/` | Each task's log and result, once `run.sh` has run |
 
-A task is reproduced when its commands and its check succeed, its files are written, and each of \
-                       its expected numbers is among
-those that it prints or writes as its result, to a relative 1e-6. The tables are not laid out \
-                       again. A check, and a task that reads
+A task is reproduced when its commands and its check succeed, its files are written, those in `expected/files/` come out the
+same, and each of its expected numbers is among those that it prints or writes as its result, to a relative 1e-6. The tables are not laid out again. A check, and a task that reads
 earlier results from `$DAWNBOARD_DEPENDENCIES`, is given the expected results.";
 
 const AGENTS: &str = "\
-Where an AI agent did the work, `run.sh` has its recorded steps, failed ones included. They ran in \
-                      a sandbox then, and do so here
+Where an AI agent did the work, `run.sh` has its recorded steps, failed ones included. They ran in a sandbox then, and do so here
 if bubblewrap is installed. Without it, a step that was refused a write is left out.";
 
 fn section(title: &str, lines: impl Iterator<Item = String>) -> Option<String> {

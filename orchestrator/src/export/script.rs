@@ -102,7 +102,8 @@ impl Script {
         ));
     }
 
-    pub fn add(&mut self, job: &Job, is_strict: bool) {
+    /// `compared` are those of its outputs that the package has copies of.
+    pub fn add(&mut self, job: &Job, is_strict: bool, compared: &[PathBuf]) {
         self.lines.push(String::new());
         let label = job.task.label();
         let title = Some(label.as_str())
@@ -156,6 +157,9 @@ impl Script {
         }
         for output in job.outputs() {
             self.call("wrote", &[output]);
+        }
+        for name in compared {
+            self.call("same", &[&name.to_string_lossy()]);
         }
         self.call("compare", &Vec::from_iter(job.log.as_deref()));
     }

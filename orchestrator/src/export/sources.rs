@@ -5,9 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use results::Survey;
-use system::path::{covers, normalised};
-use system::{Project, Result, files, text};
+use results::{Basis, Look, Survey};
+use system::path::{covers, fixed_part, normalised};
+use system::{Project, Result, TaskId, files, text};
 use task_core::secrets::{is_named_like_one, is_secret_file};
 use task_core::settings::Settings;
 
@@ -20,6 +20,10 @@ const SCRIPTS: [&str; 13] = [
 /// What `import fit`, `use panel` and `do clean` leave off.
 const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".ado"];
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
+/// A larger output is data on its way, and shows in the results that come after it.
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
+/// These have the machine's paths, versions and timings in them.
+const LOGS: [&str; 3] = ["log", "smcl", "out"];
 
 #[derive(Default)]
 pub struct Sources {
@@ -27,6 +31,8 @@ pub struct Sources {
     pub included: BTreeSet<PathBuf>,
     /// Those that a script writes into, and may expect to find.
     pub folders: BTreeSet<PathBuf>,
+    /// The outputs of each task that are text, and that a copy of may be published to compare with.
+    pub written: BTreeMap<TaskId, Vec<PathBuf>>,
     /// What is needed and not included, with the reason.
     pub left_out: BTreeMap<String, String>,
 }
@@ -58,6 +64,7 @@ struct Search<'a> {
     survey: Survey,
     /// The outputs of all the jobs.
     made: BTreeSet<PathBuf>,
+    made_by_glob: Vec<PathBuf>,
     read: BTreeSet<(PathBuf, Known)>,
     found: Sources,
 }
@@ -71,6 +78,7 @@ impl Search<'_> {
 
     fn is_made(&self, name: &Path) -> bool {
         name.ancestors().any(|folder| self.made.contains(folder))
+            || self.made_by_glob.iter().any(|glob| covers(glob, name))
     }
 
     fn leave_out(&mut self, name: &Path, why: impl Into<String>) {
@@ -79,26 +87,57 @@ impl Search<'_> {
             .insert(name.display().to_string(), why.into());
     }
 
-    fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
-        if name.is_absolute() {
-            let hash = files::sha256(&name)
-                .map(|hash| format!("; its SHA-256 is {hash}"))
-                .unwrap_or_default();
-            return self.leave_out(&name, format!("it is outside the project{hash}"));
-        }
-        if is_private(&name) {
-            return self.leave_out(
-                &name,
-                "it is hidden or holds settings, and so may hold a key",
-            );
-        }
-        let path = self.project.path(&name);
+    /// Why a file may not go into a package, if it may not.
+    fn objection(&self, name: &Path) -> Option<String> {
+        let path = self.project.path(name);
         let real = path.canonicalize().unwrap_or(path);
-        if is_secret_file(self.project.root(), &real) || is_named_like_one(&real) {
-            return self.leave_out(&name, "it holds credentials");
+        if name.is_absolute() {
+            let hash = files::sha256(name).map(|hash| format!("; its SHA-256 is {hash}"));
+            Some(format!(
+                "it is outside the project{}",
+                hash.unwrap_or_default()
+            ))
+        } else if is_private(name) {
+            Some("it is hidden or holds settings, and so may hold a key".to_owned())
+        } else if is_secret_file(self.project.root(), &real) || is_named_like_one(&real) {
+            Some("it holds credentials".to_owned())
+        } else {
+            let is_hidden = self.hidden.iter().any(|hidden| covers(hidden, &real));
+            is_hidden.then(|| "the settings list it under `hidden`".to_owned())
         }
-        if self.hidden.iter().any(|hidden| covers(hidden, &real)) {
-            return self.leave_out(&name, "the settings list it under `hidden`");
+    }
+
+    fn note_outputs(&mut self, job: &Job) -> Result<()> {
+        let mut compared = BTreeSet::new();
+        for output in job
+            .outputs()
+            .filter(|output| job.log.as_ref() != Some(output))
+        {
+            for top in self.survey.expand(output)? {
+                compared.extend(
+                    Survey::files_under(&top)?
+                        .iter()
+                        .map(|path| self.name(path)),
+                );
+            }
+        }
+        compared.retain(|name| {
+            let content = files::read(&self.project.path(name), MAX_COMPARED_BYTES);
+            let is_text =
+                content.is_ok_and(|bytes| !bytes.contains(&0) && !bytes.starts_with(b"%PDF"));
+            is_text
+                && !LOGS.contains(&results::ending_of(&name.to_string_lossy()).as_str())
+                && self.objection(name).is_none()
+        });
+        self.found
+            .written
+            .insert(job.task.id.clone(), compared.into_iter().collect());
+        Ok(())
+    }
+
+    fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
+        if let Some(why) = self.objection(&name) {
+            return self.leave_out(&name, why);
         }
         let extension = name
             .extension()
@@ -223,6 +262,42 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// A package has no links, so what was read through one goes in under the link's name.
+    fn add_looks(&mut self, basis: &Basis, job: &Job, known: Known) {
+        for (name, look) in basis
+            .looks
+            .iter()
+            .filter(|(name, _)| !name.starts_with("../") && !name.starts_with('/'))
+        {
+            let path = self.project.path(name);
+            match look {
+                Look::Link(_) => {
+                    let Ok(target) = path.canonicalize() else {
+                        continue;
+                    };
+                    let real = basis
+                        .read
+                        .keys()
+                        .filter_map(|read| self.project.path(read).canonicalize().ok());
+                    let inner = Vec::from_iter(
+                        real.filter_map(|real| Some(real.strip_prefix(&target).ok()?.to_owned())),
+                    );
+                    for inside in inner {
+                        self.include(
+                            PathBuf::from_iter(Path::new(name).iter().chain(&inside)),
+                            job,
+                            known,
+                        );
+                    }
+                }
+                Look::Listing(_) | Look::Present if path.is_dir() => {
+                    self.note_folder(name.as_ref())
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn add(&mut self, job: &Job) -> Result<()> {
         let basis = job
             .task
@@ -246,6 +321,7 @@ impl Search<'_> {
             self.add_declared(input, job, own)?;
         }
         self.add_read(basis.read_by_check.iter().flatten(), job);
+        self.add_looks(&basis, job, own);
         let root = Path::new("");
         for action in &job.actions {
             match action {
@@ -301,6 +377,7 @@ impl Sources {
             project,
             survey,
             made: BTreeSet::new(),
+            made_by_glob: Vec::new(),
             read: BTreeSet::new(),
             found: Self::default(),
         };
@@ -326,8 +403,14 @@ impl Sources {
                 .chain(written)
                 .map(|path| search.name(path.as_ref()))
                 .collect();
+            search.made_by_glob.extend(
+                made.iter()
+                    .filter(|name| fixed_part(name) != **name)
+                    .cloned(),
+            );
             search.made.extend(made);
             search.add(job)?;
+            search.note_outputs(job)?;
         }
         Ok(search.found)
     }

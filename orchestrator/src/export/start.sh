@@ -111,7 +111,22 @@ edit() {
 
 wrote() {
   take_path "$1"
-  [[ -e $path ]] || fault "it did not write $1"
+  [[ -e $path ]] || compgen -G "$path" >/dev/null || fault "it did not write $1"
+}
+
+# Prints a file without the comments in which LaTeX tables say when, and by which version, they were made.
+timeless() {
+  if [[ $1 == *.tex ]]; then
+    LC_ALL=C sed -e '/^%/d' -e 's/\r$//' -- "$1"
+  else
+    LC_ALL=C sed -E -e 's/[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.]*//g' -e 's/\r$//' -- "$1"
+  fi
+}
+
+# Compares a text that the task wrote with the authors' own.
+same() {
+  [[ ! -f $1 ]] || cmp -s <(timeless "$1") <(timeless "$package/expected/files/$1") ||
+    fault "$1 differs from expected/files/$1"
 }
 
 # Looks for each expected number in the task's result, its log and any file given, to a relative 1e-6.

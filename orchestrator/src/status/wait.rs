@@ -74,7 +74,18 @@ pub async fn until_rest(
         watcher.wait(Some(soonest(start + LOOK_AT_TEAM))).await;
     };
     TableWriter::new(board).write()?;
-    Ok(code)
+    if code != exit::OK {
+        return Ok(code);
+    }
+    let tasks = board
+        .scan_as(|task| counts(&task.id).then_some(task))?
+        .tasks;
+    let stale = board_core::stale(board.project(), &board.with_ancestors(tasks), false);
+    Ok(if stale.keys().any(counts) {
+        exit::FAILED
+    } else {
+        exit::OK
+    })
 }
 
 fn patience(stuck: &[&Stuck]) -> Duration {

@@ -1,11 +1,14 @@
 //! What a result rested on, and what it left behind, as it is stored.
 
-mod reads;
+pub(crate) mod looks;
+pub(crate) mod reads;
 pub(crate) mod staleness;
 pub(crate) mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use looks::Look;
+use reads::Written;
 use serde::{Deserialize, Serialize};
 use survey::Fingerprint;
 use system::{TaskId, files};
@@ -31,12 +34,17 @@ pub struct Basis {
     /// The outputs of the tasks that it waited for; `None` for one that was not there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub upstream: BTreeMap<String, Option<Fingerprint>>,
-    /// The project's files that its commands name.
+    /// The project's files that its check names, and where it was not traced, that its `run` does.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub named: Fingerprints,
-    /// The other files that it was seen to read, in a view.
+    /// The other files that it was seen to read.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub read: Fingerprints,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub looks: BTreeMap<String, Look>,
+    /// What it was seen to write, declared or not.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub written: BTreeMap<String, Written>,
     /// If its commands were traced: the files that only its check read. No result rests on them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read_by_check: Option<BTreeSet<String>>,
@@ -72,7 +80,8 @@ impl Basis {
             .chain(self.upstream.values().flatten());
         let hashes: Vec<_> = files
             .chain(self.read.values())
-            .map(|file| &file.sha256)
+            .map(|file| file.sha256.clone())
+            .chain(self.looks.values().map(files::to_json))
             .collect();
         self.digest = files::digest(files::to_json(&(
             &self.text,

@@ -6,6 +6,7 @@ use std::fmt;
 use system::TaskId;
 
 use super::Basis;
+use super::looks::Look;
 use super::survey::Fingerprint;
 
 /// How a file came to be part of a basis.
@@ -24,6 +25,9 @@ pub enum Cause {
     Changed(How, String),
     Gone(How, String),
     ChangedWhileRead(String),
+    Appeared(String),
+    OtherLink(String),
+    OtherNames(String),
     OtherResult(TaskId),
     RanAgain(TaskId),
     RestsOnStale(TaskId),
@@ -42,6 +46,17 @@ pub enum Dependency {
 }
 
 impl Cause {
+    /// For a look that would now find something else.
+    pub fn of_look(name: &str, then: &Look) -> Self {
+        let name = name.to_owned();
+        match then {
+            Look::Absent => Self::Appeared(name),
+            Look::Present => Self::Gone(How::Read, name),
+            Look::Link(_) => Self::OtherLink(name),
+            Look::Listing(_) => Self::OtherNames(name),
+        }
+    }
+
     /// `is_same` is `None` for a file that is gone or cannot be read.
     pub fn of_file(how: How, name: &str, is_same: Option<bool>) -> Option<Self> {
         match is_same {
@@ -141,6 +156,14 @@ impl fmt::Display for Cause {
                     "the file {name} changed while it ran (if it writes that file, list it in \
                      outputs)"
                 )
+            }
+            Self::Appeared(name) => write!(f, "it found no {name}, which is there now"),
+            Self::OtherLink(name) => write!(f, "the link {name} leads elsewhere"),
+            Self::OtherNames(name) if name == "." => {
+                f.write_str("the project's folder, which it listed, has other files")
+            }
+            Self::OtherNames(name) => {
+                write!(f, "the folder {name}, which it listed, has other files")
             }
             Self::OtherResult(id) => write!(f, "the result of {id} changed"),
             Self::RanAgain(id) => write!(f, "{id} has run again on something else"),

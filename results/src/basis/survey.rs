@@ -1,6 +1,6 @@
 //! One look at a project's files. Each is listed and read once, however many tasks share it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hasher;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::{LazyLock, Mutex};
 
 use serde::{Deserialize, Serialize};
-use system::path::fixed_part;
+use system::path::{fixed_part, from_name};
 use system::{Context, Glob, Project, Result, files, locked};
 use walkdir::{DirEntry, WalkDir};
 
@@ -24,7 +24,7 @@ const INCIDENTAL: [&str; 6] = [
 ];
 
 /// A file, a folder or all that a glob matches, as it was at one moment.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub sha256: String,
     /// While this stays the same, nothing has been written, and so nothing need be read.
@@ -45,6 +45,7 @@ pub struct Survey {
     rehash: bool,
     listings: HashMap<String, Option<Rc<Listing>>>,
     folders: HashMap<PathBuf, Vec<String>>,
+    names: HashMap<PathBuf, Option<BTreeSet<String>>>,
     file_hashes: HashMap<PathBuf, String>,
 }
 
@@ -77,6 +78,7 @@ impl Survey {
             rehash,
             listings: HashMap::new(),
             folders: HashMap::new(),
+            names: HashMap::new(),
             file_hashes: HashMap::new(),
         }
     }
@@ -88,7 +90,7 @@ impl Survey {
     /// The path itself if it exists, and otherwise what it matches as a glob, sorted. `**` spans
     /// folders.
     pub fn expand(&mut self, name: &str) -> Result<Vec<PathBuf>> {
-        let literal = self.project.path(name);
+        let literal = self.project.path(from_name(name));
         if literal.exists() || !Glob::is_pattern(name) {
             return Ok(Vec::from_iter(literal.exists().then_some(literal)));
         }
@@ -111,6 +113,13 @@ impl Survey {
         found.sort();
         found.dedup();
         Ok(found)
+    }
+
+    pub(super) fn names_in(&mut self, folder: PathBuf) -> Option<&BTreeSet<String>> {
+        self.names
+            .entry(folder)
+            .or_insert_with_key(|folder| super::looks::names_in(folder))
+            .as_ref()
     }
 
     /// The files that count as being at or under `path`.
@@ -215,7 +224,7 @@ impl Survey {
         let Some((stamp, listing)) = self.stamp(name, left_out)?.zip(self.listing(name)?) else {
             return Ok(None);
         };
-        let top = self.project.path(name);
+        let top = self.project.path(from_name(name));
         let key = (top.clone(), stamp.clone());
         if let Some(sha256) = locked(&HASHED).get(&key).cloned() {
             return Ok(Some(Fingerprint { sha256, stamp }));

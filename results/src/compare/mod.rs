@@ -1,6 +1,7 @@
 //! The one comparison of results: for a rerun, for solving once, and for what moved in a table.
 
 pub(crate) mod agreement;
+pub(crate) mod outputs;
 
 use estimates::is_printed_as;
 use estimates::result::number;

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use system::os::Named;
 use system::{Error, Result, invalid};
 
-const MAX_LINKS: u32 = 40;
+const MAX_LINKS: usize = 40;
 /// Most calls are for these, and no link in them leads into a project.
 const SYSTEM: [&str; 9] = [
     "/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev",
@@ -76,15 +76,27 @@ impl Paths {
     /// Follows every link as a command would, also one whose target does not exist yet, which
     /// `canonicalize` cannot.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf> {
-        let mut real = PathBuf::new();
-        let followed = self.follow(&self.root.join(path), &mut real, &mut { MAX_LINKS });
-        followed
-            .map(|()| real)
+        self.follow_all(path, &mut Vec::new())
             .ok_or_else(|| invalid!("{} is a loop of links", path.display()))
+    }
+
+    fn follow_all(&self, path: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> Option<PathBuf> {
+        let mut real = PathBuf::new();
+        self.follow(&self.root.join(path), &mut real, links)
+            .and(Some(real))
     }
 
     /// The path with no link on the way, unless it is the system's.
     pub fn resolve_call(&self, named: &Named) -> Option<PathBuf> {
+        self.resolve_noting(named, &mut Vec::new())
+    }
+
+    /// The same, and adds each link that it follows to `links`, with what that says.
+    pub(crate) fn resolve_noting(
+        &self,
+        named: &Named,
+        links: &mut Vec<(PathBuf, PathBuf)>,
+    ) -> Option<PathBuf> {
         let path = &named.path;
         let climbs = || path.components().any(|part| part == Component::ParentDir);
         if SYSTEM.iter().any(|folder| path.starts_with(folder))
@@ -98,12 +110,17 @@ impl Paths {
             .zip(path.file_name())
             .filter(|_| !named.follows && *path != self.top)
         {
-            Some((folder, name)) => Some(self.resolve(folder).ok()?.join(name)),
-            None => self.resolve(path).ok(),
+            Some((folder, name)) => Some(self.follow_all(folder, links)?.join(name)),
+            None => self.follow_all(path, links),
         }
     }
 
-    fn follow(&self, path: &Path, real: &mut PathBuf, links: &mut u32) -> Option<()> {
+    fn follow(
+        &self,
+        path: &Path,
+        real: &mut PathBuf,
+        links: &mut Vec<(PathBuf, PathBuf)>,
+    ) -> Option<()> {
         for part in path.components() {
             match part {
                 Component::CurDir => {}
@@ -115,7 +132,10 @@ impl Paths {
                     } else if *real != self.root
                         && let Ok(target) = self.locate(real).read_link()
                     {
-                        *links = links.checked_sub(1)?;
+                        if links.len() == MAX_LINKS {
+                            return None;
+                        }
+                        links.push((real.clone(), target.clone()));
                         real.pop();
                         self.follow(&target, real, links)?;
                     }

@@ -15,7 +15,8 @@ use walkdir::WalkDir;
 
 use super::database;
 use super::layer::{Entry, Layer};
-use super::seen::{Reader, Seen, Use, Writing};
+use super::seen::{Seen, Use, Writing};
+use crate::trace::Reader;
 
 pub(super) struct Draft<'a> {
     pub layer: &'a Layer,

@@ -14,8 +14,8 @@ use walkdir::WalkDir;
 
 use super::copy;
 use super::copy::{Stamps, copy_file, shared_by};
-use super::seen::is_cache;
 use crate::confine::Paths;
+use crate::trace::is_cache;
 
 /// With more files than this, one sync of the whole disk is quicker.
 const MOST_SYNCS: usize = 32;

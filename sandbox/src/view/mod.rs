@@ -5,6 +5,7 @@
 //! makes a landing safe is that each such use is noted, and held against the project under the
 //! landing lock.
 
+mod carry;
 mod copy;
 mod database;
 mod draft;
@@ -18,6 +19,7 @@ mod obstacles;
 mod open;
 mod review;
 mod seen;
+mod spare;
 mod tree;
 mod turn;
 mod watch;
@@ -28,6 +30,7 @@ pub use layer::Entry;
 pub use moment::{Moment, lock_landing};
 pub use open::View;
 pub use review::{Review, Terms};
-pub use seen::{Reader, Seen, is_cache, is_data, source_of};
+pub use seen::Seen;
+pub use spare::drop_spare_views;
 pub use turn::Turn;
 pub use watch::Listener;

@@ -11,7 +11,8 @@ use walkdir::WalkDir;
 
 use super::database;
 use super::layer::Layer;
-use super::seen::{Reader, Seen, Use, Writing, is_cache, is_data, source_of};
+use super::seen::{Seen, Use, Writing};
+use crate::trace::{Reader, is_cache, is_data, source_of};
 
 /// The texts that merges may start from are kept for this many files.
 const MOST_BASES: usize = 200;

@@ -1,16 +1,13 @@
 //! Opening a view, starting commands in it, and taking its changes out.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::{fs, io};
 
 use landing::{Change, Changes, FileState, Way, git};
-use nix::libc;
-use system::os::{Call, Mount, Named, Namespace};
+use system::os::{Call, Mount, Namespace};
 use system::{Context, Project, Result, fault, files, invalid, locked, os};
 
 use super::copy;
@@ -20,11 +17,14 @@ use super::folder::ViewFolder;
 use super::layer::{Entry, Kind, Layer};
 use super::locks::Locks;
 use super::moment::{Moment, lock_landing};
-use super::seen::{Reader, Seen, Writing};
+use super::notes::Notes;
+use super::seen::Seen;
+use super::spare::Overlay;
 use super::tree::Tree;
 use super::watch::{Listener, Watch};
 use crate::confine::{Backend, Found, Layout, Paths, Place};
 use crate::process::tracing_obstacle;
+use crate::trace::Reader;
 
 /// Of a larger file that a failed attempt appended to, only the new bytes are kept.
 const MOST_KEPT_BYTES: u64 = 64 << 10;
@@ -34,13 +34,14 @@ pub struct View {
     pub(super) project: Project,
     pub paths: Arc<Paths>,
     pub since: Moment,
-    watch: Arc<Watch>,
+    pub(super) watch: Arc<Watch>,
     wants: Wants,
     mounted: Option<Arc<Namespace>>,
     /// What puts an unconfined command in a copy that is not mounted.
     wrapper: Option<Backend>,
-    /// Last, so that it is removed after the mounts are gone.
-    _folder: ViewFolder,
+    /// These come last, so that their folders are removed after the mounts are gone.
+    overlay: Option<Arc<Overlay>>,
+    _copy_folder: Option<ViewFolder>,
 }
 
 fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Namespace>> {
@@ -61,11 +62,11 @@ fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Nam
 
 /// The error says why there can be none.
 fn overlay(
-    folder: &Path,
+    project: &Project,
     paths: &Paths,
     tree: &Tree,
     wants: &Wants,
-) -> Result<(PathBuf, Arc<Namespace>), String> {
+) -> Result<Arc<Overlay>, String> {
     if wants.is_copy {
         return Err("`copy` is set".to_owned());
     }
@@ -79,7 +80,11 @@ fn overlay(
             foreign.display()
         ));
     }
-    let [layer, work] = ["layer", "work"].map(|name| folder.join(name));
+    if let Some(spare) = Overlay::spare(paths) {
+        return Ok(spare);
+    }
+    let folder = ViewFolder::make(project).map_err(|error| error.to_string())?;
+    let [layer, work] = ["layer", "work"].map(|name| folder.path().join(name));
     let make = || {
         if fault::is_on("no-namespaces") {
             return Err(io::ErrorKind::PermissionDenied.into());
@@ -89,7 +94,7 @@ fn overlay(
         mount(paths, &layer, Some(&work))
     };
     let mounted = make().map_err(|error| format!("an overlay does not work here ({error})"))?;
-    Ok((layer, mounted))
+    Ok(Overlay::new(folder, layer, mounted, paths))
 }
 
 /// How commands get into a copy, and what must stand before an unconfined one.
@@ -103,18 +108,25 @@ fn place_of_copy() -> (Place, Option<Backend>) {
 
 impl View {
     pub async fn open(project: &Project, wants: &Wants, since: Moment) -> Result<Self> {
-        let folder = ViewFolder::make(project)?;
+        files::retry_if_disk_full(|| files::make_folder(&project.path(Paths::VIEWS)))?;
         let tree = Tree::of(project)?;
         let mut paths = Paths {
             real: tree.real.clone(),
             ..Paths::in_place(project.root())
         };
         let mut wrapper = None;
+        let mut copy_folder = None;
+        let overlay = overlay(project, &paths, &tree, wants).ok();
         let (layer, kind, mounted) =
-            if let Ok((layer, mounted)) = overlay(folder.path(), &paths, &tree, wants) {
+            if let Some(Overlay { layer, mounted, .. }) = overlay.as_deref() {
                 paths.top = mounted.top();
-                (layer, Kind::Overlay(mounted.clone()), Some(mounted))
+                (
+                    layer.clone(),
+                    Kind::Overlay(mounted.clone()),
+                    Some(mounted.clone()),
+                )
             } else {
+                let folder = copy_folder.insert(ViewFolder::make(project)?);
                 (paths.place, wrapper) = place_of_copy();
                 paths.top = folder
                     .path()
@@ -151,8 +163,14 @@ impl View {
             wants: wants.clone(),
             mounted,
             wrapper,
-            _folder: folder,
+            overlay,
+            _copy_folder: copy_folder,
         })
+    }
+
+    /// Lets the next view have its overlay. It must have no changes, and no process left in it.
+    pub fn pass_on(&self) {
+        self.overlay.iter().for_each(Overlay::pass_on);
     }
 
     /// Another like it, with none of its changes.
@@ -172,7 +190,7 @@ impl View {
     /// What kind of view an attempt gets here, and then each way in which that falls short. No copy
     /// is made.
     pub fn describe(project: &Project, wants: &Wants) -> Result<(String, Vec<String>)> {
-        let folder = ViewFolder::make(project)?;
+        files::retry_if_disk_full(|| files::make_folder(&project.path(Paths::VIEWS)))?;
         let tree = Tree::of(project)?;
         let paths = Paths {
             real: tree.real.clone(),
@@ -198,7 +216,7 @@ impl View {
             )
         };
         limits.extend(tracing_obstacle().map(untraced));
-        let Err(why) = overlay(folder.path(), &paths, &tree, wants) else {
+        let Err(why) = overlay(project, &paths, &tree, wants) else {
             return Ok(("an overlay".to_owned(), limits));
         };
         if let (Place::Elsewhere, wrapper) = place_of_copy() {
@@ -280,44 +298,52 @@ impl View {
         locked(&self.watch.seen).clone()
     }
 
-    /// Says whose the reads are from now on, and returns whose they were.
-    pub fn set_reader(&self, reader: Reader) -> Reader {
-        std::mem::replace(&mut locked(&self.watch.seen).reader, reader)
+    /// Says whose the reads are from now on.
+    pub fn set_reader(&self, reader: Reader) {
+        locked(&self.watch.seen).reader = reader;
     }
 
-    /// For a file tool, before it reads the file that commands know by this path.
-    pub fn note_read(&self, path: &Path) {
-        self.watch.hear(
-            &Call::Open(
-                Named {
-                    path: path.to_owned(),
-                    follows: true,
-                },
-                libc::O_RDONLY,
-            ),
-            None,
-        );
+    /// For a file tool, which makes no call that is traced.
+    pub fn hear(&self, call: &Call) {
+        self.watch.hear(call, None);
     }
 
-    /// The same before it writes the file whole, and makes the folders that it lacks.
-    pub fn note_write(&self, path: &Path) {
-        let named = |path: &Path| Named {
-            path: path.to_owned(),
-            follows: true,
+    /// Takes a file, a link or an empty folder out of sight. That lands as its deletion, unless it
+    /// is written again or `is_spared`. The path is from the root.
+    pub fn hide(&self, path: &Path, is_spared: bool) -> Result<()> {
+        let real = self.project.path(path);
+        let folder = real.parent().unwrap_or(&real);
+        let is_covered = self.paths.locate(&real) != real && self.paths.resolve(folder)? == folder;
+        let shown = self.layer().shown(path);
+        let is_full = !shown.is_symlink()
+            && shown
+                .read_dir()
+                .is_ok_and(|mut names| names.next().is_some());
+        let Some(state) = FileState::of(&shown).filter(|_| is_covered && !is_full) else {
+            return Ok(());
         };
-        for folder in path
-            .ancestors()
-            .skip(1)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
-            self.watch.hear(&Call::Make(named(folder)), None);
+        let mut seen = locked(&self.watch.seen);
+        Notes {
+            layer: self.layer(),
+            seen: &mut seen,
+            caller: None,
         }
-        self.watch.hear(
-            &Call::Open(named(path), libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC),
-            None,
-        );
+        .remove(path);
+        let removed = if state.is_folder() {
+            fs::remove_dir(&shown)
+        } else {
+            fs::remove_file(&shown)
+        };
+        if removed.is_ok() {
+            // What is written there later reaches the old file's other names, as it would in a shell.
+            seen.uses
+                .entry(path.to_owned())
+                .and_modify(|used| used.is_replaced = state.is_folder());
+            seen.hidden.insert(path.to_owned(), is_spared);
+        } else {
+            seen.uses.remove(path);
+        }
+        Ok(())
     }
 
     /// A file that the project has gained or had changed since the view began, where commands
@@ -355,7 +381,10 @@ impl View {
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        self.layer().entries()
+        let mut entries = self.layer().entries()?;
+        let seen = locked(&self.watch.seen);
+        entries.retain(|entry| entry.new.is_some() || seen.hidden.get(&entry.path) != Some(&true));
+        Ok(entries)
     }
 
     /// What these entries would change in the project now, if nobody else had a say.
@@ -376,6 +405,9 @@ impl View {
     pub fn set_aside(&self, attempt: &Path, is_paused: bool) -> Result<Seen> {
         let mut list = self.changes(&self.entries()?)?;
         let seen = self.seen();
+        list.retain(|change| {
+            is_paused || change.new.is_some() || !seen.hidden.contains_key(&change.path)
+        });
         let draft = self.draft(&seen)?;
         let mut known = seen.clone();
         for change in &mut list {
@@ -407,97 +439,6 @@ impl View {
     /// Where the new version of each changed file is, under its own name.
     pub fn files(&self) -> &Path {
         &self.layer().path
-    }
-
-    /// What is known of these changes and of the files that are `outdated`, once a review has
-    /// settled them.
-    pub fn rebase(&self, list: &[Change], outdated: &[(PathBuf, Reader)]) -> Result<Seen> {
-        let seen = self.seen();
-        let draft = self.draft(&seen)?;
-        let mut known = seen.clone();
-        for path in outdated
-            .iter()
-            .map(|(path, _)| path)
-            .chain(list.iter().map(|change| &change.path))
-        {
-            let mut used = draft.used(path);
-            let real = self.layer().real(path);
-            used.base = used
-                .base
-                .and_then(|_| Some(Changes::read_text(&real)?.into()));
-            used.found = FileState::of(&real);
-            known.uses.insert(path.clone(), used);
-        }
-        // A person's edit since the review must not pass for what was reviewed.
-        for change in list.iter().rev().filter(|change| !change.is_of_folder()) {
-            known.uses.entry(change.path.clone()).and_modify(|used| {
-                used.found = change.old.or(used.found.filter(FileState::is_folder))
-            });
-        }
-        Ok(known)
-    }
-
-    /// Goes on from an earlier view of the same attempt, whose new files are in `files`.
-    pub fn carry_over(&self, list: &[Change], files: &Path, mut seen: Seen) -> Result<()> {
-        for change in list {
-            let start = self
-                .make(change, &files.join(&change.path))
-                .at("take over", &change.path)?;
-            if let Some((start, used)) = start.zip(seen.uses.get_mut(&change.path)) {
-                used.writing = Some(Writing::Appended(start));
-            }
-        }
-        let mut own = locked(&self.watch.seen);
-        *own = Seen {
-            gap: own.gap.take().or(seen.gap),
-            ..seen
-        };
-        Ok(())
-    }
-
-    /// Returns where the bytes begin that it appended, if it did.
-    fn make(&self, change: &Change, from: &Path) -> io::Result<Option<u64>> {
-        let top = &self.paths.top;
-        let to = self.paths.top.join(&change.path);
-        if change
-            .path
-            .ancestors()
-            .skip(1)
-            .any(|folder| !folder.as_os_str().is_empty() && top.join(folder).is_symlink())
-        {
-            return Err(io::ErrorKind::NotADirectory.into());
-        }
-        match (FileState::of(&to), change.new) {
-            (Some(now), Some(new)) if change.way == Way::Attributes && !now.is_link() => {
-                return new.impose(&to).and(Ok(None));
-            }
-            (Some(now), _) if change.way == Way::Append && now.is_file() => {
-                let mut file = File::options().append(true).open(&to)?;
-                let start = file.metadata()?.len();
-                return io::copy(&mut File::open(from)?, &mut file).and(Ok(Some(start)));
-            }
-            _ if matches!(change.way, Way::Attributes | Way::Append) => {
-                return Err(io::ErrorKind::NotFound.into());
-            }
-            // One that has gained a file stays.
-            (Some(now), None) if now.is_folder() => drop(fs::remove_dir(&to)),
-            (Some(now), _) if !now.is_folder() => fs::remove_file(&to)?,
-            _ => {}
-        }
-        let Some(new) = change.new else {
-            return Ok(None);
-        };
-        fs::create_dir_all(if new.is_folder() {
-            &to
-        } else {
-            to.parent().unwrap_or(top)
-        })?;
-        if new.is_link() {
-            symlink(from.read_link()?, &to)?;
-        } else if new.is_file() {
-            copy::copy_file(from, &to, &from.metadata()?)?;
-        }
-        Ok(None)
     }
 
     /// Gives a file these bytes, or takes a path away, in the view alone. It has no link on the

@@ -7,13 +7,15 @@ use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use landing::{Change, Changes, FileState, History, Way, git};
+use system::path::covers;
 use system::{Context, Result, files};
 
 use super::draft::{Draft, is_same, keep_end};
 use super::layer::{Entry, Layer};
 use super::obstacles;
 use super::open::View;
-use super::seen::{Reader, Seen, Use, Writing, is_cache, is_data};
+use super::seen::{Seen, Use, Writing};
+use crate::trace::{Reader, is_cache, is_data};
 
 /// What the task says of its files. Paths are from the root.
 pub struct Terms<'a> {
@@ -199,7 +201,7 @@ impl Reviewer<'_> {
         change.is_whole = is_log || (is_blind && used.writing == Some(Writing::Whole));
         change.is_by_product = change.is_whole
             && change.new.is_some()
-            && !self.terms.outputs.iter().any(|it| path.starts_with(it));
+            && !self.terms.outputs.iter().any(|it| covers(it, &path));
         let is_contested = !is_spoken_for
             && !is_cache(&path)
             && (self.has_changed(&path, &used, change.old) || self.has_lost_folder(&path));

@@ -6,57 +6,8 @@ use std::sync::Arc;
 
 use landing::FileState;
 use serde::{Deserialize, Serialize};
-use system::Project;
 
-/// Programs write these by themselves. Landing them would make every two tasks conflict.
-const CACHES: [&str; 5] = [
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".DS_Store",
-];
-/// Installed packages are thousands of files that are no data.
-const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "renv"];
-
-pub fn is_cache(path: &Path) -> bool {
-    path.iter()
-        .any(|part| CACHES.iter().any(|cache| part == *cache))
-}
-
-/// Python reads a module's compiled form, and only looks at the time of its source.
-pub fn source_of(cached: &Path) -> Option<PathBuf> {
-    let folder = cached
-        .parent()
-        .filter(|folder| folder.ends_with("__pycache__"))?
-        .parent()?;
-    Some(folder.join(format!(
-        "{}.py",
-        cached.file_name()?.to_str()?.split('.').next()?
-    )))
-    .filter(|it| !is_cache(it))
-}
-
-/// Whether a result can rest on this file. The settings and rules are no data, nor is the memory
-/// that SQLite shares.
-pub fn is_data(path: &Path) -> bool {
-    !path
-        .iter()
-        .any(|part| part == ".git" || INSTALLED.iter().any(|name| part == *name))
-        && !is_cache(path)
-        && !path.as_os_str().as_encoded_bytes().ends_with(b"-shm")
-        && !Project::PROTECTED_FILES
-            .iter()
-            .any(|name| path == Path::new(name))
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Reader {
-    #[default]
-    Work,
-    /// The task's check, and nothing else.
-    Check,
-}
+use crate::trace::{Reader, is_data};
 
 /// How a file's content came about.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,7 +53,7 @@ pub(super) struct Use {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Seen {
-    #[serde(with = "pairs")]
+    #[serde(with = "crate::pairs")]
     pub(super) uses: BTreeMap<PathBuf, Use>,
     /// Why there may be more reads.
     pub gap: Option<String>,
@@ -110,6 +61,10 @@ pub struct Seen {
     pub obstacles: BTreeSet<String>,
     /// The same, where programs have another way, so that it matters only if the work fails.
     pub hindrances: BTreeSet<String>,
+    /// An earlier run's products, which were taken out of sight. Those marked true stay in the
+    /// project unless they are written again.
+    #[serde(default, with = "crate::pairs")]
+    pub(super) hidden: BTreeMap<PathBuf, bool>,
     /// What was missing or empty at the last look, with the thread that looked if it was only one.
     #[serde(skip)]
     pub(super) missed: HashMap<PathBuf, Option<u32>>,
@@ -124,33 +79,5 @@ impl Seen {
             .iter()
             .filter(|(path, used)| used.found.is_some() && is_data(path))
             .filter_map(|(path, used)| Some((path.as_path(), used.reader?)))
-    }
-}
-
-/// A map as a list, since a name need not be text.
-mod pairs {
-    use std::collections::BTreeMap;
-    use std::ffi::OsString;
-    use std::path::PathBuf;
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::Use;
-
-    pub(super) fn serialize<S: Serializer>(
-        uses: &BTreeMap<PathBuf, Use>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(uses.iter().map(|(path, used)| (path.as_os_str(), used)))
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<BTreeMap<PathBuf, Use>, D::Error> {
-        let pairs = Vec::<(OsString, Use)>::deserialize(deserializer)?;
-        Ok(pairs
-            .into_iter()
-            .map(|(path, used)| (path.into(), used))
-            .collect())
     }
 }

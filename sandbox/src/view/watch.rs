@@ -20,6 +20,7 @@ use super::locks::Locks;
 use super::moves;
 use super::notes::{Notes, only_looks};
 use super::seen::Seen;
+use super::tree::Tree;
 use crate::confine::{Paths, Place};
 
 /// The servers behind these start programs that see the real project.
@@ -142,6 +143,7 @@ impl Hearing<'_> {
                 return self.connect(&watch.resolve(socket)?, *descriptor);
             }
             Call::Open(named, flags) => (named, flags & (libc::O_ACCMODE | libc::O_CREAT) != 0),
+            Call::List(_) => return None,
             Call::Look(named) | Call::Lock(named, ..) => (named, false),
             Call::Make(named)
             | Call::Remove(named)
@@ -251,6 +253,19 @@ impl Hearing<'_> {
                 .ok()
                 .filter(|()| !watch.layer.is_own(path))?;
             format!("{name} cannot be changed there, since it belongs to another user or group")
+        } else if watch.layer.is_overlay()
+            && !geteuid().is_root()
+            && let Some(folder) = resolved
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| *folder != paths.root)
+                .find(|folder| folder.metadata().is_ok_and(|about| is_foreign(&about)))
+        {
+            access(folder, AccessFlags::W_OK).ok()?;
+            Tree::forget(&paths.root);
+            format!(
+                "{name} cannot be changed there, since its folder has just come to belong to another user or group"
+            )
         } else {
             return None;
         };
@@ -262,7 +277,7 @@ impl Hearing<'_> {
             Call::Make(_) => about.is_some(),
             _ => false,
         };
-        let is_no_loss = super::seen::is_cache(path) || landing::git::is_object(path);
+        let is_no_loss = crate::trace::is_cache(path) || landing::git::is_object(path);
         let seen = &mut *self.notes.seen;
         if falls_back || is_no_loss {
             &mut seen.hindrances
@@ -374,7 +389,7 @@ impl Hearing<'_> {
                 .seen
                 .uses
                 .keys()
-                .filter(|path| super::seen::is_data(path))
+                .filter(|path| crate::trace::is_data(path))
                 .find(has_content)?;
             self.obstacle(format!(
                 "a container does not see {}, which the task wrote there",

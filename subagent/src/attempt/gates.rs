@@ -281,7 +281,7 @@ impl<'a> Gates<'a> {
             .start
             .schema
             .as_ref()
-            .map(|schema| schema.judgments(result))
+            .map(|schema| schema.judgments(result, true))
             .unwrap_or_default();
         spec.unverified.extend(judgments.iter().cloned());
         let findings = self.with_evidence(|evidence| evidence.examine(&spec, result, written))?;
@@ -338,14 +338,13 @@ pub(crate) async fn run_check(
         )
     })?;
     session.remark(&format!("[check] {check}"))?;
-    let set_reader = |reader| session.view().map(|view| view.set_reader(reader));
-    let earlier = set_reader(Reader::Check);
+    let earlier = session.set_reader(Reader::Check);
     let ran = Shell {
         result: &copy,
         ..session.task_shell(check, author)
     }
     .run(session)
     .await?;
-    set_reader(earlier.unwrap_or_default());
+    session.set_reader(earlier);
     Ok((!ran.succeeded()).then(|| ran.failure(&format!("the check `{}`", text::clip(check, 200)))))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use landing::git::Repository;
 use landing::{Change, Changes, Finished, Landing};
 use model::Event;
-use sandbox::{Entry, Moment, Reader, Review, Seen, Terms, TimeLimit, Turn, View};
+use sandbox::{Entry, Moment, Review, Seen, Terms, TimeLimit, Turn, View};
 use system::{Result, text};
 use task_core::{Outcome, Status};
 
@@ -78,7 +78,7 @@ fn note_doubts(outcome: &mut Outcome, spoilt: &BTreeSet<PathBuf>, overwritten: &
         && !spoilt.is_empty()
     {
         for path in spoilt {
-            basis.mark_stale(&path.to_string_lossy());
+            basis.mark_stale(&system::path::to_name(path));
         }
         outcome.add_note(&format!(
             "{} kept changing while it was read, so this is stale",
@@ -236,7 +236,7 @@ impl Work<'_> {
             let is_only_edits = self.is_only_edits(&outcome, &changes);
             let is_judged_by_check = is_only_edits && self.spec.check.is_some();
             // The hashes are taken first, so that the review shows them to be of what was read.
-            let mut passed = self.with_basis(outcome.clone(), &changes, &seen, is_judged_by_check);
+            let mut passed = self.with_basis(outcome.clone(), &changes, is_judged_by_check);
             view.sync(&entries)?;
             let landing = self.wait_to_land(&entries, reruns).await?;
             // A view for another check dates from before the review, so that no edit falls between
@@ -286,7 +286,12 @@ impl Work<'_> {
                 note_doubts(&mut passed, &spoilt, &review.overwritten);
                 let list = review.into_changes(&view, &entries, &seen)?;
                 return match self.commit(landing, &view, list, passed)? {
-                    Ok(landed) => Ok(Ending::Final(landed)),
+                    Ok(landed) => {
+                        if entries.is_empty() {
+                            view.pass_on();
+                        }
+                        Ok(Ending::Final(landed))
+                    }
                     Err(landing::Refusal::Edited(name)) => {
                         self.again(outcome, name, &entries, &seen, reruns).await
                     }
@@ -351,27 +356,23 @@ impl Work<'_> {
         &self,
         mut outcome: Outcome,
         changes: &[Change],
-        seen: &Seen,
         is_judged_by_check: bool,
     ) -> Outcome {
         let basis = outcome.record.basis.get_or_insert_default();
-        if seen.gap.is_none() {
-            let checked = seen.reads().filter(|(_, reader)| *reader == Reader::Check);
-            basis.read_by_check = Some(
-                checked
-                    .filter_map(|(path, _)| Some(path.to_str()?.to_owned()))
-                    .collect(),
+        self.learn(basis, changes);
+        if is_judged_by_check {
+            let commands = self.session.commands();
+            let scripts = Vec::from_iter(
+                commands
+                    .iter()
+                    .flat_map(|command| task_core::scripts_run_by(command)),
             );
-        }
-        if !is_judged_by_check {
-            let written: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
-            let read = seen
-                .reads()
-                .filter(|(path, reader)| *reader == Reader::Work && !written.contains(path));
-            let project = &self.session.runtime.project;
-            let own = task_core::own_files(project, self.task, self.spec);
-            basis.note_reads(project, read.filter_map(|(path, _)| path.to_str()), &own);
-            basis.unknown_reads = seen.gap.clone().or(basis.unknown_reads.take());
+            basis.read.retain(|name, _| {
+                scripts
+                    .iter()
+                    .any(|script| Path::new(name).ends_with(script))
+            });
+            basis.looks.clear();
         }
         outcome
     }

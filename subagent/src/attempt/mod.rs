@@ -10,6 +10,7 @@ mod land;
 mod mail_reply;
 mod plain_words;
 pub(crate) mod privacy;
+pub(crate) mod products;
 mod prompt;
 mod rules;
 mod run;
@@ -24,13 +25,15 @@ use std::sync::{Arc, Mutex};
 
 use gates::Gates;
 use land::{Ending, Reruns};
-use landing::Landing;
+use landing::{Change, Landing};
 pub use mail_reply::MailReply;
 use model::{Inbox, Observer};
+use products::Products;
+use results::{Basis, Written};
 use sandbox::{Scope, TimeLimit};
 use single_call::SingleCall;
 use start::Start;
-use system::{Result, Span, files, locked, text};
+use system::{Project, Result, Span, files, locked, text};
 use task_core::solve_once::{Finding, Part, SharedCommand};
 use task_core::{Assignment, Dependency, Outcome, Plan, Status, Task, Usage};
 use tokio_util::sync::CancellationToken;
@@ -70,6 +73,7 @@ struct Work<'a> {
     session: &'a Arc<Session>,
     gates: Gates<'a>,
     start: &'a Start,
+    products: &'a Products,
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
     time_limit: TimeLimit,
@@ -135,20 +139,23 @@ impl<'a> Attempt<'a> {
         let mut reruns = Reruns::default();
         let mut spent = Usage::default();
         loop {
-            let session = Arc::new(session_for(
-                runtime,
-                scope,
-                task,
-                &folder,
-                &self.assignment.dependencies,
-            )?);
+            let mut session = session_for(runtime, scope, task, &folder, &assignment.dependencies)?;
+            let has_view = privacy::has_view(&session, &spec, assignment)?;
+            session.untraced = privacy::why_untraced(&session, task, has_view);
+            session.hearsay.clone_from(&assignment.inherited.hearsay);
+            let session = Arc::new(session);
             is_resumed = tokio::select! {
                 biased;
-                prepared = self.prepare(&session, &spec, is_resumed) => prepared?,
+                prepared = prepare(&session, &spec, has_view, is_resumed) => prepared?,
                 () = cancel.cancelled() => return Ok(Outcome { usage: spent, ..Outcome::not_done(Status::Cancelled, "cancelled") }),
             };
             if let Some(cause) = reruns.cause.take() {
                 session.remark(&format!("[{cause}]"))?;
+            }
+            let products = self.products(&runtime.project, &spec);
+            let edits = products.keep_edits(&runtime.project)?;
+            if !is_resumed {
+                products.hide(&session)?;
             }
             let start = Start::take(&session, assignment, &spec, is_resumed)?;
             let work = Work {
@@ -158,6 +165,7 @@ impl<'a> Attempt<'a> {
                 session: &session,
                 gates: Gates::new(&session, task, &spec, &start),
                 start: &start,
+                products: &products,
                 observer,
                 cancel,
                 time_limit: TimeLimit::new(spec.time_limit()),
@@ -174,7 +182,10 @@ impl<'a> Attempt<'a> {
                 .unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
             outcome.usage += spent;
             match work.end(outcome, &mut reruns).await? {
-                Ending::Final(outcome) => return Ok(outcome),
+                Ending::Final(mut outcome) => {
+                    products::note_replaced_edits(&mut outcome, &runtime.project, &edits);
+                    return Ok(outcome);
+                }
                 Ending::Again(outcome) => spent = outcome.usage,
             }
             privacy::start_over(&session.folder)?;
@@ -184,26 +195,49 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Gives the session its view, if it has one, and takes up what a pause cut short. Returns
-    /// whether it did that.
-    async fn prepare(&self, session: &Session, spec: &Plan, is_paused: bool) -> Result<bool> {
-        let is_resumed = if privacy::has_view(session, spec, self.assignment)? {
-            let is_resumed = is_paused && privacy::resume(session, spec).await?;
-            if !is_resumed {
-                privacy::open(session, &privacy::wants(session, spec, &[])).await?;
+    /// An agent that gives only edits builds on what it did before, and a group's command needs its
+    /// scripts.
+    fn products(&self, project: &Project, plan: &Plan) -> Products {
+        let Assignment {
+            inherited, part, ..
+        } = self.assignment;
+        let is_script = |name: &str| match part {
+            Some(Part::Check(command) | Part::Replay(command)) => {
+                command.scripts().any(|script| script == name)
             }
-            is_resumed
-        } else {
-            Landing::mend(&session.runtime.project)?;
-            is_paused && !privacy::was_in_view(&session.folder)
+            _ => false,
         };
-        if is_resumed {
-            session.resume()?;
-        } else if is_paused {
-            privacy::start_over(&session.folder)?;
-        }
-        Ok(is_resumed)
+        let has_edited = inherited
+            .written
+            .values()
+            .any(|written| *written == Written::Changed);
+        let builds_on_edits =
+            plan.run.is_none() && has_edited && plan.report.is_empty() && plan.outputs.is_empty();
+        Products::find(project, plan, &inherited.written, |name| {
+            builds_on_edits || is_script(name)
+        })
     }
+}
+
+/// Gives the session its view, if it has one, and takes up what a pause cut short. Returns whether
+/// it did that.
+async fn prepare(session: &Session, spec: &Plan, has_view: bool, is_paused: bool) -> Result<bool> {
+    let is_resumed = if has_view {
+        let is_resumed = is_paused && privacy::resume(session, spec).await?;
+        if !is_resumed {
+            privacy::open(session, &privacy::wants(session, spec, &[])).await?;
+        }
+        is_resumed
+    } else {
+        Landing::mend(&session.runtime.project)?;
+        is_paused && !privacy::was_in_view(&session.folder)
+    };
+    if is_resumed {
+        session.resume()?;
+    } else if is_paused {
+        privacy::start_over(&session.folder)?;
+    }
+    Ok(is_resumed)
 }
 
 impl Work<'_> {
@@ -280,6 +314,28 @@ impl Work<'_> {
         self.spec.run.is_none() || outcome.record.agent_stepped_in
     }
 
+    /// Adds what the attempt was seen to read and write, before a view's `changes` land.
+    fn learn(&self, basis: &mut Basis, changes: &[Change]) {
+        let session = self.session;
+        let project = &session.runtime.project;
+        if session.untraced.is_none() {
+            let mut declared = task_core::own_files(project, self.task, self.spec);
+            declared.push(session.scope.scratch.temporary.clone());
+            locked(&session.trace).learn(basis, project, &session.paths(), changes, &declared);
+            self.products.note_if_read(basis);
+            self.task
+                .excuse_own_writes(basis, project, session.view().is_some());
+        }
+        if locked(&session.steps)
+            .iter()
+            .any(|step| step.tool.starts_with("mcp__"))
+        {
+            basis
+                .unknown_reads
+                .get_or_insert_with(|| "it called an MCP server".to_owned());
+        }
+    }
+
     /// Lands the work if it was done in a view, and notes what a result rests on, or what a later
     /// attempt must know.
     async fn end(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
@@ -293,6 +349,7 @@ impl Work<'_> {
         } else if outcome.status == Status::Done {
             // What is still running could change the outputs after they are hashed.
             session.end_processes().await;
+            self.learn(outcome.record.basis.get_or_insert_default(), &[]);
             let commands = session.commands();
             let agent = self
                 .is_by_agent(&outcome)

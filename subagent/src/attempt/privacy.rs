@@ -6,7 +6,7 @@ use landing::{Change, Changes};
 use sandbox::{Moment, Seen, View, Wants, lock_landing, view_obstacle};
 use serde::{Deserialize, Serialize};
 use system::{Context, Result, files, invalid};
-use task_core::{Assignment, Plan};
+use task_core::{Assignment, Plan, Task};
 
 use super::bounds::from_root;
 use crate::protection::{reaches_outside, wants_view};
@@ -47,6 +47,20 @@ pub(super) fn has_view(session: &Session, plan: &Plan, assignment: &Assignment) 
             .collect(),
     );
     Ok(is_insisted || !plan.may_have_agent() || !reaches_outside(project, settings, &tools))
+}
+
+/// Why the task's commands are not traced, if they are not. Tracing keeps a program from gaining
+/// rights, so a task that works in place can do without.
+pub(super) fn why_untraced(session: &Session, task: &Task, has_view: bool) -> Option<&'static str> {
+    if !session.settings.launcher.is_empty() {
+        Some("its commands ran behind a `launcher`")
+    } else if !has_view && !session.settings.workspace.trace {
+        Some("`trace` is off")
+    } else if !has_view && task.names_sudo(&session.runtime.project) {
+        Some("a command that uses `sudo` cannot be traced")
+    } else {
+        sandbox::tracing_obstacle()
+    }
 }
 
 /// `carried` are the changes that the view is to start with.

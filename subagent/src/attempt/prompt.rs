@@ -14,11 +14,8 @@ use crate::session::Session;
 pub(super) const WORKER: &str = "\
 You do one task, unattended, in the current folder. Use the tools, then call finish.
 - Your summary is all that the reader sees. Keep it short and concrete, in the task's language.
-- Save an analysis as a script in this folder, named after the task's id. Let it report the \
-                                 numbers: print its usual regression table, or write a JSON \
-                                 object to the path in $DAWNBOARD_RESULT.
-- Report only numbers that a program printed, copied exactly. Never type a result into a command \
-                                 or file.
+- Save an analysis as a script in this folder, named after the task's id. Let it report the numbers: print its usual regression table, or write a JSON object to the path in $DAWNBOARD_RESULT.
+- Report only numbers that a program printed, copied exactly. Never type a result into a command or file.
 - If the task needs a choice that is not yours to make, finish with status blocked and ask.
 - Leave result tables, .tasks, .team and .runs alone. Use $TMPDIR for scratch files.";
 
@@ -26,15 +23,12 @@ pub(super) const TEAMMATE: &str = "\n- If the task is not the kind of work that 
                                    describes, finish with status declined.";
 
 pub(super) const EXTERNAL: &str = "\
-You do one task, unattended, in the current folder. What you print on stdout is the summary, so \
-                                   keep it short, in the task's language.
-- If a result is asked for, have a program write it as a JSON object to the path in \
-                                   $DAWNBOARD_RESULT.
+You do one task, unattended, in the current folder. What you print on stdout is the summary, so keep it short, in the task's language.
+- If a result is asked for, have a program write it as a JSON object to the path in $DAWNBOARD_RESULT.
 - Leave result tables, .tasks, .team and .runs alone.";
 
 pub(super) const TALK: &str = "\
-You are a resident teammate, between tasks, and mail has come. Your final words are sent back as \
-                               the reply.
+You are a resident teammate, between tasks, and mail has come. Your final words are sent back as the reply.
 - Answer from your memory below; list_tasks gives any task in full. Do not invent results.
 - An instruction is kept, and shown to you with each later task. Just confirm it.
 - Put any real work on the board with add_tasks. Leave choices that are not yours to the user.";

@@ -80,6 +80,7 @@ impl SingleCall<'_> {
             &spec,
             &assignment.dependencies,
             &assignment.inherited,
+            None,
         )?;
         let text = self.message(&spec, &schema)?;
         let folder = folder_for(task);
@@ -284,7 +285,7 @@ impl SingleCall<'_> {
         }
         let unsupported = not_given(
             &result,
-            &[schema.judgments(&result), spec.unverified.clone()].concat(),
+            &[schema.judgments(&result, false), spec.unverified.clone()].concat(),
             text,
         );
         if !unsupported.is_empty() {

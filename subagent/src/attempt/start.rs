@@ -3,14 +3,18 @@
 //! then.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
+use system::Project;
+use walkdir::WalkDir;
 
 use results::{Basis, read_result};
+use sandbox::Trace;
 use serde::{Deserialize, Serialize};
 use system::files::Stamp;
-use system::path::normalised;
-use system::{Fields, Result, files};
+use system::path::{covers, fixed_part, normalised};
+use system::{Fields, Glob, Result, files, locked};
 use task_core::{Assignment, Plan, ResultSchema};
 
 use crate::session::Session;
@@ -19,9 +23,51 @@ const PAUSED_FILE: &str = "paused.json";
 
 /// Changes whenever an output is written. A link that is made anew counts, whatever it leads to.
 pub(crate) fn output_stamp(session: &Session, name: &str) -> Option<String> {
-    let paths = session.paths();
     let path = session.runtime.project.path(normalised(name));
-    let target = paths.resolve(&path).ok()?;
+    stamp_at(session, &path).or_else(|| {
+        let matches = Glob::is_pattern(name).then(|| output_files(session, name))?;
+        let stamps = matches.iter().filter_map(|path| stamp_at(session, path));
+        (!matches.is_empty()).then(|| stamps.collect())
+    })
+}
+
+/// The files that an output's name stands for, as the session's commands see them.
+pub(crate) fn output_files(session: &Session, name: &str) -> Vec<PathBuf> {
+    let project = &session.runtime.project;
+    let name = PathBuf::from(normalised(name));
+    let top = fixed_part(&name);
+    let Ok(located) = session.path(&top) else {
+        return Vec::new();
+    };
+    let entries = WalkDir::new(&located).sort_by_file_name().into_iter();
+    let named = |entry: &walkdir::DirEntry| {
+        PathBuf::from_iter(
+            top.iter()
+                .chain(entry.path().strip_prefix(&located).unwrap_or(entry.path())),
+        )
+    };
+    let may_match = |entry: &walkdir::DirEntry| {
+        let path = named(entry);
+        let start = PathBuf::from_iter(name.iter().take(path.iter().count()));
+        !Project::PROTECTED_FOLDERS
+            .iter()
+            .any(|own| path.starts_with(own))
+            && covers(&start, &path)
+    };
+    let files = entries
+        .filter_entry(may_match)
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .map(|entry| named(&entry))
+        .filter(|path| covers(&name, path))
+        .map(|path| project.path(path))
+        .collect()
+}
+
+fn stamp_at(session: &Session, path: &Path) -> Option<String> {
+    let paths = session.paths();
+    let target = paths.resolve(path).ok()?;
     let named = paths.resolve(path.parent()?).ok()?.join(path.file_name()?);
     let link = paths
         .locate(&named)
@@ -61,6 +107,7 @@ struct Paused {
     before: BTreeMap<String, Option<String>>,
     result: Option<Fields>,
     basis: Option<(SystemTime, Basis)>,
+    trace: Option<Trace>,
 }
 
 impl Start {
@@ -78,12 +125,19 @@ impl Start {
             ..
         } = assignment;
         let text = task.spec.text_digest();
-        let paused: Option<Paused> = is_resumed
+        let mut paused: Option<Paused> = is_resumed
             .then(|| files::read_json(&session.folder.join(PAUSED_FILE)))
             .flatten();
+        if is_resumed {
+            let mut trace = locked(&session.trace);
+            match paused.as_mut().and_then(|paused| paused.trace.take()) {
+                Some(earlier) => *trace = earlier,
+                None => trace.gap = Some("what it read before a pause was not kept".to_owned()),
+            }
+        }
         let mut start = Self {
             time: SystemTime::now(),
-            basis: task.take_basis(project, spec, dependencies, inherited)?,
+            basis: task.take_basis(project, spec, dependencies, inherited, session.untraced)?,
             outputs: spec
                 .files_to_write()
                 .map(|name| (name.clone(), output_stamp(session, name)))
@@ -113,6 +167,7 @@ impl Start {
             before: self.outputs.clone(),
             result: read_result(&session.result_path).unwrap_or_default(),
             basis: Some((self.time, self.basis.clone())),
+            trace: Some(locked(&session.trace).clone()),
         };
         files::retry_if_disk_full(|| {
             files::replace(

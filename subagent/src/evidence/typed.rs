@@ -75,9 +75,14 @@ pub(super) fn typed_in(steps: &[Step], earlier: &[String]) -> Vec<Typed> {
             command.starts_with("echo ") && !command.contains(['>', '|', ';', '&', '$', '`', '\n'])
         };
         let lasts = !command.is_some_and(is_echo);
-        for number in texts(step)
-            .iter()
-            .flat_map(|text| values_in(text, command.is_some()))
+        let own = Vec::from_iter(
+            texts(step)
+                .iter()
+                .flat_map(|text| values_in(text, command.is_some())),
+        );
+        for number in own
+            .into_iter()
+            .chain(step.hearsay.iter().flat_map(|text| scan(text)))
         {
             typed.push(Typed {
                 size: number.value.abs(),

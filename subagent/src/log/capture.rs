@@ -86,11 +86,14 @@ impl Output {
 
     /// The last few lines, which usually say why a command failed.
     pub(crate) fn ending(&self) -> String {
-        let bytes = self.kept();
-        let end = text::lossy(&bytes[bytes.len().saturating_sub(1500)..]);
-        let lines: Vec<&str> = end.trim().trim_start_matches('\u{fffd}').lines().collect();
-        lines[lines.len().saturating_sub(12)..].join("\n")
+        last_lines(&self.kept())
     }
+}
+
+pub(crate) fn last_lines(bytes: &[u8]) -> String {
+    let end = text::lossy(&bytes[bytes.len().saturating_sub(1500)..]);
+    let lines: Vec<&str> = end.trim().trim_start_matches('\u{fffd}').lines().collect();
+    lines[lines.len().saturating_sub(12)..].join("\n")
 }
 
 /// Takes one command's output as it arrives, in bounded memory. If dropped early, it still logs the

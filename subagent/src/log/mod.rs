@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-pub(crate) use capture::{Capture, Output, Tail};
+pub(crate) use capture::{Capture, Output, Tail, last_lines};
 pub use stdout::STDOUT_FILE;
 pub(crate) use stdout::StdoutFile;
 pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};

@@ -22,6 +22,9 @@ pub struct Step {
     pub input: Value,
     pub lines: Range<u64>,
     pub succeeded: bool,
+    /// The numbers that other models typed, and that it may have fetched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hearsay: Vec<String>,
     /// What its command did with files, if that was traced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<StepFiles>,

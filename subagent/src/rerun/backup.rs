@@ -62,6 +62,17 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     copy().at("copy", from)
 }
 
+fn kept(project: &Project, folder: &Path, kind: &str, path: &Path) -> PathBuf {
+    folder
+        .join(kind)
+        .join(project.relative(path).trim_start_matches('/'))
+}
+
+/// Where a backup into `folder` has the file, if it has it.
+pub(super) fn original(project: &Project, folder: &Path, path: &Path) -> PathBuf {
+    kept(project, folder, "originals", &real(path))
+}
+
 impl OutputBackup {
     /// Backs up those of `paths` that no view covers, into `folder`.
     pub(crate) async fn take(
@@ -114,9 +125,7 @@ impl OutputBackup {
     }
 
     fn kept(&self, kind: &str, path: &Path) -> PathBuf {
-        self.folder
-            .join(kind)
-            .join(self.project.relative(path).trim_start_matches('/'))
+        kept(&self.project, &self.folder, kind, path)
     }
 
     pub(crate) fn restore(self) -> Result<()> {

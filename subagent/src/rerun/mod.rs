@@ -5,9 +5,12 @@
 //! outputs outside the project, and behind a launcher all of them.
 
 mod backup;
+mod outputs;
 mod replay;
 mod without_inputs;
 
+use crate::attempt::products::Products;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,11 +34,12 @@ use crate::session::{Author, Session};
 pub const RUNNING_FILE: &str = "running";
 
 /// Returns the differences, or `None` if the task has nothing that can be run again.
-/// Its declared outputs, and the files that its agent wrote with file tools, are left as they were.
+/// Its outputs are left as they were. `by_products` are not compared, unless it declares them.
 pub async fn rerun(
     runtime: &Arc<Runtime>,
     task: &Task,
     dependencies: &[Dependency],
+    by_products: &HashSet<String>,
     cancel: &CancellationToken,
 ) -> Result<Option<Vec<String>>> {
     let project = &runtime.project;
@@ -61,7 +65,20 @@ pub async fn rerun(
         .filter(|path| !path.starts_with('$'))
         .map(|path| task.work_dir().join(path))
         .collect();
+    let learned = Vec::from_iter(
+        task.learned_outputs(|name| by_products.contains(name))
+            .map(|(name, _)| name.as_str()),
+    );
     let again = async |session: Arc<Session>| {
+        let is_script = |name: &str| {
+            task.replayed_by()
+                .is_some_and(|command| command.scripts().any(|script| script == name))
+        };
+        let earlier = task
+            .basis()
+            .map(|basis| basis.written.clone())
+            .unwrap_or_default();
+        Products::find(project, &spec, &earlier, is_script).hide(&session)?;
         let author = if replayed.is_some() {
             Author::Model
         } else {
@@ -85,6 +102,7 @@ pub async fn rerun(
             .zip(before)
             .filter(|(name, before)| output_stamp(&session, name) == *before);
         differences.extend(untouched.map(|(name, _)| format!("the output {name} is not written")));
+        differences.extend(outputs::differences(&session, &spec, &learned));
         Ok(differences)
     };
     let trial = Trial {
@@ -95,7 +113,15 @@ pub async fn rerun(
         cancel,
     };
     trial
-        .run(written.iter().map(String::as_str).collect(), None, again)
+        .run(
+            written
+                .iter()
+                .map(String::as_str)
+                .chain(learned.iter().copied())
+                .collect(),
+            None,
+            again,
+        )
         .await
         .map(Some)
 }

@@ -188,7 +188,7 @@ pub(super) fn read_back(session: &Session, task: &Task) -> Result<Replayed> {
         schema
             .iter()
             .zip(&task.progress.result)
-            .flat_map(|(schema, result)| schema.judgments(result)),
+            .flat_map(|(schema, result)| schema.judgments(result, false)),
     );
     let findings = evidence.examine(&spec, &without_row_fields(reported), &Fields::new())?;
     let mut now = read_result(&session.result_path)

@@ -17,11 +17,12 @@ use std::time::SystemTime;
 pub(crate) use authorship::Authorship;
 use landing::Change;
 pub(crate) use launch::Author;
-use sandbox::{Confinement, Paths, Rights, Scope, View};
+use nix::libc;
+use sandbox::{Confinement, Paths, Reader, Rights, Scope, Trace, View};
 use sentry::{Post, Sentry};
 use serde_json::Value;
 pub(crate) use shell::Shell;
-use system::os::Tracer;
+use system::os::{Call, Named, Tracer};
 use system::{Context, Result, files, locked};
 use task_core::WorkDir;
 use task_core::model_scripts::ModelScripts;
@@ -52,6 +53,11 @@ pub struct Session {
     pub(crate) hidden: Vec<PathBuf>,
     /// Every command is confined and has no network, whatever the settings say.
     pub(crate) is_offline: bool,
+    /// Why a person's commands are spared tracing, if they are.
+    pub(crate) untraced: Option<&'static str>,
+    pub(crate) trace: Arc<Mutex<Trace>>,
+    /// The numbers that its dependencies tell on a model's word alone.
+    pub(crate) hearsay: Vec<String>,
     /// Without one, the work is done in the project itself.
     view: Mutex<Option<Arc<View>>>,
     /// Started for the first command that is traced.
@@ -90,6 +96,9 @@ impl Session {
             confinement: Mutex::default(),
             hidden: Vec::new(),
             is_offline: false,
+            untraced: None,
+            trace: Arc::default(),
+            hearsay: Vec::new(),
             view: Mutex::default(),
         })
     }
@@ -104,6 +113,7 @@ impl Session {
         other.is_strict = self.is_strict;
         other.work_dir = self.work_dir.clone();
         other.view = self.view().into();
+        other.untraced = self.untraced;
         Ok(other)
     }
 
@@ -142,9 +152,48 @@ impl Session {
         let post = Post {
             sentry: sentry.clone(),
             view: self.view().map(|view| view.listener()),
+            trace: self.trace.clone(),
+            paths: self.paths(),
         };
         let tracer = Tracer::start(post).at("trace commands in", self.runtime.project.root())?;
         Ok(current.insert((tracer.into(), sentry)).clone())
+    }
+
+    /// For a file tool, before it reads the file that commands know by this path.
+    pub(crate) fn note_read(&self, path: &Path) {
+        self.hear(&Call::Open(
+            Named {
+                path: path.to_owned(),
+                follows: true,
+            },
+            libc::O_RDONLY,
+        ));
+    }
+
+    /// The same before it writes the file whole, and makes the folders that it lacks.
+    pub(crate) fn note_write(&self, path: &Path) {
+        let named = |path: &Path| Named {
+            path: path.to_owned(),
+            follows: true,
+        };
+        for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+            self.hear(&Call::Make(named(folder)));
+        }
+        self.hear(&Call::Open(
+            named(path),
+            libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC,
+        ));
+    }
+
+    fn hear(&self, call: &Call) {
+        self.view().inspect(|view| view.hear(call));
+        locked(&self.trace).hear(&self.paths(), call, None);
+    }
+
+    /// Says whose the reads are from now on, and returns whose they were.
+    pub(crate) fn set_reader(&self, reader: Reader) -> Reader {
+        self.view().inspect(|view| view.set_reader(reader));
+        std::mem::replace(&mut locked(&self.trace).reader, reader)
     }
 
     /// An idle sandbox is traced as it was started, so it goes too.
@@ -306,7 +355,21 @@ impl Session {
             }
         }
         let first = locked(&self.log).next_line();
+        let text = input.to_string();
+        let asks_others = [
+            "DAWNBOARD_DEPENDENCIES",
+            "dependencies-",
+            ".tasks",
+            "orchestrator",
+        ]
+        .iter()
+        .any(|word| text.contains(word));
         let step = Step {
+            hearsay: if asks_others {
+                self.hearsay.clone()
+            } else {
+                Vec::new()
+            },
             tool: tool.to_owned(),
             input: input.clone(),
             lines: first..first,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::libc;
-use sandbox::{Listener, Rights, is_cache, is_data, source_of};
+use sandbox::{Listener, Paths, Rights, Trace, is_cache, is_data, source_of};
 use system::files::Stamp;
 use system::os::{Answer, Call, Caller, Mount, Named, Observer};
 use system::{locked, text};
@@ -66,18 +66,24 @@ pub(super) struct Sentry {
     pub alarm: Notify,
 }
 
-/// The tracer's end of a sentry. What that lets pass goes on to the view, if there is one.
+/// The tracer's end of a sentry. What that lets pass goes on to the view, if there is one, and into the trace.
 pub(super) struct Post {
     pub sentry: Arc<Sentry>,
     pub view: Option<Listener>,
+    pub trace: Arc<Mutex<Trace>>,
+    pub paths: Arc<Paths>,
 }
 
 impl Observer for Post {
     fn hear(&mut self, call: &Call, caller: Caller) -> Answer {
-        match (self.sentry.hear(call, caller), &mut self.view) {
+        let answer = match (self.sentry.hear(call, caller), &mut self.view) {
             (Answer::Proceed, Some(view)) => view.hear(call, caller),
             (answer, _) => answer,
+        };
+        if matches!(answer, Answer::Proceed | Answer::Done) {
+            locked(&self.trace).hear(&self.paths, call, Some(caller));
         }
+        answer
     }
 
     fn tend(&mut self) -> bool {

@@ -15,10 +15,12 @@ use super::authorship::{Suspects, changed_since};
 use super::launch::{Author, BASH, Launch, Running};
 use super::sentry::{Duty, Heard, Sentry};
 use super::{Session, hints};
-use crate::log::{Capture, Output, StdoutFile, Step, StepFiles, StepOutput, Tail};
+use crate::log::{Capture, Output, StdoutFile, Step, StepFiles, StepOutput, Tail, last_lines};
 
 /// Enough for a last line that holds a whole result.
 const STDOUT_BYTES: usize = 1 << 20;
+/// Far more than is shown, so that no secret is cut in two before it is masked.
+const STDERR_BYTES: usize = 64 << 10;
 /// Files get their times from a clock that lags by up to a tick.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 /// How a shell reports a program that wrote to a closed pipe.
@@ -44,6 +46,8 @@ pub(crate) struct Ran {
     pub output: Output,
     /// The end of stdout, if it was kept apart.
     pub stdout: Vec<u8>,
+    /// The last lines of stderr, if it was kept apart.
+    stderr: String,
     /// The error that ended a do-file, in words.
     pub stata_failure: Option<String>,
     /// What may explain its failure.
@@ -66,14 +70,22 @@ impl Ran {
         text::join([&cause].into_iter().chain(&self.hints), "\n")
     }
 
-    /// The same with the end of its output.
+    /// The same with its error, or else the end of its output.
     pub(crate) fn failure(&self, what: &str) -> String {
         if self.stata_failure.is_some() {
             return self.verdict(what);
         }
-        format!("{}\n{}", self.verdict(what), self.output.ending())
-            .trim_end()
-            .to_owned()
+        let all = self.output.ending();
+        // The two streams are read apart, so an error may come before the end of the output.
+        let has_error = |said: &str| said.lines().any(text::is_error_line);
+        let is_in_stderr = !self.stderr.is_empty() && (has_error(&self.stderr) || !has_error(&all));
+        format!(
+            "{}\n{}",
+            self.verdict(what),
+            if is_in_stderr { &self.stderr } else { &all }
+        )
+        .trim_end()
+        .to_owned()
     }
 }
 
@@ -177,11 +189,10 @@ impl Shell<'_> {
         let project = &session.runtime.project;
         let since = SystemTime::now() - CLOCK_TICK;
         let backend = Self::backend(session, author)?;
-        // Tracing keeps a program such as `sudo` from gaining rights, so a person's command in
-        // place is spared it.
         let has_no_need = matches!(&duty, Duty::Person(suspects) if suspects.is_empty())
             && backend.is_none()
-            && session.view().is_none();
+            && session.untraced.is_some();
+        locked(&session.trace).is_by_model = author != Author::Person;
         let is_local = session.settings.launcher.is_empty();
         let traced = (tracing_obstacle().is_none() && is_local && !has_no_need)
             .then(|| session.tracer())
@@ -283,6 +294,7 @@ impl Shell<'_> {
         let mut running = Running(None, &session.scope);
         let mut capture = Capture::new(&session.log, &session.runtime.keys);
         let mut kept = Tail::new(STDOUT_BYTES);
+        let mut errors = Tail::new(STDERR_BYTES);
         let is_kept_whole = self.keep_stdout && session.runtime.keeps_stdout();
         let mut whole = is_kept_whole
             .then(|| StdoutFile::new(&session.folder, &session.runtime.keys))
@@ -290,6 +302,8 @@ impl Shell<'_> {
         let mut take = |is_stdout: bool, bytes: &[u8]| {
             if is_stdout && self.keep_stdout {
                 kept.push(bytes);
+            } else if self.keep_stdout {
+                errors.push(bytes);
             }
             if let Some(whole) = whole.as_mut()
                 && is_stdout
@@ -342,6 +356,13 @@ impl Shell<'_> {
             exit,
             output,
             stdout: kept.into_bytes(),
+            stderr: last_lines(
+                session
+                    .runtime
+                    .keys
+                    .mask(&text::lossy(&errors.into_bytes()))
+                    .as_bytes(),
+            ),
             stata_failure: None,
             hints: Vec::new(),
             heard: None,

@@ -73,7 +73,7 @@ impl Tool for ReadFile {
             session.runtime.search_for_secrets();
             let rights = session.rights()?;
             let real = rights.allow_read(&expand(session, &path)?)?;
-            session.view().inspect(|view| view.note_read(&real));
+            session.note_read(&real);
             let located = rights.paths.locate(&real);
             let about = located.metadata().at("read", path.as_ref())?;
             // Other processes' environments may hold a key, and the sandbox hides them from
@@ -158,11 +158,10 @@ async fn change(
 ) -> Result<String> {
     let rights = session.rights()?;
     let real = rights.allow_write(&expand(session, path)?)?;
-    let view = session.view();
     let located = rights.paths.locate(&real);
-    view.iter()
-        .filter(|_| tool == "edit_file")
-        .for_each(|view| view.note_read(&real));
+    if tool == "edit_file" {
+        session.note_read(&real);
+    }
     let seen = locked(&session.seen).get(&real).copied();
     let now = version(&located);
     if seen.is_some() && now.is_some() && seen != now {
@@ -184,7 +183,7 @@ async fn change(
         ));
     }
     session.remark(&format!("$ {tool} {path}"))?;
-    view.inspect(|view| view.note_write(&real));
+    session.note_write(&real);
     let write = async {
         files::replace(&located, content.as_bytes()).map_err(|error| rights.paths.reword(error))
     };

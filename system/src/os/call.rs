@@ -20,6 +20,8 @@ pub enum Call {
     Open(Named, i32),
     /// Asking whether it is there, or how large it is.
     Look(Named),
+    /// Reading some of a folder's names.
+    List(Named),
     /// Making a folder, a link or a pipe.
     Make(Named),
     Remove(Named),
@@ -77,6 +79,20 @@ impl Caller {
             .split_terminator('\0')
             .map(str::to_owned)
             .collect()
+    }
+
+    /// The name of its program's file.
+    pub fn program(&self) -> String {
+        let path = std::fs::read_link(format!("/proc/{}/exe", self.thread)).unwrap_or_default();
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    /// The folder that it works in.
+    pub fn folder(&self) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{}/cwd", self.thread)).ok()
     }
 
     /// The process that started it.

@@ -49,6 +49,9 @@ const CALLS: &[(c_long, Reader)] = &[
         Ok(call.at(0, 1)?.map(itself).map(Call::Look))
     }),
     (libc::SYS_chdir, |call| Ok(call.path(0)?.map(Call::Look))),
+    (libc::SYS_getdents64, |call| {
+        Ok(call.descriptor(0)?.map(Call::List))
+    }),
     (libc::SYS_openat2, |call| {
         call.open(
             call.at(0, 1)?,

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use results::{Basis, Cause, How, Survey};
+use results::{Basis, Cause, How, Survey, Written};
 use serde::{Deserialize, Serialize};
-use system::path::normalised;
+use system::path::{covers, normalised};
 use system::{Glob, Project, Result, TaskId, files, invalid};
 
-use super::dependency::Dependency;
+use super::dependency::{Dependency, hearsay_of};
 use super::mentioned::{named_by, project_paths};
 use crate::task::{Plan, Spec, State, Task};
 use crate::template::command::Use;
@@ -20,6 +20,9 @@ use crate::template::command::Use;
 /// How many outputs of its dependencies' own dependencies a task keeps. A long chain would
 /// otherwise grow as a square.
 const MOST_INHERITED: usize = 50;
+
+/// Stands for the stamp of an input that is to be taken as the attempt has left it.
+const TO_RETAKE: &str = "written";
 
 /// The start of a basis.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,11 +32,19 @@ pub struct Inherited {
     beneath: BTreeMap<TaskId, String>,
     /// Named files that its last result shows it not to write.
     pub not_written: BTreeSet<String>,
+    /// What its last result wrote.
+    pub written: BTreeMap<String, Written>,
+    /// What models said in the tasks that it waited for, and no program printed.
+    pub hearsay: Vec<String>,
 }
 
 impl Inherited {
     /// `last` is the basis of the task's latest result.
     pub fn new(task: &Task, dependencies: &[Task], last: Option<Basis>) -> Self {
+        let written = last
+            .as_ref()
+            .map(|last| last.written.clone())
+            .unwrap_or_default();
         let last = last.filter(|last| last.text == task.spec.text_digest());
         let plans = dependencies
             .iter()
@@ -47,6 +58,12 @@ impl Inherited {
             .flat_map(|plan| plan.outputs.clone())
             .chain(earlier.take(MOST_INHERITED));
         Self {
+            written,
+            hearsay: dependencies
+                .iter()
+                .filter(|_| task.spec.may_have_agent())
+                .flat_map(hearsay_of)
+                .collect(),
             upstream: outputs.map(|name| normalised(&name)).collect(),
             beneath: dependencies
                 .iter()
@@ -62,11 +79,22 @@ impl Inherited {
 
 /// Its outputs, log and tables, which it writes itself, so that they can never make it stale.
 pub fn own_files(project: &Project, task: &Task, plan: &Plan) -> Vec<PathBuf> {
-    plan.files_to_write()
+    let mut own = Vec::new();
+    for name in plan
+        .files_to_write()
         .map(|name| normalised(name))
         .chain(task.tables())
-        .map(|name| project.path(name))
-        .collect()
+    {
+        if Glob::is_pattern(&name) {
+            own.extend(
+                Survey::new(project, false)
+                    .expand(&name)
+                    .unwrap_or_default(),
+            );
+        }
+        own.push(project.path(name));
+    }
+    own
 }
 
 fn is_among(project: &Project, name: &str, own: &[PathBuf]) -> bool {
@@ -123,13 +151,15 @@ impl Task {
         )
     }
 
-    /// Taken as an attempt starts.
+    /// Taken as an attempt starts. `untraced` says why its commands will not be traced, so that
+    /// their text must tell what they read.
     pub fn take_basis(
         &self,
         project: &Project,
         plan: &Plan,
         dependencies: &[Dependency],
         inherited: &Inherited,
+        untraced: Option<&str>,
     ) -> Result<Basis> {
         let mut basis = Basis {
             text: self.spec.text_digest(),
@@ -138,6 +168,7 @@ impl Task {
                 .map(|dependency| (dependency.id.clone(), dependency.digest()))
                 .collect(),
             beneath: inherited.beneath.clone(),
+            unknown_reads: untraced.map(str::to_owned),
             ..Basis::default()
         };
         let own = own_files(project, self, plan);
@@ -148,13 +179,15 @@ impl Task {
             } else {
                 "does not exist"
             };
+            // A checkpoint is not there before the first run.
+            if is_among(project, name, &own) {
+                continue;
+            }
             let input = survey.fingerprint(name, &own)?;
             let input = input.ok_or_else(|| {
                 invalid!("the input {name} {lack}; put it there or mend the path")
             })?;
-            if !is_among(project, name, &own) {
-                basis.inputs.insert(name.clone(), input);
-            }
+            basis.inputs.insert(name.clone(), input);
         }
         let is_new =
             |name: &String| !is_among(project, name, &own) && !basis.inputs.contains_key(name);
@@ -163,7 +196,10 @@ impl Task {
                 .upstream
                 .insert(name.clone(), survey.fingerprint(name, &own).ok().flatten());
         }
-        for name in named_by(project, self, plan).into_keys().filter(is_new) {
+        let named = untraced
+            .map(|_| named_by(project, self, plan))
+            .unwrap_or_default();
+        for name in named.into_keys().filter(is_new) {
             let is_file =
                 |path: &PathBuf| path.is_file() && !own.iter().any(|own| path.starts_with(own));
             if !basis.upstream.contains_key(&name)
@@ -181,6 +217,22 @@ impl Task {
             }
         }
         Ok(basis)
+    }
+
+    /// Takes again the inputs that the attempt itself has written in, so that its own work is no
+    /// change. Call it before a view's changes land, and `seal` after.
+    pub fn excuse_own_writes(&self, basis: &mut Basis, project: &Project, is_in_view: bool) {
+        let own = own_files(project, self, &self.plan().unwrap_or_default());
+        let mut survey = Survey::new(project, false);
+        for (name, then) in &mut basis.inputs {
+            let is_written = basis
+                .written
+                .keys()
+                .any(|file| covers(normalised(name).as_ref(), file.as_ref()));
+            if is_written && (!is_in_view || survey.is_as(name, &own, then) == Some(true)) {
+                then.stamp = TO_RETAKE.to_owned();
+            }
+        }
     }
 
     /// Completes a basis once the attempt is done and its processes are gone. If an agent did the
@@ -215,7 +267,26 @@ impl Task {
             };
             basis.named.extend(kept.map(|file| (name, file)));
         }
-        if let Some((began, commands)) = agent {
+        // A check may read the whole project, but a result rests on the script that judged it.
+        let checked = plan
+            .check
+            .iter()
+            .flat_map(|check| project_paths(project, self, check));
+        for (name, _) in checked.filter(|(name, _)| {
+            basis
+                .read_by_check
+                .as_ref()
+                .is_some_and(|read| read.contains(name))
+        }) {
+            basis.named.extend(
+                survey
+                    .fingerprint(&name, &own)
+                    .ok()
+                    .flatten()
+                    .map(|file| (name, file)),
+            );
+        }
+        if let Some((began, commands)) = agent.filter(|_| basis.read_by_check.is_none()) {
             let is_older = |name: &String| {
                 project.path(name).metadata().is_ok_and(|about| {
                     about.is_file() && about.modified().is_ok_and(|time| time < began)
@@ -237,6 +308,25 @@ impl Task {
                             .flatten()
                             .map(|file| (name, file)),
                     );
+                }
+            }
+        }
+        for (name, then) in basis
+            .inputs
+            .iter_mut()
+            .filter(|(_, then)| then.stamp == TO_RETAKE)
+        {
+            *then = survey
+                .fingerprint(name, &own)
+                .ok()
+                .flatten()
+                .unwrap_or_default();
+        }
+        for (name, written) in &mut basis.written {
+            if let Written::Made(file) | Written::Rewritten(file) = written {
+                match survey.learned_file(name) {
+                    Some(now) => *file = now,
+                    None => *written = Written::Changed,
                 }
             }
         }
@@ -285,12 +375,19 @@ impl Task {
             &self.spec.text_digest(),
             &self.wording(&plan),
             |how, name, then| match then {
-                Some(then) if how == How::Read => survey.is_as_read(name, then),
+                Some(then) if how == How::Read => survey.is_as_learned(name, then),
                 Some(then) => survey.is_as(name, &own, then),
                 None => Some(survey.fingerprint(name, &own).ok().flatten().is_none()),
             },
         );
-        let mut changes = Vec::from_iter(causes.iter().map(Cause::to_string));
+        let looks = basis
+            .looks
+            .iter()
+            .filter(|(name, then)| !survey.is_as_seen(name, then));
+        let causes = causes
+            .into_iter()
+            .chain(looks.map(|(name, then)| Cause::of_look(name, then)));
+        let mut changes = Vec::from_iter(causes.map(|cause| cause.to_string()));
         let doubt = self
             .finding()
             .and_then(|finding| finding.doubt(survey.project()));
@@ -310,19 +407,61 @@ impl Task {
         }
     }
 
+    /// The outputs that were learned and not declared. `is_shared` tells a file that another task
+    /// writes too, which is a by-product.
+    pub fn learned_outputs(
+        &self,
+        is_shared: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = (&String, &results::Fingerprint)> {
+        let declared = Vec::from_iter(
+            self.basis()
+                .iter()
+                .flat_map(|basis| basis.outputs.keys())
+                .map(|name| normalised(name)),
+        );
+        let tables = self.tables();
+        let made = self.basis().into_iter().flat_map(Basis::made);
+        made.filter(move |(name, _)| {
+            !is_shared(name)
+                && !declared
+                    .iter()
+                    .chain(&tables)
+                    .any(|own| covers(own.as_ref(), name.as_ref()))
+        })
+    }
+
     /// Its outputs that are no longer as it left them.
-    pub fn changed_outputs(&self, survey: &mut Survey) -> Vec<String> {
-        let Some(basis) = self.basis().filter(|basis| !basis.outputs.is_empty()) else {
+    pub fn changed_outputs(
+        &self,
+        survey: &mut Survey,
+        is_shared: impl Fn(&str) -> bool,
+    ) -> Vec<String> {
+        let Some(basis) = self
+            .basis()
+            .filter(|basis| !basis.outputs.is_empty() || !basis.written.is_empty())
+        else {
             return Vec::new();
         };
-        let tables: Vec<PathBuf> = self
-            .tables()
-            .iter()
-            .map(|table| survey.project().path(table))
-            .collect();
-        let causes = basis.outputs.iter().filter_map(|(name, then)| {
-            Cause::of_file(How::Output, name, survey.is_as(name, &tables, then))
-        });
-        causes.map(|cause| cause.to_string()).collect()
+        let tables = Vec::from_iter(
+            self.tables()
+                .iter()
+                .map(|table| survey.project().path(table)),
+        );
+        let mut causes = Vec::new();
+        for (name, then) in &basis.outputs {
+            causes.extend(Cause::of_file(
+                How::Output,
+                name,
+                survey.is_as(name, &tables, then),
+            ));
+        }
+        for (name, then) in self.learned_outputs(is_shared) {
+            causes.extend(Cause::of_file(
+                How::Output,
+                name,
+                survey.is_as_learned(name, then),
+            ));
+        }
+        causes.iter().map(Cause::to_string).collect()
     }
 }

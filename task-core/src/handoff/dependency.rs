@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use results::Source;
 use serde::{Deserialize, Serialize};
 use system::{Fields, TaskId, files};
 
@@ -40,4 +41,32 @@ impl Dependency {
                 .map_or_else(|| self.summary.clone(), sorted),
         )
     }
+}
+
+/// The numbers that a task's dependants are told on a model's word alone.
+pub(super) fn hearsay_of(task: &Task) -> Vec<String> {
+    let record = &task.progress.meta.record;
+    if task.is_decision() || (task.spec.run.is_some() && !record.agent_stepped_in) {
+        return Vec::new();
+    }
+    let is_word = |field: &str| {
+        let mut sources = record.provenance.sources_of(field);
+        sources.any(|(_, source)| matches!(source, Source::Model | Source::External))
+    };
+    let (words, shown): (Vec<_>, Vec<_>) = task
+        .progress
+        .result
+        .iter()
+        .flatten()
+        .partition(|(field, _)| is_word(field));
+    let shown = estimates::scan(&files::to_json(&shown));
+    let said = estimates::scan(&format!(
+        "{} {}",
+        task.progress.summary.as_deref().unwrap_or_default(),
+        files::to_json(&words)
+    ));
+    let unfounded = said
+        .into_iter()
+        .filter(|said| !shown.iter().any(|shown| said.is_rounding_of(shown.value)));
+    unfounded.map(|number| number.value.to_string()).collect()
 }

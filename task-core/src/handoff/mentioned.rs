@@ -89,6 +89,26 @@ impl Task {
             .unwrap_or_default()
     }
 
+    /// Whether its commands, or a script that they start, name a program that gains rights.
+    pub fn names_sudo(&self, project: &Project) -> bool {
+        let Ok(plan) = self.plan() else { return false };
+        let scripts = named_by(project, self, &plan)
+            .into_iter()
+            .filter(|(_, how)| *how == Use::Run);
+        let scripts =
+            scripts.filter_map(|(name, _)| system::files::read(&project.path(name), 1 << 20).ok());
+        let mut texts = plan
+            .run
+            .iter()
+            .chain(&plan.check)
+            .cloned()
+            .chain(scripts.map(|bytes| system::text::lossy(&bytes).into_owned()));
+        texts.any(|text| {
+            text.split(|c: char| !c.is_alphanumeric())
+                .any(|word| ["sudo", "doas", "pkexec"].contains(&word))
+        })
+    }
+
     /// A script that its `run` would start, and that is not there.
     pub fn missing_script(&self, project: &Project) -> Option<String> {
         let is_script = |name: &str| {

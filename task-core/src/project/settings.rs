@@ -165,6 +165,8 @@ pub struct Workspace {
     pub copy: bool,
     /// Whether each task's changes become a git commit as they land.
     pub commit: bool,
+    /// Whether a person's commands are traced where they have no view.
+    pub trace: bool,
 }
 
 impl Default for Workspace {
@@ -173,6 +175,7 @@ impl Default for Workspace {
             private: true,
             copy: false,
             commit: false,
+            trace: true,
         }
     }
 }

@@ -6,6 +6,9 @@ use system::{Result, invalid};
 pub(super) const QUOTES: &str = "x-quotes";
 pub(super) const CHOICE: &str = "x-dawnboard-choice";
 pub(super) const SCORE: &str = "x-dawnboard-score";
+/// A score in whole numbers, with few enough steps that it is no count.
+pub(super) const RATING: &str = "x-dawnboard-rating";
+const MOST_STEPS: f64 = 10.0;
 
 /// JSON Schema passes over a keyword that it does not know, so a slip in one of these would check
 /// nothing.
@@ -111,7 +114,17 @@ pub(super) fn mark(schema: &mut Value, quoted: &mut Vec<String>) -> Result<()> {
             .any(|key| keywords.get(*key).is_some_and(|value| !value.is_boolean()))
     };
     let is_score = has(["minimum", "exclusiveMinimum"]) && has(["maximum", "exclusiveMaximum"]);
-    let marks = [(CHOICE, has(["enum", "const"])), (SCORE, is_score)];
+    let bound = |keys: [&str; 2]| keys.iter().find_map(|key| keywords.get(*key)?.as_f64());
+    let bounds = bound(["minimum", "exclusiveMinimum"]).zip(bound(["maximum", "exclusiveMaximum"]));
+    let is_whole = keywords
+        .get("type")
+        .is_some_and(|kind| kind.to_string().contains("integer"));
+    let is_rating = is_whole && bounds.is_some_and(|(least, most)| most - least <= MOST_STEPS);
+    let marks = [
+        (CHOICE, has(["enum", "const"])),
+        (SCORE, is_score),
+        (RATING, is_rating),
+    ];
     for (mark, _) in marks.into_iter().filter(|(_, applies)| *applies) {
         keywords.insert(mark.to_owned(), true.into());
     }

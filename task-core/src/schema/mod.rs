@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use jsonschema::Validator;
-use keywords::{CHOICE, QUOTES, SCORE};
+use keywords::{CHOICE, QUOTES, RATING, SCORE};
 use serde_json::Value;
 use system::{Fields, Project, Result, files, invalid, locked, text};
 
@@ -246,7 +246,7 @@ impl ResultSchema {
         let marked = if self.quoted.is_empty() {
             Vec::new()
         } else {
-            self.marked(&whole)
+            self.marked(&whole, false)
         };
         for key in &self.quoted {
             let source = quote::Source::of(project, task, key)?;
@@ -266,16 +266,16 @@ impl ResultSchema {
         Ok(faults)
     }
 
-    /// The paths of the values that need no evidence: choices from a list, scores with two bounds,
-    /// and quotes.
-    pub fn judgments(&self, result: &Fields) -> Vec<String> {
-        self.marked(&Value::Object(result.clone()))
-            .into_iter()
-            .map(|leaf| leaf.path)
-            .collect()
+    /// The paths of the values that need no evidence: choices from a list, quotes, and scores with
+    /// two bounds. Where a program `could_compute` a score, it is a judgment only on a short scale
+    /// of whole numbers.
+    pub fn judgments(&self, result: &Fields, could_compute: bool) -> Vec<String> {
+        let whole = Value::Object(result.clone());
+        let leaves = self.marked(&whole, could_compute);
+        leaves.into_iter().map(|leaf| leaf.path).collect()
     }
 
-    fn marked<'a>(&self, result: &'a Value) -> Vec<Marked<'a>> {
+    fn marked<'a>(&self, result: &'a Value, could_compute: bool) -> Vec<Marked<'a>> {
         let evaluation = self.validator.evaluate(result);
         let mut leaves = Vec::new();
         for entry in evaluation.iter_annotations() {
@@ -288,8 +288,9 @@ impl ResultSchema {
                 .rsplit('/')
                 .find(|part| part.parse::<usize>().is_err())
                 .unwrap_or_default();
+            let is_score = notes[if could_compute { RATING } else { SCORE }] == true;
             let is_judgment = notes[CHOICE] == true
-                || (notes[SCORE] == true && !estimates::result::ESTIMATE_FIELDS.contains(&field));
+                || (is_score && !estimates::result::ESTIMATE_FIELDS.contains(&field));
             if let Some(value) = result.pointer(pointer)
                 && (quotes.is_some() || is_judgment)
             {
@@ -413,9 +414,10 @@ mod tests {
         }))
         .unwrap();
         let result = json!({"themes": [{"score": 0.5, "count": 3}], "year": 1980, "p": 0.04, "either": 7, "se": [0.1]});
-        let mut judgments = schema.judgments(&fields(result));
+        let mut judgments = schema.judgments(&fields(result.clone()), false);
         judgments.sort();
         assert_eq!(judgments, ["themes[0].score", "year"]);
+        assert_eq!(schema.judgments(&fields(result), true), ["year"]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One task as a table sees it.
 
+use jiff::Timestamp;
 use results::Product;
 use system::TaskId;
 
@@ -18,6 +19,9 @@ pub struct Column {
     pub place: Option<u32>,
     pub order: i64,
     pub by_agent: bool,
+    pub is_stale: bool,
+    /// When its task last moved.
+    pub changed_at: Option<Timestamp>,
 }
 
 impl From<&Task> for Column {
@@ -33,6 +37,11 @@ impl From<&Task> for Column {
             place: task.spec.column,
             order: progress.meta.order,
             by_agent: progress.meta.added_by.is_some(),
+            is_stale: false,
+            changed_at: progress
+                .finished_at
+                .max(progress.started_at)
+                .max(progress.created_at),
         }
     }
 }

@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, HashSet};
 
 pub use column::Column;
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use results::field::{P_MAX, TERMS};
 use serde_json::Value;
-use system::text;
+use system::{TaskId, text};
 
 use crate::task::Task;
 
@@ -45,6 +46,21 @@ impl Table {
             .collect()
     }
 
+    pub fn mark_stale(&mut self, is_stale: impl Fn(&TaskId) -> bool) {
+        for column in self.columns.iter_mut().flatten() {
+            column.is_stale = is_stale(&column.id);
+        }
+    }
+
+    /// When one of its tasks last moved.
+    pub fn changed_at(&self) -> Option<Timestamp> {
+        self.columns
+            .iter()
+            .flatten()
+            .filter_map(|column| column.changed_at)
+            .max()
+    }
+
     /// The result fields: those asked for in `report`, then the rest as they come.
     pub fn fields(&self) -> Vec<&str> {
         let columns = || self.columns.iter().flatten();
@@ -72,7 +88,13 @@ impl Table {
         let mut rows = vec![
             row("title", &|c| c.title.clone()),
             row("id", &|c| c.id.to_string()),
-            row("state", &|c| c.state.to_string()),
+            row("state", &|c| {
+                if c.is_stale {
+                    "stale".to_owned()
+                } else {
+                    c.state.to_string()
+                }
+            }),
         ];
         let fields = self.fields();
         let columns = || self.columns.iter().flatten();

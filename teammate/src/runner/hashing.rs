@@ -13,19 +13,14 @@ pub(crate) async fn hash_ahead(project: &Project, assignment: &Assignment) {
     let Assignment {
         task, inherited, ..
     } = assignment;
-    let reads_files = !task.spec.inputs.is_empty()
-        || !inherited.upstream.is_empty()
-        || task
-            .named_paths(project)
-            .iter()
-            .any(|name| project.path(name).is_file());
+    let reads_files = !task.spec.inputs.is_empty() || !inherited.upstream.is_empty();
     if reads_files {
         let project = project.clone();
         let task = task.clone();
         let inherited = inherited.clone();
         let _turn = TURN.lock().await;
         let _ = tokio::task::spawn_blocking(move || {
-            task.take_basis(&project, &task.plan()?, &[], &inherited)
+            task.take_basis(&project, &task.plan()?, &[], &inherited, None)
         })
         .await;
     }

@@ -130,6 +130,7 @@ impl Runner {
                     .await
             }
             Executor::Subprocess { tag, on_line } => {
+                self.await_tables(claim).await;
                 let delegation = Delegation {
                     assignment,
                     tag,
@@ -154,8 +155,15 @@ impl Runner {
         cancel: &CancellationToken,
     ) -> Outcome {
         let has_program = attempt.program.is_some();
+        self.await_tables(claim).await;
         let outcome = heeding_cancel(claim, cancel, attempt.run(&self.runtime, cancel)).await;
         self.counted(claim.task(), outcome, has_program)
+    }
+
+    async fn await_tables(&self, claim: &Claim) {
+        if claim.awaits_tables {
+            table_writer::TableWriter::write_ahead(&self.board).await;
+        }
     }
 
     /// Counts a paid attempt towards a halt. What another agent's program spends cannot be seen,

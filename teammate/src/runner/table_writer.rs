@@ -5,7 +5,7 @@
 //! teammate neither waits for a figure nor holds the fonts in its memory.
 
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use board_core::Board;
 use system::{Context, Error, Result, note};
@@ -76,6 +76,19 @@ impl TableWriter {
         let written = self.write_within(PATIENCE);
         self.finish_saving();
         written
+    }
+
+    /// The same for a task that may read them, which starts even if one cannot be written.
+    pub(super) async fn write_ahead(board: &Board) {
+        let mut writer = Self::new(board);
+        let write = move || {
+            let start = SystemTime::now();
+            match writer.write() {
+                Ok(_) => writer.board.note_tables_current(start),
+                Err(error) => note!("warning: {error}"),
+            }
+        };
+        let _ = tokio::task::spawn_blocking(write).await;
     }
 
     fn write_within(&mut self, patience: Duration) -> Result<Vec<String>> {

@@ -312,7 +312,7 @@ fn a_change_makes_a_task_stale_and_only_it_and_its_dependants_run_again() {
 fn a_rerun_reports_differences_and_leaves_the_board_and_outputs_as_they_were() {
     let project = Project::default();
     project
-        .add(json!({"id": "r", "run": "echo x >> out/log; echo \"{\\\"n\\\": $(cat seed)}\"", "outputs": ["out/log"]}));
+        .add(json!({"id": "r", "run": "echo x > out/log; echo \"{\\\"n\\\": $(cat seed)}\"", "outputs": ["out/log"]}));
     project.ok(
         "mkdir out && echo 1 > seed && teammate w --identity x --drain && orchestrator verify \
          --rerun",

@@ -68,7 +68,8 @@ fn commands_steps_and_answers_give_their_numbers_again_with_the_project_gone() {
     changed
         .says("no longer gives mean = 2.33")
         .says("terms[1].beta = 0.4410952")
-        .says("1 of 3 tasks");
+        .says("clean.txt differs")
+        .says("0 of 3 tasks");
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn the_first_tasks_run_with_what_they_wait_for_and_a_bare_resume_runs_the_rest()
         .ok("orchestrator fanout --resume --dry-run")
         .says("would run 2 tasks");
     let resumed = project
-        .ok("orchestrator fanout --resume --set mark=?")
+        .sh("orchestrator fanout --resume --set mark=?")
+        .exits(1)
+        .says("stale: ")
         .says("--jobs=1");
     assert_eq!(project.read("ran"), "d!\na!\nb?\nc?\n");
     assert_eq!(resumed.stdout.matches("\tdone\t").count(), 4);

@@ -151,10 +151,11 @@ fn a_save_while_the_task_runs_neither_repeats_it_nor_is_lost() {
         ".tasks/pending-job.json",
         in_editor.replace("as added", "saved late"),
     );
-    project.ok(
-        "sed -i 's/as added/edited while running/' .tasks/in_progress-job.json && touch go && \
-         orchestrator wait",
-    );
+    project.ok("sed -i 's/as added/edited while running/' .tasks/in_progress-job.json && touch go");
+    project
+        .sh("orchestrator wait")
+        .exits(1)
+        .says("its text changed");
     wait_until("the late save is set aside", || {
         project.sh("grep -q 'saved late' .tasks/.set-aside/*").code == 0
     });

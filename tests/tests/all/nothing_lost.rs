@@ -6,17 +6,17 @@ use crate::prelude::*;
 /// Where commands get an overlay, and where they run in place, as they do under a launcher.
 const BOTH_WAYS: [&str; 2] = ["", "launcher = ['env']"];
 
-/// A task whose rerun spoils its outputs, and then waits while the file `hold` is beside the
+/// A task whose rerun spoils its outputs, and then waits while the file `.hold` is beside the
 /// project.
 fn with_done_task(settings: &str) -> Project {
     let project = Project::default();
     project.settings(settings);
     project.ok("mkdir -p out/empty");
     let run = "echo half > out/empty/t && mv out/empty/t out/table; touch ../started; while [ -e \
-               ../hold ]; do sleep 0.02; done; date +%N > out/table";
+               ../.hold ]; do sleep 0.02; done; date +%T.%N > out/table";
     project.add(json!({"id": "a", "run": run, "outputs": "out", "check": "test ! -e broken"}));
     project.drain().exits(0);
-    project.ok("rm ../started; touch ../hold");
+    project.ok("rm ../started; touch ../.hold");
     project
 }
 
@@ -32,7 +32,7 @@ fn two_reruns_at_once_leave_the_outputs_as_they_were() {
         let before = listing();
         let reruns = [(); 2].map(|()| project.spawn("orchestrator verify --rerun"));
         project.wait_for("../started");
-        project.ok("rm ../hold");
+        project.ok("rm ../.hold");
         let codes = reruns.map(|rerun| rerun.finish().code);
         assert!(codes.contains(&0), "{settings}: {codes:?}");
         assert_eq!(listing(), before, "{settings}");
@@ -52,7 +52,7 @@ fn a_rerun_under_an_overlay_touches_nothing_even_if_it_is_killed() {
 
     let rerun = project.spawn("orchestrator verify --rerun");
     project.wait_for("../started");
-    project.ok("echo mine > out/notes; echo edited > out/table; rm ../hold");
+    project.ok("echo mine > out/notes; echo edited > out/table; rm ../.hold");
     rerun.finish();
     assert_eq!(
         [project.read("out/notes"), project.read("out/table")],
@@ -70,7 +70,7 @@ fn a_killed_rerun_in_place_keeps_the_original_and_never_puts_it_over_newer_work(
     wait_until("its commands are gone", || {
         rerun.has_ended() && !project.is_locked("../alive")
     });
-    project.ok("echo newer > out/table; rm ../hold");
+    project.ok("echo newer > out/table; rm ../.hold");
     project
         .sh("orchestrator verify --rerun")
         .exits(1)
@@ -91,7 +91,8 @@ fn an_output_behind_a_link_out_of_the_project_is_put_back() {
     project.drain().exits(0);
     let original = project.read("results/t");
     project
-        .ok("orchestrator verify --rerun")
+        .sh("orchestrator verify --rerun")
+        .exits(1)
         .says("is put back as it was");
     assert_eq!(project.read("results/t"), original);
 }

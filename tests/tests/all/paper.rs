@@ -31,12 +31,12 @@ fn a_saved_output_follows_its_results_with_only_a_teammate_running() {
     assert_eq!(project.read("paper/t.md"), first);
 
     project.write("beta", "-0.5");
-    project.ok("orchestrator wait");
+    project.sh("orchestrator wait").exits(1);
     for file in ["paper/t.md", "paper/c.svg"] {
         assert!(project.read(file).contains("Stale: a, b."), "{file}");
     }
     project.ok("orchestrator task retry --stale");
-    assert!(project.read("paper/t.md").contains("Not done: a, b."));
+    assert!(project.read("paper/t.md").contains("Stale: a, b."));
     let _teammate = project.teammate("w");
     wait_until("the table is current", || {
         project.read("paper/t.md").contains("| -0.500* | -0.500* |")

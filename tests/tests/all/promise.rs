@@ -1,5 +1,5 @@
 //! The whole promise, as a property: whenever nothing is stale and `verify` passes, every result
-//! equals that of a run from scratch. `SEQUENCES=2000` tries more than the default few, and `SEED`
+//! equals that of a run from scratch. No task declares an input or an output. `SEQUENCES=2000` tries more than the default few, and `SEED`
 //! gives the first one's seed.
 
 use std::io::BufRead;
@@ -16,10 +16,14 @@ const SOURCES: usize = 3;
 /// something.
 struct Node {
     title: u8,
-    /// Source files: one that it declares, and one that only its command names.
-    declared: Option<usize>,
-    named: Option<usize>,
+    /// Source files: one in the project, and one beside it.
+    inside: Option<usize>,
+    outside: Option<usize>,
     has_glob: bool,
+    /// Whether it reads a file if that is there, and another through a link.
+    has_option: bool,
+    has_link: bool,
+    has_cache: bool,
     blocked_by: Vec<usize>,
     /// Earlier tasks whose outputs it reads: its dependencies, and perhaps one of theirs.
     reads: Vec<usize>,
@@ -49,9 +53,12 @@ impl Sequence {
             let mut source = || random.bool().then(|| random.usize(..SOURCES));
             nodes.push(Node {
                 title: 0,
-                declared: source(),
-                named: source(),
+                inside: source(),
+                outside: source(),
                 has_glob: random.bool(),
+                has_option: random.bool(),
+                has_link: random.bool(),
+                has_cache: random.bool(),
                 blocked_by,
                 reads,
             });
@@ -64,11 +71,15 @@ impl Sequence {
         };
         for source in 0..SOURCES {
             sequence.project.write(&format!("data/{source}"), "0\n");
+            sequence
+                .project
+                .write(&format!("../outside/{source}"), "0\n");
         }
+        sequence.project.ok("ln -s data/0 current");
         if seed % 3 == 2 {
             sequence
                 .project
-                .write("dawnboard.toml", "[workspace]\nprivate = true\n");
+                .write("dawnboard.toml", "[workspace]\ncopy = true\n");
         }
         sequence.project.write("parts/first.txt", "0\n");
         for at in 0..sequence.nodes.len() {
@@ -86,42 +97,39 @@ impl Sequence {
     fn write_script(&mut self, at: usize) {
         let start = self.small();
         let node = &self.nodes[at];
-        let declared = node.declared.map(|source| format!("data/{source}"));
-        let outputs = node.reads.iter().map(|other| format!("out/{other}"));
-        let files = Vec::from_iter(
-            declared
-                .into_iter()
-                .chain(outputs)
-                .chain(node.has_glob.then(|| "parts/*.txt".into())),
+        let mut files = Vec::from_iter(node.inside.map(|source| format!("data/{source}")));
+        files.extend(node.outside.map(|source| format!("../outside/{source}")));
+        files.extend(
+            node.reads
+                .iter()
+                .map(|other| format!("out/{other} shards/{other}/*")),
+        );
+        files.extend(node.has_glob.then(|| "parts/*.txt".into()));
+        files.extend(node.has_link.then(|| "current".into()));
+        files.extend(
+            node.has_option
+                .then(|| "$([ ! -e data/option ] || echo data/option)".into()),
         );
         let script = format!(
             r#"set -e; v=$(({start} + 3 * $1))
-            pause() {{ if [ -e ../hold-{at}-$1 ]; then : > ../held; while [ -e ../hold-{at}-$1 ]; do sleep 0.01; done; fi; }}
+            pause() {{ if [ -e ../.hold-{at}-$1 ]; then : > ../.held; while [ -e ../.hold-{at}-$1 ]; do sleep 0.01; done; fi; }}
             pause early
-            for file in {} $2; do read -r n < "$file"; v=$(((v * 31 + n) % 1000003)); done
+            if [ -e cache-{at} ]; then read -r v < cache-{at}; else
+              for file in {}; do read -r n < "$file"; v=$(((v * 31 + n) % 1000003)); done
+              if {}; then echo $v > cache-{at}; fi
+            fi
             pause late
-            [ -d out ] || mkdir -p out; echo $v > out/{at}; echo "{{\"v\": $v}}""#,
-            files.join(" ")
+            mkdir -p out shards/{at}; echo $v > out/{at}
+            for ((n = 0; n <= v % 3; n++)); do echo $n > shards/{at}/$n; done
+            echo "{{\"v\": $v}}""#,
+            files.join(" "),
+            node.has_cache,
         );
         self.project.write(&format!("code/{at}.sh"), script);
     }
 
-    fn command(&self, at: usize, title: &str) -> String {
-        let named = self.nodes[at].named.map(|source| format!("data/{source}"));
-        format!("bash code/{at}.sh {title} {}", named.unwrap_or_default())
-    }
-
     fn add_tasks(&self) {
-        let task = |(at, node): (usize, &Node)| {
-            let declared = node.declared.map(|source| format!("data/{source}"));
-            let inputs = Vec::from_iter(
-                declared
-                    .into_iter()
-                    .chain(node.has_glob.then(|| "parts/*.txt".into())),
-            );
-            json!({"id": at, "title": node.title, "run": self.command(at, "{{title}}"), "inputs": inputs,
-                "outputs": format!("out/{at}"), "blocked_by": node.blocked_by})
-        };
+        let task = |(at, node): (usize, &Node)| json!({"id": at, "title": node.title, "run": "bash code/{{id}}.sh {{title}}", "blocked_by": node.blocked_by});
         self.project.write(
             "../tasks.json",
             Value::from_iter(self.nodes.iter().enumerate().map(task)).to_string(),
@@ -134,8 +142,13 @@ impl Sequence {
     fn meddle(&mut self) {
         let at = self.random.usize(..self.nodes.len());
         let value = self.small();
-        let line = match self.random.u8(..10) {
-            0..3 => format!("echo {value} > data/{}", self.random.usize(..SOURCES)),
+        let source = self.random.usize(..SOURCES);
+        let line = match self.random.u8(..14) {
+            0..2 => format!("echo {value} > data/{source}"),
+            2 => format!("echo {value} > ../outside/{source}"),
+            10 => format!("ln -sfn data/{source} current"),
+            11 => format!("rm data/option || echo {value} > data/option"),
+            12 => format!("[ ! -e cache-{at} ] || echo {value} > cache-{at}"),
             3 => format!(
                 "if [ -e parts/more.txt ]; then rm parts/more.txt; else echo {value} > \
                  parts/more.txt; fi"
@@ -171,15 +184,15 @@ impl Sequence {
     fn meddle_under_a_task(&mut self) {
         let at = self.random.usize(..self.nodes.len());
         let hold = format!(
-            "../hold-{at}-{}",
+            "../.hold-{at}-{}",
             if self.random.bool() { "early" } else { "late" }
         );
         self.project.ok(&format!(
-            "rm -f ../held; touch {hold}; orchestrator task retry {at}"
+            "rm -f ../.held; touch {hold}; orchestrator task retry {at}"
         ));
         let mut teammate = self.project.spawn("teammate worker --identity x --drain");
         wait_until("the task is running, or cannot", || {
-            self.project.has("../held") || teammate.has_ended()
+            self.project.has("../.held") || teammate.has_ended()
         });
         self.meddle();
         self.meddle();
@@ -220,9 +233,9 @@ impl Sequence {
             .nodes
             .iter()
             .enumerate()
-            .map(|(at, node)| self.command(at, &node.title.to_string()));
+            .map(|(at, node)| format!("bash code/{at}.sh {}", node.title));
         let script = format!(
-            "cd $(mktemp -d -p ..) && ln -s $OLDPWD/{{code,data,parts}} . && {}",
+            "cd $(mktemp -d -p ..) && ln -s $OLDPWD/{{code,data,parts,current}} . && {}",
             Vec::from_iter(commands).join(" && ")
         );
         self.project

@@ -305,6 +305,31 @@ fn a_later_mismatch_stops_the_replays_and_marks_those_made_so_far() {
 }
 
 #[test]
+fn a_row_with_a_note_that_no_check_has_seen_goes_to_an_agent() {
+    let fake = agents(FIT, COMMAND);
+    let project = with_specs(&fake, 0);
+    let row = |nth: usize| {
+        let note = if nth % 2 == 0 {
+            format!("see table {nth}")
+        } else {
+            String::new()
+        };
+        format!("r{nth},{},{},{note}\n", OUTCOMES[nth % 4], 10 + nth)
+    };
+    project.write(
+        "specs.csv",
+        "id,y,cutoff,notes\n".to_owned() + &String::from_iter((0..16).map(row)),
+    );
+    fan_out(&project, "-o rows.csv");
+    let rows = project.table("rows.csv");
+    let replayed = Vec::from_iter(rows.iter().filter(|row| row.last().unwrap() == "replayed"));
+    assert!(
+        !replayed.is_empty() && replayed.iter().all(|row| row[3].is_empty()),
+        "{rows:?}"
+    );
+}
+
+#[test]
 fn a_replay_is_confined_its_values_are_data_and_an_agent_takes_over_where_it_fails() {
     let fake = Fake::start(|request| match request.turn {
         0 if request.mentions("But here the command") => bash("bash fit.sh wage 10"),
@@ -315,7 +340,7 @@ fn a_replay_is_confined_its_values_are_data_and_an_agent_takes_over_where_it_fai
     project.drain().exits(0);
     project.write(
         "more.csv",
-        "id,title,y,cutoff\nodd,Odd,$(touch${IFS}ran),10\nlate,Late,hours,77\n",
+        "id,title,y,cutoff\nodd,Model 8,$(touch${IFS}ran),10\nlate,Model 9,hours,77\n",
     );
     project.ok(&format!("orchestrator task add more.csv {IN_WORDS}"));
     project.drain().exits(0);

@@ -30,7 +30,7 @@ fn each_thing_that_a_result_rests_on_makes_it_stale() {
             "touch a.csv",
             json!({"run": "cat *.csv"}),
             "touch b.csv",
-            "the file *.csv changed",
+            "the project's folder, which it listed, has other files",
         ),
         (
             "mkdir -p c/d; touch c/a.py",
@@ -106,7 +106,8 @@ fn an_agent_rests_on_its_title_and_the_scripts_that_it_ran_but_not_those_that_it
     project
         .add(json!({"id": "a", "title": "lwage", "description": "Fit it.", "check": "sh test.sh"}));
     project.drain().exits(0);
-    project.ok("echo true > mine.sh; orchestrator verify");
+    project.ok("echo true > mine.sh");
+    assert_eq!(project.status()["stale"], json!({}));
     project.ok("echo true > fit.sh; sed -i s/lwage/hours/ .tasks/done-a.json");
     assert_eq!(
         project.status()["stale"],
@@ -205,7 +206,9 @@ fn a_dependency_that_comes_out_the_same_makes_nothing_stale() {
 
 #[test]
 fn a_script_that_is_edited_while_it_runs_leaves_a_stale_result() {
-    let project = Project::default().in_place();
+    let project = Project::default()
+        .in_place()
+        .env("DAWNBOARD_FAULT", "no-tracing");
     project.write("fit.sh", HOLD);
     project.add(json!({"id": "a", "run": "bash fit.sh"}));
     let teammate = project.spawn("teammate w --identity x --drain");
@@ -219,7 +222,9 @@ fn a_script_that_is_edited_while_it_runs_leaves_a_stale_result() {
 
 #[test]
 fn a_named_file_that_an_earlier_run_left_alone_is_not_taken_for_the_tasks_own_writing() {
-    let project = Project::default().in_place();
+    let project = Project::default()
+        .in_place()
+        .env("DAWNBOARD_FAULT", "no-tracing");
     project.write("fit.sh", format!("cat $1 > $2; {HOLD}"));
     project.ok("echo 0 > data; touch copy go");
     project.add(json!({"id": "a", "run": "bash fit.sh data copy"}));

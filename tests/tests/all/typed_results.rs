@@ -160,9 +160,9 @@ fn no_planted_bad_answer_ends_done_with_tools_or_without() {
 
 #[test]
 fn an_agent_needs_evidence_only_for_what_is_no_judgment_and_a_command_is_held_to_the_schema_too() {
-    let theme = json!({"properties": {"weight": {"minimum": 0, "maximum": 1}, "lines": {"type": "integer"}}});
+    let theme = json!({"properties": {"weight": {"type": "integer", "minimum": 0, "maximum": 1}, "lines": {"type": "integer"}}});
     let schema = json!({"properties": {"themes": {"type": "array", "items": theme}}, "required": ["themes"]});
-    let answer = |lines: u32| json!({"themes": [{"weight": 0.75, "lines": lines}]});
+    let answer = |lines: u32| json!({"themes": [{"weight": 1, "lines": lines}]});
     let fake = Fake::scripted([
         bash("wc -l < data"),
         finish(answer(124)),

@@ -345,7 +345,7 @@ fn a_result_goes_stale_by_what_was_read_with_no_inputs_declared() {
         project.drain().exits(0);
         project
             .ok("orchestrator task show fit")
-            .says("also read: data/used, lib.py\n");
+            .says("also read: data/used, fit.py, lib.py\n");
         project.ok("echo 3 | tee data/unused scratch; touch data/used");
         assert_eq!(project.status()["stale"], json!({}), "{kind:?}");
         project.write("data/used", "345");
@@ -564,11 +564,11 @@ fn clean_keeps_the_evidence_of_a_current_result_and_young_undo_data() {
 fn clean_leaves_a_rerun_that_is_running() {
     let project = Project::default();
     project
-        .add(json!({"id": "t", "run": "[ ! -e ~/hold ] || { touch ~/held; until [ -e ~/go ]; do sleep 0.05; done; }"}));
+        .add(json!({"id": "t", "run": "[ ! -e ~/.hold ] || { touch ~/held; until [ -e ~/go ]; do sleep 0.05; done; }"}));
     project.drain().exits(0);
     project
         .ok(
-            "touch ~/hold; orchestrator verify --rerun & until [ -e ~/held ]; do sleep 0.05; done
+            "touch ~/.hold; orchestrator verify --rerun & until [ -e ~/held ]; do sleep 0.05; done
         orchestrator clean --older-than 0; touch ~/go; wait $!",
         )
         .says("nothing to remove");

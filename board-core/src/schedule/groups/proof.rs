@@ -133,12 +133,20 @@ impl Proof {
     }
 
     /// Whether what has been proved speaks for this row. The command may meet a new value of a key
-    /// that it uses once it has followed a change in that key, and of a key that it ignores once
-    /// three values have made no difference.
+    /// that it uses once it has followed a change in that key. Of any other it knows nothing, and
+    /// an agent might act on that.
     fn covers(&self, command: &SharedCommand, row: &Values) -> bool {
         let seen = Seen::in_rows(self.agreed.values());
         seen.new_in(row)
-            .all(|(key, values)| values >= if command.uses(key) { 2 } else { TO_ACCEPT })
+            .all(|(key, values)| values >= 2 && command.uses(key))
+    }
+
+    /// Whether it has a value of its own in a key that keeps changing, so that no check which is
+    /// under way is likely to speak for it.
+    fn is_one_of_a_kind(&self, command: &SharedCommand, row: &Values) -> bool {
+        self.checked()
+            .new_in(row)
+            .any(|(key, values)| values >= TO_ACCEPT && !command.uses(key))
     }
 
     /// The checks fall in the middle of each stretch of rows, so that a short group has one too.
@@ -162,6 +170,7 @@ impl Proof {
             Some(_) if self.agreed.len() + self.working.len() < TO_ACCEPT => Next::CheckAny,
             Some(_) if !self.is_accepted() => Next::Wait,
             Some(_) if row.needs_agent => Next::Alone,
+            Some(command) if self.is_one_of_a_kind(command, &row.values) => Next::CheckThis,
             Some(command) if !self.covers(command, &row.values) => unless_waiting(Next::CheckThis),
             Some(_) if self.is_check_due() => Next::CheckAny,
             Some(_) => Next::Replay,
@@ -289,7 +298,7 @@ mod tests {
         let proof = proved_on([row("a", "1"), row("a", "2"), row("a", "3")]);
         assert_eq!(
             [row("a", "4"), row("b", "1")].map(|row| proof.next(&row)),
-            [Next::Replay, Next::CheckThis]
+            [Next::CheckThis, Next::CheckThis]
         );
     }
 

@@ -33,35 +33,30 @@ fn shortened(value: &str) -> String {
     }
 }
 
-/// The instruction less whatever its keys explain. No key would tell a command of any other
-/// difference in the words.
-fn wording(task: &Task) -> String {
-    let mut instruction = task.spec.instruction().to_owned();
-    if instruction.contains("{{") {
-        return instruction;
+/// The words of a text that its task's keys and id do not explain. No key would tell a command of a
+/// difference in those.
+fn unexplained(task: &Task, text: &str, is_in_word: fn(char) -> bool) -> String {
+    let mut text = text.to_owned();
+    if text.contains("{{") {
+        return text;
     }
-    let values: Vec<_> = task
-        .spec
-        .keys
-        .iter()
-        .map(|(_, value)| text::of_value(value))
-        .chain([task.id.as_str().into()])
-        .collect();
+    let keys = task.spec.keys.values().map(text::of_value);
+    let values = Vec::from_iter(keys.chain([task.id.as_str().into()]));
     // Chinese has no spaces to find its words by.
     for value in values.iter().filter(|value| !value.is_ascii()) {
-        instruction = instruction.replace(&**value, " ");
+        text = text.replace(&**value, " ");
     }
     let words = |text: &str| -> Vec<String> {
-        text.split(|c: char| !c.is_alphabetic())
+        text.split(|c| !is_in_word(c))
             .filter(|word| !word.is_empty())
             .map(str::to_owned)
             .collect()
     };
     let explained: HashSet<String> = values.iter().flat_map(|value| words(value)).collect();
+    // A number at the start only counts the tasks.
+    let text = text.trim_start_matches(|c: char| c.is_ascii_digit() || "(. ".contains(c));
     text::join(
-        words(&instruction)
-            .iter()
-            .filter(|word| !explained.contains(*word)),
+        words(text).iter().filter(|word| !explained.contains(*word)),
         " ",
     )
 }
@@ -97,10 +92,14 @@ impl Row {
             } else {
                 std::slice::from_ref(&value)
             };
-            (
-                format!("{FIELD}{}", field.name),
-                text::join(items.iter().map(text::of_value), "\n"),
-            )
+            let mut value = text::join(items.iter().map(text::of_value), "\n");
+            if field.name == "title" && spec.description.is_some() {
+                // Beside an instruction, a title's numbers only count the tasks.
+                value = unexplained(task, &value, char::is_alphabetic);
+            } else if ["title", "description"].contains(&field.name) {
+                value = unexplained(task, &value, char::is_alphanumeric);
+            }
+            (format!("{FIELD}{}", field.name), value)
         });
         let values = keys
             .chain(fields)
@@ -110,7 +109,7 @@ impl Row {
         Some(Self {
             group: files::digest(files::to_json(&(
                 &name,
-                wording(task),
+                unexplained(task, spec.instruction(), char::is_alphabetic),
                 &spec.report,
                 &spec.tools,
             ))),

@@ -283,7 +283,7 @@ impl Args {
         })?;
         let written = TableWriter::new(&board).write();
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
-        self.print(&board, &ids, &id, rows_file)?;
+        let has_stale = self.print(&board, &ids, &id, rows_file)?;
         if ids.len() < all {
             note!(
                 "that was {} of {all} tasks; run it again with --resume, and no --first, for the \
@@ -291,7 +291,13 @@ impl Args {
                 ids.len()
             );
         }
-        written.and(printed).and(code)
+        written.and(printed).and(code).map(|code| {
+            if has_stale {
+                code.max(exit::FAILED)
+            } else {
+                code
+            }
+        })
     }
 
     /// Refuses what the tasks that are `left` could not run with, and sets the run's terms.
@@ -323,13 +329,14 @@ impl Args {
         Ok(())
     }
 
+    /// Returns whether one of the `given` is stale.
     fn print(
         &self,
         board: &Board,
         given: &[TaskId],
         run: &str,
         rows_file: Option<RowsFile>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let all = board.scan()?.tasks;
         let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
         let tasks = given.iter().filter_map(|id| by_id.get(id));
@@ -356,7 +363,8 @@ impl Args {
                 text::list_first(stale.keys(), 10)
             );
         }
-        rows_file.map_or(Ok(()), |file| file.write(board.project(), &all, &stale))
+        rows_file.map_or(Ok(()), |file| file.write(board.project(), &all, &stale))?;
+        Ok(given.iter().any(|id| stale.contains_key(id)))
     }
 }
 

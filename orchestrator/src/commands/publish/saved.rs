@@ -95,17 +95,15 @@ pub struct Args {
 
 impl Args {
     /// Whether the entry is this board's to write. A fan-out also writes those whose table the main
-    /// board lacks.
+    /// board lacks, or has older results for.
     fn is_own(&self, app: &App, source: &Source, saved: &Saved) -> Result<bool> {
         let (table, choice) = saved.table_and_board();
         let is_here = source.find(table).is_ok();
         Ok(
             match (choice.fanout.as_deref(), self.choice.fanout.as_deref()) {
                 // With no fan-out that could have it, a missing table is a fault to report.
-                (None, None) => is_here || fanouts::ids(&app.project)?.is_empty(),
-                (None, Some(_)) => {
-                    is_here && Source::read(app.board(choice)?)?.find(table).is_err()
-                }
+                (None, None) => source.is_newest(table) || fanouts::ids(&app.project)?.is_empty(),
+                (None, Some(_)) => is_here && !Source::read(app.board(choice)?)?.is_newest(table),
                 (Some("last"), Some(_)) => is_here,
                 (wanted, own) => is_here && wanted == own,
             },
@@ -147,7 +145,7 @@ impl Args {
         // The board is read under the lock, so that a slow writer cannot put an older file over a
         // newer.
         let _turn = Lock::take(&board.folder().join(".tables/saved-lock"), PATIENCE)?;
-        let source = Source::read(board)?;
+        let source = Source::read(board)?.with_last_results();
         let mut code = exit::OK;
         for (path, arguments) in Settings::load(&app.project)?.saved {
             if let Err(error) = self.refresh(app, &source, &path, &arguments) {

@@ -7,7 +7,7 @@ use board_core::Board;
 use paper::tables::entries::{Entry, Results};
 use system::path::normalised;
 use system::{Result, TaskId, invalid, note, text};
-use task_core::{Table, Task};
+use task_core::{BlockedKind, State, Table, Task};
 
 use crate::app::{App, BoardChoice};
 use crate::fanouts;
@@ -30,26 +30,75 @@ impl Source {
             problems,
         } = board.scan()?;
         tasks.extend(board.last_known(&problems));
-        Ok(Self {
-            tables: Table::all(&tasks),
-            stale: board_core::stale(board.project(), &tasks, false),
-            tasks,
-            board,
-        })
+        let stale = board_core::stale(board.project(), &tasks, false);
+        Ok(Self::of(board, tasks, stale))
     }
 
-    /// The board if it has this table, or else the latest fan-out or conversation that has.
+    fn of(board: Board, tasks: Vec<Task>, stale: HashMap<TaskId, Vec<String>>) -> Self {
+        let mut tables = Table::all(&tasks);
+        for table in &mut tables {
+            table.mark_stale(|id| stale.contains_key(id));
+        }
+        Self {
+            board,
+            tasks,
+            tables,
+            stale,
+        }
+    }
+
+    /// The same, where a task that is being run again, or has failed in that, has its last result
+    /// and counts as stale.
+    pub fn with_last_results(self) -> Self {
+        let Self {
+            board,
+            mut tasks,
+            mut stale,
+            ..
+        } = self;
+        for task in &mut tasks {
+            let progress = &task.progress;
+            let is_rerun = progress.state != State::Done
+                && progress.blocked_kind != Some(BlockedKind::Cancelled)
+                && progress.meta.folder.is_some();
+            if is_rerun
+                && task.spec.table.is_some()
+                && let Some(done) = board.last_done(&task.id)
+            {
+                let order = progress.meta.order;
+                task.progress = done.progress;
+                task.progress.meta.order = order;
+                stale.insert(task.id.clone(), vec!["it is being run again".to_owned()]);
+            }
+        }
+        Self::of(board, tasks, stale)
+    }
+
+    /// Whether it has the table, and no other board has filled that since.
+    pub fn is_newest(&self, table: &str) -> bool {
+        self.find(table)
+            .is_ok_and(|results| self.board.newer_holder(results.table).is_none())
+    }
+
+    /// The board, unless a fan-out or a conversation has newer results for this table.
     pub fn holding(board: Board, table: &str) -> Result<Self> {
         let main = Self::read(board)?;
         let project = main.board.project();
-        if main.find(table).is_err() {
+        if !main.is_newest(table) {
             for id in fanouts::ids(project)?.into_iter().take(MOST_FANOUTS) {
                 let other = Self::read(Board::open_private(
                     project,
                     &fanouts::folder(project, &id),
                 )?)?;
-                if other.find(table).is_ok() {
-                    note!("{table} is not on the board, so it is taken from the fan-out {id}");
+                if other.is_newest(table)
+                    || (other.find(table).is_ok() && main.find(table).is_err())
+                {
+                    let why = if main.find(table).is_ok() {
+                        "is older on the board"
+                    } else {
+                        "is not on the board"
+                    };
+                    note!("{table} {why}, so it is taken from the fan-out {id}");
                     return Ok(other);
                 }
             }

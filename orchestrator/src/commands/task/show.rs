@@ -114,7 +114,12 @@ impl Show {
     pub fn run(self, board: &Board) -> Result<u8> {
         let project = board.project();
         let task = board.require(&self.id)?;
-        let mut audit = Audit::of(project, &board.with_ancestors(vec![task.clone()]), false);
+        let chain = board.with_ancestors(vec![task.clone()]);
+        let mut audit = Audit::of(project, &chain, false);
+        // Only the whole board tells a by-product, and reading that may take long.
+        if audit.changed_outputs.contains_key(&task.id) {
+            audit = Audit::among(project, &chain, &board.scan()?.tasks, false);
+        }
         let stale = audit.stale.remove(&task.id);
         let changed_outputs = audit.changed_outputs.remove(&task.id);
         let origins = provenance::origins(project, &task);
@@ -172,8 +177,13 @@ impl Show {
         }));
         if let Some(basis) = &meta.record.basis {
             let read = text::list_first(basis.read.keys().map(|name| text::line(name)), 20);
+            let listed = basis
+                .looks
+                .iter()
+                .filter(|(_, look)| matches!(look, results::Look::Listing(_)));
+            let listed = text::list_first(listed.map(|(name, _)| text::line(name)), 20);
             lines.extend(field_lines(
-                &json!({"also read": read, "reads not all known": basis.unknown_reads}),
+                &json!({"also read": read, "listed": listed, "reads not all known": basis.unknown_reads}),
             ));
         }
         let origins = origins.iter().map(|origin| {

@@ -13,6 +13,9 @@ const TWO_JOBS: &str = "teammate a --identity x --jobs 2 --drain 2>a.log";
 const TWO_TEAMMATES: &str =
     "for name in a b; do teammate $name --identity x --drain 2>$name.log & done; wait";
 
+const IN_MANY_FOLDERS: &str = "mkdir -p {1..100}/{1..100}";
+const IN_PLACE: &str = r"printf '[workspace]\nprivate = false\n' >dawnboard.toml";
+
 fn no_ops(ids: std::ops::Range<usize>, shape: &str) -> Value {
     let task = |id: usize| match shape {
         "chain" => {
@@ -47,7 +50,7 @@ pub(crate) fn throughput() {
         ),
     ];
     // Kept to the end: ext4 makes new files slowly just after many are deleted.
-    let (mut times, mut kept) = (vec![Vec::new(); 6], Vec::new());
+    let (mut times, mut kept) = (vec![Vec::new(); 8], Vec::new());
     for _ in 0..5 {
         kept.push(Project::default());
         let project = kept.last().unwrap();
@@ -60,11 +63,18 @@ pub(crate) fn throughput() {
         times[4].push(adding + working);
         kept.push(Project::default());
         times[5].push(drain(kept.last().unwrap(), TWO_TEAMMATES, 2000, "flat").1);
+        for (nth, setup) in [(6, IN_MANY_FOLDERS), (7, IN_PLACE)] {
+            kept.push(Project::default());
+            kept.last().unwrap().ok(setup);
+            times[nth].push(drain(kept.last().unwrap(), TWO_JOBS, 2000, "flat").1);
+        }
     }
     let names = peers.iter().map(|(name, _)| *name).chain([
         "teammate --jobs 2",
         "the same, with adding",
         "two teammates",
+        "--jobs 2, 10,000 folders",
+        "--jobs 2, views off",
     ]);
     for (name, own) in names.zip(&times) {
         println!(
