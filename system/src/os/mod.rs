@@ -27,6 +27,8 @@ pub use call::{Answer, Call, Caller, Named, Observer, Renaming};
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 mod confine;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
+mod filter;
+#[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 mod landlock;
 #[cfg(all(target_os = "linux", not(dawnboard_portable)))]
 mod mounts;

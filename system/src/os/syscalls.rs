@@ -1,5 +1,4 @@
-//! Which system calls are traced: the filter that picks them, and reading each from its caller's
-//! memory.
+//! Which system calls are traced, and reading each from its caller's memory.
 
 use std::ffi::OsString;
 use std::io::{IoSlice, IoSliceMut};
@@ -8,20 +7,18 @@ use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::libc::{c_long, seccomp_notif, sock_filter};
+use nix::libc::{c_long, seccomp_notif};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
 use super::call::{Call, Named, Renaming};
 
 /// The kernel's number for the instruction set that this program is built for.
-const ARCHITECTURE: Option<u32> = match std::env::consts::ARCH.as_bytes() {
+pub(super) const ARCHITECTURE: Option<u32> = match std::env::consts::ARCH.as_bytes() {
     b"x86_64" => Some(0xc000_003e),
     b"aarch64" => Some(0xc000_00b7),
     _ => None,
 };
-/// `open` and `openat` in 32-bit programs, which are only noticed.
-const FOREIGN_OPENS: [u32; 3] = [5, 295, 322];
 const FCHMODAT2: c_long = 452;
 const PAGE: usize = 4096;
 
@@ -212,77 +209,9 @@ fn link(from: Option<Named>, to: Option<Named>, flags: i32) -> Option<Call> {
     })
 }
 
-/// The filter's program, or `None` on an instruction set whose calls are not known here.
-pub(super) fn filter() -> Option<Vec<sock_filter>> {
-    const NUMBER: u32 = 0;
-    const SET: u32 = 4;
-    let argument = |nth: u32| 16 + 8 * nth;
-    let step = |code: u32, k: u32, jf: u8| sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
-    let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
-    let give = |verdict| step(libc::BPF_RET | libc::BPF_K, verdict, 0);
-    let when = |test: u32, value: u32, then: &[sock_filter]| {
-        [
-            &[step(
-                libc::BPF_JMP | test | libc::BPF_K,
-                value,
-                then.len() as u8,
-            )],
-            then,
-        ]
-        .concat()
-    };
-    let notify = give(libc::SECCOMP_RET_USER_NOTIF);
-    let allow = give(libc::SECCOMP_RET_ALLOW);
-    let choose = |nth, test, value, then, otherwise| {
-        [
-            vec![load(argument(nth))],
-            when(test, value, &[then]),
-            vec![otherwise],
-        ]
-        .concat()
-    };
-
-    let mut own = vec![load(NUMBER)];
-    for (number, _) in CALLS.iter().chain(OLDER_CALLS) {
-        let verdict = match *number {
-            // The C library makes `fstat` of these.
-            libc::SYS_newfstatat => {
-                choose(3, libc::BPF_JSET, libc::AT_EMPTY_PATH as u32, allow, notify)
-            }
-            libc::SYS_statx => choose(2, libc::BPF_JSET, libc::AT_EMPTY_PATH as u32, allow, notify),
-            libc::SYS_rt_sigaction => choose(0, libc::BPF_JEQ, libc::SIGCHLD as u32, notify, allow),
-            _ => vec![notify],
-        };
-        own.extend(when(libc::BPF_JEQ, *number as u32, &verdict));
-    }
-    // A ring opens files with no call to see. Programs fall back on plain calls, as they do in a
-    // container.
-    let unknown = give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
-    own.extend(when(
-        libc::BPF_JEQ,
-        libc::SYS_io_uring_setup as u32,
-        &[unknown],
-    ));
-    own.push(allow);
-
-    let mut program = [
-        vec![load(SET)],
-        when(libc::BPF_JEQ, ARCHITECTURE?, &own),
-        vec![load(NUMBER)],
-    ]
-    .concat();
-    program.extend(
-        FOREIGN_OPENS
-            .into_iter()
-            .flat_map(|number| when(libc::BPF_JEQ, number, &[notify])),
-    );
-    program.push(allow);
-    Some(program)
+/// The numbers of the calls that are heard.
+pub(super) fn traced() -> impl Iterator<Item = c_long> {
+    CALLS.iter().chain(OLDER_CALLS).map(|(number, _)| *number)
 }
 
 /// `None` for a call that concerns no file, or that the kernel will refuse by itself.

@@ -22,7 +22,7 @@ use rustix::net::{
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, Signal, pidfd_getfd, pidfd_open};
 
 use super::call::{Answer, Call, Caller, Observer};
-use super::syscalls;
+use super::{filter, syscalls};
 
 const SHORTLY_MS: u8 = 5;
 /// Has the caller and the tracer hand the processor to each other, which makes a call ten times
@@ -32,7 +32,7 @@ const SYNC_WAKE_UP: u64 = 1;
 /// made again.
 const ERESTARTSYS: i32 = 512;
 
-static FILTER: LazyLock<Option<Vec<sock_filter>>> = LazyLock::new(syscalls::filter);
+static FILTER: LazyLock<Option<Vec<sock_filter>>> = LazyLock::new(filter::program);
 
 /// Puts the filter on this thread and all that it starts. It makes bare system calls only.
 fn install(filter: &[sock_filter]) -> io::Result<OwnedFd> {
