@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
-use results::Survey;
+use results::{Cause, Survey, Written};
 use system::{Project, TaskId};
 use task_core::{State, Task};
 
@@ -59,6 +59,22 @@ pub fn stale(project: &Project, tasks: &[Task], rehash: bool) -> HashMap<TaskId,
     find_stale(&mut Survey::new(project, rehash), tasks)
 }
 
+fn overwritten_by(task: &Task, dependency: &Task) -> Option<Cause> {
+    let made = dependency
+        .basis()
+        .filter(|_| dependency.progress.finished_at > task.progress.finished_at)?
+        .made();
+    let written = &task.basis()?.written;
+    let mut lost = made.filter(|(name, _)| {
+        matches!(
+            written.get(*name),
+            Some(Written::Changed | Written::Consumed)
+        )
+    });
+    lost.next()
+        .map(|(name, _)| Cause::Overwritten(dependency.id.clone(), name.clone()))
+}
+
 fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
     let mut stale = HashMap::new();
     if !tasks.iter().any(|task| task.basis().is_some()) {
@@ -78,6 +94,7 @@ fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String
         let Some(basis) = task.basis() else { continue };
         let mut changes = task.changes(survey);
         for dependency in edges[at].iter().map(|other| &tasks[*other]) {
+            changes.extend(overwritten_by(task, dependency).map(|cause| cause.to_string()));
             let now = dependency.as_dependency(stale.contains_key(&dependency.id));
             changes.extend(
                 basis

@@ -16,14 +16,14 @@ const MOST_HASHED_BYTES: u64 = 16 << 20;
 pub enum Written {
     /// A file that it wrote whole without first reading it, which makes that an output.
     Made(Fingerprint),
-    /// An output that it opened for reading first, as `readr` does to see how that is compressed.
-    /// It may have used the content, so a rerun must find it there.
+    /// An output that a rerun must still find there. Either the task opened it for reading first,
+    /// as `readr` does to see how it is compressed, or it has what another file had.
     Rewritten(Fingerprint),
     /// A folder or a link that it made.
     Name,
     /// A file that it edited or appended to, or that no result is in.
     Changed,
-    /// A file that it read, and then deleted or moved.
+    /// A file that it read, and then deleted, moved or replaced.
     Consumed,
 }
 

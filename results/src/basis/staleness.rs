@@ -30,6 +30,8 @@ pub enum Cause {
     OtherNames(String),
     OtherResult(TaskId),
     RanAgain(TaskId),
+    /// That task has since written anew a file which this one had added to.
+    Overwritten(TaskId, String),
     RestsOnStale(TaskId),
     RestsOnUndone(TaskId),
 }
@@ -167,6 +169,10 @@ impl fmt::Display for Cause {
             }
             Self::OtherResult(id) => write!(f, "the result of {id} changed"),
             Self::RanAgain(id) => write!(f, "{id} has run again on something else"),
+            Self::Overwritten(id, name) => write!(
+                f,
+                "{id} has since made {name} anew, without this task's changes"
+            ),
             Self::RestsOnStale(id) => write!(f, "it rests on {id}, which is stale"),
             Self::RestsOnUndone(id) => write!(f, "it rests on {id}, which is no longer done"),
         }

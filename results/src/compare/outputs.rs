@@ -84,11 +84,25 @@ fn zip_parts(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
     Some(parts)
 }
 
+/// Each header of an archive has its file's time, and then a sum that takes that in.
+fn without_tar_times(mut bytes: Vec<u8>) -> Vec<u8> {
+    for header in bytes
+        .chunks_exact_mut(512)
+        .filter(|block| block[257..].starts_with(b"ustar"))
+    {
+        header[136..156].fill(0);
+    }
+    bytes
+}
+
 fn substance(name: &str, bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
     match bytes {
         [b'%', b'P', b'D', b'F', ..] => Some(pdf_parts(bytes)).filter(|parts| !parts.is_empty()),
         [b'P', b'K', 3, 4, ..] => zip_parts(bytes),
-        [0x1f, 0x8b, ..] => Some(vec![read_all(flate2::read::MultiGzDecoder::new(bytes))?]),
+        [0x1f, 0x8b, ..] => Some(vec![without_tar_times(read_all(
+            flate2::read::MultiGzDecoder::new(bytes),
+        )?)]),
+        _ if ending_of(name) == "tar" => Some(vec![without_tar_times(bytes.to_vec())]),
         _ if DATA.contains(&ending_of(name).as_str()) => None,
         _ => Some(vec![timeless(bytes)]),
     }
@@ -106,7 +120,11 @@ pub fn output_difference(name: &str, then: &Path, now: &Path) -> Option<String> 
     if substance(name, &then).is_some_and(|then| Some(then) == substance(name, &now)) {
         return None;
     }
-    let (Ok(then), Ok(now)) = (str::from_utf8(&then), str::from_utf8(&now)) else {
+    let [Some(then), Some(now)] = [&then, &now].map(|bytes| {
+        str::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+    }) else {
         return Some("differs".to_owned());
     };
     let differs = |(_, (then, now)): &(usize, (&str, &str))| {

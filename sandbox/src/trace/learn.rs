@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use landing::{Change, FileState};
 use results::{Basis, Listing, Look, Survey, Written};
-use system::Project;
 use system::path::{from_name, to_name};
+use system::{Project, files};
 
 use super::record::{Found, Reader, Trace, Use};
 use crate::confine::Paths;
@@ -43,6 +43,8 @@ struct Learner<'a> {
     paths: &'a Paths,
     /// The files whose content is about to change, if the work was done in a view.
     landing: HashSet<PathBuf>,
+    /// Those of them that were read first.
+    edited: Vec<&'a Path>,
     /// What the task writes by its own word, its tables and its temporary folder.
     declared: &'a [PathBuf],
     temporary: [PathBuf; 3],
@@ -60,11 +62,23 @@ impl Trace {
         changes: &[Change],
         declared: &[PathBuf],
     ) {
-        let changed = changes.iter().filter(|change| !change.is_touch);
+        let landing: HashSet<PathBuf> = changes
+            .iter()
+            .filter(|change| !change.is_touch)
+            .map(|change| project.path(&change.path))
+            .collect();
+        let read = self
+            .uses
+            .iter()
+            .filter(|(_, used)| matches!(used.found, Some(Found::Read(..))));
         let learner = Learner {
             trace: self,
             paths,
-            landing: changed.map(|change| project.path(&change.path)).collect(),
+            edited: read
+                .map(|(path, _)| path.as_path())
+                .filter(|path| landing.contains(*path))
+                .collect(),
+            landing,
             declared,
             temporary: [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()],
             searched_for_programs: std::env::split_paths(
@@ -167,6 +181,10 @@ impl Learner<'_> {
                 .written
                 .extend(self.written(path, used).map(|written| (name, written)));
         }
+        if used.writing.is_some_and(|writing| writing.is_whole) {
+            // It came out the same, but the task is among its writers.
+            basis.written.insert(name.clone(), Written::Changed);
+        }
         let is_inside = path.starts_with(&self.paths.root);
         match used.found {
             _ if self.declared.iter().any(|own| path.starts_with(own)) => {}
@@ -232,13 +250,27 @@ impl Learner<'_> {
                 .then_some(Written::Consumed),
             // An empty file outside the project is a signal to some other program.
             Some(now) if now.bytes == 0 && !path.starts_with(&self.paths.root) => None,
+            Some(now) if is_new && self.is_backup(path, now) => {
+                Some(Written::Rewritten(Default::default()))
+            }
             Some(now) if is_new && now.is_file() => Some(Written::Made(Default::default())),
             Some(now) if is_work && writing.is_truncated && now.is_file() => {
                 Some(Written::Rewritten(Default::default()))
             }
             Some(_) if is_new && writing.before.is_none() => Some(Written::Name),
+            Some(_) if is_work && was_read && writing.is_whole => Some(Written::Consumed),
             Some(_) => Some(Written::Changed),
         }
+    }
+
+    /// Whether a new file has what another had before the attempt changed that.
+    fn is_backup(&self, path: &Path, now: FileState) -> bool {
+        let copy = self.paths.locate(path);
+        let is_source = |old: &&Path| {
+            FileState::of(old).is_some_and(|old| old.bytes == now.bytes)
+                && files::starts_with(old, &copy).unwrap_or(false)
+        };
+        now.is_file() && self.edited.iter().any(is_source)
     }
 
     fn add_listings(&self, basis: &mut Basis) {

@@ -16,6 +16,10 @@ use crate::confine::Paths;
 
 /// An agent finds its way about with these, and what it comes across is no part of its result.
 const BROWSERS: [&str; 7] = ["ls", "find", "grep", "rg", "tree", "du", "stat"];
+/// These go by a file's size or time, so a look of theirs is as good as a read.
+const MEASURERS: [&str; 4] = ["make", "ninja", "stat", "du"];
+/// Starting `rm` takes fewer calls than this.
+const MOST_CALLS_TO_CLEAR: u64 = 100;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Reader {
@@ -106,7 +110,11 @@ impl Hearing<'_> {
             }
             Call::Look(named) => {
                 let path = self.resolve(named)?;
-                self.look(&path);
+                if !self.is_browsing() && MEASURERS.contains(&self.program().as_str()) {
+                    self.read(&path);
+                } else {
+                    self.look(&path);
+                }
             }
             Call::List(named) => {
                 let path = self.resolve(named)?;
@@ -120,7 +128,7 @@ impl Hearing<'_> {
             }
             Call::Remove(named) => {
                 let path = self.resolve(named)?;
-                self.write(&path, true);
+                self.remove(&path);
             }
             Call::Link { from, to } => {
                 let (from, to) = (self.resolve(from), self.resolve(to)?);
@@ -173,11 +181,10 @@ impl Hearing<'_> {
     }
 
     fn used(&mut self, path: &Path) -> &mut Use {
-        if let Some(listed) = path
-            .parent()
-            .and_then(|folder| self.trace.listings.get_mut(folder))
-        {
-            listed.note_use(&path.to_string_lossy(), self.trace.turn);
+        for folder in path.ancestors().skip(1) {
+            if let Some(listed) = self.trace.listings.get_mut(folder) {
+                listed.note_use(path.strip_prefix(folder).unwrap_or(path), self.trace.turn);
+            }
         }
         let used = self.trace.uses.entry(path.to_owned()).or_default();
         used.turn = self.trace.turn;
@@ -229,12 +236,7 @@ impl Hearing<'_> {
         let Some(was_looked_at) = self.trace.opened.remove(&folder) else {
             return;
         };
-        let is_known = self
-            .trace
-            .listings
-            .get(&folder)
-            .is_some_and(|listed| !listed.is_search);
-        if is_known || self.is_browsing() {
+        if self.is_browsing() {
             return;
         }
         let names = names_in(&self.paths.locate(&folder)).unwrap_or_default();
@@ -252,30 +254,38 @@ impl Hearing<'_> {
             || has_script(&names)
             || (seeks_module && working == folder);
         let turn = self.trace.turn;
-        let is_search = is_mixed && (seeks_root || seeks_module);
-        let listed = Listed {
-            names,
-            turn,
-            is_mixed,
-            is_search,
-            last_turn: turn,
-            next_used: Default::default(),
+        let listed = self
+            .trace
+            .listings
+            .entry(folder)
+            .or_insert_with(|| Listed::new(names, turn, is_mixed));
+        listed.fresh_since = Some(turn);
+        listed.times += usize::from(!(is_mixed && (seeks_root || seeks_module)));
+    }
+
+    fn listing_around(&mut self, path: &Path) -> Option<&mut Listed> {
+        self.trace.listings.get_mut(path.parent()?)
+    }
+
+    fn remove(&mut self, path: &Path) {
+        // As in `rm -f out/*.csv`, the folder was listed only to be cleared.
+        let turn = self.trace.turn;
+        let is_clearing = |listed: &mut Listed| {
+            !listed.has_read && listed.times == 1 && turn < listed.turn + MOST_CALLS_TO_CLEAR
         };
-        if is_search {
-            self.trace
-                .listings
-                .entry(folder)
-                .or_insert(listed)
-                .last_turn = turn;
-        } else {
-            self.trace.listings.insert(folder, listed);
+        if self.listing_around(path).is_some_and(is_clearing) {
+            self.trace.listings.remove(path.parent().unwrap_or(path));
         }
+        self.write(path, true);
     }
 
     fn read(&mut self, path: &Path) {
         let Some(version) = self.state(path).filter(FileState::is_file) else {
             return self.look(path);
         };
+        if let Some(listed) = self.listing_around(path) {
+            listed.has_read = true;
+        }
         let reader = self.trace.reader;
         let used = self.used(path);
         let is_own = used.writing.is_some_and(|writing| writing.is_whole);

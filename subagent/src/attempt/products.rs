@@ -14,6 +14,8 @@ use crate::session::Session;
 
 #[derive(Default)]
 pub(crate) struct Products {
+    /// The files that are as it left them, or as a person has since.
+    left: Vec<String>,
     /// The names to take out of sight. A folder comes after its files.
     hidden: Vec<String>,
     /// Those that a person has edited.
@@ -28,7 +30,7 @@ impl Products {
         written: &BTreeMap<String, Written>,
         keeps: impl Fn(&str) -> bool,
     ) -> Self {
-        // What was made of a file that is gone cannot be made again.
+        // What was made of a file that is gone, or replaced, cannot be made again.
         let can_be_remade = !written
             .values()
             .any(|written| *written == Written::Consumed);
@@ -49,6 +51,7 @@ impl Products {
                     // It is gone, or is another task's by now.
                     _ => continue,
                 }
+                products.left.extend((!keeps(name)).then(|| name.clone()));
             }
             if matches!(written, Written::Made(_) | Written::Name) && can_be_remade && !keeps(name)
             {
@@ -100,18 +103,18 @@ impl Products {
     /// No view hides what lies outside the project, or anything from a task that has none.
     pub(super) fn note_if_read(&self, basis: &mut Basis) {
         let read = Vec::from_iter(
-            self.hidden
+            self.left
                 .iter()
                 .filter_map(|name| basis.read.remove_entry(name)),
         );
         if !read.is_empty() {
             let names = text::list_first(read.iter().map(|(name, _)| name), 3);
             basis.unknown_reads = Some(format!(
-                "it read {names}, which its earlier run made from files unknown; delete that, and retry it"
+                "it read {names}, which its earlier run made from files unknown"
             ));
             basis.written.extend(
                 read.into_iter()
-                    .map(|(name, file)| (name, Written::Made(file))),
+                    .map(|(name, file)| (name, Written::Rewritten(file))),
             );
         }
     }

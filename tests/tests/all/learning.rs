@@ -44,6 +44,11 @@ fn each_way_of_coming_to_rest_on_a_file_is_learned_in_a_view_and_in_place() {
             "ln -sfn . link",
             "the link link leads elsewhere",
         ),
+        (
+            "stat -c %s one.txt",
+            "echo 22 > one.txt",
+            "the file one.txt changed",
+        ),
         (mapped, "echo 2 > data/a.csv", "the file data/a.csv changed"),
         (
             "chmod +x fit.sh; ./fit.sh",

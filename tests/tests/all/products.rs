@@ -157,10 +157,51 @@ fn what_was_made_by_using_up_a_file_is_not_taken_away() {
 }
 
 #[test]
+fn a_backup_of_a_file_that_the_task_then_changes_stays_in_sight() {
+    for edit in ["sed -i /NA/d d.csv", "grep -v NA d.orig > d.csv"] {
+        let project = Project::default();
+        project.write("d.csv", "1\nNA\n");
+        project.add(json!({"id": "a", "run": format!("[ -e d.orig ] || cp d.csv d.orig; {edit}")}));
+        project.drain().exits(0);
+        retried(&project);
+        retried(&project);
+        assert_eq!(project.read("d.orig"), "1\nNA\n", "{edit}");
+    }
+}
+
+#[test]
+fn a_task_is_stale_once_the_file_that_it_appended_to_is_made_anew() {
+    let project = Project::default();
+    project.add(json!([{"id": "a", "run": "echo h > r.csv"}, {"id": "b", "run": "echo 1 >> r.csv", "blocked_by": "a"}]));
+    project.drain().exits(0);
+    retried(&project);
+    project
+        .sh("orchestrator verify")
+        .exits(1)
+        .says("b\tstale: a has since made r.csv anew");
+    project.ok("orchestrator task retry --stale");
+    project.drain().exits(0);
+    assert_eq!(
+        project.ok("orchestrator verify >&2; cat r.csv").stdout,
+        "h\n1\n"
+    );
+}
+
+#[test]
+fn clearing_a_shared_folder_of_its_own_files_does_not_make_a_task_rest_on_the_others() {
+    let project = Project::default();
+    project.ok("mkdir out");
+    let run = "rm -f out/{{id}}_*.csv; echo 1 > out/{{id}}_1.csv";
+    project.add(json!([{"id": "a", "run": run}, {"id": "b", "run": run}]));
+    project.drain().exits(0);
+    project.ok("orchestrator verify");
+}
+
+#[test]
 fn a_rerun_and_a_package_name_the_output_that_differs_and_pass_over_dates() {
     let project = Project::default();
     project.add(json!([
-        {"id": "dated", "run": "date '+% %a %b %d %T.%N %Y' > t1.tex"},
+        {"id": "dated", "run": "date '+% %a %b %d %T.%N %Y' > t1.tex; echo 1 > x; touch -d @$RANDOM x; tar czf x.tgz x"},
         {"id": "random", "run": "echo \"x & $RANDOM$RANDOM\" > t2.tex"},
     ]));
     project.drain().exits(0);
