@@ -309,7 +309,7 @@ fn a_row_with_a_note_that_no_check_has_seen_goes_to_an_agent() {
     let fake = agents(FIT, COMMAND);
     let project = with_specs(&fake, 0);
     let row = |nth: usize| {
-        let note = if nth % 2 == 0 {
+        let note = if nth.is_multiple_of(2) {
             format!("see table {nth}")
         } else {
             String::new()

@@ -1,24 +1,44 @@
 //! Telling a secret by how it is written.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Captures, Regex};
 
 use super::{MASK, names};
 
-/// In each, the one group is the secret.
-const SHAPES: [&str; 9] = [
-    r#"://[^\s/:@'"]*:([^\s/@'"]+)@"#,
-    r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AIza|hf_)[\w-]{20,}|AKIA[0-9A-Z]{16})",
-    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks|/robot/send\?access_token=)/?([\w/-]{12,})",
-    r#"(?i); *(?:pwd|password)=([^\s;'"]+)"#,
-    r"(?i)<password>([^<\s]+)</password>",
-    r#"\b(?:mysql|mysqldump|mariadb)\b[^\n]* -p['"]?([^\s'"]{4,})"#,
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\z)",
-    r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w.~+/=-]{8,})",
-    r#"\bcurl\b[^\n]* (?:-u|--user)[ =]['"]?[^\s:'"]+:([^\s'"]+)"#,
+/// Each has the words, in lower case, of which a match holds one, and a pattern whose one group is
+/// the secret. Compiling them all would take a third of a subagent's time, so each waits for its words.
+const SHAPES: [(&str, &str); 9] = [
+    ("://", r#"://[^\s/:@'"]*:([^\s/@'"]+)@"#),
+    (
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- sk- k_live_ xox aiza hf_ akia",
+        r"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AIza|hf_)[\w-]{20,}|AKIA[0-9A-Z]{16})",
+    ),
+    (
+        "hooks access_token=",
+        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks|/robot/send\?access_token=)/?([\w/-]{12,})",
+    ),
+    ("pwd= password=", r#"(?i); *(?:pwd|password)=([^\s;'"]+)"#),
+    ("<password>", r"(?i)<password>([^<\s]+)</password>"),
+    (
+        "mysql mariadb",
+        r#"\b(?:mysql|mysqldump|mariadb)\b[^\n]* -p['"]?([^\s'"]{4,})"#,
+    ),
+    (
+        "-----begin",
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\z)",
+    ),
+    (
+        "bearer authorization:",
+        r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +([\w.~+/=-]{8,})",
+    ),
+    (
+        "curl",
+        r#"\bcurl\b[^\n]* (?:-u|--user)[ =]['"]?[^\s:'"]+:([^\s'"]+)"#,
+    ),
 ];
+const ASSIGNMENT_WORDS: &str = "pass pw secret token key credential auth _pat";
 /// A name that may be a secret's, what joins it to its value, and that value in quotes or bare.
 const ASSIGNMENT: &str = concat!(
     r#"(?i)([\w.-]*(?:pass|pw|secret|token|key|credential|auth|_pat)[\w-]*)["']?\]?(?:: *str\b)?"#,
@@ -93,15 +113,26 @@ fn looks_random(word: &str) -> bool {
 
 /// Where the text has secrets.
 pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
-    static PLAIN: LazyLock<Vec<Regex>> =
-        LazyLock::new(|| SHAPES.into_iter().filter_map(compile).collect());
+    static PLAIN: [OnceLock<Option<Regex>>; SHAPES.len()] =
+        [const { OnceLock::new() }; SHAPES.len()];
     static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| compile(ASSIGNMENT));
-    let plain = PLAIN
+    let lower = text.to_ascii_lowercase();
+    let has_one = |words: &str| {
+        words
+            .split(' ')
+            .any(|word| memchr::memmem::find(&lower, word.as_bytes()).is_some())
+    };
+    let plain = SHAPES
         .iter()
+        .zip(&PLAIN)
+        .filter(|((words, _), _)| has_one(words))
+        .filter_map(|((_, pattern), shape)| shape.get_or_init(|| compile(pattern)).as_ref())
         .flat_map(|shape| shape.captures_iter(text))
         .filter_map(|found| Some(found.get(1)?.range()));
-    let named = NAMED
-        .iter()
+    let named = has_one(ASSIGNMENT_WORDS)
+        .then(|| NAMED.iter())
+        .into_iter()
+        .flatten()
         .flat_map(|shape| shape.captures_iter(text))
         .filter_map(|found| assigned(&found));
     plain
