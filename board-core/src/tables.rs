@@ -85,7 +85,11 @@ impl Board {
         let own = task.tables();
         let mut awaited = dependencies
             .iter()
-            .filter(|other| other.tables().iter().any(|table| !own.contains(table)))
+            .filter(|other| {
+                let tables = other.tables();
+                tables.iter().any(|table| !own.contains(table))
+                    || (tables.is_empty() && other.has_estimations())
+            })
             .peekable();
         if awaited.peek().is_none() {
             return false;

@@ -42,6 +42,66 @@ pub(crate) fn implied_df(low: f64, high: f64, alpha: f64) -> Option<(f64, f64)> 
     Some((least, most))
 }
 
+/// The degrees of freedom that a test may have had.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Freedom {
+    least: f64,
+    most: f64,
+}
+
+impl Freedom {
+    pub const ANY: Self = Self {
+        least: 1.0,
+        most: f64::INFINITY,
+    };
+
+    pub fn between(least: f64, most: f64) -> Self {
+        Self { least, most }
+    }
+
+    /// Those at which a statistic within the first range has a p within the second, if any do.
+    pub fn of_test(statistic: (f64, f64), p: (f64, f64)) -> Option<Self> {
+        let is_too_few = |df| tail_at_least(statistic.1, df) > p.1;
+        let is_too_many = |df| tail_at_most(statistic.0, df) < p.0;
+        if is_too_few(f64::INFINITY) || is_too_many(1.0) {
+            return None;
+        }
+        let most = if is_too_many(MOST_DF) {
+            bisect(|df| !is_too_many(df)).1
+        } else {
+            f64::INFINITY
+        };
+        Some(Self {
+            least: bisect(is_too_few).0,
+            most,
+        })
+    }
+
+    pub fn meet(self, other: Self) -> Option<Self> {
+        let both = Self {
+            least: self.least.max(other.least),
+            most: self.most.min(other.most),
+        };
+        (both.least <= both.most).then_some(both)
+    }
+
+    /// The least and the most standard errors that an interval at this level reaches, to each side.
+    pub fn critical_values(self, level: f64) -> (f64, f64) {
+        let critical = |df| {
+            let step = |(below, above): (f64, f64), _| {
+                let middle = (below + above) / 2.0;
+                if tail_at_least(middle, df) > 1.0 - level / 100.0 {
+                    (middle, above)
+                } else {
+                    (below, middle)
+                }
+            };
+            (0..40).fold((0.0, 1000.0), step).0
+        };
+        (critical(self.most), critical(self.least))
+    }
+}
+
 /// Satterthwaite's approximations can fall below 1.
 pub(crate) const FEWEST_DF: f64 = 0.1;
 

@@ -1,4 +1,5 @@
-//! Regression tables as Stata, R and Python print them: text in, values out.
+//! Regression tables as Stata, R and Python print them, and as scripts write them: text in, values
+//! out.
 //!
 //! What cannot be read for certain is left out, and [`Reading::left_out`] says so. This crate knows
 //! neither files nor processes.
@@ -7,6 +8,7 @@ mod distribution;
 mod echo;
 mod estimation;
 mod find;
+mod names;
 mod numbers;
 mod p_range;
 mod parse;
@@ -16,13 +18,37 @@ pub mod result;
 mod smcl;
 mod spelling;
 mod term;
+mod written;
 
+pub use distribution::Freedom;
 pub use echo::is_legend_or_echo;
-pub use estimation::{Estimation, Program, R2Kind};
+pub use estimation::{DESCRIPTIVE, Estimation, Fact, Program, R2Kind};
 pub use find::NoTerm;
+pub use names::{Label, Names};
 pub use numbers::{Number, is_printed_as, scan};
-pub use parse::read;
 pub use printed::Printed;
 pub use reading::{Failure, LeftOut, Part, Reading};
 pub use smcl::plain_line;
 pub use term::Term;
+pub use written::frame::Frame;
+pub use written::grid::{Cell, Grid, Row};
+pub use written::notes::Second;
+pub use written::value::{Bracket, Value};
+
+/// The formats in which drafts are written too.
+pub mod formats {
+    pub use crate::written::{latex, markdown, tex};
+}
+
+/// Every model's own summary, and every Stata failure, in a text that may mix several programs.
+pub fn read(text: &str) -> Reading {
+    parse::read(&parse::knitr::uncommented(text))
+}
+
+/// The same, with the tables that set models side by side and the descriptive ones.
+pub fn read_all(text: &str) -> Reading {
+    let text = parse::knitr::uncommented(text);
+    let mut reading = parse::read(&text);
+    written::add(&text, &mut reading);
+    reading
+}

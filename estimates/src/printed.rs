@@ -1,9 +1,11 @@
 //! A number together with the precision at which it was printed.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-/// A number as it stands in the text. It serialises as a JSON number, and a count as an integer.
-#[derive(Debug, Clone, PartialEq)]
+/// A number as it stands in the text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Printed {
     pub value: f64,
     pub text: String,
@@ -34,6 +36,36 @@ impl Mark {
 }
 
 impl Printed {
+    /// A number that a program gave in full.
+    pub fn exact(value: f64) -> Printed {
+        Printed {
+            value,
+            text: value.to_string(),
+            line: 0,
+            slack: 0.0,
+            is_bound: false,
+        }
+    }
+
+    /// As a JSON number, which for a count is an integer.
+    pub fn json(&self) -> Value {
+        let whole = self.value as i64;
+        if self.slack == 0.0 && whole as f64 == self.value {
+            whole.into()
+        } else {
+            self.value.into()
+        }
+    }
+
+    /// How many digits it has after the point; below zero for `2.3e+04`.
+    pub fn decimals(&self) -> i32 {
+        if self.slack == 0.0 {
+            0
+        } else {
+            -(self.slack * 2.0).log10().round() as i32
+        }
+    }
+
     pub(crate) fn parse(text: &str, mark: Mark, line: u64) -> Option<Printed> {
         let bound = text.strip_prefix('<').map(str::trim_start);
         let (value, slack) = decimal(bound.unwrap_or(text), mark)?;
@@ -62,13 +94,23 @@ impl Printed {
     }
 }
 
-impl Serialize for Printed {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let whole = self.value as i64;
-        if self.slack == 0.0 && whole as f64 == self.value {
-            serializer.serialize_i64(whole)
-        } else {
-            serializer.serialize_f64(self.value)
+/// A log may have a million numbers, so each is stored without its members' names.
+type Stored = (String, f64, f64, u64);
+
+impl From<Printed> for Stored {
+    fn from(printed: Printed) -> Self {
+        (printed.text, printed.value, printed.slack, printed.line)
+    }
+}
+
+impl From<Stored> for Printed {
+    fn from((text, value, slack, line): Stored) -> Self {
+        Self {
+            value,
+            is_bound: text.starts_with('<'),
+            text,
+            line,
+            slack,
         }
     }
 }

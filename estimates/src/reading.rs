@@ -1,11 +1,18 @@
 //! All that a text holds.
 
 use crate::estimation::Estimation;
+use crate::written::frame::Frame;
 
-/// Each list is in the order of the text. Lines count from 1, by `\n`.
+/// Each list is in the order of the text, but the columns of written tables come last. Lines count from 1, by `\n`.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Reading {
     pub estimations: Vec<Estimation>,
+    /// The descriptive tables.
+    pub frames: Vec<Frame>,
+    /// The line of the last estimation command, if that printed no table.
+    pub quiet_last: Option<u64>,
+    /// The lines of the fits that did not converge.
+    pub unconverged: Vec<std::ops::RangeInclusive<u64>>,
     pub left_out: Vec<LeftOut>,
     pub failures: Vec<Failure>,
     /// The one of them that ended the run, if any did.

@@ -40,6 +40,20 @@ pub fn plain_line(line: &str) -> Cow<'_, str> {
     }
 }
 
+/// The same for text copied from Stata's window, whose lines are drawn with box characters.
+pub(crate) fn as_shown(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || !text.contains(['─', '│']) {
+        return plain_line(text);
+    }
+    let ascii = |c| match c {
+        '─' | '┬' | '┴' => '-',
+        '│' => '|',
+        '┼' => '+',
+        other => other,
+    };
+    text.chars().map(ascii).collect()
+}
+
 struct Plain {
     text: String,
     /// In characters.

@@ -9,10 +9,12 @@ pub(crate) enum Levels {
     Implied,
 }
 
-/// The `~` stands for a part of one variable's name, so `a~z` is not `ab#c.yz`.
+/// The `~` stands for a part of one variable's name, so `a~z` is not `ab#c.yz`. Where that
+/// would not tell names apart, Stata cuts their ends and puts `..`.
 pub(crate) fn abbreviates(printed: &str, name: &str) -> bool {
     let hidden = printed
         .split_once('~')
+        .or(printed.strip_suffix("..").map(|start| (start, "")))
         .and_then(|(start, end)| name.strip_prefix(start)?.strip_suffix(end));
     hidden.is_some_and(|hidden| {
         !hidden.is_empty() && hidden.chars().all(|c| c.is_alphanumeric() || c == '_')
@@ -104,7 +106,9 @@ impl<'a> Factor<'a> {
             .filter(|_| matches!(program, None | Some(Program::R)))
             .unwrap_or(name);
         let prefixed = name
-            .rsplit_once('.')
+            .trim_end_matches("..")
+            .rfind('.')
+            .map(|at| (&name[..at], &name[at + 1..]))
             .filter(|_| matches!(program, None | Some(Program::Stata)));
         let Some((prefix, variable)) = prefixed else {
             return plain(None, name);

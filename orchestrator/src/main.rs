@@ -11,6 +11,7 @@ mod input;
 mod lead;
 mod progress;
 mod screen;
+mod settings_file;
 mod status;
 mod team_control;
 mod warnings;

@@ -3,6 +3,7 @@
 mod basis;
 mod compare;
 pub mod field;
+mod found;
 mod product;
 
 pub use basis::Basis;
@@ -13,8 +14,10 @@ pub use basis::survey::{Fingerprint, Survey};
 pub use compare::agreement::{Agreement, agreement};
 pub use compare::outputs::output_difference;
 pub use compare::{Tolerance, differences};
+pub use found::{Found, MAX_LOG_BYTES, text_with_tables};
 pub use product::copy::{Copied, Log, copy_estimation, fill_main_term};
-pub use product::provenance::{Citation, Provenance, Source};
-pub use product::term::{Scale, Term};
+pub use product::interval::Interval;
+pub use product::provenance::{Citation, Pin, Provenance, Source};
+pub use product::term::{Digits, Scale, Term};
 pub use product::written::{Ending, MAX_RESULT_BYTES, read_result};
 pub use product::{Datum, Product, abridged};

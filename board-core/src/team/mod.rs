@@ -207,7 +207,10 @@ impl Team {
     /// Becomes the one live teammate of this name.
     pub fn sit(&self, name: &Name) -> Result<TeammateLock> {
         let folder = self.folder(name);
-        let Some(lock) = Lock::try_take(&folder.join(".lock"))? else {
+        let path = folder.join(".lock");
+        // A child of a teammate that was just killed shares its lock until it has started its program.
+        let patient = || Lock::take(&path, std::time::Duration::from_secs(1)).ok();
+        let Some(lock) = Lock::try_take(&path)?.or_else(patient) else {
             let pid = self.presence(name).and_then(|presence| presence.pid);
             let pid = pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
             return Err(invalid!(

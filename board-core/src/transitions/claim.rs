@@ -58,13 +58,13 @@ impl Board {
             .project
             .relative(&self.logs(&held.task.id).join(files::unique_name()));
         let has_run = held.task.progress.meta.folder.is_some();
-        let mut last = if has_run {
-            self.last_done(id)
-                .and_then(|done| done.progress.meta.record.basis)
-        } else {
-            None
-        };
-        last.iter_mut().for_each(|basis| self.read_whole(basis));
+        let last = has_run.then(|| self.last_done(id)).flatten();
+        let mut last = last
+            .map(|done| done.progress.meta.record)
+            .unwrap_or_default();
+        last.basis
+            .iter_mut()
+            .for_each(|basis| self.read_whole(basis));
         let dependencies = self.done_dependencies(&held.task);
         held.task.note_decisions(&dependencies);
         let progress = &mut held.task.progress;

@@ -4,7 +4,9 @@
 //! reader stopped. So no line is read more than a few times.
 
 mod columns;
+mod convergence;
 mod fields;
+pub(crate) mod knitr;
 mod lines;
 mod python;
 mod r;
@@ -20,10 +22,10 @@ const LONGEST: usize = 2000;
 
 /// Every regression table and Stata failure in `text`, which may mix the output of several
 /// programs.
-pub fn read(text: &str) -> Reading {
+pub(crate) fn read(text: &str) -> Reading {
     let mut reading = Reading::default();
     let mut failures = stata::Failures::default();
-    let mut cursor = Cursor::new(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let mut cursor = Cursor::new(text);
     loop {
         let at = cursor;
         let Some(line) = cursor.next() else { break };
@@ -32,7 +34,8 @@ pub fn read(text: &str) -> Reading {
         }
         let table = stata::table(line, at, cursor)
             .or_else(|| python::table(line, at, cursor))
-            .or_else(|| r::table(line, at, cursor));
+            .or_else(|| r::table(line, at, cursor))
+            .or_else(|| r::did::table(line, at, cursor));
         let Some(table) = table else {
             failures.look_at(line, at);
             continue;
@@ -52,5 +55,7 @@ pub fn read(text: &str) -> Reading {
     }
     reading.fatal_failure = failures.fatal();
     reading.failures = failures.found;
+    stata::script::follow(text, &mut reading);
+    convergence::leave_out_unconverged(text, &mut reading);
     reading
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::columns::{Column, Layout, is_missing};
 use super::lines::Cursor;
-use crate::estimation::{COEFFICIENT, Estimation, Program};
+use crate::estimation::{Estimation, Program};
 use crate::printed::{Mark, Printed};
 use crate::reading::{LeftOut, Part};
 use crate::term::{Term, Tested};
@@ -129,8 +129,6 @@ impl Rows {
             .filter(|df| df.slack < df.value * 1e-5)
             .map(|df| df.value);
         self.terms.push(Term {
-            term: name,
-            beta,
             se,
             statistic,
             p,
@@ -138,6 +136,7 @@ impl Rows {
             ci_high: high,
             line,
             test,
+            ..Term::new(name, beta)
         });
     }
 
@@ -160,26 +159,14 @@ impl Rows {
         }
         self.terms.shrink_to_fit();
         let estimation = Estimation {
-            program,
-            command: None,
-            depvar: None,
-            obs: None,
-            r2: None,
-            r2_kind: None,
-            adj_r2: None,
-            within_r2: None,
-            clusters: None,
-            cluster: None,
-            absorbed: Vec::new(),
-            scale: COEFFICIENT.to_owned(),
             ci_level: self
                 .terms
                 .first()
                 .and_then(|term| term.test.alpha)
                 .map(|alpha| 100.0 - alpha * 100.0),
             terms: self.terms,
-            lines,
             without_estimate: self.without_estimate,
+            ..Estimation::new(program, lines)
         };
         Ok((estimation, self.left_out))
     }

@@ -212,7 +212,7 @@ fn term(name: &str, row: &Object) -> Option<Value> {
             get(row, keys).cloned().unwrap_or(Value::Null),
         );
     }
-    for keys in [LOW, HIGH] {
+    for keys in [LOW, HIGH, STATISTIC] {
         term.extend(get(row, keys).map(|end| (keys[0].to_owned(), end.clone())));
     }
     term.extend(

@@ -7,7 +7,9 @@ use crate::output::{SMCL, STATA, by, names, outline, seeded, stata_table};
 const ROW: &str = "           x |        .25         .1     2.50   0.012     .0540036    .4459964";
 
 fn values(text: &str) -> Value {
-    let mut values = json!(read(text).estimations);
+    let mut values = json!(Vec::from_iter(
+        read(text).estimations.iter().map(|it| it.json())
+    ));
     for estimation in values.as_array_mut().unwrap() {
         for term in estimation["terms"].as_array_mut().unwrap() {
             term["line"].take();
@@ -83,7 +85,7 @@ fn what_is_not_printed_is_null_or_absent() {
         "           x |   4.10e-18          .        .       .            .           .",
     );
     assert_eq!(
-        json!(read(&table).estimations),
+        json!([read(&table).estimations[0].json()]),
         json!([{
             "program": "stata", "command": null, "depvar": "y", "obs": null, "r2": null, "scale": "coef",
             "terms": [{"term": "x", "beta": 4.1e-18, "se": null, "p": null, "line": 4}],

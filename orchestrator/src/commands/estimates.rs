@@ -1,29 +1,33 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use estimates::{Estimation, Part, Printed, Reading};
-use system::{Context, Result, exit, files, note, say, text};
+use board_core::Board;
+use estimates::{Estimation, Frame, Part, Printed};
+use paper::tables::style::Style;
+use paper::tables::{descriptive, terminal};
+use results::{Found, MAX_LOG_BYTES};
+use serde_json::Value;
+use system::{Context, Fields, Result, exit, files, note, say, text};
+use task_core::Task;
 
 use crate::app::App;
 use crate::screen;
 
-const MAX_BYTES: u64 = 2 << 30;
-
-/// Show the regression tables that code reads in a log of Stata, R or Python
+/// Show the estimations and descriptive tables in a log, a written table or a task, with their names
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  orchestrator estimates A1.log\n\nA task gets the same with \
                   estimates_from=A1.log."
 )]
 pub struct Args {
-    /// The log, as text or SMCL; - for stdin
+    /// A log of Stata, R or Python, a table that a script wrote, or a task's id; - for stdin
     file: PathBuf,
     /// Print an array of estimations
     #[arg(long)]
     json: bool,
 }
 
-fn lines(number: usize, estimation: &Estimation) -> Vec<String> {
+fn lines(number: usize, name: &str, estimation: &Estimation) -> Vec<String> {
     let Estimation {
         command,
         depvar,
@@ -37,8 +41,12 @@ fn lines(number: usize, estimation: &Estimation) -> Vec<String> {
         .unwrap_or_default();
     let program = serde_json::json!(estimation.program);
     let title = format!(
-        "#{number} {}{of} ({})",
-        command.as_deref().unwrap_or("an estimation"),
+        "#{number} {name}: {}{of} ({})",
+        command.as_deref().unwrap_or(if estimation.is_written() {
+            "a column"
+        } else {
+            "an estimation"
+        }),
         text::of_value(&program)
     );
     let shown = |printed: &Option<Printed>| {
@@ -47,16 +55,23 @@ fn lines(number: usize, estimation: &Estimation) -> Vec<String> {
             .map(|printed| printed.text.clone())
             .unwrap_or_default()
     };
+    let has_below = terms.iter().any(|term| !term.below.is_empty());
     let mut rows = vec![
-        ["term", scale, "se", "p", "line"]
-            .map(str::to_owned)
-            .to_vec(),
+        [
+            "term",
+            scale,
+            if has_below { "below" } else { "se" },
+            "p",
+            "line",
+        ]
+        .map(str::to_owned)
+        .to_vec(),
     ];
     rows.extend(terms.iter().map(|term| {
         vec![
             term.term.clone(),
-            term.beta.text.clone(),
-            shown(&term.se),
+            format!("{}{}", term.beta.text, term.stars),
+            text::join(term.se.iter().chain(&term.below).map(|it| &it.text), ", "),
             shown(&term.p),
             term.line.to_string(),
         ]
@@ -82,8 +97,13 @@ fn lines(number: usize, estimation: &Estimation) -> Vec<String> {
         ),
         ("absorbed".to_owned(), estimation.absorbed.join(" ")),
     ];
-    let facts = facts
+    let own = estimation
+        .facts
         .iter()
+        .map(|fact| (fact.label.clone(), fact.text.clone()));
+    let facts = facts
+        .into_iter()
+        .chain(own)
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| format!("{name} {value}"));
     let body = screen::align(&rows, 1)
@@ -96,54 +116,122 @@ fn lines(number: usize, estimation: &Estimation) -> Vec<String> {
         .collect()
 }
 
-fn print(reading: &Reading) {
-    let unreadable: Vec<u64> = reading
-        .left_out
+/// A line for each, with the name by which it is picked.
+pub fn outline(found: &Found) -> Vec<Vec<String>> {
+    let estimations = found
+        .estimations
         .iter()
-        .filter(|part| part.part == Part::Table)
-        .map(|part| part.line)
-        .collect();
-    for (at, estimation) in reading.estimations.iter().enumerate() {
-        // A table that cannot be read keeps its number, as it does for `estimates_from`.
-        let number = at + 1 + unreadable.partition_point(|line| line < estimation.lines.start());
-        say!(
-            "{}{}",
-            if at == 0 { "" } else { "\n" },
-            lines(number, estimation).join("\n")
-        );
+        .map(|it| (it.describe(), &it.file, *it.lines.start()));
+    let frames = found.frames.iter().map(|it| {
+        (
+            format!(
+                "a descriptive table of {}",
+                text::count(it.body.len(), "row")
+            ),
+            &it.file,
+            it.first_line(),
+        )
+    });
+    let row = |(name, (what, file, line)): (String, (String, &String, u64))| {
+        vec![name, screen::fit(&what, 70), format!("{file}:{line}")]
+    };
+    found
+        .names()
+        .names
+        .into_iter()
+        .zip(estimations.chain(frames))
+        .map(row)
+        .collect()
+}
+
+/// A file that is only a descriptive table gives its columns, so that scripts can read those too.
+pub fn as_json(found: &Found) -> Vec<Value> {
+    let is_log = |file: &str| ["log", "smcl", "rout", "out"].contains(&results::ending_of(file).as_str());
+    let written = found.frames.iter().filter(|frame| frame.kind.is_none() && !is_log(&frame.file));
+    let columns = Found {
+        estimations: written.flat_map(Frame::columns).collect(),
+        ..Found::default()
+    };
+    let shown = if found.estimations.is_empty() {
+        &columns
+    } else {
+        found
+    };
+    let named = |(estimation, name): (&Estimation, String)| {
+        let mut fields = Fields::from_iter([("name".to_owned(), name.into())]);
+        fields.extend(estimation.json().as_object().cloned().unwrap_or_default());
+        Value::Object(fields)
+    };
+    shown
+        .estimations
+        .iter()
+        .zip(shown.names().names)
+        .map(named)
+        .collect()
+}
+
+fn print(found: &Found) -> Result<()> {
+    let mut names = found.names().names.into_iter();
+    let mut parts = Vec::new();
+    for ((at, estimation), name) in found.estimations.iter().enumerate().zip(&mut names) {
+        parts.push(lines(found.position(at), &name, estimation).join("\n"));
     }
+    for (frame, name) in found.frames.iter().zip(names) {
+        let style = Style {
+            digits: Some(15),
+            ..Style::default()
+        };
+        let layout = descriptive::lay_out(std::slice::from_ref(frame), false, &style)?;
+        let table = terminal::write(&layout, screen::width());
+        parts.push(format!(
+            "{name}: a descriptive table (line {})\n{}",
+            frame.first_line(),
+            table.trim_end()
+        ));
+    }
+    if !parts.is_empty() {
+        say!("{}", parts.join("\n\n"));
+    }
+    Ok(())
 }
 
 impl Args {
-    pub fn run(self, app: &App) -> Result<u8> {
-        let mut bytes = Vec::new();
+    fn bytes(&self, app: &App) -> Result<Vec<u8>> {
         if self.file == Path::new("-") {
+            let mut bytes = Vec::new();
             std::io::stdin()
-                .take(MAX_BYTES)
+                .take(MAX_LOG_BYTES)
                 .read_to_end(&mut bytes)
                 .at("read", "stdin".as_ref())?;
-        } else {
-            let in_project = Some(app.project.path(&self.file))
-                .filter(|path| !self.file.exists() && path.exists());
-            bytes = files::read(in_project.as_ref().unwrap_or(&self.file), MAX_BYTES)?;
+            return Ok(bytes);
         }
-        let reading = estimates::read(&text::lossy(&bytes));
-        if self.json {
-            screen::print_json(&reading.estimations);
-        } else {
-            print(&reading);
+        let in_project =
+            Some(app.project.path(&self.file)).filter(|path| !self.file.exists() && path.exists());
+        files::read(in_project.as_ref().unwrap_or(&self.file), MAX_LOG_BYTES)
+    }
+
+    fn task(&self, app: &App) -> Option<Task> {
+        let id = self
+            .file
+            .to_str()
+            .filter(|_| !self.file.is_file())?
+            .parse()
+            .ok()?;
+        Board::open(&app.project).ok()?.require(&id).ok()
+    }
+
+    fn read(&self, app: &App) -> Result<Found> {
+        if let Some(task) = self.task(app) {
+            return Ok(task.found(&app.project));
         }
+        let reading = estimates::read_all(&text::lossy(&self.bytes(app)?));
         for part in &reading.left_out {
-            note!(
-                "left out: the {} at line {}: {}",
-                if part.part == Part::Table {
-                    "table"
-                } else {
-                    "row"
-                },
-                part.line,
-                part.why
-            );
+            let what = if part.part == Part::Table {
+                "table"
+            } else {
+                "row"
+            };
+            note!("left out: the {what} at line {}: {}", part.line, part.why);
         }
         for failure in &reading.failures {
             note!(
@@ -153,12 +241,20 @@ impl Args {
                 text::line(&failure.lines_before)
             );
         }
-        if reading.estimations.is_empty() {
-            note!(
-                "{} has no table that can be read; it takes one model's usual summary, not a \
-                 side-by-side table",
-                self.file.display()
-            );
+        let mut found = Found::default();
+        found.add(&self.file.to_string_lossy(), reading);
+        Ok(found)
+    }
+
+    pub fn run(self, app: &App) -> Result<u8> {
+        let found = self.read(app)?;
+        if self.json {
+            screen::print_json(&as_json(&found));
+        } else {
+            print(&found)?;
+        }
+        if found.is_empty() {
+            note!("{} has no table that can be read", self.file.display());
         }
         Ok(exit::OK)
     }

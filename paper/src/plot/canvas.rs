@@ -203,15 +203,20 @@ impl<'a> Canvas<'a> {
         self.line((left, axis.at(null)), (right, axis.at(null)), INK, false);
         self.line((left, self.y), (left, self.y + height), SOFT, false);
         let x = left - Self::room_for(&axis) + MARGIN + LINE;
+        self.upright_text(title, x, self.y + height / 2.0, height);
+        self.y += height;
+        axis
+    }
+
+    /// Words that are read upwards, around a point.
+    pub(super) fn upright_text(&mut self, words: &str, x: f64, y: f64, room: f64) {
         self.body += &format!(
             "<g transform=\"translate({} {}) rotate(-90)\">",
             hundredths(x),
-            hundredths(self.y + height / 2.0)
+            hundredths(y)
         );
-        self.text(&wrap(title, height, 2), 0.0, 0.0, "middle");
+        self.text(&wrap(words, room, 2), 0.0, 0.0, "middle");
         self.body += "</g>";
-        self.y += height;
-        axis
     }
 
     pub(super) fn finish(mut self, notes: &[Words]) -> String {

@@ -108,9 +108,10 @@ fn arrange<'a>(
     for (title, mut own) in panels {
         if has_several {
             own.sort_by_cached_key(|point| {
-                order
-                    .iter()
-                    .position(|name| name.key == point.estimate.name.key)
+                order.iter().position(|name| {
+                    name.key == point.estimate.name.key
+                        || name.also.contains(&point.estimate.name.key)
+                })
             });
         }
         if by_term {

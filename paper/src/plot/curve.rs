@@ -42,9 +42,9 @@ fn choices(sorted: &[Point], order: &[usize], content: &Content) -> Vec<Choice> 
         .map(|(name, template)| choice(name.plain.clone(), &|point| point.entry.fill(template)));
     let indicators = content.indicators.iter().map(|indicator| {
         choice(indicator.label.plain.clone(), &|point| {
-            content
-                .language
-                .yes_or_no(indicator.holds(point.entry))
+            indicator
+                .holds(point.entry, false)
+                .map_or("", |holds| content.language.yes_or_no(holds))
                 .to_owned()
         })
     });

@@ -1,11 +1,15 @@
 //! An event study: estimates by event time, with the reference period at the null.
 
+use std::collections::HashSet;
+
+use itertools::Itertools;
 use system::{Result, invalid, text};
 
 use super::axis::Axis;
 use super::canvas::{COLOURS, Canvas, LINE, MARGIN, SOFT, WIDTH};
 use super::points::Point;
-use super::{axis, canvas, event_time, points};
+use super::{Options, axis, canvas, event_time, points};
+use crate::tables::entries::Results;
 use crate::tables::style::Content;
 
 type Timed<'a> = (f64, Point<'a>);
@@ -59,7 +63,20 @@ fn by_name<'a>(all: &[Point<'a>], content: &Content) -> Result<Vec<Timed<'a>>> {
     });
     let has_leads = |own: &[(String, Timed)]| own.iter().any(|(_, (time, _))| *time < 0.0);
     if families.iter().any(|(_, own)| has_leads(own)) {
-        families.retain(|(_, own)| has_leads(own));
+        // Leads and lags may have names of their own, as `pre1` and `tau0` do.
+        let has_lags = |own: &[(String, Timed)]| own.iter().any(|(_, (time, _))| *time >= 0.0);
+        let starts_at_zero =
+            |own: &[(String, Timed)]| own.iter().any(|(_, (time, _))| *time == 0.0);
+        let has_both = families
+            .iter()
+            .any(|(_, own)| has_leads(own) && has_lags(own));
+        families.retain(|(_, own)| has_leads(own) || (!has_both && starts_at_zero(own)));
+        if let [(_, one), (_, other)] = &mut families[..]
+            && has_leads(one) != has_leads(other)
+        {
+            one.append(other);
+            families.pop();
+        }
     }
     if families.len() > 1 {
         let examples = text::list_first(
@@ -85,6 +102,31 @@ fn by_name<'a>(all: &[Point<'a>], content: &Content) -> Result<Vec<Timed<'a>>> {
         ));
     }
     Ok(labelled)
+}
+
+/// The names of the terms that have no place in time.
+fn left_out<'a>(all: &[Point<'a>], timed: &[Timed]) -> Vec<&'a String> {
+    let drawn =
+        HashSet::<&String>::from_iter(timed.iter().map(|(_, point)| &point.estimate.name.written));
+    all.iter()
+        .map(|point| &point.estimate.name.written)
+        .filter(|name| !drawn.contains(name))
+        .unique()
+        .collect()
+}
+
+/// Whether two names start or end with one word, as `es_pre2` and `es_contemp` do.
+fn is_akin(one: &str, other: &str) -> bool {
+    let ends = |name| {
+        let mut words =
+            str::split(name, |c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+        [words.next(), words.next_back()]
+    };
+    let own = ["current", "contemp", "event", "impact", "now"];
+    ends(one)
+        .iter()
+        .flatten()
+        .any(|word| own.contains(word) || ends(other).contains(&Some(word)))
 }
 
 fn by_template<'a>(all: &[Point<'a>], template: &str) -> Result<Vec<Timed<'a>>> {
@@ -127,10 +169,13 @@ fn ticks(times: &[f64], x: impl Fn(f64) -> f64) -> Vec<(f64, String)> {
 pub(super) fn draw(
     canvas: &mut Canvas,
     all: Vec<Point>,
-    content: &Content,
-    time: Option<&str>,
-    given: Option<f64>,
+    results: &Results,
+    options: &Options,
+    warnings: &mut Vec<String>,
 ) -> Result<String> {
+    let content = &options.content;
+    let time = options.time.as_deref();
+    let given = options.reference;
     let mut timed = time.map_or_else(
         || by_name(&all, content),
         |template| by_template(&all, template),
@@ -144,7 +189,32 @@ pub(super) fn draw(
         .find(|timed| is_base(timed))
         .map(|(time, _)| *time);
     let mut times: Vec<f64> = timed.iter().map(|(time, _)| *time).collect();
-    let reference = given.or(listed).or_else(|| event_time::reference(&times));
+    let left_out = if time.is_some() {
+        Vec::new()
+    } else {
+        left_out(&all, &timed)
+    };
+    if !left_out.is_empty() {
+        let names = text::list_first(&left_out, 10);
+        warnings.push(format!("not drawn, for want of an event time: {names}; give one as in --label NAME=0, or choose with --keep"));
+    }
+    // A period may be missing because its task is not done, or its term has an odd name.
+    let is_left_out_on_purpose = |missing: &f64| match time {
+        Some(template) => {
+            *missing == -1.0
+                && !results
+                    .present()
+                    .any(|entry| number(&entry.fill(template)) == Some(-1.0))
+        }
+        None => !left_out.iter().any(|name| {
+            timed
+                .iter()
+                .any(|(_, point)| is_akin(name, &point.estimate.name.written))
+        }),
+    };
+    let reference = given
+        .or(listed)
+        .or_else(|| event_time::reference(&times).filter(is_left_out_on_purpose));
     let null = all[0].null();
     let title = points::axis_title(&all[0], content);
     timed.retain(|timed| !is_base(timed) || Some(timed.0) != reference);

@@ -10,6 +10,7 @@ mod coef;
 mod curve;
 mod event;
 mod event_time;
+pub mod placebo;
 mod points;
 mod render;
 #[cfg(test)]
@@ -34,6 +35,8 @@ pub enum Kind {
     Event,
     /// A specification curve: sorted estimates above the choices that led to them
     Curve,
+    /// The distribution of placebo estimates, with the real one marked
+    Placebo,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,20 +59,15 @@ pub struct Figure {
 /// `link` gives an estimate's address, for a figure inside a page.
 pub fn draw(results: &Results, options: &Options, link: Link) -> Result<Figure> {
     let content = &options.content;
-    let warnings = content.check(results)?;
+    let mut warnings = content.check(results)?;
     let mut canvas = Canvas::new(content.caption.as_ref(), link);
     // Before its first estimate, a saved figure only says what it waits for.
     let explanation = if results.is_complete() || !content.terms(results).is_empty() {
         let points = points::chosen(results, content, options.only_main)?;
+        warnings.extend(points::warning(&points));
         match options.kind {
-            Kind::Coef => coef::draw(&mut canvas, &points, results, content)?,
-            Kind::Event => event::draw(
-                &mut canvas,
-                points,
-                content,
-                options.time.as_deref(),
-                options.reference,
-            )?,
+            Kind::Coef | Kind::Placebo => coef::draw(&mut canvas, &points, results, content)?,
+            Kind::Event => event::draw(&mut canvas, points, results, options, &mut warnings)?,
             Kind::Curve => curve::draw(&mut canvas, points, content)?,
         }
     } else {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use results::field::BETA;
 use system::{Result, invalid, text};
 
@@ -72,7 +73,7 @@ pub(super) fn chosen<'a>(
                 entry,
                 estimate,
                 value,
-                interval: estimate.term.confidence_interval(),
+                interval: entry.interval(estimate).map(|it| (it.low, it.high)),
             })
         };
         points.extend(estimates.into_iter().filter_map(point));
@@ -165,7 +166,11 @@ pub(super) fn panels<'a, T: Copy>(
 pub(super) fn axis_title(first: &Point, content: &Content) -> String {
     let scale = first.entry.text("scale");
     let usual = if ["", "coef"].contains(&scale.as_str()) {
-        content.language.pick("Estimate", "估计值")
+        if first.estimate.term.has_log_error {
+            "exp(b)"
+        } else {
+            content.language.pick("Estimate", "估计值")
+        }
     } else {
         &scale
     };
@@ -180,9 +185,20 @@ pub(super) fn explanation(points: &[Point], language: Language) -> String {
     if points.iter().all(|point| point.interval.is_none()) {
         return String::new();
     }
-    let computed = notes::computed_intervals(points.iter().map(|point| point.estimate), language);
-    language.pick(
-        format!("Lines are 95% confidence intervals{computed}. "),
-        format!("线段为 95% 置信区间{computed}。"),
-    )
+    let what = notes::intervals(
+        points
+            .iter()
+            .filter_map(|point| point.entry.interval(point.estimate)),
+        language,
+    );
+    language.pick(format!("Lines are {what}. "), format!("线段为{what}。"))
+}
+
+/// Names the results whose estimates have standard errors, and no intervals.
+pub(super) fn warning(points: &[Point]) -> Option<String> {
+    let lacking = points
+        .iter()
+        .filter(|point| point.interval.is_none() && point.estimate.term.se > Some(0.0));
+    let ids = text::list_first(lacking.map(|point| &point.entry.column.id).dedup(), 10);
+    (!ids.is_empty()).then(|| format!("{}: {ids}", notes::NO_INTERVAL))
 }

@@ -1,6 +1,7 @@
 //! Puts a table together: its header, its panels, and the rows that all panels share.
 
-use results::field::{BETA, TERMS};
+use itertools::Itertools;
+use results::field::{BETA, SE, TERMS};
 use system::{Result, text};
 
 use super::entries::{Entry, Estimate, Results};
@@ -18,6 +19,8 @@ struct Builder<'a> {
     grid: Grid<'a>,
     below: Below,
     is_regression: bool,
+    /// All that any result absorbs.
+    absorbed: Vec<Name>,
 }
 
 pub fn lay_out(results: &Results, style: &Style) -> Result<Layout> {
@@ -45,6 +48,11 @@ pub fn lay_out(results: &Results, style: &Style) -> Result<Layout> {
         grid,
         below,
         is_regression: results.is_regression(),
+        absorbed: results
+            .present()
+            .flat_map(Entry::absorbed)
+            .unique_by(|name| name.key.clone())
+            .collect(),
     };
 
     let names = lines.iter().filter_map(|line| {
@@ -54,10 +62,11 @@ pub fn lay_out(results: &Results, style: &Style) -> Result<Layout> {
             None
         }
     });
-    let shown: Vec<&Estimate> = names
-        .clone()
-        .flat_map(|name| builder.estimates(name))
-        .collect();
+    let shown = Vec::from_iter(names.clone().flat_map(|name| {
+        results
+            .present()
+            .filter_map(move |entry| Some((entry, entry.estimate(name)?)))
+    }));
     warnings.extend(builder.warnings(&names.collect::<Vec<_>>()));
     let explanation = match shown.is_empty() {
         true => Words::default(),
@@ -92,6 +101,22 @@ fn agreed(mut cells: impl Iterator<Item = Cell>) -> Option<Cell> {
     cells.all(|cell| cell.words == first.words).then_some(first)
 }
 
+/// Whether a printed number leaves open the way to round it to these digits.
+fn is_halfway(entry: &Entry, name: &Name, digits: usize) -> bool {
+    let Some(Estimate { term, .. }) = entry.estimate(name) else {
+        return false;
+    };
+    [(BETA, term.beta), (SE, term.se)]
+        .into_iter()
+        .any(|(field, value)| {
+            value.is_some_and(|value| {
+                cells::is_halfway(value, digits)
+                    && entry.column.result.digits(&term.path(field), value)
+                        == Some(digits as i32 + 1)
+            })
+        })
+}
+
 impl<'a> Builder<'a> {
     fn estimates(&self, name: &'a Name) -> impl Iterator<Item = &'a Estimate> + use<'a> {
         self.results
@@ -115,7 +140,8 @@ impl<'a> Builder<'a> {
                 .map(|estimate| &estimate.term)
                 .filter(|term| term.beta.is_some())
         };
-        let has_p = |term: &results::Term| term.p.or(term.p_max).is_some();
+        let has_p =
+            |term: &results::Term| term.p.or(term.p_max).is_some() || term.given_stars.is_some();
         let has_stars =
             !self.style.star_levels.is_empty() && names.iter().any(|name| terms(name).any(has_p));
         let is_lost = |name: &&&'a Name| {
@@ -127,55 +153,22 @@ impl<'a> Builder<'a> {
             .iter()
             .filter(|name| has_stars && !terms(name).all(has_p))
             .map(|name| &name.written);
-        let is_rounded_twice = |name: &&&'a Name| {
-            let mut numbers = self
-                .results
-                .present()
-                .filter(|entry| !entry.text("program").is_empty())
-                .filter_map(|entry| entry.estimate(name))
-                .flat_map(|it| [it.term.beta, it.term.se]);
-            numbers.any(|number| {
-                number.is_some_and(|number| cells::is_halfway(number, self.digits(name)))
+        let is_halfway = |name: &&&'a Name| {
+            let digits = self.style.digits_of(name);
+            digits.is_some_and(|digits| {
+                self.results
+                    .present()
+                    .any(|entry| is_halfway(entry, name, digits))
             })
         };
-        let halfway = names
-            .iter()
-            .filter(is_rounded_twice)
-            .map(|name| &name.written);
-        // One value may really end in a zero, but hardly all of a column's.
-        let is_padded = |entry: &&Entry| {
-            let shown = names
-                .iter()
-                .filter_map(|name| Some((&entry.estimate(name)?.term, self.digits(name))));
-            // A number that was printed with zeros at its end has all those digits.
-            let is_known = |term: &results::Term, digits| {
-                let printed = entry.column.result.printed(&term.path(BETA));
-                printed
-                    .and_then(|text| text.split_once('.'))
-                    .is_some_and(|(_, decimals)| decimals.len() >= digits)
-            };
-            let values = shown
-                .filter(|(term, digits)| !is_known(term, *digits))
-                .flat_map(|(term, digits)| {
-                    [term.beta, term.se].map(|value| Some((value?, digits)))
-                });
-            let values: Vec<_> = values.flatten().collect();
-            values.len() > 1
-                && values
-                    .into_iter()
-                    .all(|(value, digits)| cells::is_padded(value, digits))
+        let halfway = names.iter().filter(is_halfway).map(|name| &name.written);
+        let lacks_interval = |entry: &Entry| {
+            let mut shown = names.iter().filter_map(|name| entry.estimate(name));
+            self.below == Below::Ci
+                && shown.any(|it| it.term.se.is_some() && entry.interval(it).is_none())
         };
-        let padded = self
-            .results
-            .present()
-            .filter(|entry| !entry.text("program").is_empty())
-            .filter(is_padded);
         let kinds = [
-            (
-                "the program seems to have printed fewer digits than are shown; print more, or \
-                 lower --digits, for",
-                text::list_first(padded.map(|entry| &entry.column.id), 10),
-            ),
+            (notes::NO_INTERVAL, self.results.ids(lacks_interval)),
             (
                 "a printed value lies halfway, so its last digit may be one off; show one more \
                  with --digits for",
@@ -264,7 +257,11 @@ impl<'a> Builder<'a> {
             Line::State => Cell::text(&entry.column.word),
             Line::Template(_, template) => content.labels.or_name(&entry.fill(template)).into(),
             Line::Indicator(indicator) if entry.is_done() => {
-                let word = content.language.yes_or_no(indicator.holds(entry));
+                let is_effect = self.absorbed.iter().any(|name| indicator.covers(name));
+                let Some(holds) = indicator.holds(entry, is_effect) else {
+                    return Cell::default();
+                };
+                let word = content.language.yes_or_no(holds);
                 let is_absorbed = entry.absorbed().iter().any(|name| indicator.covers(name));
                 let path = if is_absorbed { "absorbed" } else { TERMS }.to_owned();
                 Cell {
@@ -276,7 +273,11 @@ impl<'a> Builder<'a> {
                 }
             }
             Line::Field(_, field) if entry.is_done() => {
-                let usual = self.is_regression.then_some(cells::USUAL_DIGITS);
+                let usual = self.is_regression.then_some(if entry.is_written() {
+                    cells::ALL_DIGITS
+                } else {
+                    cells::USUAL_DIGITS
+                });
                 let digits = self.style.digits_of(&Name::new(field)).or(usual);
                 let cell = cells::field(entry, field, digits, self.is_regression);
                 let label = content
@@ -309,20 +310,25 @@ impl<'a> Builder<'a> {
                 Some(self.cell(line, entry))
             })];
         };
-        let digits = self.digits(name);
+        let usual = self.digits(name);
+        let digits = |entry: &Entry| match style.digits_of(name) {
+            Some(chosen) => chosen,
+            None if entry.is_written() => cells::ALL_DIGITS,
+            None => usual + usize::from(is_halfway(entry, name, usual)),
+        };
         let first = row(Kind::Values, self.label(line), &|entry| {
             Some(cells::coefficient(
                 entry,
                 entry.estimate(name)?,
-                digits,
+                digits(entry),
                 &style.star_levels,
             ))
         });
         let (field, usual_digits) = match self.below {
             Below::T => ("t", 2),
-            Below::Ci => ("ci", digits),
+            Below::Ci => ("ci", usual),
             Below::P => ("p", cells::USUAL_DIGITS),
-            Below::Se | Below::None => ("se", digits),
+            Below::Se | Below::None => ("se", usual),
         };
         let test_digits = style.digits_of(&Name::new(field)).unwrap_or(usual_digits);
         let label = style
@@ -335,7 +341,7 @@ impl<'a> Builder<'a> {
                 entry,
                 entry.estimate(name)?,
                 self.below,
-                digits,
+                digits(entry),
                 test_digits,
             ))
         });
@@ -434,7 +440,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn transposed(layout: Layout) -> Layout {
+pub(super) fn transposed(layout: Layout) -> Layout {
     let label_columns = layout.header_and_body().0.len();
     let once = |cell: Cell| {
         if cell.continues {

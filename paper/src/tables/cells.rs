@@ -1,6 +1,7 @@
 //! Values as cells: how many digits they get, and what is shown where rounding would mislead.
 
-use results::field::{BETA, SE};
+use results::Digits;
+use results::field::{BETA, P, SE, STATISTIC};
 use serde_json::Value;
 use system::text;
 
@@ -9,6 +10,7 @@ use super::layout::{Cell, Holds, Shown};
 use super::style::Below;
 
 pub(super) const USUAL_DIGITS: usize = 3;
+pub(super) const ALL_DIGITS: usize = 15;
 /// The most that a row gets unasked.
 pub(super) const MOST_DIGITS: usize = 6;
 
@@ -57,11 +59,6 @@ pub(super) fn is_halfway(number: f64, digits: usize) -> bool {
     decimals.len() == digits + 1 && decimals.ends_with('5')
 }
 
-/// Whether showing it takes zeros at the end, which may not have been printed.
-pub(super) fn is_padded(number: f64, digits: usize) -> bool {
-    decimals(number).len() < digits
-}
-
 /// Whether rounding makes it look like zero.
 fn is_lost(number: f64, digits: usize) -> bool {
     number != 0.0 && format!("{number:.digits$}").parse() == Ok(0.0)
@@ -82,6 +79,25 @@ fn number(number: f64, digits: usize) -> Cell {
         holds: Holds::Number(number),
         ..Cell::text(&rounded(number, digits))
     }
+}
+
+/// With no more digits than are known, so that none is made up.
+pub(super) fn known_number(value: f64, digits: usize, known: Digits) -> Cell {
+    match known {
+        Some(known) if known < 0 => {
+            let figures = value.abs().log10().floor() as i32 + known;
+            Cell {
+                holds: Holds::Number(value),
+                ..Cell::text(&format!("{value:.*e}", figures.max(0) as usize))
+            }
+        }
+        Some(known) => number(value, digits.min(known as usize)),
+        None => number(value, digits),
+    }
+}
+
+fn value_at(entry: &Entry, path: &str, value: f64, digits: usize) -> Cell {
+    known_number(value, digits, entry.column.result.digits(path, value))
 }
 
 fn range(words: &str) -> Cell {
@@ -124,13 +140,18 @@ pub(super) fn coefficient(
     let cell = match estimate.term.beta {
         Some(beta) => Cell {
             stars: estimate.term.stars(star_levels),
-            ..number(beta, digits)
+            ..value_at(entry, &estimate.term.path(BETA), beta, digits)
         },
         // Such as "omitted".
         None if estimate.term.nth.is_none() => Cell::text(&entry.text(BETA)),
         None => Cell::default(),
     };
     traced(cell, entry, estimate.term.path(BETA))
+}
+
+/// With the usual digits, and no stars.
+pub(crate) fn estimate_as_shown(entry: &Entry, estimate: &Estimate) -> String {
+    coefficient(entry, estimate, enough_digits([estimate].into_iter()), &[]).typeset()
 }
 
 /// `digits` are the coefficient's, and `test_digits` are for t and p, which have a scale of their own.
@@ -142,32 +163,63 @@ pub(super) fn second_line(
     test_digits: usize,
 ) -> Cell {
     let term = &estimate.term;
-    let interval = |(low, high)| {
-        range(&format!(
-            "[{}, {}]",
-            rounded(low, digits),
-            rounded(high, digits)
-        ))
-    };
-    let (cell, field) = match below {
-        Below::Se => (term.se.map(|se| number(se, digits)), SE),
-        Below::T => (
-            estimate.term.statistic().map(|t| number(t, test_digits)),
-            if term.t.is_some() { "t" } else { SE },
-        ),
-        Below::P => (p_value(term.p, term.p_max, test_digits), "p"),
-        Below::Ci => (
-            estimate.term.confidence_interval().map(interval),
-            if term.interval.is_some() {
-                "ci_low"
-            } else {
-                SE
-            },
-        ),
-        Below::None => (None, ""),
+    let known = |field: &str, value: f64| entry.column.result.digits(&term.path(field), value);
+    let own = |field: &str, value: f64, digits| known_number(value, digits, known(field, value));
+    let pair = |low: Cell, high: Cell| range(&format!("[{}, {}]", low.plain(), high.plain()));
+    // What is computed is known no better than what it comes from.
+    let coarsest = [(BETA, term.beta), (SE, term.se)]
+        .into_iter()
+        .filter_map(|(field, value)| known(field, value?))
+        .min();
+    let given = |(value, known): (f64, Digits)| known_number(value, digits, known);
+    let (cell, field) = match (below, &term.below[..]) {
+        (Below::None, _) => (None, ""),
+        (_, [only]) => (Some(given(*only)), "below"),
+        (_, [low, high]) => (Some(pair(given(*low), given(*high))), "below"),
+        (Below::Se, _) => (term.se.map(|se| own(SE, se, digits)), SE),
+        (Below::T, _) if let Some(t) = term.t => (Some(own(STATISTIC, t, test_digits)), STATISTIC),
+        (Below::T, _) => {
+            let computed = |t: f64| {
+                let error = coarsest
+                    .zip(term.se)
+                    .map(|(known, se)| (1.0 + t.abs()) / 10f64.powi(known) / se);
+                known_number(
+                    t,
+                    test_digits,
+                    error.map(|error| (-error.log10().ceil() as i32).max(0)),
+                )
+            };
+            (term.statistic().map(computed), SE)
+        }
+        (Below::P, _) => {
+            let known = term.p.filter(|p| *p != 0.0).and_then(|p| known(P, p));
+            (
+                p_value(
+                    term.p,
+                    term.p_max,
+                    known.map_or(test_digits, |known| test_digits.min(known.max(0) as usize)),
+                ),
+                P,
+            )
+        }
+        (Below::Ci, _) => match entry.interval(estimate) {
+            Some(it) if it.is_computed => (
+                Some(pair(given((it.low, coarsest)), given((it.high, coarsest)))),
+                SE,
+            ),
+            it => (
+                it.map(|it| {
+                    pair(
+                        own("ci_low", it.low, digits),
+                        own("ci_high", it.high, digits),
+                    )
+                }),
+                "ci_low",
+            ),
+        },
     };
     let cell = cell.map(|cell| Cell {
-        in_parentheses: below != Below::Ci,
+        in_parentheses: !cell.words.plain.starts_with('['),
         ..cell
     });
     traced(cell.unwrap_or_default(), entry, estimate.term.path(field))
@@ -201,7 +253,9 @@ pub(super) fn field(
                 let is_whole =
                     !value.is_f64() || (exact.fract() == 0.0 && exact.abs() > 1.0 && field != "t");
                 match digits {
-                    Some(digits) if is_estimate || !is_whole => number(exact, digits),
+                    Some(digits) if is_estimate || !is_whole => {
+                        value_at(entry, field, exact, digits)
+                    }
                     Some(_) if value.is_f64() => number(exact, 0),
                     _ => Cell {
                         holds: Holds::Number(exact),

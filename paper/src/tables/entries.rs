@@ -1,9 +1,10 @@
 //! A table's tasks with their estimates: what a table or a figure is made from.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
-use results::Term;
 use results::field::{BETA, SE};
+use results::{Interval, Term};
 use serde_json::Value;
 use system::{Result, TaskId, invalid, text};
 use task_core::{Column, State, Table, Task};
@@ -22,6 +23,9 @@ pub struct Entry<'a> {
     pub column: &'a Column,
     pub estimates: Vec<Estimate>,
     pub is_stale: bool,
+    /// Each estimate's place, by its key.
+    places: HashMap<String, usize>,
+    intervals: OnceLock<Vec<Option<Interval>>>,
 }
 
 impl<'a> Entry<'a> {
@@ -31,19 +35,40 @@ impl<'a> Entry<'a> {
             column,
             estimates: Vec::new(),
             is_stale,
+            places: HashMap::new(),
+            intervals: OnceLock::new(),
         };
         let terms = if entry.is_done() {
             column.result.terms()
         } else {
             Vec::new()
         };
-        let mut keys = HashSet::new();
+        let names = HashSet::<String>::from_iter(terms.iter().filter_map(|term| term.name.clone()));
         for term in terms {
-            let mut name = Name::new(term.name.as_deref().unwrap_or(BETA));
-            // Two spellings in one result are two terms.
-            while !keys.insert(name.key.clone()) {
-                name.key.push('+');
+            let mut name = match &term.repeated {
+                Some((name, equation)) if !equation.is_empty() => {
+                    Name::new(name).in_equation(equation.clone())
+                }
+                Some((name, _)) => Name::new(name),
+                None => Name::new(term.name.as_deref().unwrap_or(BETA)),
+            };
+            // fixest puts this before the name of an instrumented variable.
+            if let Some(own) = name
+                .written
+                .strip_prefix("fit_")
+                .filter(|own| !names.contains(*own))
+                && entry.text("program") != "stata"
+            {
+                name.key = Name::new(own).key;
             }
+            // Two of one name in a result are two terms.
+            let mut count = 1;
+            let own = name.clone();
+            while entry.places.contains_key(&name.key) {
+                count += 1;
+                name = own.clone().in_equation(format!("({count})"));
+            }
+            entry.places.insert(name.key.clone(), entry.estimates.len());
             entry.estimates.push(Estimate { name, term });
         }
         entry
@@ -79,19 +104,60 @@ impl<'a> Entry<'a> {
     }
 
     pub fn estimate(&self, name: &Name) -> Option<&Estimate> {
-        self.estimates
-            .iter()
-            .find(|estimate| estimate.name.key == name.key)
+        let at = [&name.key]
+            .into_iter()
+            .chain(&name.also)
+            .find_map(|key| self.places.get(key))?;
+        self.estimates.get(*at)
+    }
+
+    pub fn interval(&self, estimate: &Estimate) -> Option<Interval> {
+        let all = || {
+            self.column
+                .result
+                .intervals(&Vec::from_iter(self.estimates.iter().map(|it| &it.term)))
+        };
+        self.intervals.get_or_init(all)[*self.places.get(&estimate.name.key)?]
+    }
+
+    /// Whether it is a column of a table that a script wrote, with the digits that its author chose.
+    pub fn is_written(&self) -> bool {
+        self.text("program") == "table" && self.text("command").is_empty()
+    }
+
+    /// Whether its result would show an absorbed effect, if the model had one.
+    pub fn tells_its_effects(&self) -> bool {
+        let without = [
+            "regress",
+            "logit",
+            "logistic",
+            "probit",
+            "poisson",
+            "tobit",
+            "ivregress",
+            "ivreg2",
+            "lm",
+            "glm",
+            "ols",
+            "wls",
+            "feols",
+            "fepois",
+            "feglm",
+            "fenegbin",
+            "femlm",
+        ];
+        self.column.result.contains_key("absorbed")
+            || without.contains(&self.text("command").as_str())
     }
 
     /// The one that the result picks with `term` or `beta`, or else the only one that is not the
     /// constant.
     pub fn main_estimate(&self) -> Option<&Estimate> {
         let flat = self.column.result.flat_term();
-        let named = flat
-            .name
-            .as_deref()
-            .and_then(|name| self.estimate(&Name::new(name)));
+        let named = flat.name.as_deref().and_then(|name| {
+            let written = || self.estimates.iter().find(|it| it.name.written == name);
+            self.estimate(&Name::new(name)).or_else(written)
+        });
         let copied = || {
             self.estimates
                 .iter()
@@ -179,20 +245,18 @@ impl<'a> Results<'a> {
         let mut known = HashSet::new();
         for entry in self.present() {
             let mut new = Vec::new();
-            for name in entry
-                .estimates
-                .iter()
-                .map(|estimate| &estimate.name)
-                .filter(|name| !name.is_constant())
-            {
+            let mut before: HashMap<&String, Vec<&Name>> = HashMap::new();
+            let own = entry.estimates.iter().map(|estimate| &estimate.name);
+            for name in own.filter(|name| !name.is_constant()) {
                 if known.insert(&name.key) {
                     new.push(name);
                 } else if !new.is_empty() {
-                    let at = names
-                        .iter()
-                        .position(|other| other.key == name.key)
-                        .unwrap_or(names.len());
-                    names.splice(at..at, new.drain(..));
+                    before.insert(&name.key, std::mem::take(&mut new));
+                }
+            }
+            if !before.is_empty() {
+                for name in std::mem::take(&mut names) {
+                    names.extend(before.remove(&name.key).into_iter().flatten().chain([name]));
                 }
             }
             names.extend(new);
@@ -202,7 +266,18 @@ impl<'a> Results<'a> {
                 .map(|estimate| &estimate.name)
                 .find(|name| name.is_constant()),
         );
-        names.into_iter().cloned().collect()
+        let unfitted = self
+            .estimates()
+            .map(|it| &it.name)
+            .filter(|name| !name.written.starts_with("fit_"));
+        let unfitted = HashMap::<&String, &Name>::from_iter(unfitted.map(|name| (&name.key, name)));
+        let usual = |name: &Name| {
+            let other = unfitted
+                .get(&name.key)
+                .filter(|_| name.written.starts_with("fit_"));
+            Name::clone(other.unwrap_or(&name))
+        };
+        names.into_iter().map(usual).collect()
     }
 
     /// Refuses a template that no task can fill.

@@ -14,7 +14,9 @@ use super::words::Words;
 /// What a result says of its main term.
 const MAIN_TERM: [&str; 8] = [BETA, SE, "t", "z", "p", "ci_low", "ci_high", TERMS];
 /// How a result was made, which no reader of a paper needs.
-const UNASKED: [&str; 6] = ["program", "command", "scale", "term", "line", "r2_kind"];
+const UNASKED: [&str; 9] = [
+    "program", "command", "scale", "term", "line", "r2_kind", "below_is", "panel", "groups",
+];
 /// The usual names of statistics, in the order in which they are usually shown.
 const STATISTICS: [(&[&str], &str, &str); 18] = [
     (&["depvar"], "Dependent variable", "被解释变量"),

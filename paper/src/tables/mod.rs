@@ -8,6 +8,7 @@
 mod build;
 mod cells;
 pub mod changes;
+pub mod descriptive;
 mod docx;
 pub mod entries;
 mod fit;
@@ -16,6 +17,7 @@ pub mod html;
 mod latex;
 pub mod layout;
 mod lines;
+mod macros;
 pub mod markdown;
 pub mod names;
 pub mod notes;
@@ -28,6 +30,7 @@ pub mod words;
 pub mod xlsx;
 
 pub use build::lay_out;
+pub(crate) use cells::estimate_as_shown;
 use entries::Results;
 use layout::Layout;
 use style::Style;
@@ -52,6 +55,8 @@ pub enum Format {
     /// One page, with no outside file
     #[value(alias = "htm")]
     Html,
+    /// A LaTeX macro for each number
+    Macros,
 }
 
 /// A table or a figure as a file's bytes.
@@ -104,6 +109,7 @@ pub fn write_layout(layout: &Layout, target: &Target) -> Result<Written> {
         Format::Text => terminal::write(layout, target.width).into_bytes(),
         Format::Md => markdown::write(layout).into_bytes(),
         Format::Html => html::page(layout, target.name).into_bytes(),
+        Format::Macros => macros::write(layout, target.name).into_bytes(),
         Format::Xlsx => xlsx::write(layout)?,
         Format::Docx => docx::write(layout)?,
         Format::Csv => {

@@ -16,6 +16,10 @@ pub struct Name {
     pub key: String,
     /// An interaction has several.
     parts: Vec<String>,
+    /// What tells it from other terms of its name in one result.
+    equation: Option<String>,
+    /// The keys of the other terms that share its row.
+    pub also: Vec<String>,
 }
 
 impl Name {
@@ -53,7 +57,22 @@ impl Name {
             written: written.to_owned(),
             key,
             parts: parts.into_iter().map(str::to_owned).collect(),
+            equation: None,
+            also: Vec::new(),
         }
+    }
+
+    pub fn in_equation(self, equation: String) -> Self {
+        Self {
+            key: format!("{}\n{equation}", self.key),
+            equation: Some(equation),
+            ..self
+        }
+    }
+
+    /// Its key, less its equation.
+    fn own_key(&self) -> &str {
+        self.key.split('\n').next().unwrap_or_default()
     }
 
     pub fn is_constant(&self) -> bool {
@@ -125,7 +144,7 @@ impl Pattern {
             name.parts.len() == 1
                 && factor(&name.written).is_some_and(|(of, _)| self.glob.matches(of))
         };
-        self.name.key == name.key || self.glob.matches(&name.written) || is_level()
+        self.name.key == name.own_key() || self.glob.matches(&name.written) || is_level()
     }
 }
 
@@ -147,14 +166,20 @@ impl Labels {
 
     /// A term's own label, or one made from those of its variables.
     pub fn term(&self, name: &Name, language: Language) -> Words {
-        if let Some((_, label)) = self
-            .0
-            .iter()
-            .rfind(|(labelled, _)| labelled.key == name.key)
-        {
+        let equation = name.equation.iter().map(|equation| self.or_name(equation));
+        Words::join(
+            &Vec::from_iter(equation.chain([self.own(name, language)])),
+            ": ",
+        )
+    }
+
+    fn own(&self, name: &Name, language: Language) -> Words {
+        if let Some((_, label)) = self.0.iter().rfind(|(labelled, _)| {
+            labelled.key == name.own_key() || labelled.written == name.written
+        }) {
             return label.clone();
         }
-        if name.is_constant() {
+        if name.own_key() == CONSTANTS[0] {
             return Words::new(language.pick("Constant", "常数项"));
         }
         Words::join(

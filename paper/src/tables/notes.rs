@@ -1,5 +1,7 @@
 //! What is said under a table or a figure.
 
+use itertools::Itertools;
+use results::Interval;
 use system::text;
 
 use super::entries::{Entry, Estimate, Results};
@@ -43,29 +45,113 @@ pub fn all(explanation: Words, results: &Results, content: &Content) -> Vec<Word
         .collect()
 }
 
-/// Says so where an interval is not the program's own, since it can then disagree with the stars.
-pub fn computed_intervals<'a>(
-    shown: impl Iterator<Item = &'a Estimate>,
-    language: Language,
-) -> &'static str {
-    let (own, computed): (Vec<&Estimate>, Vec<_>) = shown
-        .filter(|estimate| estimate.term.confidence_interval().is_some())
-        .partition(|estimate| estimate.term.interval.is_some());
-    match (computed.is_empty(), own.is_empty()) {
-        (true, _) => "",
-        (false, true) => language.pick(" (normal approximation)", "（正态近似）"),
-        (false, false) => language.pick(" (some by normal approximation)", "（部分为正态近似）"),
+pub const NO_INTERVAL: &str = "an interval is left out, since its distribution is unknown; give ci_low and ci_high, df or obs in the result of";
+
+/// Such as "95% confidence intervals", with a level only where that is known.
+pub fn intervals(shown: impl Iterator<Item = Interval>, language: Language) -> String {
+    let shown = Vec::from_iter(shown);
+    let levels: Option<Vec<f64>> = shown.iter().map(|it| it.level).collect();
+    let levels = levels
+        .unwrap_or_default()
+        .into_iter()
+        .map(|level| format!("{}%", (level * 100.0).round() / 100.0));
+    let levels = text::join(levels.unique(), language.pick(" or ", " 或 "));
+    match (levels.is_empty(), language) {
+        (true, _) => language.pick("confidence intervals", "置信区间").to_owned(),
+        (false, Language::En) => format!("{levels} confidence intervals"),
+        (false, Language::Zh) => format!(" {levels} 置信区间"),
     }
 }
 
-fn second_line(
-    results: &Results,
-    shown: &[&Estimate],
-    content: &Content,
-    below: Below,
-) -> Vec<Words> {
+type Shown<'a> = (&'a Entry<'a>, &'a Estimate);
+
+/// What the second lines are that come from written tables.
+fn given_lines(grid: &Grid, language: Language) -> Vec<Words> {
+    let kind = |entry: &Entry| {
+        let has_any = entry.estimates.iter().any(|it| !it.term.below.is_empty());
+        match entry.text("below_is").as_str() {
+            _ if !has_any => "",
+            "t" => language.pick("t or z statistics", "t 值或 z 值"),
+            "p" => language.pick("p-values", "p 值"),
+            "ci" => language.pick("confidence intervals", "置信区间"),
+            "sd" => language.pick("standard deviations", "标准差"),
+            _ => language.pick("as in the source table", "同原表"),
+        }
+        .to_owned()
+    };
+    let kinds = columns_by(grid, kind);
+    let said = |(kind, columns): &(String, Vec<usize>)| {
+        let places = if kinds.len() == 1 {
+            String::new()
+        } else {
+            format!(" {}", places(columns))
+        };
+        Words::new(&language.pick(
+            format!("Second lines{places}: {kind}."),
+            format!("括号内{places}：{kind}。"),
+        ))
+    };
+    kinds
+        .iter()
+        .filter(|(kind, _)| !kind.is_empty())
+        .map(said)
+        .collect()
+}
+
+/// The legend of the stars, and of those that written tables bring with them.
+fn legends(grid: &Grid, shown: &[Shown], style: &Style) -> Vec<Words> {
+    let language = style.content.language;
+    let has_p = shown
+        .iter()
+        .any(|(_, it)| it.term.p.or(it.term.p_max).is_some());
+    let is_starred = |it: &Estimate| {
+        it.term
+            .given_stars
+            .as_ref()
+            .is_some_and(|stars| !stars.is_empty())
+    };
+    let starred = shown
+        .iter()
+        .filter(|(_, it)| is_starred(it) && !style.star_levels.is_empty());
+    let levels = |entry: &Entry| entry.column.result.provenance().star_levels.clone();
+    let mut given = Vec::from_iter(
+        starred
+            .map(|(entry, _)| levels(entry))
+            .unique_by(|it| format!("{it:?}")),
+    );
+    let mut legends = Vec::from_iter(has_p.then(|| legend(&style.star_levels)));
+    given.retain(|levels| !has_p || *levels != style.star_levels);
+    for own in &given {
+        let mut parts = Vec::new();
+        if has_p || given.len() > 1 {
+            let columns = (0..grid.groups.len()).filter(|at| {
+                grid.column(*at)
+                    .any(|it| it.is_written() && levels(it) == *own)
+            });
+            parts.push(Words::new(&format!(
+                "{}:",
+                places(&Vec::from_iter(columns))
+            )));
+        }
+        let unknown = language.pick("Stars are as in the source table.", "星号同原表。");
+        parts.push(if own.is_empty() {
+            Words::new(unknown)
+        } else {
+            legend(own)
+        });
+        legends.push(Words::join(&parts, " "));
+    }
+    legends
+}
+
+fn second_line(results: &Results, shown: &[Shown], content: &Content, below: Below) -> Vec<Words> {
     let language = content.language;
-    let computed = computed_intervals(shown.iter().copied(), language);
+    if shown
+        .iter()
+        .all(|(entry, it)| entry.is_written() && it.term.se.is_none())
+    {
+        return Vec::new();
+    }
     let what = match below {
         Below::Se => language
             .pick("Standard errors in parentheses.", "括号内为标准误。")
@@ -76,10 +162,19 @@ fn second_line(
         Below::P => language
             .pick("p-values in parentheses.", "括号内为 p 值。")
             .to_owned(),
-        Below::Ci => language.pick(
-            format!("95% confidence intervals{computed} in brackets."),
-            format!("方括号内为 95% 置信区间{computed}。"),
-        ),
+        Below::Ci => {
+            let what = intervals(
+                shown.iter().filter_map(|(entry, it)| entry.interval(it)),
+                language,
+            );
+            let opening = what
+                .strip_prefix('c')
+                .map_or(what.clone(), |rest| format!("C{rest}"));
+            language.pick(
+                format!("{opening} in brackets."),
+                format!("方括号内为{what}。"),
+            )
+        }
         Below::None => String::new(),
     };
     let clustered = lines::common_cluster(results).map(|cluster| {
@@ -151,7 +246,18 @@ fn r2_kinds(grid: &Grid, content: &Content) -> Vec<Words> {
 
 /// Names the columns that hold ratios or margins, which a reader would take for coefficients.
 fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
-    let scales = columns_by(grid, |entry| entry.text("scale"));
+    let scales = columns_by(grid, |entry| {
+        match entry.estimates.iter().any(|it| it.term.has_log_error) {
+            true => content
+                .language
+                .pick(
+                    "exp(b), with the standard error of b",
+                    "exp(b)，标准误为 b 的标准误",
+                )
+                .to_owned(),
+            false => entry.text("scale"),
+        }
+    });
     let said = |(scale, columns): &(String, Vec<usize>)| {
         let places = places(columns);
         let opening = match columns.len() == grid.groups.len() && scales.len() == 1 {
@@ -172,7 +278,7 @@ fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
     };
     scales
         .iter()
-        .filter(|(scale, _)| !["", "coef"].contains(&scale.as_str()))
+        .filter(|(scale, _)| !["", "coef", estimates::DESCRIPTIVE].contains(&scale.as_str()))
         .map(said)
         .collect()
 }
@@ -198,7 +304,7 @@ pub(super) fn explanation(
     results: &Results,
     grid: &Grid,
     lines: &[Line],
-    shown: &[&Estimate],
+    shown: &[Shown],
     style: &Style,
     below: Below,
 ) -> Words {
@@ -210,12 +316,10 @@ pub(super) fn explanation(
         sentences.extend(r2_kinds(grid, &style.content));
     }
     sentences.extend(second_line(results, shown, &style.content, below));
-    if shown
-        .iter()
-        .any(|estimate| estimate.term.p.or(estimate.term.p_max).is_some())
-    {
-        sentences.push(legend(&style.star_levels));
+    if below != Below::None {
+        sentences.extend(given_lines(grid, style.content.language));
     }
+    sentences.extend(legends(grid, shown, style));
     sentences.retain(|sentence| !sentence.is_empty());
     Words::join(&sentences, style.content.language.pick(" ", ""))
 }

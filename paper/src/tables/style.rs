@@ -1,12 +1,17 @@
 //! What a person may choose about a table. A figure shares the part that says what is shown and
 //! what it is called.
 
+use std::collections::HashMap;
+
 use system::{Result, invalid, text};
 
-use super::entries::{Entry, Results};
+use super::entries::{Entry, Estimate, Results};
 use super::names::{Labels, Name, Pattern};
 use super::words::Words;
 use crate::language::Language;
+
+/// The template for the panels of a written table, which keep their titles as they are.
+pub const OWN_PANELS: &str = "{{table_panel}}";
 
 /// A Yes or No for each task: whether it has any of these terms or absorbed effects.
 #[derive(Clone, Debug)]
@@ -20,14 +25,28 @@ impl Indicator {
         self.patterns.iter().any(|pattern| pattern.matches(name))
     }
 
-    pub fn holds(&self, entry: &Entry) -> bool {
+    /// `None` where the result does not tell: a written table may leave terms out, and many
+    /// estimators do not list what they absorb.
+    pub fn holds(&self, entry: &Entry, is_absorbed_anywhere: bool) -> Option<bool> {
         let absorbed = entry.absorbed();
-        entry
+        let mut names = entry
             .estimates
             .iter()
             .map(|estimate| &estimate.name)
-            .chain(&absorbed)
-            .any(|name| self.covers(name))
+            .chain(&absorbed);
+        if names.any(|name| self.covers(name)) {
+            return Some(true);
+        }
+        // R writes a factor's level straight after its name, and Stata's `xi` has its own way.
+        let may_be_level = |estimate: &Estimate| {
+            let name = estimate.name.written.trim_start_matches("_I");
+            self.patterns
+                .iter()
+                .any(|pattern| name.starts_with(&pattern.name.written))
+        };
+        let is_known = !is_absorbed_anywhere
+            || (entry.tells_its_effects() && !entry.estimates.iter().any(may_be_level));
+        (is_known && !entry.is_written()).then_some(false)
     }
 }
 
@@ -77,7 +96,28 @@ impl Content {
         let mut names = results.term_names();
         names.retain(|name| self.shows(name));
         names.sort_by_cached_key(|name| self.place(name));
-        names
+        let mut rows: Vec<Name> = Vec::new();
+        let mut labelled: HashMap<String, usize> = HashMap::new();
+        for name in names {
+            let label = self.labels.term(&name, self.language).plain;
+            // One label is one row, unless a result has both terms.
+            let is_free = |at: &&usize| {
+                !results.present().any(|entry| {
+                    entry
+                        .estimate(&name)
+                        .and(entry.estimate(&rows[**at]))
+                        .is_some()
+                })
+            };
+            match labelled.get(&label).filter(is_free) {
+                Some(at) => rows[*at].also.push(name.key),
+                None => {
+                    labelled.insert(label, rows.len());
+                    rows.push(name);
+                }
+            }
+        }
+        rows
     }
 
     /// What stands for a task: its title, or else its outcome, or else its id.
@@ -100,7 +140,7 @@ impl Content {
     /// "Panel A: …", unless the name says which panel it is.
     pub fn panel_title(&self, nth: usize, name: &str) -> Words {
         let label = self.labels.or_name(name);
-        if label.plain.starts_with("Panel ") {
+        if label.plain.starts_with("Panel ") || self.panel_by.as_deref() == Some(OWN_PANELS) {
             return label;
         }
         let letter = ('A'..='Z')
@@ -153,7 +193,7 @@ impl Content {
         let mut warnings: Vec<_> = self
             .keep
             .iter()
-            .filter(|pattern| is_unused(pattern, &names))
+            .filter(|pattern| !results.estimates().any(|it| pattern.matches(&it.name)))
             .map(|pattern| format!("--keep {} matches no term; {known}", pattern.name.written))
             .collect();
         if let Some(warning) = warnings.first()

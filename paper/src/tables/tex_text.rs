@@ -1,35 +1,12 @@
-//! Text as LaTeX that pdflatex takes with no package, and a person's LaTeX as text for the other
-//! formats.
+//! Text as LaTeX that pdflatex takes with no package.
 
 use std::collections::BTreeSet;
 
+use estimates::formats::tex::{LOWERED, RAISED, SMALL, symbols, translate};
 use unicode_width::UnicodeWidthChar;
 
-/// Each word is a symbol, and then what sets it in mathematics.
-const SYMBOLS: &str = r"α\alpha β\beta γ\gamma δ\delta ε\varepsilon ϵ\epsilon ζ\zeta η\eta θ\theta ϑ\vartheta ι\iota
-    κ\kappa λ\lambda μ\mu µ\mu ν\nu ξ\xi οo π\pi ρ\rho σ\sigma ς\varsigma τ\tau υ\upsilon φ\varphi ϕ\phi χ\chi ψ\psi
-    ω\omega Γ\Gamma Δ\Delta ∆\Delta Θ\Theta Λ\Lambda Ξ\Xi Π\Pi Σ\Sigma Υ\Upsilon Φ\Phi Ψ\Psi Ω\Omega Α\mathrm{A}
-    Β\mathrm{B} Ε\mathrm{E} Ζ\mathrm{Z} Η\mathrm{H} Ι\mathrm{I} Κ\mathrm{K} Μ\mathrm{M} Ν\mathrm{N} Ο\mathrm{O}
-    Ρ\mathrm{P} Τ\mathrm{T} Χ\mathrm{X} ≥\geq ≤\leq ≥\ge ≤\le ⩾\geq ⩽\leq ≧\geq ≦\leq ≠\neq ≠\ne ≈\approx ≡\equiv ∼\sim
-    ≃\simeq ≅\cong ≪\ll ≫\gg ∝\propto ±\pm ∓\mp ×\times ÷\div −- ·\cdot ⋅\cdot ∗\ast ∘\circ →\rightarrow →\to
-    ←\leftarrow ↔\leftrightarrow ⇒\Rightarrow ⇐\Leftarrow ⇔\Leftrightarrow ↑\uparrow ↓\downarrow ∞\infty √\surd ∑\sum
-    ∏\prod ∫\int ∂\partial ∇\nabla ∈\in ∉\notin ⊂\subset ⊆\subseteq ∩\cap ∪\cup ∅\emptyset ∀\forall ∃\exists ∧\wedge
-    ∨\vee ¬\neg ⊥\perp ∣\mid ℓ\ell ′{}' ″{}'' ✓\surd ✔\surd ✗\times †\dagger ‡\ddagger";
-const SMALL: &str = "0123456789+-=()";
-const RAISED: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾";
-const LOWERED: &str = "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎";
 /// Letters and quotes that LaTeX's default font encoding lacks.
 const NEED_T1: &str = "«»‹›„‚ÐðÞþĄąĘęĮįŲųĐđŊŋ";
-
-fn symbols() -> impl Iterator<Item = (char, &'static str)> {
-    SYMBOLS
-        .split_whitespace()
-        .filter_map(|word| word.chars().next().map(|c| (c, &word[c.len_utf8()..])))
-}
-
-fn translate(c: char, from: &str, to: &str) -> Option<char> {
-    to.chars().nth(from.chars().position(|other| other == c)?)
-}
 
 fn mathematics(c: char) -> Option<String> {
     let raised = || translate(c, RAISED, SMALL).map(|small| format!("^{{{small}}}"));
@@ -58,6 +35,9 @@ pub(super) fn escape(words: &str) -> String {
             // Two of these would join into another character.
             '-' if source.ends_with('-') => "{}-".to_owned(),
             '`' => "{}`".to_owned(),
+            // LaTeX sets a straight quote as a closing one.
+            '"' if source.is_empty() || source.ends_with([' ', '(']) => "``".to_owned(),
+            '"' => "''".to_owned(),
             _ if c.is_ascii() => c.to_string(),
             _ => mathematics(c).map_or_else(|| c.to_string(), |source| format!("${source}$")),
         };
@@ -112,54 +92,6 @@ pub(super) fn is_closed(source: &str) -> bool {
     depth == 0 && !in_mathematics
 }
 
-/// Symbols and raised digits become their characters, and commands that only choose a font go.
-pub(super) fn to_plain(source: &str) -> String {
-    let mut plain = String::new();
-    let mut rest = source;
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        let first = rest.chars().next().map_or(0, char::len_utf8);
-        match c {
-            '$' | '{' | '}' => {}
-            '~' => plain.push(' '),
-            '\\' => {
-                let length = rest
-                    .find(|c: char| !c.is_ascii_alphabetic())
-                    .unwrap_or(rest.len())
-                    .max(first);
-                let (name, after) = rest.split_at(length);
-                match symbols().find(|(_, source)| source.strip_prefix('\\') == Some(name)) {
-                    Some((symbol, _)) => plain.push(symbol),
-                    None if [",", ";", "\\", "quad"].contains(&name) => plain.push(' '),
-                    None if name.len() > 1 && after.starts_with('{') => {}
-                    None => plain.push_str(name),
-                }
-                rest = after;
-            }
-            '^' | '_' => {
-                let braced = rest
-                    .strip_prefix('{')
-                    .and_then(|inner| inner.split_once('}'));
-                let (script, after) = braced.unwrap_or(rest.split_at(first));
-                let forms = if c == '^' { RAISED } else { LOWERED };
-                match script
-                    .chars()
-                    .map(|c| translate(c, SMALL, forms))
-                    .collect::<Option<String>>()
-                {
-                    Some(small) => {
-                        plain.push_str(&small);
-                        rest = after;
-                    }
-                    None => plain.push(c),
-                }
-            }
-            _ => plain.push(c),
-        }
-    }
-    plain
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -176,13 +108,5 @@ mod tests {
         assert!(packages("工会").unwrap().contains("ctex"));
         assert_eq!(warning("é 工会"), None);
         assert!(warning("Ж").unwrap().contains('Ж'));
-    }
-
-    #[test]
-    fn latex_reads_as_text_in_other_formats() {
-        assert_eq!(
-            to_plain(r"\textit{Adj.}~$R^{2}$, $\Delta y_{t-1} \ge \log x_0$ 5\%"),
-            "Adj. R², Δ y_t-1 ≥ log x₀ 5%"
-        );
     }
 }

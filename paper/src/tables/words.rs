@@ -58,7 +58,7 @@ impl FromStr for Words {
             ));
         }
         Ok(Self {
-            plain: Self::new(&tex_text::to_plain(&source)).plain,
+            plain: Self::new(&estimates::formats::tex::plain(&source)).plain,
             tex: Some(source),
         })
     }

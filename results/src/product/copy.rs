@@ -1,11 +1,12 @@
 //! Filling a result from an estimation table, with the line of each value.
 
-use estimates::{Estimation, Printed, Term};
+use estimates::{Estimation, Printed, Program, Term};
 use serde_json::{Value, json};
 use system::{Fields, text};
 
 use super::provenance::{Citation, Provenance};
-use crate::field::{BETA, P, P_MAX, SE, TERM, TERMS};
+use super::term::decimals_of;
+use crate::field::{BETA, P, P_MAX, SE, STATISTIC, TERM, TERMS};
 
 /// The log that holds a table.
 pub struct Log<'a> {
@@ -36,20 +37,42 @@ impl Copied {
         self.provenance.citations.insert(path.to_owned(), citation);
     }
 
-    fn keep_digits(&mut self, path: String, printed: Option<&Printed>) {
-        if let Some(Printed { text, value, .. }) = printed
-            && text.ends_with('0')
-            && text.contains('.')
-            && text.parse() == Ok(*value)
-        {
-            self.provenance.printed.insert(path, text.clone());
+    /// Stata drops the zeros at a number's end, unless it `is_fixed` to some digits.
+    fn keep_digits(&mut self, path: String, printed: Option<&Printed>, is_fixed: bool) {
+        let Some(printed) = printed.filter(|it| !it.is_bound && it.slack > 0.0) else {
+            return;
+        };
+        let is_scientific = printed.text.contains(['e', 'E']);
+        if is_fixed || is_scientific || printed.decimals() != decimals_of(printed.value) {
+            let text = match printed.text.parse() == Ok(printed.value) {
+                true => printed.text.clone(),
+                false => format!("{:.*}", printed.decimals().max(0) as usize, printed.value),
+            };
+            self.provenance.printed.insert(path, text);
         }
     }
 }
 
+/// Whether Stata was told how many digits to print, as by `cformat`.
+fn has_fixed_digits(estimation: &Estimation) -> bool {
+    let numbers = || {
+        estimation
+            .terms
+            .iter()
+            .flat_map(|term| [Some(&term.beta), term.se.as_ref()])
+            .flatten()
+    };
+    let is_general =
+        |it: &Printed| it.text.trim_start_matches('-').starts_with('.') || it.text.len() >= 8;
+    estimation.program == Program::Stata && !numbers().any(is_general)
+}
+
 fn term_fields(estimation: &Estimation, term: &Term, log: &Log) -> Value {
-    let mut fields = json!(term);
+    let mut fields = term.json();
     fields["line"] = json!(term.line + log.offset);
+    if let Some(statistic) = &term.statistic {
+        fields[STATISTIC] = statistic.json();
+    }
     if let Some((_, most)) = term.p_range() {
         fields[P_MAX] = json!(most);
     }
@@ -70,6 +93,17 @@ pub fn copy_estimation(
     log: &Log,
 ) -> Copied {
     let mut copied = Copied::default();
+    let is_fixed = has_fixed_digits(estimation);
+    copied.provenance.df = estimation
+        .terms
+        .first()
+        .and_then(Term::stated_df)
+        .map(|df| df.min(1e9));
+    copied.provenance.ci_level = estimation.ci_level;
+    copied
+        .provenance
+        .star_levels
+        .clone_from(&estimation.star_levels);
     let mut numbers: Vec<(&str, Option<&Printed>)> = Vec::new();
     if let Some(term) = main {
         copied.fields.insert(TERM.to_owned(), json!(term.term));
@@ -94,7 +128,7 @@ pub fn copy_estimation(
         copied.fields.extend(
             numbers
                 .iter()
-                .map(|(field, printed)| (field.to_string(), json!(printed))),
+                .map(|(field, printed)| (field.to_string(), json!(printed.map(Printed::json)))),
         );
         copied.fields.extend(
             term.p_range()
@@ -112,19 +146,38 @@ pub fn copy_estimation(
         .into_iter()
         .chain(statistics.map(|(field, printed)| (field, printed.as_ref())))
     {
-        copied.keep_digits(field.to_owned(), printed);
+        copied.keep_digits(field.to_owned(), printed, is_fixed || field.ends_with("r2"));
         if let Some(printed) = printed {
             copied.cite(field, printed.line, log);
         }
     }
     for (nth, term) in estimation.terms.iter().enumerate() {
         copied.cite(&format!("{TERMS}[{nth}]"), term.line, log);
-        for (field, printed) in [(BETA, Some(&term.beta)), (SE, term.se.as_ref())] {
-            copied.keep_digits(format!("{TERMS}[{nth}].{field}"), printed);
+        let is_stata = estimation.program == Program::Stata;
+        let numbers = [
+            (BETA, Some(&term.beta), is_fixed),
+            (SE, term.se.as_ref(), is_fixed),
+            ("ci_low", term.ci_low.as_ref(), is_fixed),
+            ("ci_high", term.ci_high.as_ref(), is_fixed),
+            (STATISTIC, term.statistic.as_ref(), is_stata),
+            (P, term.p.as_ref(), is_stata),
+            ("below[0]", term.below.first(), false),
+            ("below[1]", term.below.get(1), false),
+        ];
+        for (field, printed, is_fixed) in numbers {
+            copied.keep_digits(format!("{TERMS}[{nth}].{field}"), printed, is_fixed);
         }
     }
-    if let Value::Object(whole) = json!(estimation) {
-        copied.fields.extend(whole);
+    if let Value::Object(whole) = estimation.json() {
+        copied
+            .fields
+            .extend(whole.into_iter().filter(|(field, _)| field != "statistics"));
+    }
+    for fact in &estimation.facts {
+        copied
+            .fields
+            .entry(&fact.label)
+            .or_insert_with(|| json!(fact.text));
     }
     copied.fields[TERMS] = estimation
         .terms

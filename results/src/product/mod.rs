@@ -2,6 +2,7 @@
 //! users read.
 
 pub(crate) mod copy;
+pub(crate) mod interval;
 pub(crate) mod provenance;
 pub(crate) mod term;
 pub(crate) mod written;
@@ -12,7 +13,7 @@ use std::ops::Deref;
 use provenance::{Citation, Provenance, Source};
 use serde_json::Value;
 use system::{Fields, files, text};
-use term::{Scale, Term};
+use term::{Digits, Scale, Term, decimals_of};
 
 use crate::field::{BETA, P, P_MAX, SE, TERM, TERMS, is_bookkeeping};
 
@@ -54,6 +55,24 @@ impl Product {
         }
     }
 
+    /// How far the number at a path is known. One that code read in a table has the digits that
+    /// were printed, and one that a program handed over has all.
+    pub fn digits(&self, path: &str, value: f64) -> Digits {
+        if let Some(text) = self.printed(path) {
+            return estimates::result::number(&text.into()).map(|printed| printed.decimals());
+        }
+        let whole = value.abs().log10().floor().max(-1.0) as i32 + 1;
+        match self.fields.get("program")?.as_str()? {
+            // Stata prints seven digits, less the zeros at their end.
+            "stata" => Some(decimals_of(value).max(7 - whole)),
+            _ => Some(decimals_of(value)),
+        }
+    }
+
+    pub fn provenance(&self) -> &Provenance {
+        &self.provenance
+    }
+
     /// A field as a number, at the best precision known, so that nothing is rounded twice.
     pub fn number(&self, field: &str) -> Option<f64> {
         self.number_at(field, self.fields.get(field)?)
@@ -82,9 +101,7 @@ impl Product {
 
     /// The coefficient in the result's own fields, any of which may be absent.
     pub fn flat_term(&self) -> Term {
-        Term::read(&self.fields, None, self.scale(), |path, value| {
-            self.number_at(path, value)
-        })
+        Term::read(self, &self.fields, None)
     }
 
     /// `None` unless `terms` lists coefficients, since it may also be a field of the user's that means something else.
@@ -107,9 +124,7 @@ impl Product {
         let mut counts = HashMap::new();
         let mut terms = Vec::new();
         for (nth, fields) in self.term_objects().into_iter().flatten().enumerate() {
-            let mut term = Term::read(fields, Some(nth), self.scale(), |path, value| {
-                self.number_at(path, value)
-            });
+            let mut term = Term::read(self, fields, Some(nth));
             // A model with several equations repeats its names, and none may hide another.
             let name = text::of_value(&fields[TERM]);
             let count = *counts
@@ -122,6 +137,31 @@ impl Product {
                 format!("{name} ({count})")
             });
             terms.push((term, fields));
+        }
+        for (term, fields) in &mut terms {
+            let name = text::of_value(&fields[TERM]).into_owned();
+            if counts[name.as_str()] > 1 {
+                let own = fields
+                    .iter()
+                    .filter(|(key, _)| ![TERM, BETA, SE, P, "stars"].contains(&key.as_str()));
+                let words = text::join(own.filter_map(|(_, value)| value.as_str()), " ");
+                term.repeated = Some((name, words));
+            }
+        }
+        // A term near 1 may not show by itself that it is a ratio.
+        if terms.iter().any(|(term, _)| term.has_log_error) {
+            let is_linear =
+                |term: &Term| !term.has_log_error && (term.t.is_some() || term.beta < Some(0.0));
+            let is_ratio =
+                terms.iter().filter(|(term, _)| is_linear(term)).count() * 2 < terms.len();
+            for (term, _) in &mut terms {
+                term.has_log_error = is_ratio;
+                term.scale = if is_ratio {
+                    Scale::Ratio
+                } else {
+                    Scale::Coefficient
+                };
+            }
         }
         terms
     }

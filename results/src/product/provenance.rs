@@ -13,12 +13,39 @@ pub struct Provenance {
     /// For the fields and terms that code read in an estimation table.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub citations: BTreeMap<String, Citation>,
-    /// Those of their numbers that were printed with zeros at the end, which JSON drops.
+    /// Those of their numbers that were printed with other digits than their JSON suggests.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub printed: BTreeMap<String, String>,
     /// Which estimation of its log that was, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimation: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pin: Option<Pin>,
+    /// The degrees of freedom that the output gave for its tests. A z has the largest number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub df: Option<f64>,
+    /// The level of the intervals that it printed, in percent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ci_level: Option<f64>,
+    /// The levels of a written table's own stars.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub star_levels: Vec<f64>,
+    /// Names the file that holds all that the attempt printed or wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<String>,
+}
+
+/// The model that a pick by position meant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    /// The pick, as the task had it.
+    pub from: String,
+    /// The name that its outcome and specification give it.
+    pub made: String,
+    /// How many of that name stood before it, and how many there were.
+    pub among: (usize, usize),
+    /// A digest of the other models' names, which stays if only this one is edited.
+    pub others: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,12 +1,10 @@
-//! One coefficient of a result: its stars, its interval and its sign.
+//! One coefficient of a result: its digits, its stars and its sign.
 
 use serde_json::Value;
 use system::{Fields, text};
 
-use crate::field::{BETA, P, P_MAX, SE, TERM, TERMS};
-
-/// The normal distribution's 97.5th percentile.
-const Z: f64 = 1.959_964;
+use super::Product;
+use crate::field::{BETA, P, P_MAX, SE, STATISTIC, TERM, TERMS};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Scale {
@@ -44,16 +42,31 @@ pub struct Term {
     pub p_max: Option<f64>,
     /// The result's own `ci_low` and `ci_high`.
     pub interval: Option<(f64, f64)>,
+    /// The estimate is a ratio, and the standard error that of its logarithm, as broom gives them.
+    pub has_log_error: bool,
+    /// A written table's second line, where that is not said to be the standard error.
+    pub below: Vec<(f64, Digits)>,
+    /// A written table's own.
+    pub given_stars: Option<String>,
+    /// Its name in the result, and what tells it from other terms of that name.
+    pub repeated: Option<(String, String)>,
+}
+
+/// How many digits after the point a number is known to, or `None` for all.
+pub type Digits = Option<i32>;
+
+/// How many it has when it is written as shortly as it can be.
+pub(super) fn decimals_of(number: f64) -> i32 {
+    number
+        .to_string()
+        .split_once('.')
+        .map_or(0, |(_, decimals)| decimals.len() as i32)
 }
 
 impl Term {
-    /// `number_at` reads a value, given its path.
-    pub(super) fn read(
-        fields: &Fields,
-        nth: Option<usize>,
-        scale: Scale,
-        number_at: impl Fn(&str, &Value) -> Option<f64>,
-    ) -> Self {
+    pub(super) fn read(product: &Product, fields: &Fields, nth: Option<usize>) -> Self {
+        let scale = product.scale();
+        let number_at = |path: &str, value| product.number_at(path, value);
         let place = Self {
             nth,
             scale,
@@ -74,18 +87,75 @@ impl Term {
                 .parse()
                 .ok()
         };
-        Self {
+        let below = fields.get("below").map(|below| {
+            below
+                .as_array()
+                .map_or(std::slice::from_ref(below), Vec::as_slice)
+        });
+        let below = below
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .filter_map(|(at, value)| {
+                let value = value.as_f64()?;
+                Some((
+                    value,
+                    product.digits(&place.path(&format!("below[{at}]")), value),
+                ))
+            });
+        let is_written = product
+            .get("program")
+            .is_some_and(|program| program == "table");
+        let stars = || {
+            fields
+                .get("stars")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let mut term = Self {
+            below: below.collect(),
+            given_stars: (is_written && number(P).is_none()).then(stars),
             name: fields
                 .get(TERM)
                 .map(|name| text::of_value(name).into_owned())
                 .filter(|name| !name.is_empty()),
             beta: number(BETA),
             se: number(SE),
-            t: number("t").or_else(|| number("z")),
+            t: number("t")
+                .or_else(|| number("z"))
+                .or_else(|| number(STATISTIC)),
             p: number(P),
             p_max: number(P_MAX).or_else(written_bound),
             interval: number("ci_low").zip(number("ci_high")),
             ..place
+        };
+        if term.scale == Scale::Coefficient && term.is_tested_in_logarithms() {
+            term.scale = Scale::Ratio;
+            term.has_log_error = true;
+        }
+        term
+    }
+
+    /// Whether its own statistic, or else its interval, shows that the estimate is exp(b).
+    fn is_tested_in_logarithms(&self) -> bool {
+        let Some((beta, se)) = self
+            .beta
+            .zip(self.se)
+            .filter(|(beta, se)| *beta > 0.0 && *se > 0.0)
+        else {
+            return false;
+        };
+        let is_near = |a: f64, b: f64| (a - b).abs() <= 0.02 * a.abs().max(b.abs()) + 0.01;
+        match (self.t, self.interval) {
+            (Some(t), _) => is_near(t, beta.ln() / se) && !is_near(t, beta / se),
+            (None, Some((low, high))) => {
+                low > 0.0
+                    && is_near((high / beta).ln() / se, (beta / low).ln() / se)
+                    && !is_near((high - beta) / se, (beta - low) / se)
+                    && (1.6..2.7).contains(&((high / beta).ln() / se))
+            }
+            (None, None) => false,
         }
     }
 
@@ -98,6 +168,9 @@ impl Term {
     /// One star for each level that the true p is certainly below, so that none rests on a
     /// rounding.
     pub fn stars(&self, levels: &[f64]) -> String {
+        if let Some(stars) = self.given_stars.as_ref().filter(|_| !levels.is_empty()) {
+            return stars.clone();
+        }
         let is_met = |level: &&f64| match self.p_max {
             Some(bound) => (0.0..=**level).contains(&bound),
             None => self.p.is_some_and(|p| (0.0..**level).contains(&p)),
@@ -106,35 +179,19 @@ impl Term {
     }
 
     /// The coefficient and standard error on the scale where they are about normal.
-    fn linear(&self) -> Option<(f64, f64)> {
+    pub(super) fn linear(&self) -> Option<(f64, f64)> {
         let (beta, se) = self.beta.zip(self.se.filter(|se| *se > 0.0))?;
         match self.scale {
             Scale::Coefficient => Some((beta, se)),
-            Scale::Ratio => (beta > 0.0).then(|| (beta.ln(), se / beta)),
+            Scale::Ratio => {
+                (beta > 0.0).then(|| (beta.ln(), if self.has_log_error { se } else { se / beta }))
+            }
         }
     }
 
     /// The result's own, or else the one that the standard error gives.
     pub fn statistic(&self) -> Option<f64> {
         self.t.or_else(|| self.linear().map(|(beta, se)| beta / se))
-    }
-
-    /// The result's own, or else the normal one at 95%.
-    pub fn confidence_interval(&self) -> Option<(f64, f64)> {
-        let back = |end: f64| {
-            if self.scale == Scale::Ratio {
-                end.exp()
-            } else {
-                end
-            }
-        };
-        let normal = || {
-            self.linear()
-                .map(|(beta, se)| (back(beta - Z * se), back(beta + Z * se)))
-        };
-        self.interval
-            .or_else(normal)
-            .filter(|(low, high)| low.is_finite() && high.is_finite())
     }
 
     /// Whether the two effects point in opposite directions.
@@ -161,15 +218,9 @@ mod tests {
             scale: Scale::named(scale),
             ..Term::default()
         };
-        let shown = |term: Term| {
-            format!(
-                "{:.3?} {:.3?}",
-                term.statistic().unwrap(),
-                term.confidence_interval().unwrap()
-            )
-        };
-        assert_eq!(shown(term("dF/dx", 2.0)), "4.000 (1.020, 2.980)");
-        assert_eq!(shown(term("Odds Ratio", 2.0)), "2.773 (1.225, 3.265)");
+        let shown = |term: Term| format!("{:.3}", term.statistic().unwrap());
+        assert_eq!(shown(term("dF/dx", 2.0)), "4.000");
+        assert_eq!(shown(term("Odds Ratio", 2.0)), "2.773");
         assert!(term("Odds Ratio", 1.4).is_reverse_of(&term("Odds Ratio", 0.6)));
         assert!(!term("coef", 1.4).is_reverse_of(&term("coef", 0.6)));
     }
@@ -186,12 +237,7 @@ mod tests {
             (json!({"p": -1}), ""),
             (json!({}), ""),
         ] {
-            let term = Term::read(
-                result.as_object().unwrap(),
-                None,
-                Scale::Coefficient,
-                |_, value| value.as_f64(),
-            );
+            let term = Term::read(&Product::default(), result.as_object().unwrap(), None);
             assert_eq!(term.stars(&[0.1, 0.05, 0.01]), expected, "{result}");
         }
     }

@@ -76,9 +76,7 @@ fn read_numbers(fields: &mut Fields) -> Result<(), String> {
             Some(bound) if bound.is_bound && field == "p" => {
                 drop(fields.insert(P_MAX.to_owned(), bound.value.into()))
             }
-            Some(read) if !read.is_bound && !is_unclear(read.slack) => {
-                fields[field] = serde_json::json!(read)
-            }
+            Some(read) if !read.is_bound && !is_unclear(read.slack) => fields[field] = read.json(),
             _ if is_digits && text.contains(',') => {
                 return Err(format!(
                     "the comma in {field} = {text:?} may mark decimals or thousands; write a \

@@ -166,7 +166,10 @@ impl Learner<'_> {
         if writing.is_truncated
             || (writing.is_whole && !matches!(used.found, Some(Found::Read(..))))
         {
-            now.is_folder() || before.changed != now.changed
+            // A file that was copied into a view may be written within the same tick of the clock.
+            now.is_folder()
+                || self.landing.contains(path)
+                || (before.changed, before.bytes) != (now.changed, now.bytes)
         } else if self.is_in_view(path) {
             self.landing.contains(path)
         } else {

@@ -1,7 +1,7 @@
 //! Done means done: the report's fields, evidence for its numbers, fresh outputs, and the task's
 //! own check.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use results::field::{P_MAX, TERMS};
@@ -9,7 +9,7 @@ use results::{Copied, Source, read_result};
 use sandbox::Reader;
 use serde_json::Value;
 use system::{Fields, Result, files, locked, text};
-use task_core::{Outcome, Pick, Plan, Status, Task};
+use task_core::{Outcome, Pick, Plan, Record, Status, Task};
 
 use super::bounds::Bounds;
 use super::rules::{output_fault, own_fields, result_fault};
@@ -17,6 +17,7 @@ use super::start::{Start, output_stamp};
 use super::verdict::{Refusal, Shortfall, Verdict};
 use crate::estimation;
 use crate::estimation::Printer;
+use crate::estimation::keep::{self, Maker};
 use crate::evidence::{Evidence, typed_earlier};
 use crate::log::LOG_FILE;
 use crate::session::{Author, Session, Shell};
@@ -46,6 +47,8 @@ pub(super) struct Gates<'a> {
     spec: &'a Plan,
     start: &'a Start,
     pub bounds: Bounds<'a>,
+    /// Who made the submission that passed.
+    passed: std::sync::Mutex<Option<Producer>>,
 }
 
 impl<'a> Gates<'a> {
@@ -61,6 +64,7 @@ impl<'a> Gates<'a> {
             spec,
             start,
             bounds: Bounds::new(session, spec),
+            passed: Default::default(),
         }
     }
 
@@ -178,7 +182,31 @@ impl<'a> Gates<'a> {
                 ..copied.provenance
             };
         }
+        *locked(&self.passed) = Some(by);
         Ok(Verdict::Passed(outcome))
+    }
+
+    /// Stores every estimation that the work which passed has printed or written.
+    pub(super) fn keep_estimations(&self, record: &mut Record) -> Result<()> {
+        let learned = record.basis.iter().flat_map(|basis| basis.written.keys());
+        let tables = self.task.tables();
+        let written = BTreeSet::from_iter(
+            learned
+                .chain(self.spec.files_to_write())
+                .filter(|name| !tables.contains(name)),
+        );
+        let gather = |maker: &Maker| keep::gather(self.session, maker, written.iter().copied());
+        let found = match locked(&self.passed).clone() {
+            Some(Producer::Program(lines)) => gather(&Maker::Command(lines))?,
+            Some(Producer::Model(_)) => {
+                self.with_evidence(|evidence| gather(&Maker::Agent(evidence)))?
+            }
+            Some(Producer::External) | None => return Ok(()),
+        };
+        if !found.is_empty() {
+            record.provenance.found = Some(found.store(&self.session.runtime.project)?);
+        }
+        Ok(())
     }
 
     /// What code reads of the task's estimation, if it has one. `has_terms` says that a program has
@@ -201,6 +229,7 @@ impl<'a> Gates<'a> {
                 &from,
                 self.spec.main_term.as_deref(),
                 printer,
+                self.start.pin.as_ref(),
             )
         };
         let copied = match &submission.by {
@@ -210,7 +239,7 @@ impl<'a> Gates<'a> {
                 read(&Printer::Agent {
                     evidence,
                     reported: submission.reported.as_ref().unwrap_or(&Fields::new()),
-                    pick: *pick,
+                    pick: pick.clone(),
                 })
             }),
         };

@@ -237,6 +237,7 @@ impl Work<'_> {
             let is_judged_by_check = is_only_edits && self.spec.check.is_some();
             // The hashes are taken first, so that the review shows them to be of what was read.
             let mut passed = self.with_basis(outcome.clone(), &changes, is_judged_by_check);
+            self.gates.keep_estimations(&mut passed.record)?;
             view.sync(&entries)?;
             let landing = self.wait_to_land(&entries, reruns).await?;
             // A view for another check dates from before the review, so that no edit falls between

@@ -350,6 +350,7 @@ impl Work<'_> {
             // What is still running could change the outputs after they are hashed.
             session.end_processes().await;
             self.learn(outcome.record.basis.get_or_insert_default(), &[]);
+            self.gates.keep_estimations(&mut outcome.record)?;
             let commands = session.commands();
             let agent = self
                 .is_by_agent(&outcome)

@@ -98,6 +98,7 @@ pub(super) struct Start {
     pub outputs: BTreeMap<String, Option<String>>,
     /// The task was edited while it was paused.
     pub text_has_changed: bool,
+    pub pin: Option<results::Pin>,
     text: String,
 }
 
@@ -144,6 +145,7 @@ impl Start {
                 .collect(),
             text_has_changed: paused.as_ref().is_some_and(|paused| paused.text != text),
             schema: ResultSchema::of(project, task)?,
+            pin: inherited.pin.clone(),
             text,
         };
         if let Some(paused) = paused

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use estimates::{Failure, LeftOut, Part};
-use system::{Fields, text};
+use estimates::{Failure, Label, LeftOut, Names, Part};
+use results::Pin;
+use system::{Fields, files, text};
 use task_core::Pick;
 
 use crate::evidence::{Printout, Table, row_pointed_at};
@@ -27,6 +28,8 @@ pub(super) struct Chosen<'a> {
     /// From 1.
     pub number: usize,
     pub table: &'a Table,
+    /// With an empty `from`.
+    pub pin: Pin,
     /// Its rows that could not be read.
     pub left_out: Vec<&'a LeftOut>,
 }
@@ -43,21 +46,107 @@ fn entries(printouts: &[Printout]) -> Vec<Entry<'_>> {
     let mut entries: Vec<_> = tables
         .chain(unreadable.map(|part| (part.line, Entry::Unreadable(part))))
         .collect();
-    entries.sort_by_key(|(line, _)| *line);
+    entries.sort_by_key(|(line, entry)| (entry.is_written(), *line));
     entries.into_iter().map(|(_, entry)| entry).collect()
 }
 
-fn list(entries: &[Entry]) -> String {
-    let line = |(at, entry): (usize, &Entry)| match entry {
-        Entry::Read(table) => format!("#{} {}", at + 1, table.describe()),
-        Entry::Unreadable(part) => format!("#{} unreadable (line {})", at + 1, part.line),
-    };
-    let more = if entries.len() > MOST_LISTED {
-        "\n…"
-    } else {
-        ""
-    };
-    text::join(entries.iter().enumerate().take(MOST_LISTED).map(line), "\n") + more
+impl Entry<'_> {
+    fn is_written(&self) -> bool {
+        matches!(self, Self::Read(table) if table.estimation.is_written())
+    }
+}
+
+/// The entries, and the names of those that can be read.
+struct Listing<'a> {
+    entries: Vec<Entry<'a>>,
+    names: Names,
+    /// The entry that each name is of.
+    places: Vec<usize>,
+}
+
+impl<'a> Listing<'a> {
+    fn of(printouts: &'a [Printout]) -> Self {
+        let entries = entries(printouts);
+        let label = |(at, entry): (usize, &Entry)| match entry {
+            Entry::Read(table) => Some((at, Label::from(&table.estimation))),
+            Entry::Unreadable(_) => None,
+        };
+        let (places, labels): (Vec<_>, Vec<_>) =
+            entries.iter().enumerate().filter_map(label).unzip();
+        Self {
+            entries,
+            names: Names::of(labels),
+            places,
+        }
+    }
+
+    /// The models' own summaries, or the written tables' columns if there are none.
+    fn usual(&self) -> &[Entry<'a>] {
+        match self.entries.partition_point(|entry| !entry.is_written()) {
+            0 => &self.entries,
+            printed => &self.entries[..printed],
+        }
+    }
+
+    fn made(&self, at: usize) -> &str {
+        self.places
+            .binary_search(&at)
+            .map_or("", |nth| &self.names.labels[nth].made)
+    }
+
+    fn alike(&self, made: &str) -> Vec<usize> {
+        (0..self.entries.len())
+            .filter(|at| self.made(*at) == made)
+            .collect()
+    }
+
+    fn pin(&self, at: usize) -> Pin {
+        let alike = self.alike(self.made(at));
+        let others =
+            (0..self.entries.len()).map(|other| if other == at { "*" } else { self.made(other) });
+        Pin {
+            from: String::new(),
+            made: self.made(at).to_owned(),
+            among: (alike.partition_point(|other| *other < at), alike.len()),
+            others: files::digest(text::join(others, " ")),
+        }
+    }
+
+    /// Where the pinned model is now. If all the others are as they were, it is that one, edited.
+    fn pinned(&self, pin: &Pin) -> Option<usize> {
+        let alike = self.alike(&pin.made);
+        let edited = || {
+            (0..self.entries.len())
+                .find(|at| alike.is_empty() && self.pin(*at).others == pin.others)
+        };
+        alike
+            .get(pin.among.0)
+            .copied()
+            .filter(|_| alike.len() == pin.among.1)
+            .or_else(edited)
+    }
+
+    fn list(&self) -> String {
+        let line = |(at, entry): (usize, &Entry)| match (entry, self.places.binary_search(&at)) {
+            (Entry::Read(table), Ok(nth)) => format!(
+                "#{} {}: {}",
+                at + 1,
+                self.names.names[nth],
+                table.describe()
+            ),
+            (Entry::Read(_), Err(_)) => String::new(),
+            (Entry::Unreadable(part), _) => format!("#{} unreadable (line {})", at + 1, part.line),
+        };
+        let more = if self.entries.len() > MOST_LISTED {
+            "\n…"
+        } else {
+            ""
+        };
+        text::join(
+            self.entries.iter().enumerate().take(MOST_LISTED).map(line),
+            "\n",
+        ) + more
+    }
 }
 
 /// The one estimation that an agent can mean: all that it printed are one, or its numbers point at
@@ -76,7 +165,7 @@ fn meant(entries: &[Entry], reported: &Fields) -> Option<usize> {
         let (at, first) = *candidates.first()?;
         candidates
             .iter()
-            .all(|(_, other)| other.repeats(first))
+            .all(|(_, other)| other.estimation.repeats(&first.estimation))
             .then_some(at)
     };
     let pointed = tables()
@@ -90,15 +179,27 @@ fn meant(entries: &[Entry], reported: &Fields) -> Option<usize> {
 pub(super) fn choose<'a>(
     printouts: &'a [Printout],
     place: &str,
-    pick: Option<Pick>,
+    pick: Option<&Pick>,
+    pin: Option<&Pin>,
     reported: Option<&Fields>,
 ) -> Result<Chosen<'a>, Lack> {
-    let entries = entries(printouts);
-    let at = match pick {
-        Some(Pick::Nth(number)) => number.checked_sub(1).filter(|at| *at < entries.len()),
-        Some(_) => entries.len().checked_sub(1),
-        None if entries.len() == 1 => Some(0),
-        None => reported.and_then(|reported| meant(&entries, reported)),
+    let listing = Listing::of(printouts);
+    let entries = &listing.entries;
+    let usual = listing.usual();
+    let quiet_last = printouts
+        .iter()
+        .rfind(|it| !it.tables.is_empty())
+        .and_then(|it| it.quiet_last);
+    let at = match (pick, pin) {
+        (Some(Pick::Nth(_)), Some(pin)) => listing.pinned(pin),
+        (Some(Pick::Nth(number)), None) => number.checked_sub(1).filter(|at| *at < entries.len()),
+        (Some(Pick::Last), _) => usual.len().checked_sub(1).filter(|_| quiet_last.is_none()),
+        (Some(Pick::Name(name)), _) => match listing.names.matching(name)[..] {
+            [only] => Some(listing.places[only]),
+            _ => None,
+        },
+        (None, _) if usual.len() == 1 => Some(0),
+        (None, _) => reported.and_then(|reported| meant(usual, reported)),
     };
     // An agent may fail before it gets things right, so only the step that printed its answer
     // counts.
@@ -129,12 +230,13 @@ pub(super) fn choose<'a>(
             return Ok(Chosen {
                 number: at + 1,
                 table,
+                pin: listing.pin(at),
                 left_out: left_out.collect(),
             });
         }
         (Some((_, Entry::Unreadable(part))), _) => {
             format!(
-                "the table at line {} of {place} cannot be read: {}",
+                "the table at line {} of {place} gives no result: {}",
                 part.line, part.why
             )
         }
@@ -144,19 +246,38 @@ pub(super) fn choose<'a>(
                  model"
             )
         }
+        (None, Some(Pick::Last)) => format!(
+            "the last model in {place}, at line {}, ran quietly and printed no table; print it, or pick another by name:\n{}",
+            quiet_last.unwrap_or_default(),
+            listing.list()
+        ),
+        (None, Some(Pick::Name(name))) => format!(
+            "{place} has {} called {name}; pick one of these:\n{}",
+            if listing.names.matching(name).is_empty() {
+                "no estimation"
+            } else {
+                "several estimations"
+            },
+            listing.list()
+        ),
+        (None, Some(Pick::Nth(number))) if let Some(pin) = pin => format!(
+            "#{number} first meant {}, and it is not certain which model of {place} that is now; pick one by name:\n{}",
+            pin.made,
+            listing.list()
+        ),
         (None, Some(Pick::Nth(number))) => {
             format!(
                 "there is no estimation #{number}, since {place} has {count}:\n{}",
-                list(&entries)
+                listing.list()
             )
         }
         (None, _) if reported.is_some() => format!(
             "{place} has {count}; give the number of your answer as `estimation` in finish:\n{}",
-            list(&entries)
+            listing.list()
         ),
         (None, _) => format!(
-            "{place} has {count}; pick one by ending `estimates_from` in #2, say, or #last:\n{}",
-            list(&entries)
+            "{place} has {count}; pick one by ending `estimates_from` in #NAME, or a place such as #2 or #last:\n{}",
+            listing.list()
         ),
     };
     Err(Lack::Other(why))

@@ -1,21 +1,20 @@
 //! Filling a result from an estimation table. The task or its agent points, and code copies.
 
 mod choose;
+pub(crate) mod keep;
 
 use std::ops::Range;
 
 pub(crate) use choose::Lack;
 use choose::{Chosen, choose};
 use estimates::Term;
-use results::{Copied, Log, copy_estimation};
+use results::{Copied, Log, MAX_LOG_BYTES, Pin, copy_estimation};
 use system::{Fields, Result, files, text};
 use task_core::{EstimatesFrom, Pick, Plan};
 
 use crate::evidence::{Evidence, Printout, row_pointed_at};
 use crate::log::{LOG_FILE, Step};
 use crate::session::Session;
-
-const MAX_LOG_BYTES: u64 = 2 << 30;
 
 /// Who printed what there is to read.
 pub(crate) enum Printer<'a> {
@@ -43,6 +42,7 @@ pub(crate) fn read(
     from: &EstimatesFrom,
     main_term: Option<&str>,
     printer: &Printer,
+    pin: Option<&Pin>,
 ) -> Result<Result<Copied, Lack>> {
     let printouts = match (&from.file, printer) {
         (Some(file), _) => {
@@ -74,14 +74,20 @@ pub(crate) fn read(
     };
     let (reported, named) = match printer {
         // A command that a model wrote has no `finish` in which to choose.
-        Printer::Agent { reported, pick, .. } if spec.may_have_agent() => (Some(*reported), *pick),
+        Printer::Agent { reported, pick, .. } if spec.may_have_agent() => {
+            (Some(*reported), pick.as_ref())
+        }
         _ => (None, None),
     };
     let log = from.file.clone().unwrap_or_else(|| session.log_name());
     let chosen = choose(
         &printouts,
         from.file.as_deref().unwrap_or("the output"),
-        from.pick.or(named),
+        from.pick.as_ref().or(named),
+        pin.filter(|pin| {
+            matches!(from.pick, Some(Pick::Nth(_)))
+                && Some(&pin.from) == spec.estimates_from.as_ref()
+        }),
         reported,
     );
     Ok(chosen.and_then(|chosen| {
@@ -100,20 +106,24 @@ pub(crate) fn read(
         Ok(copy(
             &chosen,
             main.transpose().map_err(Lack::Other)?,
-            &spec.report,
+            spec,
             &log,
         ))
     }))
 }
 
-fn copy(chosen: &Chosen, main: Option<&Term>, report: &[String], name: &str) -> Copied {
+fn copy(chosen: &Chosen, main: Option<&Term>, spec: &task_core::Spec, name: &str) -> Copied {
     let table = chosen.table;
     let log = Log {
         name,
         offset: table.offset,
         line: &|line| table.line(line).to_owned(),
     };
-    let mut copied = copy_estimation(&table.estimation, main, report, &log);
+    let mut copied = copy_estimation(&table.estimation, main, &spec.report, &log);
+    copied.provenance.pin = spec.estimates_from.clone().map(|from| Pin {
+        from,
+        ..chosen.pin.clone()
+    });
     copied.provenance.estimation = Some(chosen.number);
     if !chosen.left_out.is_empty() {
         let parts = chosen

@@ -149,7 +149,7 @@ impl Evidence<'_> {
             let shown = printed
                 .iter()
                 .flat_map(|printout| &printout.tables)
-                .find(|shown| shown.repeats(table));
+                .find(|shown| shown.estimation.repeats(&table.estimation));
             let steps = shown.map_or(self.steps, |shown| &self.steps[..=shown.step]);
             table.note_typing(&invented.iter().collect::<Vec<_>>(), steps);
         }
@@ -188,7 +188,7 @@ impl Evidence<'_> {
         let tables: Vec<&Table> = printouts
             .iter()
             .flat_map(|printout| &printout.tables)
-            .filter(|table| !table.is_typed)
+            .filter(|table| !table.is_typed && !table.estimation.is_written())
             .collect();
         let found = search(
             self.log,

@@ -30,7 +30,7 @@ fn source_of(table: &Table, printed: &Printed) -> Source {
     let text = if printed.text.parse::<f64>().is_ok() {
         printed.text.clone()
     } else {
-        json!(printed).to_string()
+        printed.json().to_string()
     };
     Source::Log {
         line: printed.line + table.offset,

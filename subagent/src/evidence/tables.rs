@@ -16,6 +16,8 @@ pub(crate) struct Printout {
     pub tables: Vec<Table>,
     pub left_out: Vec<LeftOut>,
     pub failures: Vec<Failure>,
+    /// The line of the last estimation command, if that printed no table.
+    pub quiet_last: Option<u64>,
 }
 
 pub(crate) struct Table {
@@ -32,7 +34,7 @@ pub(crate) struct Table {
 
 impl Printout {
     pub(crate) fn of(text: &str, step: usize, offset: u64) -> Self {
-        let mut reading = estimates::read(text);
+        let mut reading = estimates::read_all(text);
         let lines: Vec<&str> = if reading.estimations.is_empty() {
             Vec::new()
         } else {
@@ -62,6 +64,7 @@ impl Printout {
             tables: reading.estimations.into_iter().map(table).collect(),
             left_out: reading.left_out,
             failures: reading.failures,
+            quiet_last: reading.quiet_last.map(|line| line + offset),
         }
     }
 
@@ -111,6 +114,10 @@ impl Table {
         };
         let has_typed_row = self.estimation.terms.iter().any(|Term { beta, se, .. }| {
             let numbers = || [beta].into_iter().chain(se);
+            // A written table has too few digits for that excuse.
+            let is_telling = |number: &Printed| {
+                is_telling(number) || (self.estimation.is_written() && number.value != 0.0)
+            };
             numbers().any(|number| is_telling(number) && is_typed(number))
         });
         let rows: Vec<&str> = self
@@ -126,43 +133,16 @@ impl Table {
         self.is_typed = has_typed_row || is_copied;
     }
 
-    /// A few words by which a person or a model can tell it from the others.
     pub(crate) fn describe(&self) -> String {
-        let Estimation {
-            command,
-            depvar,
-            obs,
-            terms,
-            ..
-        } = &self.estimation;
-        let names = system::text::join(terms.iter().take(3).map(|term| &term.term), ", ");
-        let more = if terms.len() > 3 { ", …" } else { "" };
-        let of = depvar
-            .as_ref()
-            .map(|depvar| format!(" of {depvar}"))
-            .unwrap_or_default();
-        let obs = obs
-            .as_ref()
-            .map(|obs| format!(", N = {}", obs.value))
-            .unwrap_or_default();
         format!(
-            "{}{of} on {names}{more}{obs} (line {})",
-            command.as_deref().unwrap_or("an estimation"),
+            "{} (line {})",
+            self.estimation.describe(),
             self.lines().start()
         )
     }
 
-    /// Whether it is the same estimation, printed again.
-    pub(crate) fn repeats(&self, other: &Self) -> bool {
-        let numbers = |table: &Self| {
-            let value = |printed: &Option<Printed>| printed.as_ref().map(|printed| printed.value);
-            let rows = table
-                .estimation
-                .terms
-                .iter()
-                .map(|term| (term.term.clone(), term.beta.value, value(&term.se)));
-            (value(&table.estimation.obs), rows.collect::<Vec<_>>())
-        };
-        numbers(self) == numbers(other)
+    /// The estimation, with the lines of its log.
+    pub(crate) fn in_log(&self) -> Estimation {
+        self.estimation.clone().moved_down(self.offset)
     }
 }

@@ -84,15 +84,22 @@ fn add_estimation(
         estimation::wanted(&plan, now.contains_key(TERMS)),
         &plan.main_term,
     ) {
-        (Some(from), _) => estimation::read(session, &task.spec, &from, main_term, printer)?
-            .map(|copied| {
-                for (field, value) in copied.fields {
-                    if !value.is_null() || !now.contains_key(&field) {
-                        now.insert(field, value);
-                    }
+        (Some(from), _) => estimation::read(
+            session,
+            &plan,
+            &from,
+            main_term,
+            printer,
+            task.progress.meta.record.provenance.pin.as_ref(),
+        )?
+        .map(|copied| {
+            for (field, value) in copied.fields {
+                if !value.is_null() || !now.contains_key(&field) {
+                    now.insert(field, value);
                 }
-            })
-            .err(),
+            }
+        })
+        .err(),
         (None, Some(name)) => results::fill_main_term(now, name)
             .err()
             .map(estimation::Lack::Other),

@@ -14,6 +14,7 @@ use system::{Glob, Project, Result, TaskId, files, invalid};
 
 use super::dependency::{Dependency, hearsay_of};
 use super::mentioned::{named_by, project_paths};
+use crate::outcome::Record;
 use crate::task::{Plan, Spec, State, Task};
 use crate::template::command::Use;
 
@@ -36,11 +37,15 @@ pub struct Inherited {
     pub written: BTreeMap<String, Written>,
     /// What models said in the tasks that it waited for, and no program printed.
     pub hearsay: Vec<String>,
+    /// The model that its pick by position meant then.
+    pub pin: Option<results::Pin>,
 }
 
 impl Inherited {
-    /// `last` is the basis of the task's latest result.
-    pub fn new(task: &Task, dependencies: &[Task], last: Option<Basis>) -> Self {
+    /// `last` is the record of the task's latest result.
+    pub fn new(task: &Task, dependencies: &[Task], last: Record) -> Self {
+        let pin = last.provenance.pin;
+        let last = last.basis;
         let written = last
             .as_ref()
             .map(|last| last.written.clone())
@@ -59,6 +64,7 @@ impl Inherited {
             .chain(earlier.take(MOST_INHERITED));
         Self {
             written,
+            pin,
             hearsay: dependencies
                 .iter()
                 .filter(|_| task.spec.may_have_agent())

@@ -8,14 +8,14 @@ use std::collections::{BTreeMap, HashSet};
 pub use column::Column;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use results::field::{P_MAX, TERMS};
+use results::field::{P_MAX, STATISTIC, TERMS};
 use serde_json::Value;
 use system::{TaskId, text};
 
 use crate::task::Task;
 
 const OWN_ROWS: [&str; 4] = ["title", "id", "state", "stars"];
-const NO_TERM_ROWS: [&str; 3] = ["term", "line", P_MAX];
+const NO_TERM_ROWS: [&str; 4] = ["term", "line", P_MAX, STATISTIC];
 /// The p-values below which a coefficient gets one, two and three stars.
 const STAR_LEVELS: [f64; 3] = [0.1, 0.05, 0.01];
 

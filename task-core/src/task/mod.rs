@@ -176,6 +176,25 @@ impl Task {
         )
     }
 
+    /// Whether it has printed or written any, which a saved table may show.
+    pub fn has_estimations(&self) -> bool {
+        self.progress.meta.record.provenance.found.is_some()
+    }
+
+    /// Every estimation and descriptive table that its result's attempt printed or wrote.
+    pub fn found(&self, project: &system::Project) -> results::Found {
+        let name = self
+            .progress
+            .meta
+            .record
+            .provenance
+            .found
+            .as_ref()
+            .filter(|_| self.progress.state == State::Done);
+        name.and_then(|name| results::Found::load(project, name))
+            .unwrap_or_default()
+    }
+
     /// Refuses a task that could never be done as written.
     pub fn validate(&self) -> Result<()> {
         let spec = &self.spec;

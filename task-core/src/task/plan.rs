@@ -34,33 +34,46 @@ pub struct EstimatesFrom {
     pub pick: Option<Pick>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Pick {
     /// From 1.
     Nth(usize),
     Last,
+    /// Or a glob that fits one.
+    Name(String),
 }
 
 impl Pick {
-    /// Reads `2` or `last`.
+    /// Reads `2`, `last` or a name.
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim().trim_start_matches('#');
-        if text.eq_ignore_ascii_case("last") {
-            Some(Self::Last)
-        } else {
-            text.parse().ok().map(Self::Nth)
+        match text.trim().trim_start_matches('#') {
+            "" => None,
+            text if text.eq_ignore_ascii_case("last") => Some(Self::Last),
+            text => Some(
+                text.parse()
+                    .map_or_else(|_| Self::Name(text.to_owned()), Self::Nth),
+            ),
         }
     }
 }
 
 fn estimates_from(text: &str) -> Result<EstimatesFrom> {
+    // In `run#3.log` it is part of the file's name.
+    let is_file = |place: &str| {
+        place.eq_ignore_ascii_case("output")
+            || place
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.contains('.'))
+    };
     let picked = text
         .rsplit_once(['#', '＃'])
-        .and_then(|(place, pick)| Some((place.trim(), Some(Pick::parse(pick)?))));
+        .and_then(|(place, pick)| Some((place.trim(), Some(Pick::parse(pick)?))))
+        .filter(|(place, pick)| !matches!(pick, Some(Pick::Name(name)) if name.contains('.') && !is_file(place)));
     let (place, pick) = picked.unwrap_or((text, None));
     if place.is_empty() || pick == Some(Pick::Nth(0)) {
         return Err(invalid!(
-            "is a file or `output`, and then perhaps #1, #2 or #last; not {text:?}"
+            "is a file or `output`, and then perhaps #NAME, #2 or #last; not {text:?}"
         ));
     }
     Ok(EstimatesFrom {
@@ -194,6 +207,12 @@ mod tests {
             ("{{id}}.log", Some("a.log"), None),
             (" Output #Last", None, Some(Pick::Last)),
             ("run#3.log#2", Some("run#3.log"), Some(Pick::Nth(2))),
+            ("run#3.log", Some("run#3.log"), None),
+            (
+                "t.tex#IV (2SLS)",
+                Some("t.tex"),
+                Some(Pick::Name("IV (2SLS)".into())),
+            ),
             ("./output", Some("./output"), None),
         ] {
             let from = plan(json!({"id": "a", "estimates_from": text}))

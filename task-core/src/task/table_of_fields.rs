@@ -101,12 +101,12 @@ pub const FIELDS: &[Field] = &[
     field(
         "estimates_from",
         Kind::Text,
-        "The file that it writes its regression table to, or `output`; end it in #2 or #last to \
+        "The file that it writes its regression table to, or `output`; end it in #NAME to \
          pick one of several",
     )
     .for_model(
         "where code reads its regression table of Stata, R or Python: output, or a log that it \
-         writes; add #2 or #last to pick one of several",
+         writes; add #NAME to pick one of several",
     )
     .value_name("FILE")
     .affecting_result()

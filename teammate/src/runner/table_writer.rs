@@ -36,7 +36,7 @@ impl TableWriter {
     }
 
     pub fn note_change(&mut self, task: &Task) {
-        if task.spec.table.is_some() {
+        if task.spec.table.is_some() || task.has_estimations() {
             self.due.get_or_insert_with(|| Instant::now() + self.gap);
         }
     }

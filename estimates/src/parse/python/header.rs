@@ -28,7 +28,13 @@ impl<'a> Header<'a> {
         let lines: Vec<_> =
             std::iter::from_fn(|| above.next_if(|line| !is_rule_of(b'=', line.text))).collect();
         let names_depvar = |line: &Line| {
-            line.text.contains("Dep. Variable:") || line.text.contains("Dependent Variable:")
+            [
+                "Dep. Variable:",
+                "Dependent Variable:",
+                "Dependent variable:",
+            ]
+            .iter()
+            .any(|it| line.text.contains(it))
         };
         match above.next() {
             Some(top) if lines.iter().any(names_depvar) => {
@@ -52,10 +58,13 @@ impl<'a> Header<'a> {
             for field in fields(line.text, b':') {
                 let count = || Printed::count(field.word(), Mark::Point, line.number);
                 match (field.label, estimation.program) {
-                    ("Dep. Variable" | "Dependent Variable", _) => {
+                    ("Dep. Variable" | "Dependent Variable" | "Dependent variable", _) => {
                         estimation.depvar = Some(field.value.to_owned())
                     }
-                    ("No. Observations", _) => estimation.obs = count(),
+                    ("No. Observations" | "Sample size", _) => estimation.obs = count(),
+                    ("Model", _) if field.value == "PH Reg" => {
+                        estimation.command = Some("phreg".to_owned())
+                    }
                     ("Model", Program::Statsmodels) => {
                         estimation.command = field.word().split('(').next().map(str::to_lowercase);
                     }

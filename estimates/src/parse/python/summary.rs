@@ -61,6 +61,18 @@ struct Heading<'a> {
 
 impl<'a> Heading<'a> {
     fn of(text: &'a str) -> Option<Heading<'a>> {
+        if text
+            .split_ascii_whitespace()
+            .take(6)
+            .eq(["log", "HR", "log", "HR", "SE", "HR"])
+        {
+            return Some(Heading {
+                program: Program::Statsmodels,
+                equation: "",
+                scale: COEFFICIENT,
+                layout: Ok(hazards()),
+            });
+        }
         let (before, rest) = ERRORS
             .iter()
             .filter(|error| text.contains(*error))
@@ -85,6 +97,17 @@ impl<'a> Heading<'a> {
             layout: layout(rest),
         })
     }
+}
+
+/// `PHReg` tests the logarithm, and gives the interval of the ratio.
+fn hazards() -> Layout {
+    use Column::{Beta, Other, P, Se, Z};
+    let mut layout = Layout::default();
+    layout.test.rounding = Rounding::KeepsSign;
+    for column in [Beta, Se, Other, Z, P, Other, Other] {
+        layout.push(column);
+    }
+    layout
 }
 
 fn layout(after_error: &str) -> Result<Layout, String> {

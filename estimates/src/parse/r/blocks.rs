@@ -47,14 +47,6 @@ struct Row<'a> {
 /// Reads the matrix under `heading` and moves `cursor` past it. `None` if this is no heading of
 /// coefficients.
 pub(super) fn read(heading: &str, cursor: &mut Cursor) -> Option<Result<Rows, String>> {
-    // knitr and reprex put a comment sign before each line.
-    if let Some(commented) = heading
-        .strip_prefix("##")
-        .or_else(|| heading.strip_prefix("#>"))
-    {
-        return is_first_heading(commented)
-            .then(|| Err("the table is printed as a comment".to_owned()));
-    }
     if !starts_with_any(heading, &["Estimate", "Value", "coef"]) {
         return None;
     }
@@ -102,10 +94,6 @@ pub(super) fn read(heading: &str, cursor: &mut Cursor) -> Option<Result<Rows, St
         rows.leave_out(None, line, MISFIT);
     }
     Some(Ok(rows))
-}
-
-fn is_first_heading(text: &str) -> bool {
-    text.trim_ascii_start().starts_with("Estimate") && text.contains("Std. Error")
 }
 
 fn is_later_heading(text: &str) -> bool {

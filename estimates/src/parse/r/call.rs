@@ -37,3 +37,15 @@ pub(super) fn left_side(formula: &str) -> Option<&str> {
     }
     None
 }
+
+/// The object in an echoed `> summary(m1)`.
+pub(super) fn shown_object(line: &str) -> Option<&str> {
+    let command = line.strip_prefix("> ")?.trim_ascii();
+    let mut parts = command.split(['(', ')', ',']);
+    let name = parts.find(|part| !matches!(*part, "print" | "summary" | "coeftest"))?;
+    let is_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'));
+    (is_name && !command.contains(&format!("{name}("))).then_some(name)
+}

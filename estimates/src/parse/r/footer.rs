@@ -87,3 +87,14 @@ fn residual_df(text: &str) -> Option<f64> {
         .ok()
         .map(f64::from)
 }
+
+/// `survreg`, and `coxph` outside its summary, give their sample size some lines under the matrix.
+pub(super) fn describe_survival(end: Cursor, estimation: &mut Estimation, mark: Mark) {
+    if matches!(estimation.command.as_deref(), Some("survreg" | "coxph"))
+        && estimation.obs.is_none()
+        && let Some(line) = end.take(10).find(|line| line.text.starts_with("n="))
+    {
+        let count = fields(line.text, b'=').next().map(|field| field.word());
+        estimation.obs = count.and_then(|count| Printed::count(count, mark, line.number));
+    }
+}

@@ -45,6 +45,8 @@ const TITLES: &[(&str, &str)] = &[
 pub(super) struct Header<'a> {
     /// In the order of the text.
     lines: Vec<Line<'a>>,
+    /// The `m1` of an echoed `> summary(m1)`.
+    name: Option<&'a str>,
     pub(super) first_line: u64,
 }
 
@@ -58,8 +60,13 @@ impl<'a> Header<'a> {
             .collect();
         lines.truncate(height(&lines, heading.text));
         lines.reverse();
+        let first_line = lines.first().map_or(heading.number, |line| line.number);
+        let mut earlier = cursor.above().skip_while(|line| line.number >= first_line);
         Header {
-            first_line: lines.first().map_or(heading.number, |line| line.number),
+            name: earlier
+                .find(|line| !is_blank(line.text))
+                .and_then(|line| call::shown_object(line.text)),
+            first_line,
             lines,
         }
     }
@@ -80,10 +87,31 @@ impl<'a> Header<'a> {
         if let Some(call) = self.call() {
             estimation.command = call::function(&call).map(str::to_owned);
             estimation.depvar = call::depvar(&call).map(str::to_owned);
+            estimation.call = call;
         }
+        estimation.own_name = self.name.map(str::to_owned);
         for line in &self.lines {
             describe_line(*line, estimation, mark);
         }
+        if let Some(df) = self.fixest_df(estimation) {
+            estimation.set_df(df);
+        }
+    }
+
+    /// What fixest tests with by default: one less than the clusters, where those are a fixed effect.
+    fn fixest_df(&self, estimation: &Estimation) -> Option<f64> {
+        let effects = self
+            .lines
+            .iter()
+            .find_map(|line| line.text.strip_prefix("Fixed-effects:"))?;
+        let size = |effect: &str| {
+            let (_, size) = effect
+                .trim()
+                .rsplit_once(": ")
+                .filter(|(name, _)| Some(*name) == estimation.cluster.as_deref())?;
+            Printed::count(size, Mark::Point, 0)
+        };
+        Some(effects.split(", ").find_map(size)?.value - 1.0)
     }
 
     /// The call on one line.
@@ -169,6 +197,20 @@ fn describe_line(line: Line, estimation: &mut Estimation, mark: Mark) {
                 .map(|(name, _)| name.trim_ascii().to_owned())
         };
         estimation.absorbed = effects.split(", ").filter_map(name).collect();
+    } else if let Some(slopes) = text.strip_prefix("Varying slopes:") {
+        let name = |slope: &str| {
+            let (variable, rest) = slope.split_once(" (")?;
+            Some(format!(
+                "{}[{}]",
+                rest.split([')', ':']).next()?,
+                variable.trim_ascii()
+            ))
+        };
+        estimation
+            .absorbed
+            .extend(slopes.split(", ").filter_map(name));
+    } else if starts_with_any(text, &["Sample", "Subset:", "Weights:"]) {
+        estimation.call += text;
     } else if let Some(errors) = text.strip_prefix("Standard-errors: Clustered (") {
         estimation.cluster = errors.strip_suffix(')').map(str::to_owned);
     } else if let Some(formula) = text

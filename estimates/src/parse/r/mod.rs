@@ -2,6 +2,7 @@
 
 mod blocks;
 mod call;
+pub(super) mod did;
 mod footer;
 mod header;
 
@@ -35,6 +36,7 @@ pub(super) fn table<'a>(
             rows.finish(Program::R, header.first_line..=end.last_line())?;
         header.describe(&mut estimation, mark);
         footer::describe(&footer, &mut estimation, mark);
+        footer::describe_survival(end, &mut estimation, mark);
         Ok((estimation, left_out))
     });
     Some(Table { outcome, end })

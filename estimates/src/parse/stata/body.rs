@@ -20,7 +20,16 @@ pub(super) fn read(heading: &Heading, cursor: &mut Cursor) -> Result<Body, Strin
     let mut inner_rules = 0;
     loop {
         let mut after = *cursor;
-        let line = Joined::next(&mut after).ok_or(CUT_OFF)?;
+        let line = Joined::next(&mut after);
+        // Older versions of `areg` draw no rule under the absorbed variable.
+        if !body.absorbed.is_empty()
+            && line
+                .as_ref()
+                .is_none_or(|line| !line.text.contains(['|', '-']) || line.text.starts_with(". "))
+        {
+            return Ok(body);
+        }
+        let line = line.ok_or(CUT_OFF)?;
         match Rule::of(&line.text) {
             // A closing rule that ends the text early may be the first half of an inner one.
             Some(Rule::Outer)

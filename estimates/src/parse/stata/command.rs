@@ -141,7 +141,9 @@ pub(super) fn echoed(line: &str) -> Option<&'static str> {
             .any(|prefix| prefix.starts_with(word))
     };
     let estimator = |part: &str| {
-        let word = part.split([' ', '\t', ',']).find(|word| !is_prefix(word))?;
+        let word = part
+            .split([' ', '\t', ','])
+            .find(|word| !is_prefix(word) && *word != "xi")?;
         let word = if word.len() >= 3 && "regress".starts_with(word) {
             "regress"
         } else {

@@ -50,7 +50,10 @@ impl<'a> Header<'a> {
         }
         let mut lines = Vec::new();
         let mut echoed = None;
-        for line in above.take(ECHO_REACH) {
+        for line in above
+            .filter(|line| !is_constraint(&line.text))
+            .take(ECHO_REACH)
+        {
             if is_stata_echo(&line.text) {
                 echoed = command::echoed(&line.text);
                 break;
@@ -172,6 +175,17 @@ fn extent(lines: &[Joined]) -> (usize, Option<&'static Title>) {
         .map_or(TITLE_REACH, |at| TITLE_REACH.min(at + 1));
     title_from(obs, earlier_obs).map_or((block_end, None), |(end, title)| {
         (end.max(block_end), Some(title))
+    })
+}
+
+/// ` ( 1)  [bus]x = 0`, of which there may be hundreds.
+fn is_constraint(text: &str) -> bool {
+    let numbered = text
+        .trim_ascii_start()
+        .strip_prefix('(')
+        .and_then(|rest| rest.split_once(')'));
+    numbered.is_some_and(|(number, rest)| {
+        crate::printed::is_digits(number.trim_ascii()) && rest.contains(" = ")
     })
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::parse::lines::Cursor;
 use crate::parse::table::Cell;
-use crate::smcl::plain_line;
+use crate::smcl::as_shown;
 
 pub(super) struct Joined<'a> {
     pub(super) text: Cow<'a, str>,
@@ -17,7 +17,7 @@ pub(super) struct Joined<'a> {
 impl<'a> Joined<'a> {
     pub(super) fn next(cursor: &mut Cursor<'a>) -> Option<Joined<'a>> {
         let first = cursor.next()?;
-        let mut text = plain(first.text);
+        let mut text = as_shown(first.text);
         let mut breaks = Vec::new();
         if cursor.rest().starts_with('>') {
             let bar = bar_column(&text);
@@ -29,7 +29,7 @@ impl<'a> Joined<'a> {
             while let Some(next) = cursor.next_if(|next| is_continuation(next) && !is_row(next)) {
                 breaks.push(text.len());
                 text.to_mut()
-                    .push_str(&plain(next.text.get(2..).unwrap_or_default()));
+                    .push_str(&as_shown(next.text.get(2..).unwrap_or_default()));
             }
         }
         Some(Joined {
@@ -66,20 +66,6 @@ fn is_continuation(text: &str) -> bool {
 
 fn bar_column(text: &str) -> Option<usize> {
     text.chars().position(|c| c == '|')
-}
-
-/// Text copied from Stata's window has lines drawn with box characters.
-fn plain(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() || !text.contains(['─', '│']) {
-        return plain_line(text);
-    }
-    let ascii = |c| match c {
-        '─' | '┬' | '┴' => '-',
-        '│' => '|',
-        '┼' => '+',
-        other => other,
-    };
-    text.chars().map(ascii).collect()
 }
 
 #[derive(PartialEq)]

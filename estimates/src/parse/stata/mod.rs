@@ -8,6 +8,7 @@ mod header;
 mod heading;
 mod joined;
 mod names;
+pub(super) mod script;
 
 pub(super) use failure::Failures;
 use header::Header;

@@ -58,7 +58,7 @@ impl Names {
             self.name_start.clear();
         } else if let Some(level) = stub.text.strip_suffix(" #") {
             self.level_start.extend([level.trim_ascii_end(), "#"]);
-        } else if stub.text.ends_with('#') {
+        } else if stub.text.ends_with('#') || is_prefix(stub.text) {
             self.close_group();
             self.name_start.push_str(stub.text);
         } else if stub.gap > 2 || (stub.gap == 2 && self.group.is_none()) {
@@ -135,6 +135,11 @@ impl Names {
 fn is_operator(text: &str) -> bool {
     text.strip_suffix('.')
         .is_some_and(|text| text == "--" || is_time_series(text))
+}
+
+/// The `c.` or `cL.` that Stata puts on a line of its own, before a long name.
+fn is_prefix(text: &str) -> bool {
+    text.ends_with('.') && is_continuous(text)
 }
 
 fn is_time_series(text: &str) -> bool {

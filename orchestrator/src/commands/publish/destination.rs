@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use clap::parser::ValueSource;
 use paper::tables::Written;
 use system::path::normalised;
-use system::{Context, Lock, Project, Result, files, invalid, note, text};
+use system::{Context, Project, Result, invalid, note, text};
 use task_core::settings::Settings;
 use task_core::{Task, Writer};
 
 use super::source::Source;
 use crate::app::App;
+use crate::settings_file;
 
 /// Gives the whole command line's grammar, by which the flags that were typed are read back.
 pub type Grammar = fn() -> clap::Command;
@@ -26,6 +27,12 @@ pub struct Args {
     /// Keep these options in dawnboard.toml, and write the file again whenever its results change
     #[arg(long, requires = "output")]
     save: bool,
+}
+
+/// The sources of an output, as they are to be saved.
+pub struct Pinned<'a> {
+    pub sources: &'a [String],
+    pub against: Option<&'a String>,
 }
 
 pub fn extension(path: Option<&Path>) -> Option<&str> {
@@ -96,13 +103,12 @@ pub fn write_as_told(project: &Project, tasks: &[Task], path: &Path, bytes: &[u8
 }
 
 impl Args {
-    /// Writes the file, and with `--save` notes how. `table` is the path of the table that it
-    /// shows.
+    /// Writes the file, and with `--save` notes how.
     pub fn deliver(
         &self,
         app: &App,
         source: &Source,
-        table: &str,
+        pinned: &Pinned,
         written: &Written,
         grammar: Grammar,
     ) -> Result<()> {
@@ -118,7 +124,7 @@ impl Args {
             app.require_person("save an output")?;
             check_free(source, &real)?;
             write_as_told(&app.project, &source.tasks, &real, &written.bytes)?;
-            return save(&app.project, &name, typed(grammar(), table));
+            return save(&app.project, &name, typed(grammar(), pinned));
         }
         if Settings::load(&app.project).is_ok_and(|settings| settings.saved.contains_key(&name)) {
             note!(
@@ -145,19 +151,28 @@ fn print(bytes: &[u8]) -> Result<()> {
 
 /// This process's command, as lines of words: its name and table, then each flag that says what is
 /// written.
-fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
+fn typed(grammar: clap::Command, pinned: &Pinned) -> Vec<Vec<String>> {
     let all = grammar.clone().get_matches();
     let Some((name, matches)) = all.subcommand() else {
         return Vec::new();
     };
-    let mut lines = vec![vec![
-        name.to_owned(),
-        if table.starts_with('-') {
-            format!("./{table}")
+    let source = |source: &String| {
+        if source.starts_with('-') {
+            format!("./{source}")
         } else {
-            table.to_owned()
-        },
-    ]];
+            source.clone()
+        }
+    };
+    let mut lines = vec![Vec::from_iter(
+        [name.to_owned()]
+            .into_iter()
+            .chain(pinned.sources.iter().map(source)),
+    )];
+    lines.extend(
+        pinned
+            .against
+            .map(|against| vec!["--against".to_owned(), source(against)]),
+    );
     for flag in grammar
         .find_subcommand(name)
         .into_iter()
@@ -166,7 +181,7 @@ fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
         let id = flag.get_id().as_str();
         let Some(long) = flag
             .get_long()
-            .filter(|long| !["output", "save"].contains(long))
+            .filter(|long| !["output", "save", "against"].contains(long))
         else {
             continue;
         };
@@ -186,11 +201,8 @@ fn typed(grammar: clap::Command, table: &str) -> Vec<Vec<String>> {
     lines
 }
 
-/// The settings with this entry under `[saved]`, and all else as the person laid it out.
-fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<String> {
-    let mut document: toml_edit::DocumentMut = settings
-        .parse()
-        .map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
+/// Puts this entry under `[saved]`.
+fn set_entry(document: &mut toml_edit::DocumentMut, path: &str, lines: &[Vec<String>]) {
     let mut arguments = toml_edit::Array::new();
     for (nth, word) in lines.iter().flat_map(|line| line.iter().enumerate()) {
         arguments.push_formatted(
@@ -204,19 +216,13 @@ fn with_entry(settings: &str, path: &str, lines: &[Vec<String>]) -> Result<Strin
         *arguments.decor_mut() = old.decor().clone();
     }
     *entry = toml_edit::value(arguments);
-    Ok(document.to_string())
 }
 
 fn save(project: &Project, path: &str, lines: Vec<Vec<String>>) -> Result<()> {
-    let _turn = Lock::take(
-        &project.runs().join("settings.lock"),
-        std::time::Duration::from_secs(60),
-    )?;
-    // Loading names the line of any fault that is there already.
-    Settings::load(project)?;
-    let file = project.path(Project::SETTINGS);
-    let settings = with_entry(&files::read_text(&file)?.unwrap_or_default(), path, &lines)?;
-    files::replace(&file.canonicalize().unwrap_or(file), settings.as_bytes())?;
+    settings_file::edit(project, |document| {
+        set_entry(document, path, &lines);
+        Ok(())
+    })?;
     note!(
         "saved in {}: {path} is written again whenever its results change",
         Project::SETTINGS
@@ -238,6 +244,8 @@ mod tests {
             "[\"old\"]",
             "[\n  \"table\", \"t.csv\",\n  \"--keep\", \"x\",\n]",
         );
-        assert_eq!(with_entry(before, "a.tex", &lines).unwrap(), after);
+        let mut document = before.parse().unwrap();
+        set_entry(&mut document, "a.tex", &lines);
+        assert_eq!(document.to_string(), after);
     }
 }

@@ -4,6 +4,7 @@ mod content;
 pub mod destination;
 pub mod plot;
 pub mod saved;
+pub mod selection;
 pub mod source;
 pub mod table;
 pub mod tool;

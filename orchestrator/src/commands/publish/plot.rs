@@ -4,16 +4,16 @@ use clap::ValueEnum;
 use paper::plot;
 use paper::plot::{Format, Kind, Options};
 use paper::tables::Written;
-use paper::tables::entries::Results;
 use system::{Result, exit, invalid};
 
-use super::destination::Grammar;
+use super::destination::{Grammar, Pinned};
+use super::selection::{Files, Selection};
 use super::source::Source;
-use super::{content, destination, source};
+use super::{content, destination};
 use crate::app::{App, BoardChoice};
+use board_core::Board;
 
-/// Draw a table's estimates as SVG, PDF or PNG: coefficients, an event study or a specification
-/// curve
+/// Draw a table's estimates as SVG, PDF or PNG: coefficients, an event study, a specification curve or placebos
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -21,9 +21,9 @@ Examples:
   orchestrator plot event.csv --kind event --reference -1 -o event.png
   orchestrator plot grid.csv --kind curve -o curve.svg --save")]
 pub struct Args {
-    /// The `table` that the tasks name
-    #[arg(value_name = "TABLE")]
-    pub(super) path: String,
+    /// The `table` that tasks name, a task's id or a file; end it in #NAME,NAME to pick
+    #[arg(value_name = "SOURCE", required = true)]
+    pub(super) sources: Vec<String>,
     /// What to draw
     #[arg(long, default_value = "coef")]
     kind: Kind,
@@ -37,13 +37,21 @@ pub struct Args {
     /// The period that the event study leaves out [default: the one that is missing]
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     reference: Option<i32>,
+    /// The real estimate, for a placebo plot
+    #[arg(long, value_name = "SOURCE")]
+    against: Option<String>,
     #[command(flatten)]
     pub(super) choice: BoardChoice,
 }
 
 impl Args {
     /// What goes to `output`, or to stdout as SVG.
-    pub(super) fn write(&self, results: &Results, output: Option<&Path>) -> Result<Written> {
+    pub(super) fn write(
+        &self,
+        source: &Source,
+        selection: &Selection,
+        output: Option<&Path>,
+    ) -> Result<Written> {
         let format = Format::from_str(
             output.map_or("svg", |_| {
                 destination::extension(output).unwrap_or_default()
@@ -52,8 +60,16 @@ impl Args {
         );
         let format =
             format.map_err(|_| invalid!("a figure's file must end in .svg, .pdf or .png"))?;
-        let content = self.content.content();
+        let mut content = self.content.content();
         let unused = [
+            (
+                "--kind placebo and --against go together",
+                (self.kind == Kind::Placebo) != self.against.is_some(),
+            ),
+            (
+                "a descriptive table has no estimates to plot",
+                self.kind != Kind::Placebo && !selection.frames.is_empty(),
+            ),
             (
                 "--time and --reference are for --kind event",
                 self.kind != Kind::Event && (self.time.is_some() || self.reference.is_some()),
@@ -71,6 +87,19 @@ impl Args {
         if let Some((fault, _)) = unused.iter().find(|(_, applies)| *applies) {
             return Err(invalid!("{fault}"));
         }
+        let results = &selection.results();
+        if let Some(against) = self.against(source, selection.files)? {
+            return plot::placebo::write(
+                results,
+                selection.frames.first(),
+                &against.results(),
+                &content,
+                format,
+            );
+        }
+        if self.kind != Kind::Curve {
+            selection.arrange(&mut content);
+        }
         let reference = self.reference.map(f64::from);
         plot::write(
             results,
@@ -85,13 +114,28 @@ impl Args {
         )
     }
 
+    /// The placebos may be a fan-out's, and the real estimate the board's.
+    fn against(&self, source: &Source, files: Files) -> Result<Option<Selection>> {
+        let of = |against: &String| {
+            let on = |source| Selection::of(source, std::slice::from_ref(against), files);
+            let main = Source::read(Board::open(source.board.project())?)?;
+            on(source).or_else(|_| on(&main))
+        };
+        self.against.as_ref().map(of).transpose()
+    }
+
     pub fn run(self, app: &App, grammar: Grammar) -> Result<u8> {
-        let source = Source::chosen(app, &self.choice, &self.path)?;
-        let results = source.find(&self.path)?;
-        source::warn_of_gaps(&results);
-        let written = self.write(&results, self.destination.output.as_deref())?;
+        let source = Source::chosen(app, &self.choice, &self.sources)?;
+        let selection = Selection::of(&source, &self.sources, Files::FromHere)?;
+        selection.warn();
+        let written = self.write(&source, &selection, self.destination.output.as_deref())?;
+        let against = self.against(&source, Files::FromHere)?;
+        let pinned = Pinned {
+            sources: &selection.pinned,
+            against: against.as_ref().and_then(|it| it.pinned.first()),
+        };
         self.destination
-            .deliver(app, &source, &results.table.path, &written, grammar)?;
+            .deliver(app, &source, &pinned, &written, grammar)?;
         Ok(exit::OK)
     }
 }

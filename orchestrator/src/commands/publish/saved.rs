@@ -10,6 +10,7 @@ use system::path::normalised;
 use system::{Lock, Result, exit, files, invalid, note, text};
 use task_core::settings::Settings;
 
+use super::selection::{Files, Selection};
 use super::source::Source;
 use super::{destination, plot, table};
 use crate::app::{App, BoardChoice};
@@ -55,18 +56,22 @@ impl Saved {
         <Self as clap::Subcommand>::has_subcommand(name)
     }
 
-    fn table_and_board(&self) -> (&str, &BoardChoice) {
+    fn sources_and_board(&self) -> (&[String], &BoardChoice) {
         match self {
-            Self::Table(args) => (&args.path, &args.choice),
-            Self::Plot(args) => (&args.path, &args.choice),
+            Self::Table(args) => (&args.sources, &args.choice),
+            Self::Plot(args) => (&args.sources, &args.choice),
         }
     }
 
-    pub(super) fn write(&self, source: &Source, output: &Path) -> Result<Written> {
-        let results = source.find(self.table_and_board().0)?;
+    pub(super) fn select(&self, source: &Source, files: Files) -> Result<Selection> {
+        Selection::of(source, self.sources_and_board().0, files)
+    }
+
+    pub(super) fn write(&self, source: &Source, output: &Path, files: Files) -> Result<Written> {
+        let selection = self.select(source, files)?;
         match self {
-            Self::Table(args) => args.write(source, &results, Some(output)),
-            Self::Plot(args) => args.write(&results, Some(output)),
+            Self::Table(args) => args.write(source, &selection, Some(output)),
+            Self::Plot(args) => args.write(source, &selection, Some(output)),
         }
     }
 }
@@ -75,7 +80,7 @@ impl Saved {
 pub fn made_from(source: &Source) -> Result<Vec<(String, Vec<u8>)>> {
     let make = |(path, arguments): (String, Vec<String>)| {
         let written = Saved::parse_entry(&arguments)
-            .and_then(|saved| saved.write(source, path.as_ref()))
+            .and_then(|saved| saved.write(source, path.as_ref(), Files::FromRoot))
             .ok()?;
         Some((path, written.bytes))
     };
@@ -97,7 +102,16 @@ impl Args {
     /// Whether the entry is this board's to write. A fan-out also writes those whose table the main
     /// board lacks, or has older results for.
     fn is_own(&self, app: &App, source: &Source, saved: &Saved) -> Result<bool> {
-        let (table, choice) = saved.table_and_board();
+        let (sources, choice) = saved.sources_and_board();
+        let table = sources.first().map_or("", String::as_str);
+        if saved
+            .select(source, Files::FromRoot)
+            .is_ok_and(|it| !it.is_table)
+            || table.contains('#')
+        {
+            let is_last = choice.fanout.as_deref() == Some("last") && self.choice.fanout.is_some();
+            return Ok(is_last || choice.fanout == self.choice.fanout);
+        }
         let is_here = source.find(table).is_ok();
         Ok(
             match (choice.fanout.as_deref(), self.choice.fanout.as_deref()) {
@@ -125,7 +139,7 @@ impl Args {
             ));
         }
         destination::check_free(source, &real)?;
-        let written = saved.write(source, &real)?;
+        let written = saved.write(source, &real, Files::FromRoot)?;
         let is_new =
             files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes);
         if let Some(kept) = destination::write(&app.project, &source.tasks, &real, &written.bytes)?

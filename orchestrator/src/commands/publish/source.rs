@@ -61,10 +61,7 @@ impl Source {
             let is_rerun = progress.state != State::Done
                 && progress.blocked_kind != Some(BlockedKind::Cancelled)
                 && progress.meta.folder.is_some();
-            if is_rerun
-                && task.spec.table.is_some()
-                && let Some(done) = board.last_done(&task.id)
-            {
+            if is_rerun && let Some(done) = board.last_done(&task.id) {
                 let order = progress.meta.order;
                 task.progress = done.progress;
                 task.progress.meta.order = order;
@@ -107,12 +104,11 @@ impl Source {
     }
 
     /// For a command, whose user may have chosen a fan-out.
-    pub fn chosen(app: &App, choice: &BoardChoice, table: &str) -> Result<Self> {
+    pub fn chosen(app: &App, choice: &BoardChoice, sources: &[String]) -> Result<Self> {
         let board = app.board(choice)?;
-        if choice.fanout.is_some() {
-            Self::read(board)
-        } else {
-            Self::holding(board, table)
+        match sources {
+            [table] if choice.fanout.is_none() => Self::holding(board, table),
+            _ => Self::read(board),
         }
     }
 
@@ -162,10 +158,4 @@ pub fn gaps(results: &Results) -> Vec<String> {
             results.present().map(|entry| entry.task),
         ))
         .collect()
-}
-
-pub fn warn_of_gaps(results: &Results) {
-    for gap in gaps(results) {
-        note!("warning: {gap}");
-    }
 }

@@ -4,30 +4,34 @@ use std::path::Path;
 use clap::ValueEnum;
 use paper::tables;
 use paper::tables::changes::Changes;
-use paper::tables::entries::{Entry, Results};
+use paper::tables::entries::Entry;
 use paper::tables::names::Pattern;
 use paper::tables::style::{Below, Style};
-use paper::tables::{Format, Target, Written, changes};
+use paper::tables::{Format, Target, Written, changes, descriptive};
 use serde_json::{Value, json};
 use system::{Error, Result, exit, invalid};
 use task_core::Task;
 use teammate::TableWriter;
 
-use super::destination::Grammar;
+use super::destination::{Grammar, Pinned};
+use super::selection::{Files, Selection};
 use super::source::Source;
-use super::{content, destination, source};
+use super::{content, destination};
 use crate::app::{App, BoardChoice};
 use crate::screen;
+use estimates::Frame;
 
 /// Print a table, or write it as Markdown, CSV, LaTeX, xlsx, Word or HTML
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   orchestrator table results/table-A.csv --keep 'union*' --label married=Married -o table-A.docx
+  orchestrator table main#base,controls iv#late -o t.tex --save
   orchestrator table t.csv --panel-by '{{y}}' --group-by '{{w}}' --indicate 'Controls=exper,region*' -o t.tex --save")]
 pub struct Args {
-    /// The `table` that the tasks name
-    pub(super) path: String,
+    /// The `table` that tasks name, a task's id or a file; end it in #NAME,NAME to pick
+    #[arg(value_name = "SOURCE", required = true)]
+    pub(super) sources: Vec<String>,
     /// The format [default: by the output's extension, else text]
     #[arg(long)]
     format: Option<Format>,
@@ -127,10 +131,12 @@ fn update(source: &Source) -> Result<()> {
 }
 
 impl Args {
-    fn style(&self) -> Style {
+    fn style(&self, selection: &Selection) -> Style {
+        let mut content = self.content.content();
+        selection.arrange(&mut content);
         let digits = || self.digits.iter().flat_map(|digits| &digits.0);
         Style {
-            content: self.content.content(),
+            content,
             digits: digits()
                 .rfind(|(name, _)| name.is_none())
                 .map(|(_, count)| *count),
@@ -181,7 +187,12 @@ impl Args {
         Ok(format)
     }
 
-    fn changes(&self, source: &Source, results: &Results) -> Result<Changes> {
+    fn changes(&self, source: &Source, selection: &Selection) -> Result<Changes> {
+        if !selection.is_table {
+            return Err(invalid!(
+                "--changes is for a table that tasks name; see `orchestrator changes`"
+            ));
+        }
         let earlier = |task: &Task| {
             Ok(changes::earlier(
                 task,
@@ -192,18 +203,19 @@ impl Args {
                     .filter_map(|entry| entry.task),
             ))
         };
-        Changes::find(results, &self.style(), earlier)
+        Changes::find(&selection.results(), &self.style(selection), earlier)
     }
 
     /// What goes to `output`, or to stdout.
     pub(super) fn write(
         &self,
         source: &Source,
-        results: &Results,
+        selection: &Selection,
         output: Option<&Path>,
     ) -> Result<Written> {
+        let first = selection.pinned[0].split('#').next().unwrap_or_default();
         let name = output
-            .unwrap_or(Path::new(&results.table.path))
+            .unwrap_or(Path::new(first))
             .file_stem()
             .unwrap_or_default()
             .to_string_lossy();
@@ -212,13 +224,13 @@ impl Args {
             name: &name,
             width: screen::width().filter(|_| output.is_none()),
         };
-        self.write_to(source, results, &target)
+        self.write_to(source, selection, &target)
     }
 
-    pub(super) fn as_text(&self, source: &Source, results: &Results) -> Result<Written> {
+    pub(super) fn as_text(&self, source: &Source, selection: &Selection) -> Result<Written> {
         self.write_to(
             source,
-            results,
+            selection,
             &Target {
                 format: Format::Text,
                 name: "",
@@ -227,38 +239,48 @@ impl Args {
         )
     }
 
-    fn write_to(&self, source: &Source, results: &Results, target: &Target) -> Result<Written> {
+    fn write_to(&self, source: &Source, selection: &Selection, target: &Target) -> Result<Written> {
+        let results = selection.results();
+        let mut style = self.style(selection);
         if self.changes {
             return tables::write_layout(
-                &self
-                    .changes(source, results)?
-                    .lay_out(results, &self.style()),
+                &self.changes(source, selection)?.lay_out(&results, &style),
                 target,
             );
         }
-        tables::write(results, &self.style(), target)
+        if selection.frames.is_empty() {
+            return tables::write(&results, &style, target);
+        }
+        if target.format == Format::Csv {
+            style.digits = Some(15);
+        }
+        tables::write_layout(
+            &descriptive::lay_out(&selection.frames, selection.has_stale_frames, &style)?,
+            target,
+        )
     }
 
     pub fn run(self, app: &App, grammar: Grammar) -> Result<u8> {
-        let source = Source::chosen(app, &self.choice, &self.path)?;
-        let results = source.find(&self.path)?;
+        let source = Source::chosen(app, &self.choice, &self.sources)?;
+        let selection = Selection::of(&source, &self.sources, Files::FromHere)?;
         update(&source)?;
-        source::warn_of_gaps(&results);
+        selection.warn();
         if self.json && self.changes {
-            screen::print_json(&self.changes(&source, &results)?.list);
+            screen::print_json(&self.changes(&source, &selection)?.list);
         } else if self.json {
-            screen::print_json(
-                &results
-                    .entries
-                    .iter()
-                    .enumerate()
-                    .filter_map(column_json)
-                    .collect::<Vec<_>>(),
-            );
+            let results = selection.results();
+            let columns = results.entries.iter().enumerate().filter_map(column_json);
+            screen::print_json(&Vec::from_iter(
+                columns.chain(selection.frames.iter().map(Frame::json)),
+            ));
         } else {
-            let written = self.write(&source, &results, self.destination.output.as_deref())?;
+            let written = self.write(&source, &selection, self.destination.output.as_deref())?;
+            let pinned = Pinned {
+                sources: &selection.pinned,
+                against: None,
+            };
             self.destination
-                .deliver(app, &source, &results.table.path, &written, grammar)?;
+                .deliver(app, &source, &pinned, &written, grammar)?;
         }
         Ok(exit::OK)
     }

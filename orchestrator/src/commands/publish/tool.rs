@@ -11,8 +11,9 @@ use subagent::{Runtime, Tool};
 use system::{Fields, Result, invalid, key, text};
 
 use super::saved::Saved;
+use super::selection::Files;
 use super::source::Source;
-use super::{content, destination, source};
+use super::{content, destination};
 use crate::lead::Columns;
 
 /// `save` would write the settings, which no model may.
@@ -140,7 +141,7 @@ impl Publish {
             .fold(message.replace("`orchestrator plot`", "make_plot"), reword)
     }
 
-    fn parse(&self, table: &str, mut given: Fields) -> Result<Saved> {
+    fn parse(&self, sources: &[String], mut given: Fields) -> Result<Saved> {
         let mut arguments = vec![self.command.to_owned()];
         for (name, flag) in self.flags() {
             let key = given
@@ -171,38 +172,43 @@ impl Publish {
                  field"
             ));
         }
-        arguments.extend(["--".to_owned(), table.to_owned()]);
+        arguments.push("--".to_owned());
+        arguments.extend_from_slice(sources);
         Saved::parse_entry(&arguments)
     }
 
     fn make(&self, input: &Value, max_bytes: usize) -> Result<String> {
         let mut given = input.as_object().cloned().unwrap_or_default();
         given.retain(|_, value| !value.is_null());
-        let mut take = |key: &str| {
-            given
-                .remove(key)
-                .filter(|value| !key::is_empty(value))
-                .map(|value| text::of_value(&value).into_owned())
-        };
-        let table =
-            take("table").ok_or_else(|| invalid!("give the `table` that the tasks name"))?;
-        let output = take("output");
-        let command = self.parse(&table, given)?;
+        let mut take = |key: &str| given.remove(key).filter(|value| !key::is_empty(value));
+        let sources =
+            match take("table").ok_or_else(|| invalid!("give the `table` that the tasks name"))? {
+                Value::Array(sources) => sources
+                    .iter()
+                    .map(|it| text::of_value(it).into_owned())
+                    .collect(),
+                Value::String(sources) if sources.matches('#').count() > 1 => {
+                    sources.split_whitespace().map(str::to_owned).collect()
+                }
+                source => vec![text::of_value(&source).into_owned()],
+            };
+        let output = take("output").map(|value| text::of_value(&value).into_owned());
+        let command = self.parse(&sources, given)?;
         let own = Source::read(self.columns.board()?)?;
         let project = &self.runtime.project;
-        let source = if own.find(&table).is_ok() {
+        let source = if command.select(&own, Files::Refused).is_ok() {
             own
         } else {
-            Source::holding(Board::open(project)?, &table)?
+            Source::holding(Board::open(project)?, &sources[0])?
         };
-        let results = source.find(&table)?;
+        let selection = command.select(&source, Files::Refused)?;
         let mut lines = Vec::new();
-        let mut warnings = source::gaps(&results);
+        let mut warnings = selection.gaps();
         if let Some(output) = &output {
             self.runtime.allow_write(output)?;
             let real = destination::real_path(&project.path(output))?;
             destination::check_free(&source, &real)?;
-            let written = command.write(&source, &real)?;
+            let written = command.write(&source, &real, Files::Refused)?;
             let land = || self.columns.journal().write(&real, &written.bytes);
             warnings.extend(
                 destination::writer_for(project, &source.tasks, &real)?.write_by(
@@ -215,7 +221,7 @@ impl Publish {
             lines.push(format!("Wrote {output}."));
         }
         let shown = match &command {
-            Saved::Table(args) => Some(args.as_text(&source, &results)?),
+            Saved::Table(args) => Some(args.as_text(&source, &selection)?),
             Saved::Plot(_) if output.is_none() => {
                 return Err(invalid!("give `output`, {}", self.output));
             }
@@ -242,7 +248,7 @@ impl Publish {
 impl Tool for Publish {
     fn spec(&self) -> ToolSpec {
         let mut properties = json!({
-            "table": {"type": "string", "description": "the CSV path that the tasks name"},
+            "table": {"type": "string", "description": "the CSV path that tasks name, or ID#NAME,NAME for a task's own estimations"},
             "output": {"type": "string", "description": self.output},
         });
         for (name, flag) in self.flags() {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use system::{Result, TaskId, exit, invalid, note, say, text};
 use task_core::{State, Task};
 
+use crate::commands::estimates;
 use crate::screen;
 use crate::status::overview::list_lines;
 use crate::status::{changed_files, provenance};
@@ -135,8 +136,12 @@ impl Show {
         }
         let history: Vec<Value> = history.iter().map(event_json).collect();
         let changes = changed_files::of(project, &task);
+        let found = task.found(project);
         if self.json {
             let mut shown = as_json(&task, stale.as_ref());
+            if !found.estimations.is_empty() {
+                shown["dawnboard"]["estimations"] = json!(estimates::as_json(&found));
+            }
             (shown["dawnboard"]["sources"], shown["dawnboard"]["history"]) =
                 (json!(origins), json!(history));
             if let Some(changed) = changed_outputs {
@@ -212,6 +217,7 @@ impl Show {
         });
         for (title, rows) in [
             ("result:", origins.collect::<Vec<_>>()),
+            ("estimations:", estimates::outline(&found)),
             ("history:", events.collect()),
         ] {
             lines.extend((!rows.is_empty()).then(|| title.to_owned()));

@@ -87,7 +87,7 @@ fn figure(results: &Results, language: Language, link: Link) -> Markup {
         ..Default::default()
     };
     html! {
-        @if results.estimates().any(|estimate| estimate.term.confidence_interval().is_some()) {
+        @if results.estimates().any(|estimate| estimate.term.se.is_some() || estimate.term.interval.is_some()) {
             @match plot::draw(results, &options, link) {
                 Ok(figure) => div.figure { (PreEscaped(figure.svg)) },
                 Err(error) => p.note { (error) },
