@@ -11,12 +11,13 @@ mod team;
 mod transitions;
 
 pub use schedule::analysis::{Analysis, Cause, Stuck};
+pub use schedule::flow::Flow;
 pub use schedule::gist::by_cause;
 pub use schedule::groups::{GroupSays, GroupSummary, Turn};
 pub use schedule::holds::{Halt, Holds};
 pub use schedule::open_task::OpenTask;
 pub use schedule::view::{Taker, View};
-pub use stale::{Audit, by_products, stale, with_dependants};
+pub use stale::{Audit, by_products, changes, stale, with_dependants};
 pub use store::board::Board;
 pub use store::history::Entry;
 pub use store::scan::{Problem, Scan};

@@ -75,6 +75,17 @@ fn overwritten_by(task: &Task, dependency: &Task) -> Option<Cause> {
         .map(|(name, _)| Cause::Overwritten(dependency.id.clone(), name.clone()))
 }
 
+/// Why the task is stale, if it is. Each of its `dependencies` comes with whether it is stale.
+pub fn changes<'a>(survey: &mut Survey, task: &Task, dependencies: impl Iterator<Item = (&'a Task, bool)>) -> Vec<String> {
+    let Some(basis) = task.basis() else { return Vec::new() };
+    let mut changes = task.changes(survey);
+    for (dependency, is_stale) in dependencies {
+        let other = basis.cause_in(&dependency.id, &dependency.as_dependency(is_stale));
+        changes.extend(overwritten_by(task, dependency).into_iter().chain(other).map(|cause| cause.to_string()));
+    }
+    changes
+}
+
 fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
     let mut stale = HashMap::new();
     if !tasks.iter().any(|task| task.basis().is_some()) {
@@ -91,17 +102,8 @@ fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String
     order.extend((0..tasks.len()).filter(|at| held_by[*at].is_some()));
     for at in order {
         let task = &tasks[at];
-        let Some(basis) = task.basis() else { continue };
-        let mut changes = task.changes(survey);
-        for dependency in edges[at].iter().map(|other| &tasks[*other]) {
-            changes.extend(overwritten_by(task, dependency).map(|cause| cause.to_string()));
-            let now = dependency.as_dependency(stale.contains_key(&dependency.id));
-            changes.extend(
-                basis
-                    .cause_in(&dependency.id, &now)
-                    .map(|cause| cause.to_string()),
-            );
-        }
+        let dependencies = edges[at].iter().map(|other| &tasks[*other]);
+        let changes = changes(survey, task, dependencies.map(|other| (other, stale.contains_key(&other.id))));
         if !changes.is_empty() {
             stale.insert(task.id.clone(), changes);
         }

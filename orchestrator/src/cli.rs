@@ -17,7 +17,7 @@ use crate::lead;
     version,
     after_help = "\
 Examples:
-  orchestrator init --example && orchestrator team start && orchestrator wait && orchestrator report
+  orchestrator init --example && orchestrator build && orchestrator audit paper/draft.tex
   orchestrator fanout tasks.csv --set run='python3 fit.py {{outcome}}'
 
 Exit status: 0 success, 1 some work failed, 2 bad usage, input or settings, 3 deadlock."
@@ -36,6 +36,9 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Build(build::Args),
+    Snapshot(changes::Snapshot),
+    Changes(changes::Changes),
     Run(run::Args),
     Fanout(fanout::Args),
     Task(task::Args),
@@ -89,6 +92,9 @@ impl Cli {
             Some(_) if conversation.is_given() => Err(invalid!(
                 "put --resume, --jobs, --timeout and --ask after the command's name"
             )),
+            Some(Command::Build(args)) => args.run(&app),
+            Some(Command::Snapshot(args)) => args.run(&app),
+            Some(Command::Changes(args)) => args.run(&app),
             Some(Command::Fanout(args)) => args.run(&app),
             Some(Command::Task(args)) => args.run(&app),
             Some(Command::Team(args)) => args.run(&app),

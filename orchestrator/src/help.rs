@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, Parser};
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Get work done now", &["fanout", "run", "undo"]),
+    ("Get work done now", &["build", "fanout", "run", "undo"]),
     ("Set up the night", &["init", "task", "check", "team"]),
     (
         "Follow the work",
@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Read and check the results",
-        &["report", "verify", "estimates"],
+        &["report", "verify", "estimates", "snapshot", "changes"],
     ),
     ("Put them in the paper", &["table", "plot", "export"]),
     ("Look after the project", &["clean", "mcp", "completions"]),
@@ -37,6 +37,7 @@ const COMMON: [(&str, &[&str]); 4] = [
             "set",
             "each",
             "update",
+"save",
         ],
     ),
     (

@@ -4,6 +4,7 @@
 mod app;
 mod cli;
 mod commands;
+mod drive;
 mod export;
 mod fanouts;
 mod help;
@@ -12,6 +13,7 @@ mod lead;
 mod progress;
 mod screen;
 mod settings_file;
+mod snapshot;
 mod status;
 mod team_control;
 mod warnings;

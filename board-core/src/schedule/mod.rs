@@ -1,6 +1,7 @@
 //! Which task may run next, and why one may not.
 
 pub(crate) mod analysis;
+pub(crate) mod flow;
 pub(crate) mod gist;
 pub(crate) mod groups;
 pub(crate) mod holds;

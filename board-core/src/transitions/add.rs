@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use system::{Project, Result, TaskId, files, invalid, text};
+use system::{Glob, Project, Result, TaskId, files, invalid, text};
 use task_core::{ResultSchema, State, Task};
 
 use crate::schedule::order;
@@ -60,7 +61,7 @@ impl Board {
             self.create()?;
             Some(self.take_turn()?)
         };
-        let tasks = &self.respell(tasks);
+        let tasks = &self.respell(tasks, removed.unwrap_or_default());
         let mut verdicts = self.compare(tasks, how.update)?;
         let orders = self.orders(tasks, &mut verdicts, removed.is_some())?;
         let removed = removed.unwrap_or_default();
@@ -204,9 +205,9 @@ impl Board {
             .collect()
     }
 
-    /// Gives each dependency the case of the task that it means, and each table in the project its
-    /// relative path.
-    fn respell<'a>(&self, tasks: &'a [Task]) -> Vec<Cow<'a, Task>> {
+    /// Gives each dependency the case of the task that it means, each glob among them the other
+    /// tasks that it matches, and each table in the project its relative path.
+    pub fn respell<'a>(&self, tasks: &'a [Task], removed: &[Task]) -> Vec<Cow<'a, Task>> {
         let mut known: HashMap<_, _> = tasks
             .iter()
             .map(|task| (task.id.key(), Some(task.id.clone())))
@@ -217,8 +218,18 @@ impl Board {
                 .or_insert_with(|| Some(self.get(id).ok()??.id));
             found.as_ref().unwrap_or(id).clone()
         };
+        let all = LazyCell::new(|| {
+            let stored = self.list().map(|listing| listing.tasks).unwrap_or_default();
+            BTreeSet::from_iter(stored.into_iter().map(|(_, id)| id).filter(|id| !removed.iter().any(|task| task.id == *id)).chain(tasks.iter().map(|task| task.id.clone())))
+        });
+        let matching = |pattern: &TaskId, own: &TaskId| {
+            let glob = Glob::is_pattern(pattern.as_str()).then(|| Glob::new(pattern.as_str()).ok())??;
+            let others = all.iter().filter(|id| *id != own && glob.matches(id.as_str()));
+            Some(Vec::from_iter(others.cloned())).filter(|ids| !ids.is_empty() && !all.contains(pattern))
+        };
         let respell = |given: &'a Task| {
-            let blocked_by: Vec<TaskId> = given.spec.blocked_by.iter().map(&mut meant).collect();
+            let named = |id| matching(id, &given.id).unwrap_or_else(|| vec![meant(id)]);
+            let blocked_by: Vec<TaskId> = given.spec.blocked_by.iter().flat_map(named).collect();
             let table = given
                 .spec
                 .table

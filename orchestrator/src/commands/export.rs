@@ -18,6 +18,9 @@ pub struct Args {
     /// A new or empty folder
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// Leave these files out, and describe them by their hashes; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    withhold: Vec<PathBuf>,
     #[command(flatten)]
     choice: BoardChoice,
 }
@@ -31,7 +34,13 @@ impl Args {
             .map(|table| (table.path.clone(), Table::csv(&table.rows())))
             .collect();
         tables.extend(saved::made_from(&source)?);
-        let package = Package::gather(&source.board, &source.tasks, &source.stale, tables)?;
+        let saved = saved::sources(&task_core::settings::Settings::load(&app.project)?);
+        let package = Package::gather(&source.board, &source.tasks, tables, &saved, &self.withhold)?;
+        if !package.faults.is_empty() {
+            note!("orchestrator: nothing was exported, since the package would not be complete:");
+            package.faults.iter().for_each(|fault| note!("  {}", text::line(fault)));
+            return Ok(exit::FAILED);
+        }
         package.write(&self.folder)?;
         for gap in &package.gaps {
             note!("warning: {gap}");

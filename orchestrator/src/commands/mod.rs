@@ -1,6 +1,8 @@
 //! One file for each command: its arguments, and what it does with them.
 
 mod as_tools;
+pub mod build;
+pub mod changes;
 pub mod check;
 pub mod clean;
 pub mod estimates;

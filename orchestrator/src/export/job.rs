@@ -170,6 +170,10 @@ pub struct Job<'a> {
     pub log: Option<String>,
     /// The outputs in the project that it does not declare.
     pub learned: Vec<String>,
+    /// That file, and the others in which it printed estimations.
+    pub logs: Vec<String>,
+    /// The rows of those, and of the ones in its output.
+    pub rows: Vec<String>,
 }
 
 impl<'a> Job<'a> {
@@ -240,7 +244,21 @@ impl<'a> Job<'a> {
             .learned_outputs(|name| by_products.contains(name))
             .map(|(name, _)| name.clone());
         let is_inside = |name: &String| !name.starts_with('/') && !name.starts_with("../");
+        let found = task.found(project);
+        let printed = Vec::from_iter(found.estimations.iter().filter(|it| !it.is_written() && !by_agent));
+        let mut logs = Vec::new();
+        let mut rows = Vec::new();
+        for own in printed.chunk_by(|a, b| a.file == b.file).filter(|own| !by_products.contains(&own[0].file)) {
+            let text = results::text_with_tables(&project.path(&own[0].file)).unwrap_or_default();
+            let lines = Vec::from_iter(text.lines());
+            let numbers = own.iter().flat_map(|it| it.terms.iter().map(|term| term.line).chain(it.obs.as_ref().map(|obs| obs.line)));
+            rows.extend(std::collections::BTreeSet::from_iter(numbers).into_iter().filter_map(|line| Some(lines.get(line.checked_sub(1)? as usize)?.to_string())));
+            logs.extend((!own[0].file.starts_with(".runs/")).then(|| own[0].file.clone()));
+        }
+        logs.extend(log.clone().filter(|log| !logs.contains(log)));
         Ok(Self {
+            logs,
+            rows,
             learned: learned
                 .filter(|name| is_inside(name) && log.as_ref() != Some(name))
                 .collect(),

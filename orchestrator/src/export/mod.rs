@@ -5,9 +5,11 @@ mod censor;
 mod job;
 mod mentions;
 mod numbers;
+mod outputs;
 mod package;
 mod readme;
 mod script;
+mod software;
 mod sources;
 
 pub use package::Package;

@@ -1,7 +1,7 @@
 //! The numbers that a task must give again.
 
 use results::Source;
-use results::field::P_MAX;
+use results::field::{P_MAX, TERM, TERMS};
 use serde_json::Value;
 use system::text;
 use task_core::Task;
@@ -64,6 +64,22 @@ pub fn expected(task: &Task) -> Vec<(String, f64)> {
         }
     }
     found
+}
+
+/// The names under which a program's JSON has the number at this path: its term, or its keys and
+/// its places in lists. A number that was read in a log has none.
+pub fn names(task: &Task, path: &str) -> Vec<String> {
+    let provenance = &task.progress.meta.record.provenance;
+    let parts = Vec::from_iter(path.split(['.', '[', ']']).filter(|part| !part.is_empty()));
+    let result = task.progress.result.as_ref();
+    let term = || result?.get(TERMS)?.get(parts.get(1)?.parse::<usize>().ok()?)?.get(TERM);
+    match parts[..] {
+        _ if provenance.sources.contains_key(path) || provenance.citations.contains_key(path) => Vec::new(),
+        [TERMS, ..] if provenance.estimation.is_some() => Vec::new(),
+        [TERMS, .., field] if let Some(term) = term() => vec![text::of_value(term).into_owned(), field.to_owned()],
+        _ if result.is_some_and(|result| result.contains_key(path)) => vec![path.to_owned()],
+        _ => parts.into_iter().map(str::to_owned).collect(),
+    }
 }
 
 #[cfg(test)]

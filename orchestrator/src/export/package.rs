@@ -1,12 +1,12 @@
 //! Gathering a package, and writing it whole or not at all.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use board_core::Board;
+use board_core::{Analysis, Audit, Board};
 use serde_json::json;
 use system::path::{covers, fixed_part};
 use system::{Context, Project, Result, TaskId, files, invalid, text};
@@ -18,7 +18,8 @@ use super::censor::{Censor, Verdict};
 use super::job::Job;
 use super::script::Script;
 use super::sources::Sources;
-use super::{numbers, readme};
+use super::{numbers, outputs, readme};
+use crate::status::overview::open_tasks;
 
 pub struct Package<'a> {
     project: &'a Project,
@@ -33,6 +34,10 @@ pub struct Package<'a> {
     masked: HashMap<PathBuf, Vec<u8>>,
     /// What it lacks, in words.
     pub gaps: Vec<String>,
+    /// Why it would not be complete.
+    pub faults: Vec<String>,
+    /// Each of the `tables`, with the tasks that it shows.
+    shown: Vec<(String, String)>,
 }
 
 fn run_script(
@@ -57,6 +62,7 @@ fn run_script(
                 .for_each(|name| script.protect(&name.to_string_lossy())),
         }
     }
+    files.withheld.iter().filter(|name| name.is_relative()).for_each(|name| script.require(name));
     for decision in decisions {
         script.add_decision(decision);
     }
@@ -70,21 +76,36 @@ fn run_script(
     Ok(script.finish())
 }
 
+/// A task that should be done and is not, or whose result or files are not today's, is a fault. One
+/// that was cancelled, or waits for a decision, is only left out.
+fn note_states(project: &Project, tasks: &[Task], faults: &mut Vec<String>, gaps: &mut Vec<String>) {
+    let open = open_tasks(tasks);
+    let analysis = Analysis::of(open.iter().collect(), &[], None);
+    let audit = Audit::of(project, tasks, false);
+    let is_due = |id: &TaskId| analysis.moving.contains(id) || analysis.exit_code(|other| other == id) != system::exit::OK;
+    let (due, excused): (Vec<&TaskId>, Vec<_>) = tasks.iter().filter(|task| task.progress.state != State::Done).map(|task| &task.id).partition(|id| is_due(id));
+    let stale = Vec::from_iter(tasks.iter().map(|task| &task.id).filter(|id| audit.stale.contains_key(*id)));
+    for (ids, what) in [(due, "not done"), (stale, "stale")] {
+        faults.extend((!ids.is_empty()).then(|| format!("{what}: {}; run `orchestrator build`", text::list_first(&ids, 20))));
+    }
+    for (id, changed) in &audit.changed_outputs {
+        let changed = changed.iter().filter(|what| !what.split(' ').any(results::is_by_product));
+        faults.extend(changed.map(|what| format!("{what}; run `orchestrator task retry {id}`")));
+    }
+    gaps.extend((!excused.is_empty()).then(|| format!("{}: not done, so not included", text::list_first(excused, 20))));
+}
+
 impl<'a> Package<'a> {
     pub fn gather(
         board: &'a Board,
         tasks: &'a [Task],
-        stale: &HashMap<TaskId, Vec<String>>,
         tables: Vec<(String, Vec<u8>)>,
+        saved: &[(String, Vec<String>)],
+        withhold: &[PathBuf],
     ) -> Result<Self> {
-        let (done, undone): (Vec<&Task>, Vec<_>) = tasks
-            .iter()
-            .partition(|task| task.progress.state == State::Done);
-        let by_id: HashMap<&TaskId, &Task> = done.iter().map(|task| (&task.id, *task)).collect();
-        let ids: HashSet<TaskId> = done.iter().map(|task| task.id.clone()).collect();
-        let ordered = board_core::with_dependants(tasks, &ids)
-            .into_iter()
-            .filter_map(|id| by_id.get(&id).copied());
+        let project = board.project();
+        let flow = board.flow(tasks, saved);
+        let ordered = flow.order.iter().map(|at| &tasks[*at]).filter(|task| task.progress.state == State::Done);
         let (decisions, work): (Vec<&Task>, Vec<_>) = ordered.partition(|task| task.is_decision());
         if work.is_empty() {
             return Err(invalid!(
@@ -96,8 +117,7 @@ impl<'a> Package<'a> {
             .into_iter()
             .map(|task| Job::of(board, task, &by_products))
             .collect::<Result<_>>()?;
-        let project = board.project();
-        let mut files = Sources::find(project, &jobs)?;
+        let mut files = Sources::find(project, &jobs, withhold)?;
         let script = run_script(project, &files, &decisions, &jobs)?;
         let censor = Censor::new(
             project,
@@ -106,6 +126,10 @@ impl<'a> Package<'a> {
         );
         let mut masked = HashMap::new();
         for name in files.included.clone() {
+            if let Some(original) = files.originals.get(&name) {
+                masked.extend(Some(censor.mask(original)).filter(|content| content != original).map(|content| (name, content.into_owned())));
+                continue;
+            }
             match censor.judge(&project.path(&name))? {
                 Verdict::Clean => {}
                 Verdict::Masked(content) => drop(masked.insert(name, content)),
@@ -118,22 +142,15 @@ impl<'a> Package<'a> {
             }
         }
 
-        let stale = text::list_first(
-            jobs.iter()
-                .map(|job| &job.task.id)
-                .filter(|id| stale.contains_key(id)),
-            20,
-        );
-        let undone = text::list_first(undone.iter().map(|task| &task.id), 20);
-        let lists = [
-            (undone, "not done, so not included"),
-            (stale, "stale, so today's files may give other numbers"),
-        ];
-        let mut gaps: Vec<String> = lists
-            .iter()
-            .filter(|(ids, _)| !ids.is_empty())
-            .map(|(ids, what)| format!("{ids}: {what}"))
-            .collect();
+        let mut faults = Vec::from_iter(files.faults.iter().cloned());
+        faults.extend(flow.circles.iter().map(|(circle, _)| format!("these files form a circle: {circle}")));
+        let mut gaps = Vec::new();
+        note_states(project, tasks, &mut faults, &mut gaps);
+        if !withhold.is_empty() && files.withheld.is_empty() {
+            faults.push("--withhold matches no file that the tasks read".to_owned());
+        }
+        let makers = |name: &String| text::list_first(flow.writers_of(name).into_iter().map(|at| &tasks[at].id), 30);
+        let shown = tables.iter().map(|(name, _)| (name.clone(), makers(name))).collect();
         gaps.extend(jobs.iter().filter_map(Job::gap));
         gaps.extend(
             files
@@ -160,6 +177,8 @@ impl<'a> Package<'a> {
             censor,
             masked,
             gaps,
+ faults,
+ shown,
         })
     }
 
@@ -201,7 +220,12 @@ impl<'a> Package<'a> {
                 .collect();
             write(&Path::new("expected/tables").join(inside), content)?;
         }
-        for name in self.files.written.values().flatten() {
+        write("expected/timeless.sh".as_ref(), outputs::TIMELESS.as_bytes())?;
+        files::write(&folder.join("expected/compare.awk"), include_bytes!("compare.awk"))?;
+        for name in &self.files.folders {
+            files::make_folder(&folder.join("project").join(name))?;
+        }
+        for name in self.files.written.values().flatten().filter(|it| it.hash.is_none()).map(|it| &it.name) {
             let content = files::read(&self.project.path(name), u64::MAX)?;
             write(&Path::new("expected/files").join(name), &content)?;
         }
@@ -210,7 +234,11 @@ impl<'a> Package<'a> {
             let progress = &job.task.progress;
             let lines = numbers::expected(job.task)
                 .into_iter()
-                .map(|(path, number)| format!("{}\t{}\n", text::line(&path), json!(number)));
+                .map(|(path, number)| {
+                    let names = numbers::names(job.task, &path).into_iter().map(|name| format!("\t{}", text::line(&name)));
+                    format!("{}\t{}{}\n", text::line(&path), json!(number), names.collect::<String>())
+                });
+            write(&own.join("rows.txt"), String::from_iter(job.rows.iter().map(|row| format!("{row}\n"))).as_bytes())?;
             write(
                 &own.join("numbers.tsv"),
                 lines.collect::<String>().as_bytes(),
@@ -236,7 +264,7 @@ impl<'a> Package<'a> {
         }
         write(
             "README.md".as_ref(),
-            readme::write(&self.jobs, &self.decisions, &self.gaps).as_bytes(),
+            readme::write(self.project, &self.jobs, &self.decisions, &self.files, &self.shown, &self.gaps).as_bytes(),
         )?;
         let path = folder.join("run.sh");
         files::write(&path, &self.censor.mask(self.script.as_bytes()))?
@@ -252,9 +280,11 @@ impl<'a> Package<'a> {
             let from = self.project.path(name);
             let to = folder.join(name);
             files::make_folder(to.parent().unwrap_or(folder))?;
-            match self.masked.get(name) {
-                Some(content) => files::write(&to, content)?
-                    .set_permissions(from.metadata().at("copy", &from)?.permissions()),
+            match self.masked.get(name).or(self.files.originals.get(name)) {
+                Some(content) => {
+                    let copy = files::write(&to, content)?;
+                    from.metadata().map_or(Ok(()), |about| copy.set_permissions(about.permissions()))
+                }
                 None => fs::copy(&from, &to).map(drop),
             }
             .at("copy", &from)?;

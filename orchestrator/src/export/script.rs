@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use system::text;
 use task_core::Task;
 
+use super::outputs::Compared;
 use super::job::{Action, Job, Rights};
 
 const START: &str = include_str!("start.sh");
@@ -26,6 +27,11 @@ impl Script {
             script.call("mkdir -p --", &[&folder.to_string_lossy()]);
         }
         script
+    }
+
+    /// No task starts until the replicator has put this file in place.
+    pub fn require(&mut self, path: &Path) {
+        self.call("withheld", &[&path.to_string_lossy()]);
     }
 
     /// Confined steps may not write this path of the project.
@@ -102,8 +108,7 @@ impl Script {
         ));
     }
 
-    /// `compared` are those of its outputs that the package has copies of.
-    pub fn add(&mut self, job: &Job, is_strict: bool, compared: &[PathBuf]) {
+    pub fn add(&mut self, job: &Job, is_strict: bool, compared: &[Compared]) {
         self.lines.push(String::new());
         let label = job.task.label();
         let title = Some(label.as_str())
@@ -158,10 +163,14 @@ impl Script {
         for output in job.outputs() {
             self.call("wrote", &[output]);
         }
-        for name in compared {
-            self.call("same", &[&name.to_string_lossy()]);
+        for Compared { name, hash } in compared {
+            let name = name.to_string_lossy();
+            match hash {
+                Some(hash) => self.call("same_hash", &[&name, hash]),
+                None => self.call("same", &[&name]),
+            }
         }
-        self.call("compare", &Vec::from_iter(job.log.as_deref()));
+        self.call("compare", &Vec::from_iter(job.logs.iter().map(String::as_str)));
     }
 
     pub fn finish(self) -> String {

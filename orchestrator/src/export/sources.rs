@@ -5,25 +5,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use results::{Basis, Look, Survey};
+use landing::{Changes, Way};
+use results::{Basis, Look, Survey, Written};
 use system::path::{covers, fixed_part, normalised};
 use system::{Project, Result, TaskId, files, text};
 use task_core::secrets::{is_named_like_one, is_secret_file};
 use task_core::settings::Settings;
 
 use super::job::{Action, Job};
+use super::outputs::{self, Compared};
 use super::mentions::words;
 
-const SCRIPTS: [&str; 13] = [
+pub const SCRIPTS: [&str; 13] = [
     "py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql",
 ];
 /// What `import fit`, `use panel` and `do clean` leave off.
 const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".ado"];
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
-/// A larger output is data on its way, and shows in the results that come after it.
-const MAX_COMPARED_BYTES: u64 = 1 << 20;
-/// These have the machine's paths, versions and timings in them.
-const LOGS: [&str; 3] = ["log", "smcl", "out"];
+/// What tells a replicator which packages to install.
+pub const PACKAGE_LISTS: [&str; 12] = [
+    "renv.lock", "requirements.txt", "environment.yml", "environment.yaml", "pyproject.toml", "uv.lock",
+    "poetry.lock", "Pipfile", "Pipfile.lock", "DESCRIPTION", "Project.toml", "Manifest.toml",
+];
+/// How a script's line says that it writes the file which it names.
+const WRITING: [&str; 6] = ["write", "save", "export", "to_", "output", ">"];
 
 #[derive(Default)]
 pub struct Sources {
@@ -31,8 +36,12 @@ pub struct Sources {
     pub included: BTreeSet<PathBuf>,
     /// Those that a script writes into, and may expect to find.
     pub folders: BTreeSet<PathBuf>,
-    /// The outputs of each task that are text, and that a copy of may be published to compare with.
-    pub written: BTreeMap<TaskId, Vec<PathBuf>>,
+    pub written: BTreeMap<TaskId, Vec<Compared>>,
+    /// The included files that a task has since written over, as they were before.
+    pub originals: BTreeMap<PathBuf, Vec<u8>>,
+    pub withheld: BTreeSet<PathBuf>,
+    /// Why the package would not run.
+    pub faults: BTreeSet<String>,
     /// What is needed and not included, with the reason.
     pub left_out: BTreeMap<String, String>,
 }
@@ -60,6 +69,7 @@ enum Known {
 struct Search<'a> {
     /// What the settings hide from agents.
     hidden: Vec<PathBuf>,
+    withhold: &'a [PathBuf],
     project: &'a Project,
     survey: Survey,
     /// The outputs of all the jobs.
@@ -107,7 +117,7 @@ impl Search<'_> {
         }
     }
 
-    fn note_outputs(&mut self, job: &Job) -> Result<()> {
+    fn note_outputs(&mut self, job: &Job, jobs: &[Job]) -> Result<()> {
         let mut compared = BTreeSet::new();
         for output in job
             .outputs()
@@ -121,21 +131,67 @@ impl Search<'_> {
                 );
             }
         }
-        compared.retain(|name| {
-            let content = files::read(&self.project.path(name), MAX_COMPARED_BYTES);
-            let is_text =
-                content.is_ok_and(|bytes| !bytes.contains(&0) && !bytes.starts_with(b"%PDF"));
-            is_text
-                && !LOGS.contains(&results::ending_of(&name.to_string_lossy()).as_str())
-                && self.objection(name).is_none()
-        });
-        self.found
-            .written
-            .insert(job.task.id.clone(), compared.into_iter().collect());
+        let mut all = Vec::new();
+        for name in compared.into_iter().filter(|name| self.objection(name).is_none()) {
+            let is_read = |job: &Job| job.task.basis().is_some_and(|basis| basis.read.contains_key(&*name.to_string_lossy()));
+            let may_be_rows = name.extension().is_some_and(|it| it == "txt") && (!self.withhold.is_empty() || jobs.iter().any(is_read));
+            let is_data = may_be_rows || self.is_withheld(&name);
+            all.extend(outputs::compared(self.project, name, is_data)?);
+        }
+        self.found.written.insert(job.task.id.clone(), all);
+        Ok(())
+    }
+
+    /// A glob with no folder in it matches at any depth.
+    fn is_withheld(&self, name: &Path) -> bool {
+        let own = Path::new(name.file_name().unwrap_or_default());
+        self.withhold.iter().any(|glob| covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own)))
+    }
+
+    /// Whether the task needs what a file held before it wrote over that. Some libraries open a file
+    /// for reading only to see what they replace.
+    fn needs_original(&self, name: &str, job: &Job) -> bool {
+        let own = name.rsplit('/').next().unwrap_or(name);
+        let scripts = job.task.basis().into_iter().flat_map(Basis::named_files).filter(|name| SCRIPTS.contains(&results::ending_of(name).as_str()));
+        let texts = Vec::from_iter(scripts.filter_map(|name| files::read_text(&self.project.path(name)).ok()?).chain(job.spec.run.clone()));
+        let lines = Vec::from_iter(texts.iter().flat_map(|text| text.lines()).filter(|line| line.contains(own)));
+        let only_writes = |line: &&str| line.matches(own).count() == 1 && WRITING.iter().any(|word| line.contains(word));
+        lines.is_empty() || !lines.iter().all(only_writes)
+    }
+
+    /// Adds the files that it edited, or read and then replaced, unless an earlier task makes them.
+    fn add_originals(&mut self, job: &Job) -> Result<()> {
+        let changes = Changes::of(self.project, job.task)?;
+        for (name, written) in job.task.basis().filter(|_| !job.by_agent).into_iter().flat_map(|basis| &basis.written) {
+            let path = self.name(name.as_ref());
+            let is_needed = match written {
+                Written::Made(_) | Written::Name => false,
+                Written::Rewritten(_) => self.needs_original(name, job),
+                Written::Changed | Written::Consumed => !results::is_by_product(name),
+            };
+            if !is_needed || self.is_made(&path) || self.found.included.contains(&path) || self.objection(&path).is_some() {
+                continue;
+            }
+            let change = changes.iter().flat_map(|changes| &changes.list).find(|change| change.path == path && !change.is_touch);
+            if change.is_some_and(|change| change.old.is_none() || change.is_whole || change.way == Way::Append) || (change.is_none() && *written == Written::Changed) {
+                continue;
+            }
+            let original = changes.as_ref().and_then(|changes| changes.old_content(self.project, &path));
+            if original.is_none() && change.is_some() && !self.is_withheld(&path) {
+                self.found.faults.insert(format!("{} wrote over its own input {name}, whose first version is no longer kept", job.task.id));
+                continue;
+            }
+            self.found.originals.extend(original.map(|original| (path.clone(), original)));
+            self.include(path, job, Known::ByTrace);
+        }
         Ok(())
     }
 
     fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
+        if self.is_withheld(&name) {
+            self.found.withheld.insert(name);
+            return;
+        }
         if let Some(why) = self.objection(&name) {
             return self.leave_out(&name, why);
         }
@@ -249,6 +305,12 @@ impl Search<'_> {
         for top in paths {
             let name = self.name(&top);
             if name.is_absolute() {
+                // A person's own settings lie outside too, and no replicator needs those.
+                let is_hidden = input.split('/').any(|part| part.starts_with('.') && part != "..");
+                if !self.is_withheld(&name) && !is_hidden && !self.is_made(&name) {
+                    let fault = format!("{} reads {input}, which is outside the project; move it in, or add --withhold {}", job.task.id, text::shell_word(input));
+                    self.found.faults.insert(fault);
+                }
                 self.include(name, job, known);
                 continue;
             }
@@ -293,6 +355,9 @@ impl Search<'_> {
                 Look::Listing(_) | Look::Present if path.is_dir() => {
                     self.note_folder(name.as_ref())
                 }
+                // Such a file tells R's `here` where the project is.
+                Look::Present if name == ".here" => drop(self.found.included.insert(name.into())),
+                Look::Present if self.is_source(name.as_ref(), job) && !is_private(name.as_ref()) => self.include(name.into(), job, known),
                 _ => {}
             }
         }
@@ -357,15 +422,20 @@ impl Search<'_> {
             }
         }
         self.note_folder(&self.name(job.task.work_dir().path()));
-        for output in job.outputs() {
+        for output in job.outputs().chain(basis.written.keys()) {
             self.note_folder(&self.name(output.as_ref()));
+        }
+        for list in PACKAGE_LISTS.iter().flat_map(|list| [list.to_string(), job.task.work_dir().join(list)]) {
+            if self.project.path(&list).is_file() {
+                self.include(self.name(list.as_ref()), job, Known::ByTrace);
+            }
         }
         Ok(())
     }
 }
 
 impl Sources {
-    pub fn find(project: &Project, jobs: &[Job]) -> Result<Self> {
+    pub fn find(project: &Project, jobs: &[Job], withhold: &[PathBuf]) -> Result<Self> {
         let survey = Survey::new(project, false);
         let hidden = Settings::load(project)?.sandbox.hidden;
         let hidden = hidden
@@ -374,6 +444,7 @@ impl Sources {
             .collect();
         let mut search = Search {
             hidden,
+            withhold,
             project,
             survey,
             made: BTreeSet::new(),
@@ -382,9 +453,11 @@ impl Sources {
             found: Self::default(),
         };
         for job in jobs {
+            search.add_originals(job)?;
+            let learned = job.task.basis().into_iter().flat_map(Basis::made).map(|(name, _)| name).filter(|_| !job.by_agent);
             // A task that rewrites its own input needs it to start from.
             let outputs = job
-                .outputs()
+                .outputs().chain(learned)
                 .filter(|output| !job.spec.inputs.contains(output));
             let edited = |path: &String| {
                 job.actions.iter().any(
@@ -410,7 +483,7 @@ impl Sources {
             );
             search.made.extend(made);
             search.add(job)?;
-            search.note_outputs(job)?;
+            search.note_outputs(job, jobs)?;
         }
         Ok(search.found)
     }

@@ -6,7 +6,9 @@ package=$(cd -- "$(dirname -- "$0")" && pwd)
 cd "$package/project" || exit 2
 scratch=$(mktemp -d) || exit 2
 trap 'rm -rf "$scratch"' EXIT
-tasks=0 failures=0
+tasks=0 failures=0 lacks_data=''
+# shellcheck source=orchestrator/src/export/timeless.sh
+source "$package/expected/timeless.sh"
 mkdir -p "$package/output"
 # A step that ran in a sandbox runs in one here too, where bubblewrap works.
 sandbox=(bwrap --die-with-parent --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD")
@@ -34,6 +36,7 @@ only_confined() {
 
 # Starts a task: ID TITLE.
 task() {
+  [[ -z $lacks_data ]] || exit 2
   id=$1 faults='' expected=$package/expected/tasks/$1 output=$package/output/$1
   tasks=$((tasks + 1))
   printf '%s%s ... ' "$1" "${2:+ ($2)}"
@@ -114,50 +117,36 @@ wrote() {
   [[ -e $path ]] || compgen -G "$path" >/dev/null || fault "it did not write $1"
 }
 
-# Prints a file without the comments in which LaTeX tables say when, and by which version, they were made.
-timeless() {
-  if [[ $1 == *.tex ]]; then
-    LC_ALL=C sed -e '/^%/d' -e 's/\r$//' -- "$1"
-  else
-    LC_ALL=C sed -E -e 's/[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.]*//g' -e 's/\r$//' -- "$1"
-  fi
-}
-
 # Compares a text that the task wrote with the authors' own.
 same() {
   [[ ! -f $1 ]] || cmp -s <(timeless "$1") <(timeless "$package/expected/files/$1") ||
     fault "$1 differs from expected/files/$1"
 }
 
-# Looks for each expected number in the task's result, its log and any file given, to a relative 1e-6.
+# The same for a file of which the package has only a hash: FILE HASH.
+same_hash() {
+  [[ ! -f $1 || $(timeless "$1" | sha256) == "$2"* ]] || fault "$1 differs from the authors' own"
+}
+
+# A file that the authors may not publish.
+withheld() {
+  [[ -e $1 ]] && return
+  echo "project/$1 is not in this package; README.md says how to get it." >&2
+  lacks_data=yes
+}
+
+# Looks for each expected number in the task's result, its log and any files given, to a relative 1e-6.
 compare() {
   local file missing
   missing=$(
-    for file in "$output/result.json" "$output/log.txt" "$@"; do
+    for file in "$@" "$output/log.txt" "$output/result.json"; do
       take_path "$file"
       [[ ! -f $path ]] || { tr -d '\0' <"$path" && echo; }
-    done | EXPECTED=$expected/numbers.tsv LC_ALL=C awk '
-      function note(line, words, at) {
-        for (at = split(line, words, /[^-+.0-9eE]+/); at > 0; at--) {
-          sub(/^[eE]+/, "", words[at])
-          if (words[at] ~ /[0-9]/) found[sprintf("%.12g", words[at] + 0)] = 1
-        }
-      }
-      function has(wanted, other, gap) {
-        if (sprintf("%.12g", wanted) in found) return 1
-        for (other in found) if ((gap = other - wanted) * gap <= 1e-12 * wanted * wanted) return 1
-      }
-      # A comma may part numbers, thousands or decimals.
-      { gsub(/\342\210\222/, "-"); note($0); line = $0; if (gsub(/,/, "", line)) { note(line); gsub(/,/, "."); note($0) } }
-      END {
-        FS = "\t"
-        while ((getline < ENVIRON["EXPECTED"]) > 0) if (!has($2 + 0) && ++count <= 5) printf "%s%s = %s", (count > 1 ? ", " : ""), $1, $2
-        if (count > 5) printf " and %d more", count - 5
-      }'
+    done | EXPECTED=$expected/numbers.tsv ROWS=$expected/rows.txt LC_ALL=C awk -f "$package/expected/compare.awk"
   ) || fault "its numbers could not be compared"
   [[ -z $missing ]] || fault "it no longer gives $missing"
   if [[ -z $faults ]]; then
-    echo "ok ($(($(wc -l <"$expected/numbers.tsv"))) compared)"
+    echo "ok ($(($(cat "$expected/numbers.tsv" "$expected/rows.txt" | wc -l))) compared)"
   else
     printf 'FAILED\n%s' "$faults"
     failures=$((failures + 1))
@@ -170,7 +159,5 @@ conclude() {
 }
 
 if [[ -s $package/SHA256SUMS ]]; then
-  hasher=(sha256sum)
-  command -v sha256sum >/dev/null || hasher=(shasum -a 256)
-  (cd "$package" && "${hasher[@]}" --quiet -c SHA256SUMS) || echo "Warning: those files are not as they were exported." >&2
+  (cd "$package" && sha256 --quiet -c SHA256SUMS) || echo "Warning: those files are not as they were exported." >&2
 fi

@@ -40,19 +40,19 @@ pub struct Options {
     pub each: Vec<(String, String)>,
     /// Have an agent solve one task and write a command for the rest, which other agents check
     #[arg(long)]
-    solve_once: bool,
+    pub solve_once: bool,
     /// Keep columns whose names look like a slip for a field, such as `blockedby`
     #[arg(long)]
-    keep_columns: bool,
+    pub keep_columns: bool,
     /// The file, if it has been read already. A pipe cannot be read twice.
     #[arg(skip)]
     pub contents: Option<Arc<file::Contents>>,
     /// The worksheet to read, where a workbook has several
     #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
+    pub sheet: Option<String>,
     /// The file's encoding, such as gbk for a CSV from Chinese Excel [default: UTF-8]
     #[arg(long, value_name = "NAME")]
-    encoding: Option<String>,
+    pub encoding: Option<String>,
     /// Whether each row keeps its [`cells`](Row::cells).
     #[arg(skip)]
     pub keeps_cells: bool,

@@ -63,12 +63,13 @@ impl Listing {
         listing
     }
 
+    /// Whether a file of this name would count, were it in the folder.
+    pub fn counts(&self, name: &str) -> bool {
+        !self.own.contains(name) && (self.endings.is_empty() || self.endings.contains(&ending_of(name)))
+    }
+
     fn digest_of(&self, names: &BTreeSet<String>) -> String {
-        let counts = |name: &&String| {
-            !self.own.contains(*name)
-                && (self.endings.is_empty() || self.endings.contains(&ending_of(name)))
-        };
-        files::digest(files::to_json(&Vec::from_iter(names.iter().filter(counts))))
+        files::digest(files::to_json(&Vec::from_iter(names.iter().filter(|name| self.counts(name)))))
     }
 }
 

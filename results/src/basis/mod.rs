@@ -27,8 +27,7 @@ pub struct Basis {
     pub inputs: Fingerprints,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub dependencies: BTreeMap<TaskId, String>,
-    /// For a dependency with neither result nor outputs, whose effects are unknown: its
-    /// [`digest`](Self::digest).
+    /// For a dependency with neither result nor outputs, the first of its [`effects`](Self::effects).
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub beneath: BTreeMap<TaskId, String>,
     /// The outputs of the tasks that it waited for; `None` for one that was not there.
@@ -62,6 +61,11 @@ pub struct Basis {
     pub kept_in: Option<String>,
 }
 
+/// A log echoes its script and tells the time, so no two runs write the same.
+pub fn is_by_product(name: &str) -> bool {
+    ["log", "smcl", "rout", "out"].contains(&looks::ending_of(name).as_str()) || name.ends_with("Rplots.pdf")
+}
+
 impl Basis {
     /// The project's files that the task's commands named or read and did not write, such as its
     /// script.
@@ -70,6 +74,16 @@ impl Basis {
             .keys()
             .chain(self.read.keys())
             .map(String::as_str)
+    }
+
+    /// Digests of which one stays the same while its effects do: of the files that it made, if
+    /// those are all that it wrote, and of all that it rested on.
+    pub fn effects(&self) -> Vec<String> {
+        let is_known = self.unknown_reads.is_none()
+            && self.made().any(|(name, _)| !is_by_product(name))
+            && self.written.iter().all(|(name, written)| !matches!(written, Written::Changed | Written::Consumed) || is_by_product(name));
+        let made = Vec::from_iter(self.made().filter(|(name, _)| !is_by_product(name)).map(|(name, file)| (name, &file.sha256)));
+        is_known.then(|| files::digest(files::to_json(&made))).into_iter().chain([self.digest.clone()]).collect()
     }
 
     pub fn update_digest(&mut self) {

@@ -41,8 +41,8 @@ pub enum Dependency {
     NotDone,
     Done {
         result: String,
-        /// The digest of its own basis, if it has neither result nor outputs.
-        basis: Option<String>,
+        /// The digests that stand for its effects, if it has neither result nor declared outputs.
+        effects: Vec<String>,
         is_stale: bool,
     },
 }
@@ -120,11 +120,11 @@ impl Basis {
         let cause = match now {
             Dependency::NotDone => Cause::RestsOnUndone,
             Dependency::Done { result, .. } if result != then => Cause::OtherResult,
-            Dependency::Done { basis, .. }
+            Dependency::Done { effects, .. }
                 if self
                     .beneath
                     .get(id)
-                    .is_some_and(|then| basis.as_ref() != Some(then)) =>
+                    .is_some_and(|then| !effects.contains(then)) =>
             {
                 Cause::RanAgain
             }
@@ -220,7 +220,7 @@ mod tests {
         let id: TaskId = "clean".parse().unwrap();
         let done = |result: &str, basis: &str, is_stale| Dependency::Done {
             result: result.into(),
-            basis: Some(basis.into()),
+            effects: vec![basis.into()],
             is_stale,
         };
         for (now, cause) in [

@@ -42,7 +42,7 @@ struct Listing {
 
 pub struct Survey {
     project: Project,
-    rehash: bool,
+    pub(super) rehash: bool,
     listings: HashMap<String, Option<Rc<Listing>>>,
     folders: HashMap<PathBuf, Vec<String>>,
     names: HashMap<PathBuf, Option<BTreeSet<String>>>,

@@ -341,6 +341,13 @@ impl Work<'_> {
     async fn end(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         let session = self.session;
         let task = self.task;
+        if outcome.status == Status::Failed && outcome.pause.is_none() {
+            // What it looked for tells a build which tasks it must come after.
+            let mut basis = self.start.basis.clone();
+            self.learn(&mut basis, &[]);
+            basis.written.clear();
+            outcome.record.basis = Some(basis);
+        }
         if session.view().is_some() {
             outcome = match Box::pin(self.end_in_view(outcome, reruns)).await? {
                 Ending::Final(outcome) => outcome,

@@ -73,7 +73,7 @@ impl Inherited {
             upstream: outputs.map(|name| normalised(&name)).collect(),
             beneath: dependencies
                 .iter()
-                .filter_map(|task| Some((task.id.clone(), task.beneath()?)))
+                .filter_map(|task| Some((task.id.clone(), task.effects().into_iter().next()?)))
                 .collect(),
             not_written: last
                 .into_iter()
@@ -138,15 +138,10 @@ impl Task {
         }
     }
 
-    /// What a task with no declared product rested on, since any of that may have changed what it
-    /// did.
-    fn beneath(&self) -> Option<String> {
+    /// What stands for the effects of a task with no declared product.
+    fn effects(&self) -> Vec<String> {
         let has_product = self.progress.result.is_some() || !self.spec.outputs.is_empty();
-        if has_product {
-            None
-        } else {
-            Some(self.basis()?.digest.clone())
-        }
+        self.basis().filter(|_| !has_product).map(Basis::effects).unwrap_or_default()
     }
 
     /// What a basis that still holds has for it.
@@ -330,7 +325,7 @@ impl Task {
         }
         for (name, written) in &mut basis.written {
             if let Written::Made(file) | Written::Rewritten(file) = written {
-                match survey.learned_file(name) {
+                match survey.made_file(name) {
                     Some(now) => *file = now,
                     None => *written = Written::Changed,
                 }
@@ -408,7 +403,7 @@ impl Task {
         }
         results::Dependency::Done {
             result: Dependency::from(self).digest(),
-            basis: self.beneath(),
+            effects: self.effects(),
             is_stale,
         }
     }

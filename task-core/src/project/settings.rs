@@ -25,6 +25,10 @@ pub struct Settings {
     /// Files that are kept current, each with the arguments of the `orchestrator` command that
     /// writes it.
     pub saved: BTreeMap<String, Vec<String>>,
+    /// What `build` keeps on the board: each a task, a grid or a file of tasks.
+    pub tasks: Vec<Fields>,
+    /// The answer to each decision, by its id.
+    pub answers: BTreeMap<String, serde_json::Value>,
     /// What the file says that is probably not what was meant.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -231,7 +235,7 @@ impl Settings {
 /// A bare number is seconds everywhere, but whoever writes `window = 24` means hours, and has
 /// hardly any budget.
 fn bare_window(source: &str) -> Option<String> {
-    let all: serde_json::Value = toml::from_str(source).ok()?;
+    let all: serde_json::Value = toml::from_str(Some(source).filter(|it| it.contains("window"))?).ok()?;
     let number: f64 = text::of_value(&all["budget"]["window"])
         .trim()
         .parse()

@@ -60,6 +60,13 @@ impl BoardWatcher {
         self.only = Some(ids);
     }
 
+    /// Adds to those that it keeps to.
+    pub fn allow(&mut self, ids: Vec<TaskId>) {
+        if let Some(only) = &mut self.only {
+            only.extend(ids);
+        }
+    }
+
     pub fn may_claim(&self, id: &TaskId) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(id))
     }

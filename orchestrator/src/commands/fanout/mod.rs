@@ -1,7 +1,6 @@
 //! A task list through the subagent pool. Each run keeps its tasks on a private board, so results,
 //! tables and resuming work as they do for teammates.
 
-mod drive;
 mod full_output;
 mod remembered;
 mod rows_file;
@@ -13,7 +12,8 @@ use std::sync::Arc;
 
 use board_core::{Adding, Board};
 use clap::{CommandFactory, Parser};
-use drive::{Plan, drive};
+use crate::drive::{self, Driven, Plan};
+use crate::progress::Progress;
 use full_output::FullOutput;
 use model::{Model, ModelFlags};
 use paper::Language;
@@ -109,6 +109,27 @@ fn amount(text: &str) -> Result<f64> {
         .ok()
         .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
         .ok_or_else(|| invalid!("give a plain number, such as 20 or 0.5"))
+}
+
+/// Says what is left, and returns the exit status.
+fn conclude(Driven { analysis, pause }: Driven) -> u8 {
+    for group in analysis.groups() {
+        note!(
+            "{}: {}",
+            text::list_first(group.iter().map(|stuck| &stuck.id), 5),
+            group[0].detail
+        );
+    }
+    if analysis.moving.is_empty() {
+        return analysis.exit_code(|_| true);
+    }
+    let why = pause
+        .map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
+    note!(
+        "orchestrator: {why}. {} left pending; run it again with --resume",
+        text::count(analysis.moving.len(), "task")
+    );
+    analysis.exit_code(|_| true).max(exit::FAILED)
 }
 
 impl Args {
@@ -259,15 +280,16 @@ impl Args {
         }
 
         let mut output = (self.output == Output::Full).then(|| FullOutput::new(&board, tasks));
-        let plan = Plan {
-            jobs: pool_width(self.jobs),
-            total: tasks.len(),
-            halt_after: self.halt.halt_after,
-            only: first
-                .as_ref()
-                .map(|first| first.iter().map(|task| task.id.clone()).collect()),
-            output: output.as_mut(),
+        let progress = Progress::new();
+        let mut on_end = |task: Task, outcome: &task_core::Outcome| {
+            if outcome.pause.is_none() {
+                progress.line(&drive::describe(&task, outcome));
+            }
+            output.as_mut().map_or(Ok(()), |output| progress.aside(|| output.print_ended(false)))?;
+            Ok(Vec::new())
         };
+        let total = tasks.len();
+        let only = first.as_ref().map(|first| first.iter().map(|task| task.id.clone()).collect());
         // The board has the tasks now, and reading them back at the end would otherwise double the
         // memory.
         let (ids, all): (Vec<TaskId>, usize) = (
@@ -276,11 +298,18 @@ impl Args {
         );
         drop((first, listed));
         os::trim_memory();
-        let code = subagent::block_on(async {
-            let code = drive(&runtime, &board, plan).await;
+        runtime.warn();
+        let driven = subagent::block_on(async {
+            let plan = Plan {
+                jobs: pool_width(self.jobs), total, halt_after: self.halt.halt_after, only, is_build: false,
+                progress: &progress, stop: &sandbox::Signals::token(), on_end: &mut on_end,
+            };
+            let driven = drive::drive(&runtime, &board, plan).await;
             runtime.close().await;
-            code
+            driven
         })?;
+        drop(progress);
+        let code = driven.map(conclude);
         let written = TableWriter::new(&board).write();
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
         let has_stale = self.print(&board, &ids, &id, rows_file)?;

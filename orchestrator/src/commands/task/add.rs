@@ -11,7 +11,10 @@ use super::flags::Flags;
 use super::members::Members;
 use super::row_ids::RowIds;
 use crate::warnings::slips;
-use crate::{input, screen, team_control};
+use crate::app::App;
+use crate::commands::build::entries::{self, Entry};
+use task_core::settings::Settings;
+use crate::{settings_file, input, screen, team_control};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -33,6 +36,9 @@ pub struct Args {
     /// have left it
     #[arg(long)]
     sync: bool,
+    /// Also keep it under [[tasks]] in dawnboard.toml, from which `build` works
+    #[arg(long, conflicts_with = "dry_run")]
+    save: bool,
     /// Print the tasks as JSON, in place of their ids
     #[arg(long)]
     json: bool,
@@ -58,7 +64,7 @@ impl Args {
         }
         if self.file.is_none() && self.input.each.is_empty() {
             let mut row = self.input.row(self.kept_fields(board)?)?;
-            if row.is_derived {
+            if row.is_derived && !self.save {
                 row.task.id = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
             }
             return Ok(Given {
@@ -68,6 +74,10 @@ impl Args {
             });
         }
         let list = self.input.read(self.file.as_deref(), board.project())?;
+        // Every clone must give the same ids, whatever was added there before.
+        if self.save {
+            return Ok(Given { tasks: list.tasks(), row_ids: None, members: None });
+        }
         // A killed adder's rows must be on the board before they can be recognised.
         board
             .finish_adding()
@@ -99,6 +109,28 @@ impl Args {
             .unwrap_or_default();
         kept.retain(|name, _| given(name).is_none());
         Ok(kept)
+    }
+
+    /// The settings change only if the board takes the tasks.
+    fn save(&self, board: &Board, tasks: &[Task], add: impl FnOnce() -> Result<Vec<Added>>) -> Result<Vec<Added>> {
+        let ids = Vec::from_iter(tasks.iter().map(|task| &task.id));
+        let mut options = self.input.clone();
+        if self.file.is_none() && options.each.is_empty() {
+            options.set.retain(|(key, _)| canonical(key) != "id");
+            options.set.push(("id".to_owned(), ids[0].to_string()));
+            // An update of a task that was not saved yet names only some of its fields.
+            let is_saved = Settings::load(board.project())?.tasks.iter().any(|entry| entry.get("id").is_some_and(|id| id == ids[0].as_str()));
+            let kept = self.kept_fields(board)?.into_iter().filter(|(_, value)| !is_saved && !system::key::is_empty(value) && value != "*");
+            options.set.extend(kept.map(|(name, value)| (name, text::of_value(&value).into_owned())));
+        }
+        let mut added = Vec::new();
+        settings_file::edit(board.project(), |document| {
+            Entry { file: self.file.as_deref(), options: &options }.save(board.project(), &ids, document)?;
+            added = add()?;
+            Ok(())
+        })?;
+        entries::note_members(board, &ids)?;
+        Ok(added)
     }
 
     fn print(&self, tasks: &[Task], added: &[Added], removed: &[Task]) {
@@ -133,7 +165,13 @@ impl Args {
         );
     }
 
-    pub fn run(mut self, board: &Board) -> Result<u8> {
+    pub fn run(mut self, app: &App, board: &Board) -> Result<u8> {
+        if self.save {
+            app.require_person("save a task")?;
+            if board.folder().parent() != Some(board.project().root()) || self.sync {
+                return Err(invalid!("--save goes with neither --fanout nor --sync; `build` follows what is saved"));
+            }
+        }
         let is_one_task = self.file.is_none() && self.input.each.is_empty();
         // In an update of one task, an empty value takes the field away.
         let may_be_empty = is_one_task && self.update;
@@ -194,6 +232,7 @@ impl Args {
         };
         let added = match row_ids.filter(|_| !self.dry_run) {
             Some(row_ids) => board.create().and_then(|()| row_ids.save_before(add))?,
+            None if self.save => self.save(board, &tasks, add)?,
             None => add()?,
         };
         self.print(&tasks, &added, &removed);
@@ -235,7 +274,7 @@ impl Args {
             if updated
                 .any(|(task, _)| matches!(board.get(&task.id), Ok(Some(old)) if old.progress.state == State::Done))
             {
-                note!("what was done does not run again by itself; `orchestrator task retry --stale` does that");
+                note!("what was done does not run again by itself; `orchestrator build` does that");
             }
             for remark in remarks::decisions(board, &tasks) {
                 note!("{remark}");

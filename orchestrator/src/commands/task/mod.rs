@@ -70,6 +70,9 @@ enum Action {
         /// Also answer the tasks that ask the same, and those that a halt has kept from asking it
         #[arg(long)]
         alike: bool,
+        /// Also keep a decision's answer under [answers] in dawnboard.toml
+        #[arg(long)]
+        save: bool,
     },
 }
 
@@ -79,7 +82,7 @@ impl Args {
         let makes_work = matches!(self.action, Action::Retry(_) | Action::Answer { .. })
             && self.choice.fanout.is_some();
         let code = match self.action {
-            Action::Add(args) => args.run(&board),
+            Action::Add(args) => args.run(app, &board),
             Action::List(args) => args.run(&board),
             Action::Show(args) => args.run(&board),
             Action::Logs(args) => args.run(&board),
@@ -99,9 +102,18 @@ impl Args {
             Action::Retry(args) => app
                 .require_person("retry a task")
                 .and_then(|()| args.run(&board)),
-            Action::Answer { id, text, alike } => app
-                .require_person("answer a task")
-                .and_then(|()| change::answer(&board, &id, &text, alike)),
+            Action::Answer { id, text, alike, save } => {
+                app.require_person("answer a task")?;
+                let task = board.require(&id)?;
+                if save && !task.is_decision() {
+                    return Err(system::invalid!("--save keeps the answer to a decision, and {id} is none"));
+                }
+                let code = change::answer(&board, &id, &text, alike)?;
+                if save {
+                    crate::commands::build::entries::save_answer(&app.project, &task.id, &task.choice_meant(&text)?)?;
+                }
+                Ok(code)
+            }
         }?;
         if let Some(advice) = makes_work
             .then(|| fanouts::advice_if_idle(&board))

@@ -1,21 +1,19 @@
-//! Keeps a pool of subagents busy with a board's ready tasks.
+//! Keeps a pool of workers busy with a board's ready tasks, for a fan-out or a build.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use board_core::{Board, Claim, Taker};
+use board_core::{Analysis, Board, Claim, Taker};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use sandbox::Signals;
 use subagent::Runtime;
 use subagent::exchange::Delegation;
-use system::{Result, Tag, TaskId, exit, note, text};
-use task_core::{Blame, Outcome, Slots, State, Status, Task};
+use system::{Result, Tag, TaskId, text};
+use task_core::{Blame, Outcome, Pause, Slots, State, Status, Task};
 use teammate::{BoardWatcher, ClaimResult, Executor, Runner, TableWriter};
 use tokio_util::sync::CancellationToken;
 
-use super::full_output::FullOutput;
 use crate::progress::Progress;
 
 const OWNER: &str = "subagent";
@@ -23,20 +21,41 @@ const OWNER: &str = "subagent";
 const COUNT_EVERY: Duration = Duration::from_millis(100);
 const FEW: usize = 1000;
 
-pub(super) struct Plan<'a> {
+pub struct Plan<'a> {
     pub jobs: usize,
     pub total: usize,
     pub halt_after: usize,
     /// The tasks to run, where the board may hold others.
     pub only: Option<HashSet<TaskId>>,
-    pub output: Option<&'a mut FullOutput>,
+    /// A build runs commands in its own process, and writes the tables when they are needed.
+    pub is_build: bool,
+    pub progress: &'a Progress,
+    pub stop: &'a CancellationToken,
+    /// Hears of each outcome, and returns the tasks that may be run from now on besides.
+    pub on_end: &'a mut dyn FnMut(Task, &Outcome) -> Result<Vec<TaskId>>,
+}
+
+/// How things stand once nothing more can run.
+pub struct Driven {
+    /// Of the tasks that were to be run.
+    pub analysis: Analysis,
+    pub pause: Option<Pause>,
+}
+
+/// A line for an outcome.
+pub fn describe(task: &Task, outcome: &Outcome) -> String {
+    let word = match task.progress.state {
+        State::Pending => "is pending again".to_owned(),
+        _ => task.progress.word(),
+    };
+    format!("{} {word}: {}", task.id, text::clip(outcome.why(), 200))
 }
 
 async fn delegate(
     runner: &Runner,
     claim: Claim,
     slots: Slots,
-    tag: Tag,
+    tag: Option<Tag>,
     stop: &CancellationToken,
     progress: &Progress,
 ) -> Result<(Task, Outcome)> {
@@ -46,39 +65,29 @@ async fn delegate(
         true => progress.passing(&format!("{id}: {line}")),
         false => progress.line(&format!("{id}: {line}")),
     };
-    runner
-        .run(
-            claim,
-            Executor::Subprocess {
-                tag,
-                on_line: &on_line,
-            },
-            slots,
-            stop,
-        )
-        .await
+    let executor = tag.map_or(Executor::InProcess(None), |tag| Executor::Subprocess { tag, on_line: &on_line });
+    runner.run(claim, executor, slots, stop).await
 }
 
-/// Keeps the pool full until nothing more can run. Returns the exit status.
-pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>) -> Result<u8> {
+/// Keeps the pool full until nothing more can run.
+pub async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>) -> Result<Driven> {
     let Plan {
         jobs,
         total,
         halt_after,
         only,
-        mut output,
+is_build, progress, stop, on_end,
     } = plan;
     let runner = Runner {
         runtime: runtime.clone(),
         board: board.clone(),
         halt_after,
     };
-    let stop = Signals::token();
-    let progress = Progress::new();
     let mut watcher = BoardWatcher::open(board, Taker::Anybody, &[], Duration::from_secs(30))?;
     let mut tables = TableWriter::new(board);
     let mut running = FuturesUnordered::new();
-    let mut tag = Delegation::new_tag(runtime);
+    let new_tag = || (!is_build).then(|| Delegation::new_tag(runtime));
+    let mut tag = new_tag();
     let mut pause = None;
     let mut fault = None;
     // A pause that rests only on refusals, and that a task which is still running can disprove.
@@ -87,7 +96,6 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
     if let Some(ids) = only {
         watcher.keep_to(ids);
     }
-    runtime.warn();
     loop {
         let mut retry = None;
         let mut fill = || {
@@ -97,13 +105,13 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
                 match watcher.claim(
                     runtime,
                     OWNER,
-                    tag,
+                    tag.unwrap_or(runtime.tag()),
                     pause.is_none() && refusal.is_none(),
                     None,
                 )? {
                     ClaimResult::Claimed(claim, slots) => {
-                        let tag = std::mem::replace(&mut tag, Delegation::new_tag(runtime));
-                        running.push(delegate(&runner, claim, slots, tag, &stop, &progress));
+                        let tag = std::mem::replace(&mut tag, new_tag());
+                        running.push(delegate(&runner, claim, slots, tag, stop, progress));
                         // One claim a turn, so that each subagent is at work while the next is
                         // being started.
                         retry = Some(Instant::now());
@@ -122,7 +130,7 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
             .write_if_due()
             .unwrap_or_else(|error| progress.line(&error.to_string()));
         // Counting reads every card, which thousands of quick tasks cannot afford at each turn.
-        if progress.has_bar()
+        if progress.has_bar() && !is_build
             && (total <= FEW || counted.is_none_or(|last: Instant| last.elapsed() >= COUNT_EVERY))
         {
             let left = watcher
@@ -140,22 +148,13 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
         };
         match ended {
             Ok((task, outcome)) => {
-                tables.note_change(&task);
-                watcher.view.refresh(task.id.clone());
-                if outcome.pause.is_none() {
-                    let word = if task.progress.state == State::Pending {
-                        "is pending again".to_owned()
-                    } else {
-                        task.progress.word()
-                    };
-                    progress.line(&format!(
-                        "{} {word}: {}",
-                        task.id,
-                        text::clip(outcome.why(), 200)
-                    ));
+                if !is_build {
+                    tables.note_change(&task);
                 }
-                if let Some(output) = &mut output {
-                    fault = fault.or(progress.aside(|| output.print_ended(false)).err());
+                watcher.view.refresh(task.id.clone());
+                match on_end(task, &outcome) {
+                    Ok(more) => watcher.allow(more),
+                    Err(error) => fault = fault.or(Some(error)),
                 }
                 match outcome.record.blame {
                     Some(Blame::Account) => refusal = outcome.pause,
@@ -170,29 +169,11 @@ pub(super) async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>)
         }
     }
     drop(running);
-    drop(progress);
     fault.map_or(Ok(()), Err)?;
 
     let mut analysis = watcher.view.analyse(None);
     analysis.moving.retain(|id| watcher.may_claim(id));
     analysis.stuck.retain(|stuck| watcher.may_claim(&stuck.id));
     analysis.troubled.retain(|id| watcher.may_claim(id));
-    for group in analysis.groups() {
-        note!(
-            "{}: {}",
-            text::list_first(group.iter().map(|stuck| &stuck.id), 5),
-            group[0].detail
-        );
-    }
-    if analysis.moving.is_empty() {
-        return Ok(analysis.exit_code(|_| true));
-    }
-    let why = pause
-        .or(refusal)
-        .map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
-    note!(
-        "orchestrator: {why}. {} left pending; run it again with --resume",
-        text::count(analysis.moving.len(), "task")
-    );
-    Ok(analysis.exit_code(|_| true).max(exit::FAILED))
+    Ok(Driven { analysis, pause: pause.or(refusal) })
 }
