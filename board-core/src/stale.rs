@@ -76,12 +76,23 @@ fn overwritten_by(task: &Task, dependency: &Task) -> Option<Cause> {
 }
 
 /// Why the task is stale, if it is. Each of its `dependencies` comes with whether it is stale.
-pub fn changes<'a>(survey: &mut Survey, task: &Task, dependencies: impl Iterator<Item = (&'a Task, bool)>) -> Vec<String> {
-    let Some(basis) = task.basis() else { return Vec::new() };
+pub fn changes<'a>(
+    survey: &mut Survey,
+    task: &Task,
+    dependencies: impl Iterator<Item = (&'a Task, bool)>,
+) -> Vec<String> {
+    let Some(basis) = task.basis() else {
+        return Vec::new();
+    };
     let mut changes = task.changes(survey);
     for (dependency, is_stale) in dependencies {
         let other = basis.cause_in(&dependency.id, &dependency.as_dependency(is_stale));
-        changes.extend(overwritten_by(task, dependency).into_iter().chain(other).map(|cause| cause.to_string()));
+        changes.extend(
+            overwritten_by(task, dependency)
+                .into_iter()
+                .chain(other)
+                .map(|cause| cause.to_string()),
+        );
     }
     changes
 }
@@ -103,7 +114,11 @@ fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String
     for at in order {
         let task = &tasks[at];
         let dependencies = edges[at].iter().map(|other| &tasks[*other]);
-        let changes = changes(survey, task, dependencies.map(|other| (other, stale.contains_key(&other.id))));
+        let changes = changes(
+            survey,
+            task,
+            dependencies.map(|other| (other, stale.contains_key(&other.id))),
+        );
         if !changes.is_empty() {
             stale.insert(task.id.clone(), changes);
         }

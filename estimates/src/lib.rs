@@ -37,7 +37,7 @@ pub use written::value::{Bracket, Value};
 
 /// The formats in which drafts are written too.
 pub mod formats {
-    pub use crate::written::{latex, markdown, tex};
+    pub use crate::written::{grids, latex, tex};
 }
 
 /// Every model's own summary, and every Stata failure, in a text that may mix several programs.

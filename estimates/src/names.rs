@@ -137,11 +137,23 @@ impl From<&Estimation> for Label {
             candidates.extend(file.map(|file| format!("{file}/{path}")));
             candidates.extend((!it.is_written()).then(|| format!("{heading}.{made}")));
         }
-        candidates.extend(file.filter(|_| it.command.is_some() && heading.is_none()).map(str::to_owned));
+        candidates.extend(
+            file.filter(|_| it.command.is_some() && heading.is_none())
+                .map(str::to_owned),
+        );
         candidates.push(made.clone());
         candidates.extend(file.map(|file| format!("{file}/{made}")));
         let numbered = it.number.iter().map(|number| format!("{path} {number}"));
-        candidates.extend(numbered.flat_map(|name| [Some(name.clone()), file.map(|file| format!("{file}/{}", name.trim()))]).flatten());
+        candidates.extend(
+            numbered
+                .flat_map(|name| {
+                    [
+                        Some(name.clone()),
+                        file.map(|file| format!("{file}/{}", name.trim())),
+                    ]
+                })
+                .flatten(),
+        );
         let numbered = it.number.iter().flat_map(|number| {
             [
                 Some(number.clone()),

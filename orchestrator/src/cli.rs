@@ -36,6 +36,7 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Audit(audit::Args),
     Build(build::Args),
     Snapshot(changes::Snapshot),
     Changes(changes::Changes),
@@ -92,6 +93,7 @@ impl Cli {
             Some(_) if conversation.is_given() => Err(invalid!(
                 "put --resume, --jobs, --timeout and --ask after the command's name"
             )),
+            Some(Command::Audit(args)) => args.run(&app),
             Some(Command::Build(args)) => args.run(&app),
             Some(Command::Snapshot(args)) => args.run(&app),
             Some(Command::Changes(args)) => args.run(&app),

@@ -65,7 +65,10 @@ async fn delegate(
         true => progress.passing(&format!("{id}: {line}")),
         false => progress.line(&format!("{id}: {line}")),
     };
-    let executor = tag.map_or(Executor::InProcess(None), |tag| Executor::Subprocess { tag, on_line: &on_line });
+    let executor = tag.map_or(Executor::InProcess(None), |tag| Executor::Subprocess {
+        tag,
+        on_line: &on_line,
+    });
     runner.run(claim, executor, slots, stop).await
 }
 
@@ -76,7 +79,10 @@ pub async fn drive(runtime: &Arc<Runtime>, board: &Board, plan: Plan<'_>) -> Res
         total,
         halt_after,
         only,
-is_build, progress, stop, on_end,
+        is_build,
+        progress,
+        stop,
+        on_end,
     } = plan;
     let runner = Runner {
         runtime: runtime.clone(),
@@ -130,7 +136,8 @@ is_build, progress, stop, on_end,
             .write_if_due()
             .unwrap_or_else(|error| progress.line(&error.to_string()));
         // Counting reads every card, which thousands of quick tasks cannot afford at each turn.
-        if progress.has_bar() && !is_build
+        if progress.has_bar()
+            && !is_build
             && (total <= FEW || counted.is_none_or(|last: Instant| last.elapsed() >= COUNT_EVERY))
         {
             let left = watcher
@@ -175,5 +182,8 @@ is_build, progress, stop, on_end,
     analysis.moving.retain(|id| watcher.may_claim(id));
     analysis.stuck.retain(|stuck| watcher.may_claim(&stuck.id));
     analysis.troubled.retain(|id| watcher.may_claim(id));
-    Ok(Driven { analysis, pause: pause.or(refusal) })
+    Ok(Driven {
+        analysis,
+        pause: pause.or(refusal),
+    })
 }

@@ -14,7 +14,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
         "Read and check the results",
         &["report", "verify", "estimates", "snapshot", "changes"],
     ),
-    ("Put them in the paper", &["table", "plot", "export"]),
+    (
+        "Put them in the paper",
+        &["table", "plot", "audit", "export"],
+    ),
     ("Look after the project", &["clean", "mcp", "completions"]),
 ];
 
@@ -37,7 +40,7 @@ const COMMON: [(&str, &[&str]); 4] = [
             "set",
             "each",
             "update",
-"save",
+            "save",
         ],
     ),
     (

@@ -1,7 +1,9 @@
-//! Results as tables and figures: tasks in, bytes out. It knows no board.
+//! Results as tables and figures, and a draft held against them. It knows no board.
 
+pub mod audit;
 mod brackets;
 mod language;
+pub mod manuscript;
 pub mod plot;
 pub mod tables;
 mod wrap;

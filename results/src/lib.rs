@@ -6,11 +6,11 @@ pub mod field;
 mod found;
 mod product;
 
-pub use basis::{Basis, is_by_product};
 pub use basis::looks::{Listing, Look, ending_of, names_in};
 pub use basis::reads::Written;
 pub use basis::staleness::{Cause, Dependency, How};
 pub use basis::survey::{Fingerprint, Survey};
+pub use basis::{Basis, is_by_product};
 pub use compare::agreement::{Agreement, agreement};
 pub use compare::outputs::{output_difference, output_digest};
 pub use compare::{Tolerance, differences};

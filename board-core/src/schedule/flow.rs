@@ -40,7 +40,12 @@ impl Board {
     /// That of its last result, if it is not done now.
     fn earlier_basis(&self, task: &Task) -> Option<Basis> {
         let has_run = task.progress.state != State::Done && task.progress.meta.folder.is_some();
-        let mut basis = has_run.then(|| self.last_done(&task.id))??.progress.meta.record.basis?;
+        let mut basis = has_run
+            .then(|| self.last_done(&task.id))??
+            .progress
+            .meta
+            .record
+            .basis?;
         self.read_whole(&mut basis);
         Some(basis)
     }
@@ -48,9 +53,21 @@ impl Board {
     /// `saved` has each saved output with the sources that it is made from.
     pub fn flow(&self, tasks: &[Task], saved: &[(String, Vec<String>)]) -> Flow {
         let earlier = Vec::from_iter(tasks.iter().map(|task| self.earlier_basis(task)));
-        let bases = |at: usize| tasks[at].progress.meta.record.basis.iter().chain(&earlier[at]);
+        let bases = |at: usize| {
+            tasks[at]
+                .progress
+                .meta
+                .record
+                .basis
+                .iter()
+                .chain(&earlier[at])
+        };
         let mut flow = Flow {
-            declared: order::edges(tasks.iter().map(|task| (&task.id, task.spec.blocked_by.as_slice()))),
+            declared: order::edges(
+                tasks
+                    .iter()
+                    .map(|task| (&task.id, task.spec.blocked_by.as_slice())),
+            ),
             waits_for: Vec::new(),
             reads_tables: Vec::new(),
             order: Vec::new(),
@@ -61,55 +78,100 @@ impl Board {
         let mut inputs = Vec::new();
         for (at, task) in tasks.iter().enumerate() {
             let spec = &task.spec;
-            let names_files = !spec.inputs.is_empty() || !spec.outputs.is_empty() || spec.estimates_from.is_some();
-            let plan = names_files.then(|| task.plan().ok()).flatten().unwrap_or_default();
-            let learned = bases(at).flat_map(|basis| &basis.written).map(|(name, written)| {
-                (name.clone(), matches!(written, Written::Made(_) | Written::Rewritten(_)))
-            });
-            let declared = plan.files_to_write().map(|name| normalised(name)).chain(task.tables());
+            let names_files = !spec.inputs.is_empty()
+                || !spec.outputs.is_empty()
+                || spec.estimates_from.is_some();
+            let plan = names_files
+                .then(|| task.plan().ok())
+                .flatten()
+                .unwrap_or_default();
+            let learned = bases(at)
+                .flat_map(|basis| &basis.written)
+                .map(|(name, written)| {
+                    (
+                        name.clone(),
+                        matches!(written, Written::Made(_) | Written::Rewritten(_)),
+                    )
+                });
+            let declared = plan
+                .files_to_write()
+                .map(|name| normalised(name))
+                .chain(task.tables());
             for (name, makes) in learned.chain(declared.map(|name| (name, true))) {
                 flow.writers.entry(name).or_default().push((at, makes));
             }
             tables.extend(task.tables());
-            inputs.push(Vec::from_iter(plan.inputs.iter().map(|name| normalised(name))));
+            inputs.push(Vec::from_iter(
+                plan.inputs.iter().map(|name| normalised(name)),
+            ));
         }
         for (path, sources) in saved {
-            let names = Vec::from_iter(sources.iter().filter_map(|source| source.split('#').next()));
+            let names =
+                Vec::from_iter(sources.iter().filter_map(|source| source.split('#').next()));
             let named = (0..tasks.len()).filter(|at| names.contains(&tasks[*at].id.as_str()));
-            let makers = Vec::from_iter(named.chain(names.iter().flat_map(|name| flow.writers_of(name))));
-            flow.writers.insert(normalised(path), makers.into_iter().map(|at| (at, true)).collect());
+            let makers =
+                Vec::from_iter(named.chain(names.iter().flat_map(|name| flow.writers_of(name))));
+            flow.writers.insert(
+                normalised(path),
+                makers.into_iter().map(|at| (at, true)).collect(),
+            );
             tables.insert(normalised(path));
         }
-        let links = Vec::from_iter((0..tasks.len()).map(|at| flow.links(at, &inputs[at], bases(at))));
-        flow.reads_tables = links.iter().map(|own| own.iter().any(|link| tables.contains(&link.file))).collect();
+        let links =
+            Vec::from_iter((0..tasks.len()).map(|at| flow.links(at, &inputs[at], bases(at))));
+        flow.reads_tables = links
+            .iter()
+            .map(|own| own.iter().any(|link| tables.contains(&link.file)))
+            .collect();
         flow.arrange(tasks, links);
         flow
     }
 }
 
 impl Flow {
-    fn under<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a String, &'a Vec<(usize, bool)>)> {
-        self.writers.range(folder.to_owned()..).take_while(move |(name, _)| name.starts_with(folder))
+    fn under<'a>(
+        &'a self,
+        folder: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a Vec<(usize, bool)>)> {
+        self.writers
+            .range(folder.to_owned()..)
+            .take_while(move |(name, _)| name.starts_with(folder))
     }
 
     /// The tasks that write this file, or a file in this folder, or one that this glob matches.
     pub fn writers_of(&self, name: &str) -> Vec<usize> {
         let top = fixed_part(name.as_ref()).to_string_lossy().into_owned();
-        let covered = self.under(&top).filter(|(file, _)| covers(name.as_ref(), file.as_ref()));
-        covered.flat_map(|(_, writers)| writers.iter().map(|(at, _)| *at)).collect()
+        let covered = self
+            .under(&top)
+            .filter(|(file, _)| covers(name.as_ref(), file.as_ref()));
+        covered
+            .flat_map(|(_, writers)| writers.iter().map(|(at, _)| *at))
+            .collect()
     }
 
-    fn links<'a>(&self, reader: usize, inputs: &[String], bases: impl Iterator<Item = &'a Basis>) -> Vec<Link> {
+    fn links<'a>(
+        &self,
+        reader: usize,
+        inputs: &[String],
+        bases: impl Iterator<Item = &'a Basis>,
+    ) -> Vec<Link> {
         let mut links = Vec::new();
         let mut add = |file: &String, is_read: bool| {
             let writers = self.writers.get(file).map_or(&[][..], Vec::as_slice);
             if !writers.iter().any(|(writer, _)| *writer == reader) {
-                links.extend(writers.iter().map(|(writer, makes)| Link { writer: *writer, file: file.clone(), is_weak: !(is_read && *makes) }));
+                links.extend(writers.iter().map(|(writer, makes)| Link {
+                    writer: *writer,
+                    file: file.clone(),
+                    is_weak: !(is_read && *makes),
+                }));
             }
         };
         for input in inputs {
             let top = fixed_part(input.as_ref()).to_string_lossy().into_owned();
-            for (file, _) in self.under(&top).filter(|(file, _)| covers(input.as_ref(), file.as_ref())) {
+            for (file, _) in self
+                .under(&top)
+                .filter(|(file, _)| covers(input.as_ref(), file.as_ref()))
+            {
                 add(file, file == input);
             }
         }
@@ -119,7 +181,11 @@ impl Flow {
             }
             for (name, look) in &basis.looks {
                 add(name, false);
-                let folder = if name == "." { String::new() } else { format!("{name}/") };
+                let folder = if name == "." {
+                    String::new()
+                } else {
+                    format!("{name}/")
+                };
                 let is_seen = |file: &str| match look {
                     Look::Listing(listing) => !file.contains('/') && listing.counts(file),
                     // It stopped at a folder that was not there yet.
@@ -127,7 +193,9 @@ impl Flow {
                     _ => false,
                 };
                 if matches!(look, Look::Listing(_) | Look::Absent) {
-                    self.under(&folder).filter(|(file, _)| is_seen(&file[folder.len()..])).for_each(|(file, _)| add(file, false));
+                    self.under(&folder)
+                        .filter(|(file, _)| is_seen(&file[folder.len()..]))
+                        .for_each(|(file, _)| add(file, false));
                 }
             }
         }
@@ -138,7 +206,12 @@ impl Flow {
     fn arrange(&mut self, tasks: &[Task], mut links: Vec<Vec<Link>>) {
         loop {
             let all = |(declared, links): (&Vec<usize>, &Vec<Link>)| {
-                let mut all = Vec::from_iter(links.iter().map(|link| link.writer).chain(declared.iter().copied()));
+                let mut all = Vec::from_iter(
+                    links
+                        .iter()
+                        .map(|link| link.writer)
+                        .chain(declared.iter().copied()),
+                );
                 all.sort_unstable();
                 all.dedup();
                 all
@@ -148,19 +221,34 @@ impl Flow {
             let mut has_changed = false;
             for circle in order::cycles(&self.waits_for, &self.order).0 {
                 let members = HashSet::<usize>::from_iter(circle.iter().copied());
-                let inner = |at: &usize| Vec::from_iter(links[*at].iter().filter(|link| members.contains(&link.writer)).cloned());
-                let inner = HashMap::<usize, Vec<Link>>::from_iter(circle.iter().map(|at| (*at, inner(at))));
+                let inner = |at: &usize| {
+                    Vec::from_iter(
+                        links[*at]
+                            .iter()
+                            .filter(|link| members.contains(&link.writer))
+                            .cloned(),
+                    )
+                };
+                let inner = HashMap::<usize, Vec<Link>>::from_iter(
+                    circle.iter().map(|at| (*at, inner(at))),
+                );
                 let has_weak = inner.values().flatten().any(|link| link.is_weak);
                 has_changed |= inner.values().any(|own| !own.is_empty());
                 for at in &circle {
-                    links[*at].retain(|link| !members.contains(&link.writer) || (has_weak && !link.is_weak));
+                    links[*at].retain(|link| {
+                        !members.contains(&link.writer) || (has_weak && !link.is_weak)
+                    });
                 }
                 let step = |at: &usize| match (inner[at].first(), &tasks[*at].id) {
-                    (Some(link), id) => format!("{id} reads {}, which {} writes", link.file, tasks[link.writer].id),
+                    (Some(link), id) => format!(
+                        "{id} reads {}, which {} writes",
+                        link.file, tasks[link.writer].id
+                    ),
                     (None, id) => format!("{id} has the next in its blocked_by"),
                 };
                 if !has_weak && inner.values().any(|own| !own.is_empty()) {
-                    self.circles.push((text::join(circle.iter().take(10).map(step), "; "), circle));
+                    self.circles
+                        .push((text::join(circle.iter().take(10).map(step), "; "), circle));
                 }
             }
             if !has_changed {
@@ -175,7 +263,12 @@ impl Flow {
         while let Some(at) = tasks.pop() {
             if all.insert(at) {
                 tasks.extend(&self.waits_for[at]);
-                tasks.extend(self.circles.iter().filter(|(_, own)| own.contains(&at)).flat_map(|(_, own)| own));
+                tasks.extend(
+                    self.circles
+                        .iter()
+                        .filter(|(_, own)| own.contains(&at))
+                        .flat_map(|(_, own)| own),
+                );
             }
         }
         all

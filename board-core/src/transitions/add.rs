@@ -1,8 +1,8 @@
 //! Adding tasks: what a batch would change, and whether that is allowed.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -220,12 +220,22 @@ impl Board {
         };
         let all = LazyCell::new(|| {
             let stored = self.list().map(|listing| listing.tasks).unwrap_or_default();
-            BTreeSet::from_iter(stored.into_iter().map(|(_, id)| id).filter(|id| !removed.iter().any(|task| task.id == *id)).chain(tasks.iter().map(|task| task.id.clone())))
+            BTreeSet::from_iter(
+                stored
+                    .into_iter()
+                    .map(|(_, id)| id)
+                    .filter(|id| !removed.iter().any(|task| task.id == *id))
+                    .chain(tasks.iter().map(|task| task.id.clone())),
+            )
         });
         let matching = |pattern: &TaskId, own: &TaskId| {
-            let glob = Glob::is_pattern(pattern.as_str()).then(|| Glob::new(pattern.as_str()).ok())??;
-            let others = all.iter().filter(|id| *id != own && glob.matches(id.as_str()));
-            Some(Vec::from_iter(others.cloned())).filter(|ids| !ids.is_empty() && !all.contains(pattern))
+            let glob =
+                Glob::is_pattern(pattern.as_str()).then(|| Glob::new(pattern.as_str()).ok())??;
+            let others = all
+                .iter()
+                .filter(|id| *id != own && glob.matches(id.as_str()));
+            Some(Vec::from_iter(others.cloned()))
+                .filter(|ids| !ids.is_empty() && !all.contains(pattern))
         };
         let respell = |given: &'a Task| {
             let named = |id| matching(id, &given.id).unwrap_or_else(|| vec![meant(id)]);

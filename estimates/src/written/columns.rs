@@ -225,7 +225,10 @@ impl Reader<'_> {
             if !line.label.is_empty() {
                 add_statistic(frame, line, column, &mut estimation);
             } else if !is_filler(&cell.text) {
-                self.leave_out(cell.line, format!("it is not certain what `{}` is", cell.text));
+                self.leave_out(
+                    cell.line,
+                    format!("it is not certain what `{}` is", cell.text),
+                );
             }
         }
         self.read.is_regression |= estimation.r2.is_some();

@@ -7,7 +7,11 @@ const MOST_LINES: usize = 10_010;
 
 /// modelsummary gives each row a part, a term and a statistic.
 fn with_one_label(row: &mut Row) {
-    let (_, mut term, statistic) = (row.cells.remove(0), row.cells.remove(0), row.cells.remove(0));
+    let (_, mut term, statistic) = (
+        row.cells.remove(0),
+        row.cells.remove(0),
+        row.cells.remove(0),
+    );
     match statistic.text.as_str() {
         "" | "estimate" => {}
         "std.error" => term.text = statistic.text,
@@ -38,8 +42,19 @@ fn grid(text: &str, delimiter: u8) -> Option<Grid> {
         }
         grid.rows.push(row);
     }
-    if grid.rows.first()?.cells.iter().take(3).map(|cell| &*cell.text).eq(["part", "term", "statistic"]) {
-        grid.rows.iter_mut().filter(|row| row.cells.len() > 3).for_each(with_one_label);
+    if grid
+        .rows
+        .first()?
+        .cells
+        .iter()
+        .take(3)
+        .map(|cell| &*cell.text)
+        .eq(["part", "term", "statistic"])
+    {
+        grid.rows
+            .iter_mut()
+            .filter(|row| row.cells.len() > 3)
+            .for_each(with_one_label);
     }
     let mut widths = Vec::from_iter(
         grid.rows

@@ -39,7 +39,7 @@ impl Row {
     }
 
     /// Whether it counts the columns, as `(1) (2) (3)` does.
-    pub(super) fn is_numbering(&self) -> bool {
+    pub fn is_numbering(&self) -> bool {
         let number = |(_, cell): (usize, &Cell)| labels::column_number(&cell.text);
         let numbers: Option<Vec<u32>> = self
             .filled()
@@ -153,7 +153,10 @@ impl Frame {
     pub fn of(grid: Grid) -> Option<Self> {
         let mut rows = tidied(grid.rows);
         // stargazer puts `Note:` in a cell of its own, and further notes under the next.
-        let is_note = |row: &Row| matches!(labels::key(&row.cells[0].text).as_str(), "note" | "notes") && !row.has_values();
+        let is_note = |row: &Row| {
+            matches!(labels::key(&row.cells[0].text).as_str(), "note" | "notes")
+                && !row.has_values()
+        };
         if let Some(first) = rows.iter().position(is_note) {
             for row in rows[first..].iter_mut().take_while(|row| !row.has_values()) {
                 let words = Vec::from_iter(row.filled().map(|(_, cell)| &*cell.text)).join(" ");

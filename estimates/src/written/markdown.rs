@@ -62,7 +62,7 @@ fn is_table(lines: &[&str]) -> bool {
         || (lines.len() > 2 && !is_rule(lines[0]) && is_rule(lines[1]) && !lines[1].contains('+'))
 }
 
-pub fn grids(text: &str) -> Vec<Grid> {
+pub(super) fn grids(text: &str) -> Vec<Grid> {
     if !["|-", "|:", "| -", "| :", "+="]
         .iter()
         .any(|rule| text.contains(rule))

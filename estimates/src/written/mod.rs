@@ -9,7 +9,7 @@ pub(crate) mod grid;
 mod html;
 mod labels;
 pub mod latex;
-pub mod markdown;
+mod markdown;
 pub(crate) mod notes;
 mod rtf;
 mod sections;
@@ -25,7 +25,7 @@ use grid::Grid;
 use crate::reading::Reading;
 
 /// `taken` are the lines, in order, that hold a model's own summary.
-fn grids(text: &str, taken: &[RangeInclusive<u64>]) -> Vec<Grid> {
+pub fn grids(text: &str, taken: &[RangeInclusive<u64>]) -> Vec<Grid> {
     if text.trim_ascii_start().starts_with("{\\rtf") {
         return rtf::grids(text);
     }

@@ -193,13 +193,22 @@ impl Changes {
 
     /// What a file held before the landing, if that is still kept.
     pub fn old_content(&self, project: &Project, path: &Path) -> Option<Vec<u8>> {
-        let change = self.list.iter().find(|change| change.path == path && change.way != Way::Append)?;
+        let change = self
+            .list
+            .iter()
+            .find(|change| change.path == path && change.way != Way::Append)?;
         let from_delta = || {
             let old = tempfile::NamedTempFile::new().ok()?;
-            let [delta, new] = [self.delta_path(change), project.path(path)].map(|path| File::open(path).ok());
-            delta::apply(&delta?, &new?, old.as_file()).ok()?.then(|| fs::read(old.path()).ok())?
+            let [delta, new] =
+                [self.delta_path(change), project.path(path)].map(|path| File::open(path).ok());
+            delta::apply(&delta?, &new?, old.as_file())
+                .ok()?
+                .then(|| fs::read(old.path()).ok())?
         };
-        fs::read(self.slot(change)).ok().or_else(from_delta).or_else(|| self.text_without(project, change))
+        fs::read(self.slot(change))
+            .ok()
+            .or_else(from_delta)
+            .or_else(|| self.text_without(project, change))
     }
 
     /// Replaces whole copies by what differs in them. Whatever fails here only leaves a copy.

@@ -30,12 +30,17 @@ pub struct Changes {
 fn current(board: &Board) -> Result<(Vec<Task>, Option<String>)> {
     let tasks = board.scan()?.tasks;
     if !tasks.iter().any(|task| task.progress.state == State::Done) {
-        return Err(invalid!("no task is done here; run `orchestrator build` first"));
+        return Err(invalid!(
+            "no task is done here; run `orchestrator build` first"
+        ));
     }
     let stale = board_core::stale(board.project(), &tasks, false);
-    let is_behind = |task: &&Task| stale.contains_key(&task.id) || (task.progress.state != State::Done && !task.is_decision());
+    let is_behind = |task: &&Task| {
+        stale.contains_key(&task.id) || (task.progress.state != State::Done && !task.is_decision())
+    };
     let behind = text::list_first(tasks.iter().filter(is_behind).map(|task| &task.id), 10);
-    let warning = (!behind.is_empty()).then(|| format!("stale or not done: {behind}; `orchestrator build` runs those"));
+    let warning = (!behind.is_empty())
+        .then(|| format!("stale or not done: {behind}; `orchestrator build` runs those"));
     Ok((tasks, warning))
 }
 
@@ -47,10 +52,14 @@ impl Snapshot {
         let (tasks, warning) = current(&board)?;
         let facts = snapshot::take(&board, &tasks);
         if snapshot::read(&path)?.is_some_and(|earlier| earlier != facts) {
-            return Err(invalid!("{name} has other results; choose another name, or delete that file"));
+            return Err(invalid!(
+                "{name} has other results; choose another name, or delete that file"
+            ));
         }
         files::replace(&path, &snapshot::to_text(&facts)?)?;
-        warning.iter().for_each(|warning| note!("warning: {warning}"));
+        warning
+            .iter()
+            .for_each(|warning| note!("warning: {warning}"));
         say!("{name}");
         Ok(exit::OK)
     }
@@ -59,15 +68,24 @@ impl Snapshot {
 /// What moved since a snapshot, or since before the last build, and a warning if that is not all.
 pub fn since(project: &Project, name: Option<&str>) -> Result<(Vec<Change>, Option<String>)> {
     let board = Board::open(project)?;
-    let before = snapshot::read(&name.map_or(Ok(Baseline::path(project)), |name| snapshot::path(project, name))?)?;
+    let before = snapshot::read(&name.map_or(Ok(Baseline::path(project)), |name| {
+        snapshot::path(project, name)
+    })?)?;
     let known = text::list_first(snapshot::names(project), 10);
-    let known = if known.is_empty() { "`orchestrator snapshot NAME` makes one".to_owned() } else { format!("--since takes {known}") };
+    let known = if known.is_empty() {
+        "`orchestrator snapshot NAME` makes one".to_owned()
+    } else {
+        format!("--since takes {known}")
+    };
     let before = match name {
         Some(name) => before.ok_or_else(|| invalid!("there is no snapshot {name}; {known}"))?,
         None => before.ok_or_else(|| invalid!("no build has run here; {known}"))?,
     };
     let (tasks, warning) = current(&board)?;
-    Ok((compare::changes(&before, &snapshot::take(&board, &tasks)), warning))
+    Ok((
+        compare::changes(&before, &snapshot::take(&board, &tasks)),
+        warning,
+    ))
 }
 
 pub fn lines(changes: &[Change]) -> Vec<String> {
@@ -83,11 +101,28 @@ pub fn lines(changes: &[Change]) -> Vec<String> {
             let value = |value: &Option<String>| screen::fit(value.as_deref().unwrap_or("-"), 40);
             let name = screen::fit(format!("{} {}", change.model, change.name).trim(), 70);
             match change.kind {
-                Kind::Output => vec![name, if notable.is_empty() { "changed".to_owned() } else { notable }],
-                _ => vec![name, value(&change.before), "→".to_owned(), value(&change.now), notable],
+                Kind::Output => vec![
+                    name,
+                    if notable.is_empty() {
+                        "changed".to_owned()
+                    } else {
+                        notable
+                    },
+                ],
+                _ => vec![
+                    name,
+                    value(&change.before),
+                    "→".to_owned(),
+                    value(&change.now),
+                    notable,
+                ],
             }
         };
-        lines.extend(screen::align(&Vec::from_iter(own.iter().map(row)), 5).iter().map(|row| format!("  {}", row.trim_end())));
+        lines.extend(
+            screen::align(&Vec::from_iter(own.iter().map(row)), 5)
+                .iter()
+                .map(|row| format!("  {}", row.trim_end())),
+        );
     }
     lines
 }
@@ -95,7 +130,9 @@ pub fn lines(changes: &[Change]) -> Vec<String> {
 impl Changes {
     pub fn run(self, app: &App) -> Result<u8> {
         let (changes, warning) = since(&app.project, self.since.as_deref())?;
-        warning.iter().for_each(|warning| note!("warning: {warning}"));
+        warning
+            .iter()
+            .for_each(|warning| note!("warning: {warning}"));
         if self.json {
             screen::print_json(&changes);
         } else if changes.is_empty() {

@@ -146,8 +146,12 @@ pub fn outline(found: &Found) -> Vec<Vec<String>> {
 
 /// A file that is only a descriptive table gives its columns, so that scripts can read those too.
 pub fn as_json(found: &Found) -> Vec<Value> {
-    let is_log = |file: &str| ["log", "smcl", "rout", "out"].contains(&results::ending_of(file).as_str());
-    let written = found.frames.iter().filter(|frame| frame.kind.is_none() && !is_log(&frame.file));
+    let is_log =
+        |file: &str| ["log", "smcl", "rout", "out"].contains(&results::ending_of(file).as_str());
+    let written = found
+        .frames
+        .iter()
+        .filter(|frame| frame.kind.is_none() && !is_log(&frame.file));
     let columns = Found {
         estimations: written.flat_map(Frame::columns).collect(),
         ..Found::default()

@@ -35,10 +35,14 @@ impl Args {
             .collect();
         tables.extend(saved::made_from(&source)?);
         let saved = saved::sources(&task_core::settings::Settings::load(&app.project)?);
-        let package = Package::gather(&source.board, &source.tasks, tables, &saved, &self.withhold)?;
+        let package =
+            Package::gather(&source.board, &source.tasks, tables, &saved, &self.withhold)?;
         if !package.faults.is_empty() {
             note!("orchestrator: nothing was exported, since the package would not be complete:");
-            package.faults.iter().for_each(|fault| note!("  {}", text::line(fault)));
+            package
+                .faults
+                .iter()
+                .for_each(|fault| note!("  {}", text::line(fault)));
             return Ok(exit::FAILED);
         }
         package.write(&self.folder)?;

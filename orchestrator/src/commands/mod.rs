@@ -1,6 +1,7 @@
 //! One file for each command: its arguments, and what it does with them.
 
 mod as_tools;
+pub mod audit;
 pub mod build;
 pub mod changes;
 pub mod check;

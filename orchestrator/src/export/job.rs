@@ -245,14 +245,31 @@ impl<'a> Job<'a> {
             .map(|(name, _)| name.clone());
         let is_inside = |name: &String| !name.starts_with('/') && !name.starts_with("../");
         let found = task.found(project);
-        let printed = Vec::from_iter(found.estimations.iter().filter(|it| !it.is_written() && !by_agent));
+        let printed = Vec::from_iter(
+            found
+                .estimations
+                .iter()
+                .filter(|it| !it.is_written() && !by_agent),
+        );
         let mut logs = Vec::new();
         let mut rows = Vec::new();
-        for own in printed.chunk_by(|a, b| a.file == b.file).filter(|own| !by_products.contains(&own[0].file)) {
+        for own in printed
+            .chunk_by(|a, b| a.file == b.file)
+            .filter(|own| !by_products.contains(&own[0].file))
+        {
             let text = results::text_with_tables(&project.path(&own[0].file)).unwrap_or_default();
             let lines = Vec::from_iter(text.lines());
-            let numbers = own.iter().flat_map(|it| it.terms.iter().map(|term| term.line).chain(it.obs.as_ref().map(|obs| obs.line)));
-            rows.extend(std::collections::BTreeSet::from_iter(numbers).into_iter().filter_map(|line| Some(lines.get(line.checked_sub(1)? as usize)?.to_string())));
+            let numbers = own.iter().flat_map(|it| {
+                it.terms
+                    .iter()
+                    .map(|term| term.line)
+                    .chain(it.obs.as_ref().map(|obs| obs.line))
+            });
+            rows.extend(
+                std::collections::BTreeSet::from_iter(numbers)
+                    .into_iter()
+                    .filter_map(|line| Some(lines.get(line.checked_sub(1)? as usize)?.to_string())),
+            );
             logs.extend((!own[0].file.starts_with(".runs/")).then(|| own[0].file.clone()));
         }
         logs.extend(log.clone().filter(|log| !logs.contains(log)));

@@ -72,11 +72,20 @@ pub fn names(task: &Task, path: &str) -> Vec<String> {
     let provenance = &task.progress.meta.record.provenance;
     let parts = Vec::from_iter(path.split(['.', '[', ']']).filter(|part| !part.is_empty()));
     let result = task.progress.result.as_ref();
-    let term = || result?.get(TERMS)?.get(parts.get(1)?.parse::<usize>().ok()?)?.get(TERM);
+    let term = || {
+        result?
+            .get(TERMS)?
+            .get(parts.get(1)?.parse::<usize>().ok()?)?
+            .get(TERM)
+    };
     match parts[..] {
-        _ if provenance.sources.contains_key(path) || provenance.citations.contains_key(path) => Vec::new(),
+        _ if provenance.sources.contains_key(path) || provenance.citations.contains_key(path) => {
+            Vec::new()
+        }
         [TERMS, ..] if provenance.estimation.is_some() => Vec::new(),
-        [TERMS, .., field] if let Some(term) = term() => vec![text::of_value(term).into_owned(), field.to_owned()],
+        [TERMS, .., field] if let Some(term) = term() => {
+            vec![text::of_value(term).into_owned(), field.to_owned()]
+        }
         _ if result.is_some_and(|result| result.contains_key(path)) => vec![path.to_owned()],
         _ => parts.into_iter().map(str::to_owned).collect(),
     }

@@ -62,7 +62,11 @@ fn run_script(
                 .for_each(|name| script.protect(&name.to_string_lossy())),
         }
     }
-    files.withheld.iter().filter(|name| name.is_relative()).for_each(|name| script.require(name));
+    files
+        .withheld
+        .iter()
+        .filter(|name| name.is_relative())
+        .for_each(|name| script.require(name));
     for decision in decisions {
         script.add_decision(decision);
     }
@@ -78,21 +82,49 @@ fn run_script(
 
 /// A task that should be done and is not, or whose result or files are not today's, is a fault. One
 /// that was cancelled, or waits for a decision, is only left out.
-fn note_states(project: &Project, tasks: &[Task], faults: &mut Vec<String>, gaps: &mut Vec<String>) {
+fn note_states(
+    project: &Project,
+    tasks: &[Task],
+    faults: &mut Vec<String>,
+    gaps: &mut Vec<String>,
+) {
     let open = open_tasks(tasks);
     let analysis = Analysis::of(open.iter().collect(), &[], None);
     let audit = Audit::of(project, tasks, false);
-    let is_due = |id: &TaskId| analysis.moving.contains(id) || analysis.exit_code(|other| other == id) != system::exit::OK;
-    let (due, excused): (Vec<&TaskId>, Vec<_>) = tasks.iter().filter(|task| task.progress.state != State::Done).map(|task| &task.id).partition(|id| is_due(id));
-    let stale = Vec::from_iter(tasks.iter().map(|task| &task.id).filter(|id| audit.stale.contains_key(*id)));
+    let is_due = |id: &TaskId| {
+        analysis.moving.contains(id) || analysis.exit_code(|other| other == id) != system::exit::OK
+    };
+    let (due, excused): (Vec<&TaskId>, Vec<_>) = tasks
+        .iter()
+        .filter(|task| task.progress.state != State::Done)
+        .map(|task| &task.id)
+        .partition(|id| is_due(id));
+    let stale = Vec::from_iter(
+        tasks
+            .iter()
+            .map(|task| &task.id)
+            .filter(|id| audit.stale.contains_key(*id)),
+    );
     for (ids, what) in [(due, "not done"), (stale, "stale")] {
-        faults.extend((!ids.is_empty()).then(|| format!("{what}: {}; run `orchestrator build`", text::list_first(&ids, 20))));
+        faults.extend((!ids.is_empty()).then(|| {
+            format!(
+                "{what}: {}; run `orchestrator build`",
+                text::list_first(&ids, 20)
+            )
+        }));
     }
     for (id, changed) in &audit.changed_outputs {
-        let changed = changed.iter().filter(|what| !what.split(' ').any(results::is_by_product));
+        let changed = changed
+            .iter()
+            .filter(|what| !what.split(' ').any(results::is_by_product));
         faults.extend(changed.map(|what| format!("{what}; run `orchestrator task retry {id}`")));
     }
-    gaps.extend((!excused.is_empty()).then(|| format!("{}: not done, so not included", text::list_first(excused, 20))));
+    gaps.extend((!excused.is_empty()).then(|| {
+        format!(
+            "{}: not done, so not included",
+            text::list_first(excused, 20)
+        )
+    }));
 }
 
 impl<'a> Package<'a> {
@@ -105,7 +137,11 @@ impl<'a> Package<'a> {
     ) -> Result<Self> {
         let project = board.project();
         let flow = board.flow(tasks, saved);
-        let ordered = flow.order.iter().map(|at| &tasks[*at]).filter(|task| task.progress.state == State::Done);
+        let ordered = flow
+            .order
+            .iter()
+            .map(|at| &tasks[*at])
+            .filter(|task| task.progress.state == State::Done);
         let (decisions, work): (Vec<&Task>, Vec<_>) = ordered.partition(|task| task.is_decision());
         if work.is_empty() {
             return Err(invalid!(
@@ -127,7 +163,11 @@ impl<'a> Package<'a> {
         let mut masked = HashMap::new();
         for name in files.included.clone() {
             if let Some(original) = files.originals.get(&name) {
-                masked.extend(Some(censor.mask(original)).filter(|content| content != original).map(|content| (name, content.into_owned())));
+                masked.extend(
+                    Some(censor.mask(original))
+                        .filter(|content| content != original)
+                        .map(|content| (name, content.into_owned())),
+                );
                 continue;
             }
             match censor.judge(&project.path(&name))? {
@@ -143,14 +183,26 @@ impl<'a> Package<'a> {
         }
 
         let mut faults = Vec::from_iter(files.faults.iter().cloned());
-        faults.extend(flow.circles.iter().map(|(circle, _)| format!("these files form a circle: {circle}")));
+        faults.extend(
+            flow.circles
+                .iter()
+                .map(|(circle, _)| format!("these files form a circle: {circle}")),
+        );
         let mut gaps = Vec::new();
         note_states(project, tasks, &mut faults, &mut gaps);
         if !withhold.is_empty() && files.withheld.is_empty() {
             faults.push("--withhold matches no file that the tasks read".to_owned());
         }
-        let makers = |name: &String| text::list_first(flow.writers_of(name).into_iter().map(|at| &tasks[at].id), 30);
-        let shown = tables.iter().map(|(name, _)| (name.clone(), makers(name))).collect();
+        let makers = |name: &String| {
+            text::list_first(
+                flow.writers_of(name).into_iter().map(|at| &tasks[at].id),
+                30,
+            )
+        };
+        let shown = tables
+            .iter()
+            .map(|(name, _)| (name.clone(), makers(name)))
+            .collect();
         gaps.extend(jobs.iter().filter_map(Job::gap));
         gaps.extend(
             files
@@ -177,8 +229,8 @@ impl<'a> Package<'a> {
             censor,
             masked,
             gaps,
- faults,
- shown,
+            faults,
+            shown,
         })
     }
 
@@ -220,12 +272,25 @@ impl<'a> Package<'a> {
                 .collect();
             write(&Path::new("expected/tables").join(inside), content)?;
         }
-        write("expected/timeless.sh".as_ref(), outputs::TIMELESS.as_bytes())?;
-        files::write(&folder.join("expected/compare.awk"), include_bytes!("compare.awk"))?;
+        write(
+            "expected/timeless.sh".as_ref(),
+            outputs::TIMELESS.as_bytes(),
+        )?;
+        files::write(
+            &folder.join("expected/compare.awk"),
+            include_bytes!("compare.awk"),
+        )?;
         for name in &self.files.folders {
             files::make_folder(&folder.join("project").join(name))?;
         }
-        for name in self.files.written.values().flatten().filter(|it| it.hash.is_none()).map(|it| &it.name) {
+        for name in self
+            .files
+            .written
+            .values()
+            .flatten()
+            .filter(|it| it.hash.is_none())
+            .map(|it| &it.name)
+        {
             let content = files::read(&self.project.path(name), u64::MAX)?;
             write(&Path::new("expected/files").join(name), &content)?;
         }
@@ -235,10 +300,20 @@ impl<'a> Package<'a> {
             let lines = numbers::expected(job.task)
                 .into_iter()
                 .map(|(path, number)| {
-                    let names = numbers::names(job.task, &path).into_iter().map(|name| format!("\t{}", text::line(&name)));
-                    format!("{}\t{}{}\n", text::line(&path), json!(number), names.collect::<String>())
+                    let names = numbers::names(job.task, &path)
+                        .into_iter()
+                        .map(|name| format!("\t{}", text::line(&name)));
+                    format!(
+                        "{}\t{}{}\n",
+                        text::line(&path),
+                        json!(number),
+                        names.collect::<String>()
+                    )
                 });
-            write(&own.join("rows.txt"), String::from_iter(job.rows.iter().map(|row| format!("{row}\n"))).as_bytes())?;
+            write(
+                &own.join("rows.txt"),
+                String::from_iter(job.rows.iter().map(|row| format!("{row}\n"))).as_bytes(),
+            )?;
             write(
                 &own.join("numbers.tsv"),
                 lines.collect::<String>().as_bytes(),
@@ -264,7 +339,15 @@ impl<'a> Package<'a> {
         }
         write(
             "README.md".as_ref(),
-            readme::write(self.project, &self.jobs, &self.decisions, &self.files, &self.shown, &self.gaps).as_bytes(),
+            readme::write(
+                self.project,
+                &self.jobs,
+                &self.decisions,
+                &self.files,
+                &self.shown,
+                &self.gaps,
+            )
+            .as_bytes(),
         )?;
         let path = folder.join("run.sh");
         files::write(&path, &self.censor.mask(self.script.as_bytes()))?
@@ -283,7 +366,8 @@ impl<'a> Package<'a> {
             match self.masked.get(name).or(self.files.originals.get(name)) {
                 Some(content) => {
                     let copy = files::write(&to, content)?;
-                    from.metadata().map_or(Ok(()), |about| copy.set_permissions(about.permissions()))
+                    from.metadata()
+                        .map_or(Ok(()), |about| copy.set_permissions(about.permissions()))
                 }
                 None => fs::copy(&from, &to).map(drop),
             }

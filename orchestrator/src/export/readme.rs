@@ -13,7 +13,9 @@ use super::sources::{PACKAGE_LISTS, SCRIPTS, Sources};
 use crate::screen;
 
 const FILL_IN: &str = "**TO FILL IN**";
-const EXHIBITS: [&str; 12] = ["tex", "rtf", "doc", "docx", "xls", "xlsx", "html", "md", "pdf", "png", "eps", "svg"];
+const EXHIBITS: [&str; 12] = [
+    "tex", "rtf", "doc", "docx", "xls", "xlsx", "html", "md", "pdf", "png", "eps", "svg",
+];
 
 const INSTRUCTIONS: &str = "\
 ```sh
@@ -56,7 +58,11 @@ fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     if rows.is_empty() {
         return "There are none.".to_owned();
     }
-    format!("| {} |\n|{}\n{rows}", headings.join(" | "), "---|".repeat(headings.len()))
+    format!(
+        "| {} |\n|{}\n{rows}",
+        headings.join(" | "),
+        "---|".repeat(headings.len())
+    )
 }
 
 fn has_ending(name: &str, endings: &[&str]) -> bool {
@@ -70,30 +76,61 @@ fn is_package_list(name: &Path) -> bool {
 fn data(project: &Project, files: &Sources) -> String {
     let is_data = |name: &&std::path::PathBuf| {
         let written = name.to_string_lossy();
-        !has_ending(&written, &SCRIPTS) && !has_ending(&written, &["rproj", ""]) && !is_package_list(name)
+        !has_ending(&written, &SCRIPTS)
+            && !has_ending(&written, &["rproj", ""])
+            && !is_package_list(name)
     };
     let row = |name: &std::path::PathBuf| {
         let path = project.path(name);
         let provided = match files.withheld.contains(name) {
-            true => format!("No; its SHA-256 is `{}`", files::sha256(&path).unwrap_or_default()),
+            true => format!(
+                "No; its SHA-256 is `{}`",
+                files::sha256(&path).unwrap_or_default()
+            ),
             false => "Yes".to_owned(),
         };
         let size = path.metadata().map(|about| about.len()).unwrap_or_default();
-        vec![plain(&name.to_string_lossy()), format!("{size} bytes"), provided, FILL_IN.to_owned()]
+        vec![
+            plain(&name.to_string_lossy()),
+            format!("{size} bytes"),
+            provided,
+            FILL_IN.to_owned(),
+        ]
     };
-    table(&["Data file", "Size", "Provided", "Source"], files.included.iter().filter(is_data).chain(&files.withheld).map(row))
+    table(
+        &["Data file", "Size", "Provided", "Source"],
+        files
+            .included
+            .iter()
+            .filter(is_data)
+            .chain(&files.withheld)
+            .map(row),
+    )
 }
 
 fn requirements(jobs: &[Job], files: &Sources) -> String {
     let program = |(name, version): (String, Option<String>)| {
-        format!("- {}: {}", plain(&name), version.map_or(format!("{FILL_IN} with its version"), |version| plain(&version)))
+        format!(
+            "- {}: {}",
+            plain(&name),
+            version.map_or(format!("{FILL_IN} with its version"), |version| plain(
+                &version
+            ))
+        )
     };
-    let lists = files.included.iter().filter(|name| is_package_list(name)).map(|name| plain(&format!("project/{}", name.display())));
+    let lists = files
+        .included
+        .iter()
+        .filter(|name| is_package_list(name))
+        .map(|name| plain(&format!("project/{}", name.display())));
     let packages = match text::join(lists, ", ") {
         lists if lists.is_empty() => format!("- Packages and their versions: {FILL_IN}"),
         lists => format!("- The packages and their versions are in {lists}."),
     };
-    let seconds = jobs.iter().filter_map(|job| job.task.progress.seconds()).sum();
+    let seconds = jobs
+        .iter()
+        .filter_map(|job| job.task.progress.seconds())
+        .sum();
     let processors = std::thread::available_parallelism().map_or(1, usize::from);
     format!(
         "### Software Requirements\n\n{}\n{packages}\n- awk, sed and sha256sum, for `run.sh`\n\n\
@@ -109,23 +146,58 @@ fn requirements(jobs: &[Job], files: &Sources) -> String {
 /// The scripts that a task read, or else its command.
 fn program(job: &Job) -> String {
     let command = job.spec.run.as_deref().unwrap_or("an agent's steps");
-    let scripts = Vec::from_iter(job.task.basis().into_iter().flat_map(|basis| basis.named_files().chain(basis.inputs.keys().map(String::as_str))).filter(|name| has_ending(name, &SCRIPTS)));
+    let scripts = Vec::from_iter(
+        job.task
+            .basis()
+            .into_iter()
+            .flat_map(|basis| {
+                basis
+                    .named_files()
+                    .chain(basis.inputs.keys().map(String::as_str))
+            })
+            .filter(|name| has_ending(name, &SCRIPTS)),
+    );
     let named = text::join(scripts.iter().filter(|name| command.contains(**name)), ", ");
     plain(if named.is_empty() { command } else { &named })
 }
 
 /// `saved` has each table that is laid out from results, with the tasks that it shows.
-pub fn write(project: &Project, jobs: &[Job], decisions: &[&Task], files: &Sources, saved: &[(String, String)], gaps: &[String]) -> String {
+pub fn write(
+    project: &Project,
+    jobs: &[Job],
+    decisions: &[&Task],
+    files: &Sources,
+    saved: &[(String, String)],
+    gaps: &[String],
+) -> String {
     let row = |job: &Job| {
-        let time = job.task.progress.seconds().map(screen::duration).unwrap_or_default();
+        let time = job
+            .task
+            .progress
+            .seconds()
+            .map(screen::duration)
+            .unwrap_or_default();
         let title = job.spec.title.as_deref().unwrap_or_default();
-        vec![plain(job.task.id.as_str()), plain(title), program(job), time]
+        vec![
+            plain(job.task.id.as_str()),
+            plain(title),
+            program(job),
+            time,
+        ]
     };
     let written = jobs.iter().flat_map(|job| {
-        job.outputs().filter(|name| has_ending(name, &EXHIBITS)).map(move |name| (name.clone(), program(job)))
+        job.outputs()
+            .filter(|name| has_ending(name, &EXHIBITS))
+            .map(move |name| (name.clone(), program(job)))
     });
-    let laid_out = saved.iter().map(|(name, tasks)| (format!("expected/tables/{name}"), plain(&format!("the results of {tasks}"))));
-    let exhibit = |(name, program): (String, String)| vec![FILL_IN.to_owned(), program, plain(&name)];
+    let laid_out = saved.iter().map(|(name, tasks)| {
+        (
+            format!("expected/tables/{name}"),
+            plain(&format!("the results of {tasks}")),
+        )
+    });
+    let exhibit =
+        |(name, program): (String, String)| vec![FILL_IN.to_owned(), program, plain(&name)];
     let decided = decisions.iter().map(|task| {
         (
             &task.id,
@@ -158,16 +230,44 @@ pub fn write(project: &Project, jobs: &[Job], decisions: &[&Task], files: &Sourc
     let own = |title: &str, words: String| section(title, [words].into_iter());
     let parts = [
         Some("# Replication package".to_owned()),
-        own("Overview", format!("{FILL_IN}: the paper's title and authors.\n\n`bash run.sh` runs {}. What only the authors can know is marked {FILL_IN}.", text::count(jobs.len(), "task"))),
-        own("Data Availability and Provenance Statements", format!("{availability}\n\n### Statement about Rights\n\n{FILL_IN}: confirm that the authors may use the data, and publish what is provided.")),
+        own(
+            "Overview",
+            format!(
+                "{FILL_IN}: the paper's title and authors.\n\n`bash run.sh` runs {}. What only the authors can know is marked {FILL_IN}.",
+                text::count(jobs.len(), "task")
+            ),
+        ),
+        own(
+            "Data Availability and Provenance Statements",
+            format!(
+                "{availability}\n\n### Statement about Rights\n\n{FILL_IN}: confirm that the authors may use the data, and publish what is provided."
+            ),
+        ),
         own("Dataset list", data(project, files)),
         own("Computational requirements", requirements(jobs, files)),
-        own("Description of programs/code", table(&["Task", "Title", "Program", "Run time"], jobs.iter().map(row))),
-        jobs.iter().any(|job| job.by_agent).then(|| AGENTS.to_owned()),
+        own(
+            "Description of programs/code",
+            table(
+                &["Task", "Title", "Program", "Run time"],
+                jobs.iter().map(row),
+            ),
+        ),
+        jobs.iter()
+            .any(|job| job.by_agent)
+            .then(|| AGENTS.to_owned()),
         section("The authors' decisions", decided.chain(asked).map(answer)),
         own("Instructions to Replicators", INSTRUCTIONS.to_owned()),
-        section("What is missing", gaps.iter().map(|gap| format!("- {}", plain(gap)))),
-        own("List of tables and programs", table(&["Table or figure", "Program", "Output file"], written.chain(laid_out).map(exhibit))),
+        section(
+            "What is missing",
+            gaps.iter().map(|gap| format!("- {}", plain(gap))),
+        ),
+        own(
+            "List of tables and programs",
+            table(
+                &["Table or figure", "Program", "Output file"],
+                written.chain(laid_out).map(exhibit),
+            ),
+        ),
         own("References", format!("{FILL_IN}: cite the data.")),
     ];
     text::join(parts.into_iter().flatten(), "\n\n") + "\n"

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use system::text;
 use task_core::Task;
 
-use super::outputs::Compared;
 use super::job::{Action, Job, Rights};
+use super::outputs::Compared;
 
 const START: &str = include_str!("start.sh");
 
@@ -170,7 +170,10 @@ impl Script {
                 None => self.call("same", &[&name]),
             }
         }
-        self.call("compare", &Vec::from_iter(job.logs.iter().map(String::as_str)));
+        self.call(
+            "compare",
+            &Vec::from_iter(job.logs.iter().map(String::as_str)),
+        );
     }
 
     pub fn finish(self) -> String {

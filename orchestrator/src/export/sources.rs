@@ -13,8 +13,8 @@ use task_core::secrets::{is_named_like_one, is_secret_file};
 use task_core::settings::Settings;
 
 use super::job::{Action, Job};
-use super::outputs::{self, Compared};
 use super::mentions::words;
+use super::outputs::{self, Compared};
 
 pub const SCRIPTS: [&str; 13] = [
     "py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql",
@@ -24,8 +24,18 @@ const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
 /// What tells a replicator which packages to install.
 pub const PACKAGE_LISTS: [&str; 12] = [
-    "renv.lock", "requirements.txt", "environment.yml", "environment.yaml", "pyproject.toml", "uv.lock",
-    "poetry.lock", "Pipfile", "Pipfile.lock", "DESCRIPTION", "Project.toml", "Manifest.toml",
+    "renv.lock",
+    "requirements.txt",
+    "environment.yml",
+    "environment.yaml",
+    "pyproject.toml",
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile",
+    "Pipfile.lock",
+    "DESCRIPTION",
+    "Project.toml",
+    "Manifest.toml",
 ];
 /// How a script's line says that it writes the file which it names.
 const WRITING: [&str; 6] = ["write", "save", "export", "to_", "output", ">"];
@@ -132,9 +142,17 @@ impl Search<'_> {
             }
         }
         let mut all = Vec::new();
-        for name in compared.into_iter().filter(|name| self.objection(name).is_none()) {
-            let is_read = |job: &Job| job.task.basis().is_some_and(|basis| basis.read.contains_key(&*name.to_string_lossy()));
-            let may_be_rows = name.extension().is_some_and(|it| it == "txt") && (!self.withhold.is_empty() || jobs.iter().any(is_read));
+        for name in compared
+            .into_iter()
+            .filter(|name| self.objection(name).is_none())
+        {
+            let is_read = |job: &Job| {
+                job.task
+                    .basis()
+                    .is_some_and(|basis| basis.read.contains_key(&*name.to_string_lossy()))
+            };
+            let may_be_rows = name.extension().is_some_and(|it| it == "txt")
+                && (!self.withhold.is_empty() || jobs.iter().any(is_read));
             let is_data = may_be_rows || self.is_withheld(&name);
             all.extend(outputs::compared(self.project, name, is_data)?);
         }
@@ -145,43 +163,84 @@ impl Search<'_> {
     /// A glob with no folder in it matches at any depth.
     fn is_withheld(&self, name: &Path) -> bool {
         let own = Path::new(name.file_name().unwrap_or_default());
-        self.withhold.iter().any(|glob| covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own)))
+        self.withhold.iter().any(|glob| {
+            covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own))
+        })
     }
 
     /// Whether the task needs what a file held before it wrote over that. Some libraries open a file
     /// for reading only to see what they replace.
     fn needs_original(&self, name: &str, job: &Job) -> bool {
         let own = name.rsplit('/').next().unwrap_or(name);
-        let scripts = job.task.basis().into_iter().flat_map(Basis::named_files).filter(|name| SCRIPTS.contains(&results::ending_of(name).as_str()));
-        let texts = Vec::from_iter(scripts.filter_map(|name| files::read_text(&self.project.path(name)).ok()?).chain(job.spec.run.clone()));
-        let lines = Vec::from_iter(texts.iter().flat_map(|text| text.lines()).filter(|line| line.contains(own)));
-        let only_writes = |line: &&str| line.matches(own).count() == 1 && WRITING.iter().any(|word| line.contains(word));
+        let scripts = job
+            .task
+            .basis()
+            .into_iter()
+            .flat_map(Basis::named_files)
+            .filter(|name| SCRIPTS.contains(&results::ending_of(name).as_str()));
+        let texts = Vec::from_iter(
+            scripts
+                .filter_map(|name| files::read_text(&self.project.path(name)).ok()?)
+                .chain(job.spec.run.clone()),
+        );
+        let lines = Vec::from_iter(
+            texts
+                .iter()
+                .flat_map(|text| text.lines())
+                .filter(|line| line.contains(own)),
+        );
+        let only_writes = |line: &&str| {
+            line.matches(own).count() == 1 && WRITING.iter().any(|word| line.contains(word))
+        };
         lines.is_empty() || !lines.iter().all(only_writes)
     }
 
     /// Adds the files that it edited, or read and then replaced, unless an earlier task makes them.
     fn add_originals(&mut self, job: &Job) -> Result<()> {
         let changes = Changes::of(self.project, job.task)?;
-        for (name, written) in job.task.basis().filter(|_| !job.by_agent).into_iter().flat_map(|basis| &basis.written) {
+        for (name, written) in job
+            .task
+            .basis()
+            .filter(|_| !job.by_agent)
+            .into_iter()
+            .flat_map(|basis| &basis.written)
+        {
             let path = self.name(name.as_ref());
             let is_needed = match written {
                 Written::Made(_) | Written::Name => false,
                 Written::Rewritten(_) => self.needs_original(name, job),
                 Written::Changed | Written::Consumed => !results::is_by_product(name),
             };
-            if !is_needed || self.is_made(&path) || self.found.included.contains(&path) || self.objection(&path).is_some() {
+            if !is_needed
+                || self.is_made(&path)
+                || self.found.included.contains(&path)
+                || self.objection(&path).is_some()
+            {
                 continue;
             }
-            let change = changes.iter().flat_map(|changes| &changes.list).find(|change| change.path == path && !change.is_touch);
-            if change.is_some_and(|change| change.old.is_none() || change.is_whole || change.way == Way::Append) || (change.is_none() && *written == Written::Changed) {
+            let change = changes
+                .iter()
+                .flat_map(|changes| &changes.list)
+                .find(|change| change.path == path && !change.is_touch);
+            if change.is_some_and(|change| {
+                change.old.is_none() || change.is_whole || change.way == Way::Append
+            }) || (change.is_none() && *written == Written::Changed)
+            {
                 continue;
             }
-            let original = changes.as_ref().and_then(|changes| changes.old_content(self.project, &path));
+            let original = changes
+                .as_ref()
+                .and_then(|changes| changes.old_content(self.project, &path));
             if original.is_none() && change.is_some() && !self.is_withheld(&path) {
-                self.found.faults.insert(format!("{} wrote over its own input {name}, whose first version is no longer kept", job.task.id));
+                self.found.faults.insert(format!(
+                    "{} wrote over its own input {name}, whose first version is no longer kept",
+                    job.task.id
+                ));
                 continue;
             }
-            self.found.originals.extend(original.map(|original| (path.clone(), original)));
+            self.found
+                .originals
+                .extend(original.map(|original| (path.clone(), original)));
             self.include(path, job, Known::ByTrace);
         }
         Ok(())
@@ -306,9 +365,15 @@ impl Search<'_> {
             let name = self.name(&top);
             if name.is_absolute() {
                 // A person's own settings lie outside too, and no replicator needs those.
-                let is_hidden = input.split('/').any(|part| part.starts_with('.') && part != "..");
+                let is_hidden = input
+                    .split('/')
+                    .any(|part| part.starts_with('.') && part != "..");
                 if !self.is_withheld(&name) && !is_hidden && !self.is_made(&name) {
-                    let fault = format!("{} reads {input}, which is outside the project; move it in, or add --withhold {}", job.task.id, text::shell_word(input));
+                    let fault = format!(
+                        "{} reads {input}, which is outside the project; move it in, or add --withhold {}",
+                        job.task.id,
+                        text::shell_word(input)
+                    );
                     self.found.faults.insert(fault);
                 }
                 self.include(name, job, known);
@@ -357,7 +422,11 @@ impl Search<'_> {
                 }
                 // Such a file tells R's `here` where the project is.
                 Look::Present if name == ".here" => drop(self.found.included.insert(name.into())),
-                Look::Present if self.is_source(name.as_ref(), job) && !is_private(name.as_ref()) => self.include(name.into(), job, known),
+                Look::Present
+                    if self.is_source(name.as_ref(), job) && !is_private(name.as_ref()) =>
+                {
+                    self.include(name.into(), job, known)
+                }
                 _ => {}
             }
         }
@@ -425,7 +494,10 @@ impl Search<'_> {
         for output in job.outputs().chain(basis.written.keys()) {
             self.note_folder(&self.name(output.as_ref()));
         }
-        for list in PACKAGE_LISTS.iter().flat_map(|list| [list.to_string(), job.task.work_dir().join(list)]) {
+        for list in PACKAGE_LISTS
+            .iter()
+            .flat_map(|list| [list.to_string(), job.task.work_dir().join(list)])
+        {
             if self.project.path(&list).is_file() {
                 self.include(self.name(list.as_ref()), job, Known::ByTrace);
             }
@@ -454,10 +526,17 @@ impl Sources {
         };
         for job in jobs {
             search.add_originals(job)?;
-            let learned = job.task.basis().into_iter().flat_map(Basis::made).map(|(name, _)| name).filter(|_| !job.by_agent);
+            let learned = job
+                .task
+                .basis()
+                .into_iter()
+                .flat_map(Basis::made)
+                .map(|(name, _)| name)
+                .filter(|_| !job.by_agent);
             // A task that rewrites its own input needs it to start from.
             let outputs = job
-                .outputs().chain(learned)
+                .outputs()
+                .chain(learned)
                 .filter(|output| !job.spec.inputs.contains(output));
             let edited = |path: &String| {
                 job.actions.iter().any(

@@ -29,22 +29,36 @@ fn by_task(facts: &[Fact]) -> IndexMap<&str, Facts<'_>> {
     for fact in facts {
         let own = tasks.entry(&fact.task).or_default();
         let mut keys = (0..).map(|nth| (fact.kind, fact.model.as_str(), fact.name.as_str(), nth));
-        own.extend(keys.find(|key| !own.contains_key(key)).map(|key| (key, fact)));
+        own.extend(
+            keys.find(|key| !own.contains_key(key))
+                .map(|key| (key, fact)),
+        );
     }
     tasks
 }
 
 /// A model whose specification was edited has another name now, with the same outcome at its start.
 fn renamed<'a>(before: &Facts<'a>, now: &Facts<'a>) -> Facts<'a> {
-    let models = |facts: &Facts<'a>| indexmap::IndexSet::<&str>::from_iter(facts.keys().map(|key| key.1));
+    let models =
+        |facts: &Facts<'a>| indexmap::IndexSet::<&str>::from_iter(facts.keys().map(|key| key.1));
     let (old, new) = (models(before), models(now));
     let stem = |name: &'a str| name.rsplit_once('-').map_or(name, |(stem, _)| stem);
     let mut added = Vec::from_iter(new.difference(&old).copied());
     let mut names = HashMap::new();
     for gone in old.difference(&new) {
-        names.extend(added.iter().position(|name| stem(name) == stem(gone)).map(|at| (*gone, added.remove(at))));
+        names.extend(
+            added
+                .iter()
+                .position(|name| stem(name) == stem(gone))
+                .map(|at| (*gone, added.remove(at))),
+        );
     }
-    let rename = |((kind, model, name, nth), fact): (&Key<'a>, &&'a Fact)| ((*kind, *names.get(model).unwrap_or(model), *name, *nth), *fact);
+    let rename = |((kind, model, name, nth), fact): (&Key<'a>, &&'a Fact)| {
+        (
+            (*kind, *names.get(model).unwrap_or(model), *name, *nth),
+            *fact,
+        )
+    };
     before.iter().map(rename).collect()
 }
 
@@ -60,13 +74,23 @@ fn moves(before: Option<&Fact>, now: Option<&Fact>) -> Vec<&'static str> {
         return vec![if now.is_some() { "new" } else { "gone" }];
     };
     let is_estimate = now.kind == Kind::Estimate;
-    let has_moved = if now.kind == Kind::Output { before.value != now.value } else { differs(&before.value, &now.value) };
+    let has_moved = if now.kind == Kind::Output {
+        before.value != now.value
+    } else {
+        differs(&before.value, &now.value)
+    };
     let kinds = [
         ("value", has_moved || differs(&before.below, &now.below)),
-        ("sign", is_estimate && has_moved && before.value.starts_with('-') != now.value.starts_with('-')),
+        (
+            "sign",
+            is_estimate && has_moved && before.value.starts_with('-') != now.value.starts_with('-'),
+        ),
         ("stars", before.stars != now.stars),
     ];
-    kinds.into_iter().filter_map(|(kind, has_moved)| has_moved.then_some(kind)).collect()
+    kinds
+        .into_iter()
+        .filter_map(|(kind, has_moved)| has_moved.then_some(kind))
+        .collect()
 }
 
 fn shown(fact: &Fact) -> String {
@@ -90,7 +114,14 @@ impl<'a> Snapshots<'a> {
         let mut open = vec![task];
         while let Some(id) = open.pop() {
             let Some((before, now)) = self.before.get(id).zip(self.now.get(id)) else {
-                causes.insert(format!("{id} was {}", if self.now.contains_key(id) { "added" } else { "removed" }));
+                causes.insert(format!(
+                    "{id} was {}",
+                    if self.now.contains_key(id) {
+                        "added"
+                    } else {
+                        "removed"
+                    }
+                ));
                 continue;
             };
             let value = |facts: &Facts<'a>, key| facts.get(key).map(|fact| &fact.value);
@@ -98,16 +129,26 @@ impl<'a> Snapshots<'a> {
                 let (old, new) = (value(before, key), value(now, key));
                 let source = match kind {
                     Kind::After => Some(name),
-                    Kind::Read if old != new => self.writers.get(name).filter(|writer| **writer != id),
+                    Kind::Read if old != new => {
+                        self.writers.get(name).filter(|writer| **writer != id)
+                    }
                     _ => None,
                 };
                 match kind {
-                    _ if let Some(source) = source => open.extend(seen.insert(source).then_some(*source)),
+                    _ if let Some(source) = source => {
+                        open.extend(seen.insert(source).then_some(*source))
+                    }
                     _ if old == new => {}
-                    Kind::Task if name.is_empty() => drop(causes.insert(format!("the task {id} was edited"))),
+                    Kind::Task if name.is_empty() => {
+                        drop(causes.insert(format!("the task {id} was edited")))
+                    }
                     Kind::Task => drop(causes.insert(format!("{id} has another answer"))),
-                    Kind::Read if old.is_none() => drop(causes.insert(format!("{name} is now read"))),
-                    Kind::Read if new.is_none() => drop(causes.insert(format!("{name} is no longer read"))),
+                    Kind::Read if old.is_none() => {
+                        drop(causes.insert(format!("{name} is now read")))
+                    }
+                    Kind::Read if new.is_none() => {
+                        drop(causes.insert(format!("{name} is no longer read")))
+                    }
                     Kind::Read => drop(causes.insert(format!("{name} changed"))),
                     _ => {}
                 }
@@ -118,25 +159,45 @@ impl<'a> Snapshots<'a> {
 }
 
 pub fn changes(before: &[Fact], now: &[Fact]) -> Vec<Change> {
-    let outputs = before.iter().chain(now).filter(|fact| fact.kind == Kind::Output);
+    let outputs = before
+        .iter()
+        .chain(now)
+        .filter(|fact| fact.kind == Kind::Output);
     let snapshots = Snapshots {
         before: by_task(before),
         now: by_task(now),
-        writers: outputs.map(|fact| (fact.name.as_str(), fact.task.as_str())).collect(),
+        writers: outputs
+            .map(|fact| (fact.name.as_str(), fact.task.as_str()))
+            .collect(),
     };
     let none = Facts::new();
     let mut changes = Vec::new();
-    let gone = snapshots.before.keys().filter(|task| !snapshots.now.contains_key(*task));
+    let gone = snapshots
+        .before
+        .keys()
+        .filter(|task| !snapshots.now.contains_key(*task));
     for task in snapshots.now.keys().chain(gone) {
         let now = snapshots.now.get(task).unwrap_or(&none);
         let before = renamed(snapshots.before.get(task).unwrap_or(&none), now);
         let causes = std::cell::LazyCell::new(|| snapshots.causes(task));
-        for key @ (kind, model, name, _) in now.keys().chain(before.keys().filter(|key| !now.contains_key(*key))) {
+        for key @ (kind, model, name, _) in now
+            .keys()
+            .chain(before.keys().filter(|key| !now.contains_key(*key)))
+        {
             let (before, now) = (before.get(key).copied(), now.get(key).copied());
             let moved = moves(before, now);
             if matches!(kind, Kind::Output | Kind::Estimate | Kind::Value) && !moved.is_empty() {
                 let [task, model, name] = [*task, *model, *name].map(str::to_owned);
-                changes.push(Change { task, kind: *kind, model, name, before: before.map(shown), now: now.map(shown), moved, causes: causes.clone() });
+                changes.push(Change {
+                    task,
+                    kind: *kind,
+                    model,
+                    name,
+                    before: before.map(shown),
+                    now: now.map(shown),
+                    moved,
+                    causes: causes.clone(),
+                });
             }
         }
     }

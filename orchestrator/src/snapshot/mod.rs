@@ -52,7 +52,15 @@ struct Facts<'a> {
 impl Facts<'_> {
     fn add(&mut self, kind: Kind, model: &str, name: &str, value: String) -> &mut Fact {
         let [task, model, name] = [self.task.id.as_str(), model, name].map(str::to_owned);
-        self.all.push_mut(Fact { task, kind, model, name, value, below: String::new(), stars: String::new() })
+        self.all.push_mut(Fact {
+            task,
+            kind,
+            model,
+            name,
+            value,
+            below: String::new(),
+            stars: String::new(),
+        })
     }
 
     fn add_product(&mut self, model: &str, product: &Product) {
@@ -60,16 +68,31 @@ impl Facts<'_> {
         for term in &terms {
             let shown = |field: &str, value: Option<f64>| {
                 let printed = product.printed(&term.path(field)).map(str::to_owned);
-                printed.or(value.map(|value| value.to_string())).unwrap_or_default()
+                printed
+                    .or(value.map(|value| value.to_string()))
+                    .unwrap_or_default()
             };
-            let fact = self.add(Kind::Estimate, model, term.name.as_deref().unwrap_or(BETA), shown(BETA, term.beta));
-            fact.below = shown("se", term.se) + &text::join(term.below.iter().map(|(value, _)| value), ", ");
+            let fact = self.add(
+                Kind::Estimate,
+                model,
+                term.name.as_deref().unwrap_or(BETA),
+                shown(BETA, term.beta),
+            );
+            fact.below =
+                shown("se", term.se) + &text::join(term.below.iter().map(|(value, _)| value), ", ");
             fact.stars = term.stars(&STAR_LEVELS);
         }
-        let of_terms = [TERMS, "term", BETA, "se", "p", "t", "z", "ci_low", "ci_high"];
+        let of_terms = [
+            TERMS, "term", BETA, "se", "p", "t", "z", "ci_low", "ci_high",
+        ];
         for (field, value) in product.iter().filter(|(_, value)| !value.is_null()) {
             if terms.is_empty() || !(of_terms.contains(&field.as_str()) || is_bookkeeping(field)) {
-                self.add(Kind::Value, model, field, text::of_value(value).into_owned());
+                self.add(
+                    Kind::Value,
+                    model,
+                    field,
+                    text::of_value(value).into_owned(),
+                );
             }
         }
     }
@@ -77,7 +100,16 @@ impl Facts<'_> {
     fn add_found(&mut self, found: &Found) {
         let mut names = found.names().names.into_iter();
         let product = |estimation: &Estimation| {
-            let copied = copy_estimation(estimation, None, &[], &Log { name: "", offset: 0, line: &|_| String::new() });
+            let copied = copy_estimation(
+                estimation,
+                None,
+                &[],
+                &Log {
+                    name: "",
+                    offset: 0,
+                    line: &|_| String::new(),
+                },
+            );
             Product::new(copied.fields, copied.provenance)
         };
         for (estimation, name) in found.estimations.iter().zip(&mut names) {
@@ -85,8 +117,20 @@ impl Facts<'_> {
         }
         for (frame, name) in found.frames.iter().zip(names) {
             for column in frame.columns() {
-                let heading = text::join(column.panel.iter().chain(&column.groups).chain(&column.own_name), " / ");
-                for estimates::Term { term, beta: Printed { text, .. }, .. } in column.terms {
+                let heading = text::join(
+                    column
+                        .panel
+                        .iter()
+                        .chain(&column.groups)
+                        .chain(&column.own_name),
+                    " / ",
+                );
+                for estimates::Term {
+                    term,
+                    beta: Printed { text, .. },
+                    ..
+                } in column.terms
+                {
                     self.add(Kind::Value, &name, &format!("{term}: {heading}"), text);
                 }
             }
@@ -96,7 +140,12 @@ impl Facts<'_> {
     fn add_task(&mut self, project: &Project) {
         let task = self.task;
         let Some(basis) = task.basis() else {
-            self.add(Kind::Task, "", "answer", task.progress.summary.clone().unwrap_or_default());
+            self.add(
+                Kind::Task,
+                "",
+                "answer",
+                task.progress.summary.clone().unwrap_or_default(),
+            );
             return;
         };
         self.add(Kind::Task, "", "", format!("{:.12}", basis.text));
@@ -105,16 +154,28 @@ impl Facts<'_> {
         }
         for (name, file) in basis.inputs.iter().chain(&basis.named).chain(&basis.read) {
             // A large file's time is another in each clone.
-            let mark = file.sha256.split_once(" at ").map_or_else(|| format!("{:.12}", file.sha256), |(size, _)| size.to_owned());
+            let mark = file.sha256.split_once(" at ").map_or_else(
+                || format!("{:.12}", file.sha256),
+                |(size, _)| size.to_owned(),
+            );
             self.add(Kind::Read, "", name, mark);
         }
-        let outputs = basis.outputs.iter().chain(task.learned_outputs(results::is_by_product));
+        let outputs = basis
+            .outputs
+            .iter()
+            .chain(task.learned_outputs(results::is_by_product));
         for (name, file) in outputs {
             let digest = results::output_digest(name, &project.path(from_name(name)));
-            self.add(Kind::Output, "", name, format!("{:.12}", digest.as_ref().unwrap_or(&file.sha256)));
+            self.add(
+                Kind::Output,
+                "",
+                name,
+                format!("{:.12}", digest.as_ref().unwrap_or(&file.sha256)),
+            );
         }
         let found = task.found(project);
-        if found.estimations.is_empty() || task.progress.meta.record.provenance.estimation.is_none() {
+        if found.estimations.is_empty() || task.progress.meta.record.provenance.estimation.is_none()
+        {
             self.add_product("", &task.product());
         }
         self.add_found(&found);
@@ -127,25 +188,44 @@ pub fn take(board: &Board, tasks: &[Task]) -> Vec<Fact> {
     for task in tasks {
         let has_earlier = task.progress.state != State::Done && task.progress.meta.folder.is_some();
         let earlier = has_earlier.then(|| board.last_done(&task.id)).flatten();
-        if let Some(task) = earlier.as_ref().or(Some(task)).filter(|task| task.progress.state == State::Done) {
-            Facts { task, all: &mut all }.add_task(board.project());
+        if let Some(task) = earlier
+            .as_ref()
+            .or(Some(task))
+            .filter(|task| task.progress.state == State::Done)
+        {
+            Facts {
+                task,
+                all: &mut all,
+            }
+            .add_task(board.project());
         }
     }
     all
 }
 
 pub fn to_text(facts: &[Fact]) -> Result<Vec<u8>> {
-    let mut writer = csv::WriterBuilder::new().delimiter(b'\t').from_writer(Vec::new());
-    facts.iter().try_for_each(|fact| writer.serialize(fact)).map_err(|error| invalid!("{error}"))?;
+    let mut writer = csv::WriterBuilder::new()
+        .delimiter(b'\t')
+        .from_writer(Vec::new());
+    facts
+        .iter()
+        .try_for_each(|fact| writer.serialize(fact))
+        .map_err(|error| invalid!("{error}"))?;
     writer.into_inner().map_err(|error| invalid!("{error}"))
 }
 
 /// `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<Fact>>> {
-    let Some(text) = files::read_text(path)? else { return Ok(None) };
-    let mut reader = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(text.as_bytes());
+    let Some(text) = files::read_text(path)? else {
+        return Ok(None);
+    };
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(b'\t')
+        .from_reader(text.as_bytes());
     let facts: csv::Result<_> = reader.deserialize().collect();
-    facts.map(Some).map_err(|error| invalid!("{} is no snapshot: {error}", path.display()))
+    facts
+        .map(Some)
+        .map_err(|error| invalid!("{} is no snapshot: {error}", path.display()))
 }
 
 pub fn path(project: &Project, name: &str) -> Result<PathBuf> {
@@ -155,7 +235,9 @@ pub fn path(project: &Project, name: &str) -> Result<PathBuf> {
 
 pub fn names(project: &Project) -> Vec<String> {
     let files = files::list(&project.path(FOLDER)).into_iter().flatten();
-    files.filter_map(|name| name.strip_suffix(".tsv").map(str::to_owned)).collect()
+    files
+        .filter_map(|name| name.strip_suffix(".tsv").map(str::to_owned))
+        .collect()
 }
 
 /// The results as they were before the latest build that ran anything.
@@ -175,7 +257,10 @@ impl Baseline {
     }
 
     pub fn new(board: &Board) -> Self {
-        Self { board: board.clone(), is_kept: false }
+        Self {
+            board: board.clone(),
+            is_kept: false,
+        }
     }
 
     /// Call it before any task runs again.

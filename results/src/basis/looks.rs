@@ -65,11 +65,14 @@ impl Listing {
 
     /// Whether a file of this name would count, were it in the folder.
     pub fn counts(&self, name: &str) -> bool {
-        !self.own.contains(name) && (self.endings.is_empty() || self.endings.contains(&ending_of(name)))
+        !self.own.contains(name)
+            && (self.endings.is_empty() || self.endings.contains(&ending_of(name)))
     }
 
     fn digest_of(&self, names: &BTreeSet<String>) -> String {
-        files::digest(files::to_json(&Vec::from_iter(names.iter().filter(|name| self.counts(name)))))
+        files::digest(files::to_json(&Vec::from_iter(
+            names.iter().filter(|name| self.counts(name)),
+        )))
     }
 }
 

@@ -63,7 +63,8 @@ pub struct Basis {
 
 /// A log echoes its script and tells the time, so no two runs write the same.
 pub fn is_by_product(name: &str) -> bool {
-    ["log", "smcl", "rout", "out"].contains(&looks::ending_of(name).as_str()) || name.ends_with("Rplots.pdf")
+    ["log", "smcl", "rout", "out"].contains(&looks::ending_of(name).as_str())
+        || name.ends_with("Rplots.pdf")
 }
 
 impl Basis {
@@ -81,9 +82,19 @@ impl Basis {
     pub fn effects(&self) -> Vec<String> {
         let is_known = self.unknown_reads.is_none()
             && self.made().any(|(name, _)| !is_by_product(name))
-            && self.written.iter().all(|(name, written)| !matches!(written, Written::Changed | Written::Consumed) || is_by_product(name));
-        let made = Vec::from_iter(self.made().filter(|(name, _)| !is_by_product(name)).map(|(name, file)| (name, &file.sha256)));
-        is_known.then(|| files::digest(files::to_json(&made))).into_iter().chain([self.digest.clone()]).collect()
+            && self.written.iter().all(|(name, written)| {
+                !matches!(written, Written::Changed | Written::Consumed) || is_by_product(name)
+            });
+        let made = Vec::from_iter(
+            self.made()
+                .filter(|(name, _)| !is_by_product(name))
+                .map(|(name, file)| (name, &file.sha256)),
+        );
+        is_known
+            .then(|| files::digest(files::to_json(&made)))
+            .into_iter()
+            .chain([self.digest.clone()])
+            .collect()
     }
 
     pub fn update_digest(&mut self) {

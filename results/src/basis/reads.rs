@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use system::files;
-use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 use system::path::{covers, from_name};
@@ -84,12 +84,16 @@ impl Survey {
     fn note_path(&self, name: &str) -> Option<PathBuf> {
         let (bytes, state) = self.size_and_time(name)?;
         let notes = self.project().runs().join("hashes");
-        (bytes > MOST_HASHED_BYTES || name.ends_with(".dta")).then(|| notes.join(files::digest(format!("{name} {state}"))))
+        (bytes > MOST_HASHED_BYTES || name.ends_with(".dta"))
+            .then(|| notes.join(files::digest(format!("{name} {state}"))))
     }
 
     fn noted(&self, name: &str) -> Option<Fingerprint> {
         let sha256 = files::read_json(&self.note_path(name)?)?;
-        Some(Fingerprint { sha256, stamp: NOTED.to_owned() })
+        Some(Fingerprint {
+            sha256,
+            stamp: NOTED.to_owned(),
+        })
     }
 
     /// For a file that a task has just made. Even a large one is hashed then, once, so that its
@@ -109,7 +113,10 @@ impl Survey {
     pub fn learned_file(&mut self, name: &str) -> Option<Fingerprint> {
         match self.size_and_time(name)? {
             _ if let Some(noted) = self.noted(name) => Some(noted),
-            (bytes, sha256) if bytes > MOST_HASHED_BYTES => Some(Fingerprint { sha256, stamp: String::new() }),
+            (bytes, sha256) if bytes > MOST_HASHED_BYTES => Some(Fingerprint {
+                sha256,
+                stamp: String::new(),
+            }),
             _ => self.fingerprint(name, &[]).ok()?,
         }
     }
@@ -120,7 +127,10 @@ impl Survey {
             "" => Some(self.size_and_time(name)?.1 == then.sha256),
             NOTED => {
                 let hashed = || timeless_hash(&self.project().path(from_name(name))).ok();
-                let noted = self.noted(name).filter(|_| !self.rehash).map(|noted| noted.sha256);
+                let noted = self
+                    .noted(name)
+                    .filter(|_| !self.rehash)
+                    .map(|noted| noted.sha256);
                 Some(noted.or_else(hashed)? == then.sha256)
             }
             _ => self.is_as(name, &[], then),
@@ -134,7 +144,9 @@ fn timeless_hash(path: &Path) -> io::Result<String> {
     let mut part = Vec::new();
     file.by_ref().take(1024).read_to_end(&mut part)?;
     let find = |tag: &[u8]| memchr::memmem::find(&part, tag);
-    if let Some((start, end)) = find(b"<timestamp>").zip(find(b"</timestamp>")).filter(|(start, end)| start < end)
+    if let Some((start, end)) = find(b"<timestamp>")
+        .zip(find(b"</timestamp>"))
+        .filter(|(start, end)| start < end)
         && part.starts_with(b"<stata_dta>")
     {
         part.drain(start..end);

@@ -111,7 +111,9 @@ fn substance(name: &str, bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
 /// The same for two files that do not differ. `None` for one that is gone, or very large.
 pub fn output_digest(name: &str, path: &Path) -> Option<String> {
     let bytes = files::read(path, MOST_BYTES).ok()?;
-    Some(files::digest(substance(name, &bytes).map_or(bytes, |parts| parts.concat())))
+    Some(files::digest(
+        substance(name, &bytes).map_or(bytes, |parts| parts.concat()),
+    ))
 }
 
 /// How the file `now` differs from `then`, if it does. It reads on from the file's name.

@@ -141,7 +141,10 @@ impl Task {
     /// What stands for the effects of a task with no declared product.
     fn effects(&self) -> Vec<String> {
         let has_product = self.progress.result.is_some() || !self.spec.outputs.is_empty();
-        self.basis().filter(|_| !has_product).map(Basis::effects).unwrap_or_default()
+        self.basis()
+            .filter(|_| !has_product)
+            .map(Basis::effects)
+            .unwrap_or_default()
     }
 
     /// What a basis that still holds has for it.

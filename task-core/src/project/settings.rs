@@ -235,7 +235,8 @@ impl Settings {
 /// A bare number is seconds everywhere, but whoever writes `window = 24` means hours, and has
 /// hardly any budget.
 fn bare_window(source: &str) -> Option<String> {
-    let all: serde_json::Value = toml::from_str(Some(source).filter(|it| it.contains("window"))?).ok()?;
+    let all: serde_json::Value =
+        toml::from_str(Some(source).filter(|it| it.contains("window"))?).ok()?;
     let number: f64 = text::of_value(&all["budget"]["window"])
         .trim()
         .parse()

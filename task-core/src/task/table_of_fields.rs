@@ -89,9 +89,13 @@ pub const FIELDS: &[Field] = &[
     .hashed_as_typed(),
     field("needs", Kind::Names, "Skills that the teammate must have")
         .for_model("skills that the teammate must have"),
-    field("blocked_by", Kind::Ids, "Ids, or globs over them, that must be done first")
-        .for_model("ids that must be done first")
-        .affecting_result(),
+    field(
+        "blocked_by",
+        Kind::Ids,
+        "Ids, or globs over them, that must be done first",
+    )
+    .for_model("ids that must be done first")
+    .affecting_result(),
     field("priority", Kind::Integer, "Higher runs first").for_model("higher runs first"),
     field("report", Kind::Names, "Fields that the result must have")
         .for_model(

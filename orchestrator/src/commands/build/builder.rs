@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use board_core::{Analysis, Board, Flow, OpenTask};
 use super::entries;
 use super::pass::{self, Memory, Pass};
+use board_core::{Analysis, Board, Flow, OpenTask};
 use sandbox::Signals;
 use system::{Glob, Result, TaskId, exit, invalid, note, text};
 use task_core::settings::Settings;
@@ -42,18 +42,30 @@ pub struct Built {
 impl<'a> Build<'a> {
     pub fn new(app: &'a App, targets: &'a [String]) -> Result<Self> {
         let settings = Settings::load(&app.project)?;
-        Ok(Self { app, board: Board::open(&app.project)?, saved: saved::sources(&settings), settings, targets })
+        Ok(Self {
+            app,
+            board: Board::open(&app.project)?,
+            saved: saved::sources(&settings),
+            settings,
+            targets,
+        })
     }
 
     fn meant(&self, target: &str, tasks: &[Task], flow: &Flow) -> Vec<usize> {
         let glob = Glob::new(target).ok();
         let is_named = |at: &usize| {
             let id = &tasks[*at].id;
-            id.key() == target.to_lowercase() || glob.as_ref().is_some_and(|glob| glob.matches(id.as_str()))
+            id.key() == target.to_lowercase()
+                || glob.as_ref().is_some_and(|glob| glob.matches(id.as_str()))
         };
         let here = std::path::absolute(target).map(|path| self.app.project.relative(&path));
-        let files = here.into_iter().chain([target.to_owned()]).map(|name| flow.writers_of(&system::path::normalised(&name)));
-        let mut ways = [Vec::from_iter((0..tasks.len()).filter(is_named))].into_iter().chain(files);
+        let files = here
+            .into_iter()
+            .chain([target.to_owned()])
+            .map(|name| flow.writers_of(&system::path::normalised(&name)));
+        let mut ways = [Vec::from_iter((0..tasks.len()).filter(is_named))]
+            .into_iter()
+            .chain(files);
         ways.find(|found| !found.is_empty()).unwrap_or_default()
     }
 
@@ -63,19 +75,28 @@ impl<'a> Build<'a> {
         if self.targets.is_empty() {
             return Ok((0..tasks.len()).collect());
         }
-        let meant = Vec::from_iter(self.targets.iter().map(|target| self.meant(target, tasks, flow)));
+        let meant = Vec::from_iter(
+            self.targets
+                .iter()
+                .map(|target| self.meant(target, tasks, flow)),
+        );
         let scope = flow.upstream(meant.concat());
         let unknown = meant.iter().position(Vec::is_empty);
         let is_untried = |at: &usize| {
             let task = &tasks[*at];
-            task.progress.state != State::Done && !task.is_decision() && self.board.last_done(&task.id).is_none()
+            task.progress.state != State::Done
+                && !task.is_decision()
+                && self.board.last_done(&task.id).is_none()
         };
         if unknown.is_none() && !scope.iter().any(|at| memory.has_missed(&tasks[*at])) {
             return Ok(scope);
         }
         let untried = Vec::from_iter((0..tasks.len()).filter(is_untried));
         match unknown.filter(|_| untried.is_empty()) {
-            Some(at) => Err(invalid!("{} is neither a task nor a file that one writes", self.targets[at])),
+            Some(at) => Err(invalid!(
+                "{} is neither a task nor a file that one writes",
+                self.targets[at]
+            )),
             None => Ok(flow.upstream(scope.into_iter().chain(untried).collect())),
         }
     }
@@ -91,8 +112,17 @@ impl<'a> Build<'a> {
         let mut whys = HashSet::new();
         let mut plan = Vec::new();
         for at in flow.order.iter().copied().filter(|at| scope.contains(at)) {
-            let before = text::list_first(flow.waits_for[at].iter().filter(|at| whys.contains(*at)).map(|at| &tasks[*at].id), 5);
-            let after = || (!before.is_empty() && !tasks[at].is_decision()).then(|| format!("only if {before} gives other files or results"));
+            let before = text::list_first(
+                flow.waits_for[at]
+                    .iter()
+                    .filter(|at| whys.contains(*at))
+                    .map(|at| &tasks[*at].id),
+                5,
+            );
+            let after = || {
+                (!before.is_empty() && !tasks[at].is_decision())
+                    .then(|| format!("only if {before} gives other files or results"))
+            };
             if let Some(why) = pass::need(&tasks, at, &flow, &shared, &mut survey).or_else(after) {
                 whys.insert(at);
                 plan.push((tasks[at].id.clone(), why));
@@ -104,7 +134,13 @@ impl<'a> Build<'a> {
         Ok(plan)
     }
 
-    async fn run_pass(&self, pass: &mut Pass<'_>, jobs: usize, progress: &Progress, stop: &CancellationToken) -> Result<Option<String>> {
+    async fn run_pass(
+        &self,
+        pass: &mut Pass<'_>,
+        jobs: usize,
+        progress: &Progress,
+        stop: &CancellationToken,
+    ) -> Result<Option<String>> {
         let only = pass.advance()?;
         if only.is_empty() {
             return Ok(None);
@@ -125,8 +161,14 @@ impl<'a> Build<'a> {
             Ok(more)
         };
         let plan = Plan {
-            jobs, total, halt_after: teammate::HaltFlag::USUAL, only: Some(only.into_iter().collect()), is_build: true,
-            progress, stop, on_end: &mut on_end,
+            jobs,
+            total,
+            halt_after: teammate::HaltFlag::USUAL,
+            only: Some(only.into_iter().collect()),
+            is_build: true,
+            progress,
+            stop,
+            on_end: &mut on_end,
         };
         let driven = drive::drive(&runtime, &self.board, plan).await;
         runtime.close().await;
@@ -140,7 +182,9 @@ impl<'a> Build<'a> {
         let mut memory = Memory::default();
         let mut tasks = entries::follow(&self.board, &self.settings, false)?;
         if tasks.is_empty() && self.saved.is_empty() {
-            return Err(invalid!("there is nothing to build; add a task with `orchestrator task add --save --run COMMAND`"));
+            return Err(invalid!(
+                "there is nothing to build; add a task with `orchestrator task add --save --run COMMAND`"
+            ));
         }
         let mut baseline = Baseline::new(&self.board);
         let mut pause = None;
@@ -148,13 +192,28 @@ impl<'a> Build<'a> {
             let flow = self.board.flow(&tasks, &self.saved);
             let scope = self.scope(&tasks, &flow, &memory)?;
             let runs = memory.runs;
-            let mut pass = Pass::new(self.app, &self.board, tasks, &flow, &scope, &mut memory, &mut baseline);
-            pause = self.run_pass(&mut pass, jobs, &progress, &stop).await?.or(pause);
+            let mut pass = Pass::new(
+                self.app,
+                &self.board,
+                tasks,
+                &flow,
+                &scope,
+                &mut memory,
+                &mut baseline,
+            );
+            pause = self
+                .run_pass(&mut pass, jobs, &progress, &stop)
+                .await?
+                .or(pause);
             let left = pass.finish();
-            let is_elsewhere = scope.iter().any(|at| self.board.is_running(&left.tasks[*at]));
+            let is_elsewhere = scope
+                .iter()
+                .any(|at| self.board.is_running(&left.tasks[*at]));
             if stop.is_cancelled() || pause.is_some() || (memory.runs == runs && !is_elsewhere) {
                 drop(progress);
-                let cause = pause.or(stop.is_cancelled().then(|| "interrupted; run it again to go on".to_owned()));
+                let cause = pause.or(stop
+                    .is_cancelled()
+                    .then(|| "interrupted; run it again to go on".to_owned()));
                 if cause.is_none() {
                     baseline.close();
                 }
@@ -168,7 +227,14 @@ impl<'a> Build<'a> {
         }
     }
 
-    fn conclude(&self, left: &pass::Left, flow: &Flow, scope: &HashSet<usize>, memory: &Memory, cause: Option<String>) -> Result<Built> {
+    fn conclude(
+        &self,
+        left: &pass::Left,
+        flow: &Flow,
+        scope: &HashSet<usize>,
+        memory: &Memory,
+        cause: Option<String>,
+    ) -> Result<Built> {
         let tasks = &left.tasks;
         let ids = HashSet::<&TaskId>::from_iter(scope.iter().map(|at| &tasks[*at].id));
         let open: Vec<OpenTask> = crate::status::overview::open_tasks(tasks);
@@ -178,17 +244,33 @@ impl<'a> Build<'a> {
         for task in tasks.iter().filter(|task| ids.contains(&task.id)) {
             let id = &task.id;
             match (task.progress.blocked_kind, &task.progress.reason) {
-                (Some(BlockedKind::Decision), _) => troubles.push(format!("{id} waits for your answer: {}", task.label())),
+                (Some(BlockedKind::Decision), _) => {
+                    troubles.push(format!("{id} waits for your answer: {}", task.label()))
+                }
                 (Some(BlockedKind::Cancelled), _) => {}
-                (Some(kind), Some(why)) => troubles.push(format!("{id} ({kind}): {}", text::cause(why))),
+                (Some(kind), Some(why)) => {
+                    troubles.push(format!("{id} ({kind}): {}", text::cause(why)))
+                }
                 _ => {}
             }
         }
-        for group in analysis.groups().iter().filter(|group| group.iter().any(|stuck| ids.contains(&stuck.id))) {
-            troubles.push(format!("{}: {}", text::list_first(group.iter().map(|stuck| &stuck.id), 5), group[0].detail));
+        for group in analysis
+            .groups()
+            .iter()
+            .filter(|group| group.iter().any(|stuck| ids.contains(&stuck.id)))
+        {
+            troubles.push(format!(
+                "{}: {}",
+                text::list_first(group.iter().map(|stuck| &stuck.id), 5),
+                group[0].detail
+            ));
         }
         let is_moving = analysis.moving.iter().any(|id| ids.contains(id));
-        if let Some(why) = cause.or_else(|| is_moving.then(|| "some tasks were held back; see `orchestrator status`".to_owned()).filter(|_| left.stale.is_empty() && code == exit::OK)) {
+        if let Some(why) = cause.or_else(|| {
+            is_moving
+                .then(|| "some tasks were held back; see `orchestrator status`".to_owned())
+                .filter(|_| left.stale.is_empty() && code == exit::OK)
+        }) {
             troubles.push(why);
             code = code.max(exit::FAILED);
         }
@@ -196,15 +278,30 @@ impl<'a> Build<'a> {
             troubles.push(format!("{id} {why}"));
             code = code.max(exit::FAILED);
         }
-        for (circle, _) in flow.circles.iter().filter(|(_, own)| scope.contains(&own[0])) {
+        for (circle, _) in flow
+            .circles
+            .iter()
+            .filter(|(_, own)| scope.contains(&own[0]))
+        {
             troubles.push(format!("these files form a circle: {circle}"));
             code = exit::DEADLOCK;
         }
-        troubles.extend(left.edited.iter().map(|(id, what)| format!("warning: {what}; `orchestrator task retry {id}` makes it again")));
+        troubles.extend(left.edited.iter().map(|(id, what)| {
+            format!("warning: {what}; `orchestrator task retry {id}` makes it again")
+        }));
         if !self.saved.is_empty() || tasks.iter().any(|task| task.spec.table.is_some()) {
             let is_whole = saved::write_all(self.app, &self.board)?;
-            code = code.max(if is_whole || !self.targets.is_empty() { exit::OK } else { exit::FAILED });
+            code = code.max(if is_whole || !self.targets.is_empty() {
+                exit::OK
+            } else {
+                exit::FAILED
+            });
         }
-        Ok(Built { code, ran: memory.ran.len(), total: scope.len(), troubles })
+        Ok(Built {
+            code,
+            ran: memory.ran.len(),
+            total: scope.len(),
+            troubles,
+        })
     }
 }

@@ -30,18 +30,29 @@ fn tasks_of(entry: &Fields, project: &Project) -> Result<Vec<Task>> {
             (SHEET, _) => options.sheet = Some(words(given)),
             (ENCODING, _) => options.encoding = Some(words(given)),
             (KEEP, _) => options.keep_columns = *given == true,
-            (EACH, Value::Object(axes)) => options.each = axes.iter().map(|(key, values)| (key.clone(), words(values))).collect(),
+            (EACH, Value::Object(axes)) => {
+                options.each = axes
+                    .iter()
+                    .map(|(key, values)| (key.clone(), words(values)))
+                    .collect()
+            }
             _ => options.set.push((name.clone(), words(given))),
         }
     }
-    options.read(file.as_deref(), project).map(crate::input::List::tasks)
+    options
+        .read(file.as_deref(), project)
+        .map(crate::input::List::tasks)
 }
 
 fn wanted(board: &Board, settings: &Settings) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for (entry, nth) in settings.tasks.iter().zip(1..) {
         let own = tasks_of(entry, board.project());
-        tasks.extend(own.map_err(|error| invalid!("{}, [[tasks]] number {nth}: {error}", Project::SETTINGS))?);
+        tasks.extend(
+            own.map_err(|error| {
+                invalid!("{}, [[tasks]] number {nth}: {error}", Project::SETTINGS)
+            })?,
+        );
     }
     Ok(tasks)
 }
@@ -51,8 +62,15 @@ fn apply_answers(board: &Board, settings: &Settings) -> Result<bool> {
     for (id, answer) in &settings.answers {
         let answer = text::of_value(answer);
         let task = board.get(&id.parse()?)?.filter(Task::is_decision);
-        let task = task.ok_or_else(|| invalid!("{}: [answers] has {id}, which is no decision", Project::SETTINGS))?;
-        if task.progress.state == State::Done && task.progress.summary == Some(task.choice_meant(&answer)?) {
+        let task = task.ok_or_else(|| {
+            invalid!(
+                "{}: [answers] has {id}, which is no decision",
+                Project::SETTINGS
+            )
+        })?;
+        if task.progress.state == State::Done
+            && task.progress.summary == Some(task.choice_meant(&answer)?)
+        {
             continue;
         }
         if task.progress.state == State::Done {
@@ -79,12 +97,30 @@ pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<T
     if let Some(problem) = scan.problems.first() {
         return Err(invalid!("{}", problem.detail));
     }
-    let (removed, mut tasks): (Vec<Task>, Vec<Task>) = scan.tasks.into_iter().partition(|task| before.contains(&task.id) && !staying.contains(&task.id));
-    let mut given = Vec::from_iter(board.respell(&given, &removed).into_iter().map(std::borrow::Cow::into_owned));
-    let places = HashMap::<TaskId, usize>::from_iter(tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)));
-    let same = |task: &Task| places.get(&task.id).filter(|at| tasks[**at].spec == task.spec);
+    let (removed, mut tasks): (Vec<Task>, Vec<Task>) = scan
+        .tasks
+        .into_iter()
+        .partition(|task| before.contains(&task.id) && !staying.contains(&task.id));
+    let mut given = Vec::from_iter(
+        board
+            .respell(&given, &removed)
+            .into_iter()
+            .map(std::borrow::Cow::into_owned),
+    );
+    let places = HashMap::<TaskId, usize>::from_iter(
+        tasks
+            .iter()
+            .enumerate()
+            .map(|(at, task)| (task.id.clone(), at)),
+    );
+    let same = |task: &Task| {
+        places
+            .get(&task.id)
+            .filter(|at| tasks[**at].spec == task.spec)
+    };
     let order: Option<Vec<&usize>> = given.iter().map(same).collect();
-    let is_current = removed.is_empty() && order.is_some_and(|order| order.is_sorted_by(|a, b| a < b));
+    let is_current =
+        removed.is_empty() && order.is_some_and(|order| order.is_sorted_by(|a, b| a < b));
     if dry_run {
         board.sync(&given, &removed, true)?;
         for task in given.drain(..) {
@@ -98,7 +134,10 @@ pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<T
     if !is_current {
         // The list is longest while the board changes, so that a kill leaves no task unlisted.
         board.create()?;
-        files::replace(&path, files::to_json(&Vec::from_iter(before.iter().chain(&ids))).as_bytes())?;
+        files::replace(
+            &path,
+            files::to_json(&Vec::from_iter(before.iter().chain(&ids))).as_bytes(),
+        )?;
         board.sync(&given, &removed, false)?;
     }
     if !is_current || before.len() != ids.len() {
@@ -120,8 +159,12 @@ impl Entry<'_> {
     fn table(&self, project: &Project) -> Result<Table> {
         let options = self.options;
         let mut table = Table::new();
-        if self.file == Some(Path::new("-")) || options.each.iter().any(|(_, values)| values == "@-") {
-            return Err(invalid!("--save cannot keep what comes on stdin; put that in a file"));
+        if self.file == Some(Path::new("-"))
+            || options.each.iter().any(|(_, values)| values == "@-")
+        {
+            return Err(invalid!(
+                "--save cannot keep what comes on stdin; put that in a file"
+            ));
         }
         if let Some(file) = self.file {
             let here = std::path::absolute(file).ok().filter(|path| path.exists());
@@ -132,10 +175,19 @@ impl Entry<'_> {
             table[name] = value(given);
         }
         if !options.each.is_empty() {
-            table[EACH] = value(InlineTable::from_iter(options.each.iter().map(|(key, values)| (key, values.as_str()))));
+            table[EACH] = value(InlineTable::from_iter(
+                options
+                    .each
+                    .iter()
+                    .map(|(key, values)| (key, values.as_str())),
+            ));
         }
         let group = options.solve_once.then(|| "all".to_owned());
-        for (name, given) in [(SHEET, &options.sheet), (ENCODING, &options.encoding), ("solve_once", &group)] {
+        for (name, given) in [
+            (SHEET, &options.sheet),
+            (ENCODING, &options.encoding),
+            ("solve_once", &group),
+        ] {
             table.extend(given.as_ref().map(|given| (name, given)));
         }
         table.extend(options.keep_columns.then_some((KEEP, true)));
@@ -143,25 +195,57 @@ impl Entry<'_> {
     }
 
     /// Replaces the entry that gave any of these tasks, or else adds one.
-    pub fn save(&self, project: &Project, ids: &[&TaskId], document: &mut DocumentMut) -> Result<()> {
+    pub fn save(
+        &self,
+        project: &Project,
+        ids: &[&TaskId],
+        document: &mut DocumentMut,
+    ) -> Result<()> {
         let mut new = self.table(project)?;
-        let gives = |entry: &Fields| tasks_of(entry, project).unwrap_or_default().into_iter().map(|task| task.id).collect::<Vec<_>>();
+        let gives = |entry: &Fields| {
+            tasks_of(entry, project)
+                .unwrap_or_default()
+                .into_iter()
+                .map(|task| task.id)
+                .collect::<Vec<_>>()
+        };
         let given = Vec::from_iter(Settings::load(project)?.tasks.iter().map(gives));
-        let entries = document.entry("tasks").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
-        let entries = entries.as_array_of_tables_mut().ok_or_else(|| invalid!("write `tasks` in {} as [[tasks]]", Project::SETTINGS))?;
+        let entries = document
+            .entry("tasks")
+            .or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+        let entries = entries
+            .as_array_of_tables_mut()
+            .ok_or_else(|| invalid!("write `tasks` in {} as [[tasks]]", Project::SETTINGS))?;
         let is_one = self.file.is_none() && self.options.each.is_empty();
-        let Some((old, own)) = entries.iter_mut().zip(given).find(|(_, own)| own.iter().any(|id| ids.contains(&id))) else {
+        let Some((old, own)) = entries
+            .iter_mut()
+            .zip(given)
+            .find(|(_, own)| own.iter().any(|id| ids.contains(&id)))
+        else {
             new.retain(|_, item| item.as_str() != Some("") || !is_one);
             entries.push(new);
             return Ok(());
         };
         if is_one && own.len() > 1 {
-            return Err(invalid!("{} is one of a list in {}; edit that list", ids[0], Project::SETTINGS));
+            return Err(invalid!(
+                "{} is one of a list in {}; edit that list",
+                ids[0],
+                Project::SETTINGS
+            ));
         }
         // An update of one task changes only what it names, and an empty value takes a field away.
-        old.retain(|name, _| new.get(name).map_or(is_one, |item| item.as_str() != Some("")));
-        for (name, mut item) in new.into_iter().filter(|(_, item)| item.as_str() != Some("")) {
-            if let Some((new, old)) = item.as_value_mut().zip(old.get(&name).and_then(Item::as_value)) {
+        old.retain(|name, _| {
+            new.get(name)
+                .map_or(is_one, |item| item.as_str() != Some(""))
+        });
+        for (name, mut item) in new
+            .into_iter()
+            .filter(|(_, item)| item.as_str() != Some(""))
+        {
+            if let Some((new, old)) = item
+                .as_value_mut()
+                .zip(old.get(&name).and_then(Item::as_value))
+            {
                 *new.decor_mut() = old.decor().clone();
             }
             old[&name] = item;
@@ -173,7 +257,8 @@ impl Entry<'_> {
 /// Notes that an entry now gives these tasks, so that they leave the board with it.
 pub fn note_members(board: &Board, ids: &[&TaskId]) -> Result<()> {
     let path = board.folder().join(MEMBERS);
-    let mut members: std::collections::BTreeSet<TaskId> = files::read_json(&path).unwrap_or_default();
+    let mut members: std::collections::BTreeSet<TaskId> =
+        files::read_json(&path).unwrap_or_default();
     members.extend(ids.iter().map(|id| (*id).clone()));
     files::replace(&path, files::to_json(&members).as_bytes())
 }

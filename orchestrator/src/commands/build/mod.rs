@@ -6,9 +6,9 @@ use serde_json::json;
 use system::{Result, exit, note, say, text};
 
 use crate::app::App;
-pub use builder::Build;
 use crate::lead::pool_width;
 use crate::screen;
+pub use builder::Build;
 
 /// Run what is missing or stale, in the order that the files give, and write the saved tables
 #[derive(clap::Args)]
@@ -40,16 +40,26 @@ impl Args {
         if self.dry_run {
             let plan = build.plan()?;
             if self.json {
-                screen::print_json(&Vec::from_iter(plan.iter().map(|(id, why)| json!({"id": id, "why": why}))));
+                screen::print_json(&Vec::from_iter(
+                    plan.iter().map(|(id, why)| json!({"id": id, "why": why})),
+                ));
             } else if plan.is_empty() {
                 note!("nothing to do");
             } else {
-                say!("{}", text::join(plan.iter().map(|(id, why)| format!("{id}\t{}", text::line(why))), "\n"));
+                say!(
+                    "{}",
+                    text::join(
+                        plan.iter()
+                            .map(|(id, why)| format!("{id}\t{}", text::line(why))),
+                        "\n"
+                    )
+                );
             }
             return Ok(exit::OK);
         }
         app.require_person("build")?;
-        let processors = std::thread::available_parallelism().map_or(1, |count| count.get().min(256) as u16);
+        let processors =
+            std::thread::available_parallelism().map_or(1, |count| count.get().min(256) as u16);
         let built = subagent::block_on(build.run(pool_width(self.jobs.unwrap_or(processors))))??;
         for trouble in &built.troubles {
             note!("{}", text::line(trouble));

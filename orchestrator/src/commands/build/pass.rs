@@ -14,7 +14,15 @@ use crate::commands::publish::saved;
 use crate::snapshot::Baseline;
 
 /// How programs say that a file or a folder is not there.
-const SIGNS_OF_ABSENCE: [&str; 7] = ["no such file", "does not exist", "not found", "cannot open", "could not be opened", "matches no file", "找不到"];
+const SIGNS_OF_ABSENCE: [&str; 7] = [
+    "no such file",
+    "does not exist",
+    "not found",
+    "cannot open",
+    "could not be opened",
+    "matches no file",
+    "找不到",
+];
 
 /// What a build keeps from pass to pass.
 #[derive(Default)]
@@ -28,14 +36,25 @@ pub(super) struct Memory {
 }
 
 fn says_absent(task: &Task) -> bool {
-    let reason = task.progress.reason.as_deref().unwrap_or_default().to_lowercase();
+    let reason = task
+        .progress
+        .reason
+        .as_deref()
+        .unwrap_or_default()
+        .to_lowercase();
     SIGNS_OF_ABSENCE.iter().any(|sign| reason.contains(sign))
 }
 
 impl Memory {
     /// Whether it has failed in this build, perhaps for want of a file.
     pub(super) fn has_missed(&self, task: &Task) -> bool {
-        let mut looks = task.progress.meta.record.basis.iter().flat_map(|basis| basis.looks.values());
+        let mut looks = task
+            .progress
+            .meta
+            .record
+            .basis
+            .iter()
+            .flat_map(|basis| basis.looks.values());
         self.ran.contains(&task.id)
             && task.progress.blocked_kind == Some(BlockedKind::Failed)
             && (says_absent(task) || looks.any(|look| *look == Look::Absent))
@@ -43,21 +62,45 @@ impl Memory {
 }
 
 /// Why a task must run, if it must. `shared` are the files that several tasks write.
-pub(super) fn need(tasks: &[Task], at: usize, flow: &Flow, shared: &HashSet<String>, survey: &mut Survey) -> Option<String> {
+pub(super) fn need(
+    tasks: &[Task],
+    at: usize,
+    flow: &Flow,
+    shared: &HashSet<String>,
+    survey: &mut Survey,
+) -> Option<String> {
     let task = &tasks[at];
     match (task.progress.state, task.progress.blocked_kind) {
         _ if task.is_decision() => None,
         (State::Pending | State::InProgress, _) => Some("it is not done".to_owned()),
-        (State::Blocked, kind) => (kind == Some(BlockedKind::Failed)).then(|| "it failed".to_owned()),
+        (State::Blocked, kind) => {
+            (kind == Some(BlockedKind::Failed)).then(|| "it failed".to_owned())
+        }
         (State::Done, _) => {
-            let mut changes = board_core::changes(survey, task, flow.declared[at].iter().map(|at| (&tasks[*at], false)));
+            let mut changes = board_core::changes(
+                survey,
+                task,
+                flow.declared[at].iter().map(|at| (&tasks[*at], false)),
+            );
             let project = survey.project().clone();
-            let declared = task.basis().into_iter().flat_map(|basis| basis.outputs.keys());
-            let gone = declared.filter(|name| survey.expand(name).is_ok_and(|paths| paths.is_empty()));
-            let learned = task.learned_outputs(|name| shared.contains(name)).map(|(name, _)| name);
-            let gone = gone.chain(learned.filter(|name| !results::is_by_product(name) && !project.path(system::path::from_name(name)).exists()));
+            let declared = task
+                .basis()
+                .into_iter()
+                .flat_map(|basis| basis.outputs.keys());
+            let gone =
+                declared.filter(|name| survey.expand(name).is_ok_and(|paths| paths.is_empty()));
+            let learned = task
+                .learned_outputs(|name| shared.contains(name))
+                .map(|(name, _)| name);
+            let gone = gone.chain(learned.filter(|name| {
+                !results::is_by_product(name)
+                    && !project.path(system::path::from_name(name)).exists()
+            }));
             // A later task may have used the file up.
-            changes.extend(gone.filter(|name| !shared.contains(*name)).map(|name| format!("its output {name} is gone")));
+            changes.extend(
+                gone.filter(|name| !shared.contains(*name))
+                    .map(|name| format!("its output {name} is gone")),
+            );
             (!changes.is_empty()).then(|| system::text::list_first(changes, 3))
         }
     }
@@ -93,20 +136,47 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(app: &'a App, board: &'a Board, tasks: Vec<Task>, flow: &'a Flow, scope: &'a HashSet<usize>, memory: &'a mut Memory, baseline: &'a mut Baseline) -> Self {
+    pub(super) fn new(
+        app: &'a App,
+        board: &'a Board,
+        tasks: Vec<Task>,
+        flow: &'a Flow,
+        scope: &'a HashSet<usize>,
+        memory: &'a mut Memory,
+        baseline: &'a mut Baseline,
+    ) -> Self {
         let mut dependants = vec![Vec::new(); tasks.len()];
         for at in scope {
-            flow.waits_for[*at].iter().for_each(|before| dependants[*before].push(*at));
+            flow.waits_for[*at]
+                .iter()
+                .for_each(|before| dependants[*before].push(*at));
         }
         let unmet = Vec::from_iter(flow.waits_for.iter().map(Vec::len));
         Self {
-            app, board, flow, scope, memory, baseline, dependants,
-            free: (0..tasks.len()).rev().filter(|at| scope.contains(at) && unmet[*at] == 0).collect(),
+            app,
+            board,
+            flow,
+            scope,
+            memory,
+            baseline,
+            dependants,
+            free: (0..tasks.len())
+                .rev()
+                .filter(|at| scope.contains(at) && unmet[*at] == 0)
+                .collect(),
             unmet,
-            places: tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)).collect(),
+            places: tasks
+                .iter()
+                .enumerate()
+                .map(|(at, task)| (task.id.clone(), at))
+                .collect(),
             shared: board_core::by_products(&tasks),
             failed_before: vec![None; tasks.len()],
-            left: Left { tasks, stale: Vec::new(), edited: Vec::new() },
+            left: Left {
+                tasks,
+                stale: Vec::new(),
+                edited: Vec::new(),
+            },
             settled: 0,
         }
     }
@@ -145,15 +215,27 @@ impl<'a> Pass<'a> {
         };
         self.flow.waits_for[at].iter().any(is_later)
             || (self.flow.reads_tables[at] && self.memory.tables_at > start)
-            || (task.progress.state == State::Blocked && says_absent(task) && !self.knows_all_it_missed(task) && self.memory.progress_at > start)
+            || (task.progress.state == State::Blocked
+                && says_absent(task)
+                && !self.knows_all_it_missed(task)
+                && self.memory.progress_at > start)
     }
 
     /// A trace shows a file that was missed, but not always a folder to write in.
     fn knows_all_it_missed(&self, task: &Task) -> bool {
         let reason = task.progress.reason.as_deref().unwrap_or_default();
-        let mut looks = task.progress.meta.record.basis.iter().flat_map(|basis| &basis.looks);
+        let mut looks = task
+            .progress
+            .meta
+            .record
+            .basis
+            .iter()
+            .flat_map(|basis| &basis.looks);
         looks.any(|(name, look)| {
-            let is_named = name.rsplit('/').next().is_some_and(|own| reason.contains(own));
+            let is_named = name
+                .rsplit('/')
+                .next()
+                .is_some_and(|own| reason.contains(own));
             *look == Look::Absent && is_named && !self.board.project().path(name).exists()
         })
     }
@@ -168,17 +250,28 @@ impl<'a> Pass<'a> {
         let tasks = &self.left.tasks;
         let task = &tasks[at];
         let Some(why) = need(tasks, at, self.flow, &self.shared, survey) else {
-            let edited = task.changed_outputs(survey, |name| self.shared.contains(name) || results::is_by_product(name));
-            self.left.edited.extend(edited.into_iter().map(|what| (task.id.clone(), what)));
+            let edited = task.changed_outputs(survey, |name| {
+                self.shared.contains(name) || results::is_by_product(name)
+            });
+            self.left
+                .edited
+                .extend(edited.into_iter().map(|what| (task.id.clone(), what)));
             return Ok(false);
         };
         let is_done = task.progress.state == State::Done;
-        let is_held_up = self.flow.declared[at].iter().any(|before| tasks[*before].progress.state != State::Done);
+        let is_held_up = self.flow.declared[at]
+            .iter()
+            .any(|before| tasks[*before].progress.state != State::Done);
         let has_ended = self.memory.ran.contains(&task.id) && task.progress.state != State::Pending;
         if let Some(failed) = self.failed_before[at].filter(|_| is_done || !is_held_up) {
-            self.left.stale.push((task.id.clone(), format!("was not run, since {} failed", tasks[failed].id)));
+            self.left.stale.push((
+                task.id.clone(),
+                format!("was not run, since {} failed", tasks[failed].id),
+            ));
         } else if is_held_up || (has_ended && !self.was_early(at)) {
-            self.left.stale.extend(is_done.then(|| (task.id.clone(), format!("is stale: {why}"))));
+            self.left
+                .stale
+                .extend(is_done.then(|| (task.id.clone(), format!("is stale: {why}"))));
         } else {
             self.baseline.keep(tasks)?;
             if matches!(task.progress.state, State::Done | State::Blocked) {
@@ -205,14 +298,21 @@ impl<'a> Pass<'a> {
 
     /// The same, once an attempt has ended.
     pub(super) fn ended(&mut self, task: Task) -> Result<Vec<TaskId>> {
-        let Some(at) = self.places.get(&task.id).copied().filter(|_| task.progress.state != State::Pending) else {
+        let Some(at) = self
+            .places
+            .get(&task.id)
+            .copied()
+            .filter(|_| task.progress.state != State::Pending)
+        else {
             return Ok(Vec::new());
         };
         self.memory.runs += 1;
         self.memory.ran.insert(task.id.clone());
         if task.progress.state == State::Done {
             self.memory.progress_at = task.progress.finished_at;
-            self.memory.tables_at.take_if(|_| task.spec.table.is_some() || task.has_estimations());
+            self.memory
+                .tables_at
+                .take_if(|_| task.spec.table.is_some() || task.has_estimations());
         }
         self.left.tasks[at] = task;
         self.settle(at);

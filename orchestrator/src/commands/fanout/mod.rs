@@ -10,10 +10,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use board_core::{Adding, Board};
-use clap::{CommandFactory, Parser};
 use crate::drive::{self, Driven, Plan};
 use crate::progress::Progress;
+use board_core::{Adding, Board};
+use clap::{CommandFactory, Parser};
 use full_output::FullOutput;
 use model::{Model, ModelFlags};
 use paper::Language;
@@ -123,8 +123,7 @@ fn conclude(Driven { analysis, pause }: Driven) -> u8 {
     if analysis.moving.is_empty() {
         return analysis.exit_code(|_| true);
     }
-    let why = pause
-        .map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
+    let why = pause.map_or_else(|| "interrupted".to_owned(), |pause| pause.detail);
     note!(
         "orchestrator: {why}. {} left pending; run it again with --resume",
         text::count(analysis.moving.len(), "task")
@@ -285,11 +284,15 @@ impl Args {
             if outcome.pause.is_none() {
                 progress.line(&drive::describe(&task, outcome));
             }
-            output.as_mut().map_or(Ok(()), |output| progress.aside(|| output.print_ended(false)))?;
+            output.as_mut().map_or(Ok(()), |output| {
+                progress.aside(|| output.print_ended(false))
+            })?;
             Ok(Vec::new())
         };
         let total = tasks.len();
-        let only = first.as_ref().map(|first| first.iter().map(|task| task.id.clone()).collect());
+        let only = first
+            .as_ref()
+            .map(|first| first.iter().map(|task| task.id.clone()).collect());
         // The board has the tasks now, and reading them back at the end would otherwise double the
         // memory.
         let (ids, all): (Vec<TaskId>, usize) = (
@@ -301,8 +304,14 @@ impl Args {
         runtime.warn();
         let driven = subagent::block_on(async {
             let plan = Plan {
-                jobs: pool_width(self.jobs), total, halt_after: self.halt.halt_after, only, is_build: false,
-                progress: &progress, stop: &sandbox::Signals::token(), on_end: &mut on_end,
+                jobs: pool_width(self.jobs),
+                total,
+                halt_after: self.halt.halt_after,
+                only,
+                is_build: false,
+                progress: &progress,
+                stop: &sandbox::Signals::token(),
+                on_end: &mut on_end,
             };
             let driven = drive::drive(&runtime, &board, plan).await;
             runtime.close().await;

@@ -80,8 +80,16 @@ impl Saved {
 pub fn sources(settings: &Settings) -> Vec<(String, Vec<String>)> {
     let own = |(path, arguments): (&String, &Vec<String>)| {
         let saved = Saved::parse_entry(arguments).ok();
-        let sources = saved.as_ref().map(Saved::sources_and_board).filter(|(_, choice)| choice.fanout.is_none());
-        (path.clone(), sources.map(|(sources, _)| sources.to_vec()).unwrap_or_default())
+        let sources = saved
+            .as_ref()
+            .map(Saved::sources_and_board)
+            .filter(|(_, choice)| choice.fanout.is_none());
+        (
+            path.clone(),
+            sources
+                .map(|(sources, _)| sources.to_vec())
+                .unwrap_or_default(),
+        )
     };
     settings.saved.iter().map(own).collect()
 }
@@ -89,7 +97,11 @@ pub fn sources(settings: &Settings) -> Vec<(String, Vec<String>)> {
 /// Writes the main board's tables and saved outputs. Returns whether all could be written.
 pub fn write_all(app: &App, board: &board_core::Board) -> Result<bool> {
     board.write_tables(PATIENCE)?;
-    Ok(Args { choice: BoardChoice::default() }.run(app)? == exit::OK)
+    Ok(Args {
+        choice: BoardChoice::default(),
+    }
+    .run(app)?
+        == exit::OK)
 }
 
 /// The saved outputs of this board's tables, made afresh. One that cannot be made is left out.

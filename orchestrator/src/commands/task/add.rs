@@ -10,11 +10,11 @@ use teammate::{TableWriter, remarks};
 use super::flags::Flags;
 use super::members::Members;
 use super::row_ids::RowIds;
-use crate::warnings::slips;
 use crate::app::App;
 use crate::commands::build::entries::{self, Entry};
+use crate::warnings::slips;
+use crate::{input, screen, settings_file, team_control};
 use task_core::settings::Settings;
-use crate::{settings_file, input, screen, team_control};
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
 #[derive(clap::Args)]
@@ -76,7 +76,11 @@ impl Args {
         let list = self.input.read(self.file.as_deref(), board.project())?;
         // Every clone must give the same ids, whatever was added there before.
         if self.save {
-            return Ok(Given { tasks: list.tasks(), row_ids: None, members: None });
+            return Ok(Given {
+                tasks: list.tasks(),
+                row_ids: None,
+                members: None,
+            });
         }
         // A killed adder's rows must be on the board before they can be recognised.
         board
@@ -112,20 +116,37 @@ impl Args {
     }
 
     /// The settings change only if the board takes the tasks.
-    fn save(&self, board: &Board, tasks: &[Task], add: impl FnOnce() -> Result<Vec<Added>>) -> Result<Vec<Added>> {
+    fn save(
+        &self,
+        board: &Board,
+        tasks: &[Task],
+        add: impl FnOnce() -> Result<Vec<Added>>,
+    ) -> Result<Vec<Added>> {
         let ids = Vec::from_iter(tasks.iter().map(|task| &task.id));
         let mut options = self.input.clone();
         if self.file.is_none() && options.each.is_empty() {
             options.set.retain(|(key, _)| canonical(key) != "id");
             options.set.push(("id".to_owned(), ids[0].to_string()));
             // An update of a task that was not saved yet names only some of its fields.
-            let is_saved = Settings::load(board.project())?.tasks.iter().any(|entry| entry.get("id").is_some_and(|id| id == ids[0].as_str()));
-            let kept = self.kept_fields(board)?.into_iter().filter(|(_, value)| !is_saved && !system::key::is_empty(value) && value != "*");
-            options.set.extend(kept.map(|(name, value)| (name, text::of_value(&value).into_owned())));
+            let is_saved = Settings::load(board.project())?
+                .tasks
+                .iter()
+                .any(|entry| entry.get("id").is_some_and(|id| id == ids[0].as_str()));
+            let kept = self
+                .kept_fields(board)?
+                .into_iter()
+                .filter(|(_, value)| !is_saved && !system::key::is_empty(value) && value != "*");
+            options
+                .set
+                .extend(kept.map(|(name, value)| (name, text::of_value(&value).into_owned())));
         }
         let mut added = Vec::new();
         settings_file::edit(board.project(), |document| {
-            Entry { file: self.file.as_deref(), options: &options }.save(board.project(), &ids, document)?;
+            Entry {
+                file: self.file.as_deref(),
+                options: &options,
+            }
+            .save(board.project(), &ids, document)?;
             added = add()?;
             Ok(())
         })?;
@@ -169,7 +190,9 @@ impl Args {
         if self.save {
             app.require_person("save a task")?;
             if board.folder().parent() != Some(board.project().root()) || self.sync {
-                return Err(invalid!("--save goes with neither --fanout nor --sync; `build` follows what is saved"));
+                return Err(invalid!(
+                    "--save goes with neither --fanout nor --sync; `build` follows what is saved"
+                ));
             }
         }
         let is_one_task = self.file.is_none() && self.input.each.is_empty();

@@ -102,15 +102,26 @@ impl Args {
             Action::Retry(args) => app
                 .require_person("retry a task")
                 .and_then(|()| args.run(&board)),
-            Action::Answer { id, text, alike, save } => {
+            Action::Answer {
+                id,
+                text,
+                alike,
+                save,
+            } => {
                 app.require_person("answer a task")?;
                 let task = board.require(&id)?;
                 if save && !task.is_decision() {
-                    return Err(system::invalid!("--save keeps the answer to a decision, and {id} is none"));
+                    return Err(system::invalid!(
+                        "--save keeps the answer to a decision, and {id} is none"
+                    ));
                 }
                 let code = change::answer(&board, &id, &text, alike)?;
                 if save {
-                    crate::commands::build::entries::save_answer(&app.project, &task.id, &task.choice_meant(&text)?)?;
+                    crate::commands::build::entries::save_answer(
+                        &app.project,
+                        &task.id,
+                        &task.choice_meant(&text)?,
+                    )?;
                 }
                 Ok(code)
             }

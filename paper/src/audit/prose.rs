@@ -1,0 +1,356 @@
+//! The numbers in a draft's text. One matches only where its neighbours, such as a slip would give,
+//! match next to nothing.
+
+use std::collections::HashMap;
+
+use estimates::{Estimation, Printed, Second, Term};
+
+use super::claims::{Claim, cited, claims};
+use super::column::{Hints, Search, agree};
+use super::sources::{Pool, Sources};
+use super::{Evidence, Finding, Spot, Status, Verdict};
+use crate::manuscript::{Block, Manuscript, Paragraph};
+
+/// How many steps of its last digit are tried, to each side.
+const STEPS: i32 = 20;
+/// The share of those that may match too: in the table that it cites, and anywhere else.
+const IN_ITS_TABLE: f64 = 0.2;
+const ELSEWHERE: f64 = 0.03;
+
+fn significant_digits(number: &Printed) -> i32 {
+    (number.value.abs() / (2.0 * radius(number)) + 0.01)
+        .log10()
+        .floor() as i32
+        + 1
+}
+
+/// A whole number in a text may be a rounded one.
+fn radius(number: &Printed) -> f64 {
+    if number.slack == 0.0 {
+        0.5
+    } else {
+        number.slack
+    }
+}
+
+/// The values that it may stand for: itself, and for a percentage its share.
+fn readings(number: &Printed, is_percent: bool) -> impl Iterator<Item = Printed> {
+    let scaled = |scale: f64| Printed {
+        value: number.value / scale,
+        slack: radius(number) / scale,
+        ..number.clone()
+    };
+    is_percent
+        .then(|| scaled(100.0))
+        .into_iter()
+        .chain([scaled(1.0)])
+}
+
+/// A text often gives a size, and says in words which way it goes.
+fn gives(claim: &Printed, printed: &Printed) -> bool {
+    let sized = Printed {
+        value: printed.value.abs().copysign(claim.value),
+        ..printed.clone()
+    };
+    agree(claim, &sized)
+        && (claim.value >= 0.0 || printed.value < 0.0)
+        && printed.slack <= claim.slack * 1.001
+}
+
+/// What in the pool gives the number, unless that could well be chance.
+fn find<'a, T>(
+    number: &Printed,
+    is_percent: bool,
+    pool: &'a Pool<T>,
+    printed: impl Fn(&T) -> &Printed + Copy,
+    most: f64,
+) -> Option<&'a T>
+where
+    T: 'a,
+{
+    let hit = |number: &Printed| {
+        readings(number, is_percent).find_map(|reading| {
+            let near = pool
+                .near(reading.value.abs(), reading.slack)
+                .iter()
+                .map(|(_, item)| item);
+            near.take(200).find(|item| gives(&reading, printed(item)))
+        })
+    };
+    let found = hit(number)?;
+    let neighbour = |step: i32| Printed {
+        value: number.value + f64::from(step) * 2.0 * radius(number),
+        ..number.clone()
+    };
+    let neighbours = Vec::from_iter(
+        (-STEPS..=STEPS)
+            .filter(|step| *step != 0)
+            .map(neighbour)
+            .filter(|it| it.value * number.value > 0.0),
+    );
+    let hits = neighbours.iter().filter(|it| hit(it).is_some()).count();
+    (hits as f64 <= most * neighbours.len() as f64).then_some(found)
+}
+
+/// Against all that was printed. A count needs three digits for that, and any other number two.
+pub(super) fn lone(number: &Printed, is_percent: bool, sources: &Sources) -> Verdict {
+    let is_count = number.slack == 0.0 && !is_percent;
+    let digits = significant_digits(number);
+    let most = if digits > 3 {
+        2.0 * ELSEWHERE
+    } else if digits > 2 {
+        ELSEWHERE
+    } else {
+        0.0
+    };
+    let numbers = Vec::from_iter(
+        readings(number, is_percent)
+            .flat_map(|reading| {
+                sources.all.near(
+                    reading.value.abs(),
+                    reading.slack * f64::from(2 * STEPS + 1),
+                )
+            })
+            .take(100_000),
+    );
+    let near: Pool<(&Printed, u32)> = numbers
+        .into_iter()
+        .map(|(value, at)| (*value, (&sources.numbers[*at as usize].0, *at)))
+        .collect();
+    match find(number, is_percent, &near, |(printed, _)| printed, most)
+        .filter(|_| digits >= 2 + i32::from(is_count) && near.len() < 100_000)
+    {
+        Some((_, at)) => {
+            let (printed, origin) = sources.number(*at);
+            Verdict::new(Status::Matches, origin, printed)
+        }
+        None => Verdict::default(),
+    }
+}
+
+/// An estimate and the standard error after it, which together are rare enough at few digits.
+fn pair(estimate: &Claim, error: &Claim, sources: &Sources) -> Option<[Verdict; 2]> {
+    let [beta, se] =
+        [estimate, error].map(|claim| readings(&claim.number, estimate.is_percent).next());
+    let mut claim = Estimation::default();
+    let mut term = Term::new(String::new(), beta?);
+    term.se = se;
+    claim.terms.push(term);
+    let fits = Search {
+        sources,
+        claim: &claim,
+        kind: Second::Se,
+        hints: &Hints::new(),
+        is_descriptive: false,
+    }
+    .fits();
+    let fit = fits
+        .first()
+        .filter(|fit| fit.tally(&claim) == (2, 0) && fit.accidents < ELSEWHERE)?;
+    let term = &fit.record.estimation.terms[fit.pairings[0]?.term];
+    let verdict = |printed| {
+        Verdict::new(
+            Status::Matches,
+            fit.record.origin(&term.term, printed),
+            printed,
+        )
+    };
+    Some([
+        verdict(&term.beta),
+        verdict(term.se.as_ref().or(term.below.first())?),
+    ])
+}
+
+/// A cell, with its value as the program printed it if that is known.
+type Cell<'a> = (Printed, &'a Finding);
+
+pub(super) struct Reader<'a> {
+    evidence: &'a Evidence,
+    /// The cells of each table, by its number, and of all under the empty one.
+    tables: HashMap<&'a str, Pool<Cell<'a>>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(draft: &'a Manuscript, cells: &'a [Finding], evidence: &'a Evidence) -> Self {
+        let mut tables: HashMap<&str, Vec<(f64, Cell)>> = HashMap::new();
+        for finding in cells {
+            let (Block::Table(table), Spot::Cell { number, .. }) =
+                (&draft.blocks[finding.block], &finding.spot)
+            else {
+                continue;
+            };
+            // The text may round the program's value, or the table's.
+            let is_as_printed = finding.verdict.status == Status::Matches;
+            let numbers = finding
+                .verdict
+                .found
+                .iter()
+                .filter(|found| is_as_printed && found.value != number.value)
+                .chain([number]);
+            for (name, number) in
+                numbers.flat_map(|number| [(table.number.as_str(), number), ("", number)])
+            {
+                tables
+                    .entry(name)
+                    .or_default()
+                    .push((number.value.abs(), (number.clone(), finding)));
+            }
+        }
+        Self {
+            evidence,
+            tables: tables
+                .into_iter()
+                .map(|(name, cells)| (name, cells.into_iter().collect()))
+                .collect(),
+        }
+    }
+
+    /// It is as right as the cell that it repeats.
+    fn in_table(&self, claim: &Claim, table: &str, most: f64) -> Option<Verdict> {
+        let least = if table.is_empty() && claim.number.slack == 0.0 {
+            3
+        } else {
+            2
+        };
+        let pool = self
+            .tables
+            .get(table)
+            .filter(|_| significant_digits(&claim.number) >= least)?;
+        let (_, cell) = find(
+            &claim.number,
+            claim.is_percent,
+            pool,
+            |(number, _)| number,
+            most,
+        )?;
+        let verdict = cell.verdict.clone();
+        let is_right = verdict.found.as_ref().is_some_and(|found| {
+            readings(&claim.number, claim.is_percent).any(|it| gives(&it, found))
+        });
+        match verdict.status {
+            Status::Unfound => None,
+            Status::Differs | Status::Outdated if is_right => Some(Verdict {
+                status: Status::Matches,
+                stars: None,
+                ..verdict
+            }),
+            Status::Differs if table.is_empty() && significant_digits(&claim.number) < 3 => None,
+            _ => Some(verdict),
+        }
+    }
+
+    /// A number that is a cited table's cell but for its sign, or for one digit of many.
+    fn slip(&self, claim: &Claim, table: &str) -> Option<Verdict> {
+        let digits =
+            |number: &Printed| String::from_iter(number.text.chars().filter(char::is_ascii_digit));
+        let own = &claim.number;
+        let is_slip = |(_, (number, cell)): &&(f64, Cell)| {
+            let [a, b] = [own, number].map(digits);
+            let wrong = a.bytes().zip(b.bytes()).filter(|(a, b)| a != b).count();
+            let is_alike = a.len() == b.len()
+                && own.decimals() == number.decimals()
+                && cell.verdict.status == Status::Matches;
+            is_alike
+                && ((wrong == 0
+                    && own.value < 0.0
+                    && number.value > 0.0
+                    && significant_digits(own) > 2)
+                    || (wrong == 1 && significant_digits(own) > 3))
+        };
+        let mut slips = self
+            .tables
+            .get(table)?
+            .near(own.value.abs(), own.value.abs() * 0.02)
+            .iter()
+            .filter(is_slip)
+            .map(|(_, (_, cell))| cell);
+        let first = slips.next().filter(|_| !claim.is_percent)?;
+        slips
+            .all(|other| other.text == first.text)
+            .then(|| Verdict {
+                status: Status::Differs,
+                ..first.verdict.clone()
+            })
+    }
+
+    fn judge(&self, claim: &Claim, tables: &[&str], paired: [Option<Verdict>; 2]) -> Verdict {
+        let [current, outdated] = paired;
+        let cited = || {
+            tables
+                .iter()
+                .find_map(|table| self.in_table(claim, table, IN_ITS_TABLE))
+        };
+        let verdict = current
+            .or_else(cited)
+            .or_else(|| self.in_table(claim, "", ELSEWHERE));
+        let verdict = verdict
+            .unwrap_or_else(|| lone(&claim.number, claim.is_percent, &self.evidence.current));
+        // Today's results may give it too, among so many neighbours that it could not be called a match.
+        let is_given = || {
+            let sources = &self.evidence.current;
+            readings(&claim.number, claim.is_percent).any(|it| {
+                sources
+                    .all
+                    .near(it.value.abs(), it.slack)
+                    .iter()
+                    .any(|(_, at)| gives(&it, &sources.numbers[*at as usize].0))
+            })
+        };
+        let earlier = || {
+            outdated
+                .or_else(|| {
+                    (!is_given())
+                        .then(|| lone(&claim.number, claim.is_percent, &self.evidence.outdated))
+                })
+                .unwrap_or_default()
+        };
+        match verdict.or_outdated(earlier) {
+            verdict if verdict.status == Status::Unfound && !is_given() => tables
+                .iter()
+                .find_map(|table| self.slip(claim, table))
+                .unwrap_or(verdict),
+            verdict => verdict,
+        }
+    }
+
+    pub(super) fn findings(&self, block: usize, paragraph: &Paragraph) -> Vec<Finding> {
+        let text = &paragraph.text;
+        let claims = claims(text);
+        let cited = cited(text);
+        let mut paired = vec![[None, None]; claims.len()];
+        for (at, both) in claims.windows(2).enumerate() {
+            let between = &text[both[0].span.end..both[1].span.start];
+            if between.len() < 40
+                && (between.contains(['(', '（']) || between.to_lowercase().contains("error"))
+            {
+                for (nth, sources) in [&self.evidence.current, &self.evidence.outdated]
+                    .into_iter()
+                    .enumerate()
+                {
+                    if let Some([estimate, error]) = pair(&both[0], &both[1], sources) {
+                        (paired[at][nth], paired[at + 1][nth]) = (Some(estimate), Some(error));
+                    }
+                }
+            }
+        }
+        let finding = |(claim, paired): (&Claim, [Option<Verdict>; 2])| {
+            let mut tables = Vec::from_iter(&cited);
+            tables.sort_by_key(|(at, _)| at.abs_diff(claim.span.start));
+            let around = text.floor_char_boundary(claim.span.start.saturating_sub(30))
+                ..text.ceil_char_boundary(claim.span.end + 25);
+            Finding {
+                text: text[claim.span.clone()].replace('−', "-").trim().to_owned(),
+                place: paragraph.place(claim.span.start).to_owned(),
+                context: format!("…{}…", text[around].trim()),
+                verdict: self.judge(
+                    claim,
+                    &Vec::from_iter(tables.iter().map(|(_, number)| number.as_str())),
+                    paired,
+                ),
+                block,
+                spot: Spot::Words(claim.span.clone()),
+            }
+        };
+        claims.iter().zip(paired).map(finding).collect()
+    }
+}
