@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes an archive of the programs, completions, man pages and docs, and prints its path.
+# Writes an archive of the programs, completions, man pages and docs, and a wheel for pip. It prints their paths.
 # usage: scripts/package.sh [FOLDER]    (default: dist/)
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
@@ -24,3 +24,4 @@ cp -R "$repo"/{README.md,LICENSE,docs,examples} "$stage/$name/"
 mkdir -p "$out"
 tar -C "$stage" -czf "$out/$name.tar.gz" "$name"
 echo "$out/$name.tar.gz"
+python3 "$repo/scripts/wheel.py" "$DAWNBOARD_BIN" "$out"

@@ -4,5 +4,5 @@ mod changes;
 pub mod git;
 
 pub use changes::{
-    Change, Changes, FileState, Finished, History, Landing, Recovery, Refusal, Stage, Way,
+    Change, Changes, FileState, Finished, History, Landing, Recovery, Refusal, Shelf, Stage, Way,
 };

@@ -48,9 +48,10 @@ enum Command {
     Inbox(mail::Inbox),
     Status(status::Args),
     Wait(wait::Args),
-    /// Show the board live, with keys to answer, retry and cancel
+    /// Show the board live, with keys to answer, review, retry and cancel
     #[command(after_help = "Example:\n  orchestrator watch")]
     Watch(crate::app::BoardChoice),
+    Configure(crate::commands::configure::Args),
     Check(check::Args),
     Verify(verify::Args),
     Estimates(crate::commands::estimates::Args),
@@ -105,6 +106,7 @@ impl Cli {
             Some(Command::Status(args)) => args.run(&app),
             Some(Command::Wait(args)) => args.run(&app),
             Some(Command::Watch(choice)) => crate::status::watch::run(&app, &choice),
+            Some(Command::Configure(args)) => args.run(&app),
             Some(Command::Check(args)) => args.run(&app),
             Some(Command::Verify(args)) => args.run(&app),
             Some(Command::Estimates(args)) => args.run(&app),

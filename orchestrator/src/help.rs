@@ -5,7 +5,10 @@ use clap::{Command, Parser};
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Get work done now", &["build", "fanout", "run", "undo"]),
-    ("Set up the night", &["init", "task", "check", "team"]),
+    (
+        "Set up the night",
+        &["init", "configure", "task", "check", "team"],
+    ),
     (
         "Follow the work",
         &["status", "watch", "wait", "send", "inbox"],

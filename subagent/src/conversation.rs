@@ -151,6 +151,26 @@ impl Conversation {
 
     /// Answers the calls that a crash or a cancel left open; vendors refuse a history with one.
     pub(crate) fn close_open_calls(&mut self) -> Result<()> {
+        let why =
+            "This call was interrupted. It may have run in part, so check before you repeat it.";
+        self.open_calls()
+            .iter()
+            .try_for_each(|call| self.answer(call, Err(why.to_owned())))
+    }
+
+    /// Speaks to an agent whose last call was to hand its work in.
+    pub(crate) fn reopen(&mut self, text: &str) -> Result<()> {
+        for call in self
+            .open_calls()
+            .iter()
+            .filter(|call| call.name == crate::tools::FINISH)
+        {
+            self.answer(call, Ok("Handed in.".to_owned()))?;
+        }
+        self.say(text)
+    }
+
+    fn open_calls(&self) -> Vec<Call> {
         let mut open = Vec::new();
         for message in &self.messages {
             match message {
@@ -159,10 +179,7 @@ impl Conversation {
                 _ => {}
             }
         }
-        let why =
-            "This call was interrupted. It may have run in part, so check before you repeat it.";
-        open.iter()
-            .try_for_each(|call| self.answer(call, Err(why.to_owned())))
+        open
     }
 
     /// Starts again from the first pinned message, the latest others that fit in `max_bytes`, and

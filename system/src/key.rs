@@ -18,6 +18,14 @@ pub fn canonical(key: &str) -> String {
         .to_lowercase()
 }
 
+/// Starts the key of a data file's column that has a field's name.
+pub const COLUMN: &str = "column:";
+
+/// The name by which a placeholder or a person knows this key.
+pub fn name(key: &str) -> &str {
+    key.strip_prefix(COLUMN).unwrap_or(key)
+}
+
 pub fn is_empty(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }

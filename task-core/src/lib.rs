@@ -13,7 +13,7 @@ pub use handoff::assignment::{Assignment, Role};
 pub use handoff::background::Background;
 pub use handoff::basis::{Inherited, own_files};
 pub use handoff::dependency::Dependency;
-pub use outcome::{Blame, Outcome, Pause, PauseKind, Record, Status, Usage, solve_once};
+pub use outcome::{Blame, Outcome, Pause, PauseKind, Record, Reviewed, Status, Usage, solve_once};
 pub use project::front_matter::Document;
 pub use project::live_settings::LiveSettings;
 pub use project::rules::Rules;
@@ -24,7 +24,7 @@ pub use project::{model_scripts, secrets, settings};
 pub use schema::ResultSchema;
 pub use table::{Column, Table};
 pub use task::{
-    Answer, BlockedKind, Decline, EstimatesFrom, Format, Meta, Pick, Plan, Pool, Progress, Spec,
-    State, Task, WorkDir, fields,
+    Answer, BlockedKind, Decline, EstimatesFrom, Format, Meta, Pick, Plan, Pool, Progress,
+    Proposal, Spec, State, Task, WorkDir, fields,
 };
 pub use template::command::scripts_run_by;

@@ -230,6 +230,11 @@ fn blocked(task: &OpenTask) -> Rc<Obstacle> {
             Cause::WaitingForUser,
             "is your decision; answer it",
         ),
+        Some(BlockedKind::Review) => (
+            exit::OK,
+            Cause::WaitingForUser,
+            "waits for your review; accept it",
+        ),
         Some(BlockedKind::Cancelled) => (
             exit::OK,
             Cause::BlockedDependency,

@@ -86,6 +86,7 @@ impl Board {
     ) -> Result<()> {
         let gist = match outcome.status {
             Status::Done => return self.lift_halt(),
+            _ if outcome.review.is_some() => return self.lift_halt(),
             _ if halt_after == 0 || outcome.pause.is_some() => return Ok(()),
             Status::Blocked => Gist::of_question(task, outcome.why()),
             Status::Failed | Status::Limit | Status::Timeout => {

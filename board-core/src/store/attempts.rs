@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use system::text;
-use task_core::{BlockedKind, Outcome, State, Status, Task};
+use task_core::{BlockedKind, Outcome, Proposal, Reviewed, State, Status, Task};
 
 const AGENT_ATTEMPTS: u32 = 3;
 const RETRIES_AFTER_DEATH: u32 = 3;
@@ -15,20 +15,37 @@ const MAX_TEXT_BYTES: usize = 32 << 10;
 
 pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool) -> &'static str {
     let why = text::clip(outcome.why(), MAX_TEXT_BYTES).into_owned();
+    if task.is_accepted() && outcome.status != Status::Done {
+        let is_outdated = outcome.review == Some(Reviewed::Outdated);
+        return after_acceptance(task, why, is_outdated, cancelled);
+    }
+    // The time that it waited for review was no work.
+    if !task.is_accepted() {
+        task.progress.finished_at = Some(Timestamp::now());
+    }
     let progress = &mut task.progress;
     if !outcome.usage.is_zero() {
         *progress.usage.get_or_insert_default() += outcome.usage;
     }
     progress.summary = Some(text::clip(&outcome.summary, MAX_TEXT_BYTES).into_owned());
-    progress.finished_at = Some(Timestamp::now());
     progress.meta.record = outcome.record.clone();
     progress.meta.paused_in = None;
     match outcome.status {
         Status::Done => {
             (progress.state, progress.result) = (State::Done, outcome.result.clone());
+            progress.meta.proposal = None;
             "done"
         }
         _ if cancelled => cancel(task),
+        _ if let Some(Reviewed::Proposed(folder)) = &outcome.review => {
+            progress.meta.proposal = Some(Proposal {
+                folder: folder.clone(),
+                is_accepted: false,
+            });
+            progress.meta.last_failure = None;
+            progress.block(BlockedKind::Review, why);
+            "proposed"
+        }
         _ if outcome.pause.is_some() => {
             progress.meta.paused_in = progress.meta.folder.clone();
             hand_back(task, "paused")
@@ -58,7 +75,48 @@ pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool)
     }
 }
 
+/// Accepted changes that did not land wait again. If the project has moved too far, their agent goes
+/// on with them, and a command runs anew.
+fn after_acceptance(
+    task: &mut Task,
+    why: String,
+    is_outdated: bool,
+    cancelled: bool,
+) -> &'static str {
+    let meta = &mut task.progress.meta;
+    meta.proposal
+        .iter_mut()
+        .for_each(|it| it.is_accepted = false);
+    if cancelled {
+        return cancel(task);
+    }
+    if !is_outdated {
+        let reason = format!("its changes wait for your review again, since {why}");
+        task.progress.block(BlockedKind::Review, reason);
+        return "proposed";
+    }
+    meta.last_failure = Some(why);
+    task.progress.attempts = 0;
+    keep_proposal_for_agent(task);
+    requeue(task);
+    "outdated"
+}
+
+/// Only an agent can go on with changes that were proposed.
+pub(crate) fn keep_proposal_for_agent(task: &mut Task) {
+    let meta = &mut task.progress.meta;
+    meta.proposal.take_if(|_| !task.spec.may_have_agent());
+}
+
 pub(crate) fn after_death(task: &mut Task, what: &str, cancelled: bool) -> &'static str {
+    if task.is_accepted() {
+        return after_acceptance(
+            task,
+            "`task accept` was cut short".to_owned(),
+            false,
+            cancelled,
+        );
+    }
     task.progress.finished_at = Some(Timestamp::now());
     if cancelled {
         return cancel(task);
@@ -81,6 +139,7 @@ pub(crate) fn after_death(task: &mut Task, what: &str, cancelled: bool) -> &'sta
 }
 
 pub(crate) fn cancel(task: &mut Task) -> &'static str {
+    task.progress.meta.proposal = None;
     task.progress
         .block(BlockedKind::Cancelled, "cancelled by the user");
     "cancelled"

@@ -111,7 +111,7 @@ impl Board {
                 .clone()
                 .unwrap_or_else(|| "its owner".to_owned());
             let event = match Landing::recover(&self.project, &held.task, false)? {
-                Recovery::Landed(outcome) => {
+                Recovery::Ended(outcome) => {
                     attempts::after_outcome(&mut held.task, &outcome, false)
                 }
                 Recovery::Busy => return Ok(Hold::Busy),

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use landing::{Landing, Recovery};
-use system::{Name, Result, Tag, TaskId, files};
+use system::{Name, Result, Tag, TaskId, files, invalid};
 use task_core::{
     Assignment, Background, Decline, Dependency, Inherited, Outcome, Role, State, Status, Task,
 };
@@ -54,41 +54,77 @@ impl Board {
         if !is_ready || !wanted(&open) || self.is_updating() {
             return Ok(None);
         }
-        let folder = self
-            .project
-            .relative(&self.logs(&held.task.id).join(files::unique_name()));
+        let fresh = self.logs(&held.task.id).join(files::unique_name());
         let has_run = held.task.progress.meta.folder.is_some();
-        let last = has_run.then(|| self.last_done(id)).flatten();
+        let dependencies = self.done_dependencies(&held.task);
+        held.task.note_decisions(&dependencies);
+        let progress = &mut held.task.progress;
+        progress.owner = Some(owner.to_owned());
+        progress.attempts = progress.attempts.saturating_add(1);
+        progress.started_at = Some(now);
+        progress.created_at.get_or_insert(now);
+        let meta = &mut progress.meta;
+        meta.not_before = None;
+        // Work that was sent back goes on beside its transcript.
+        let proposed_in = meta
+            .proposal
+            .as_ref()
+            .and_then(|it| it.folder.rsplit_once('/'));
+        let continued = meta
+            .paused_in
+            .clone()
+            .or(proposed_in.map(|(attempt, _)| attempt.to_owned()));
+        meta.folder = continued.or_else(|| Some(self.project.relative(&fresh)));
+        self.start(held, tag, &dependencies, has_run).map(Some)
+    }
+
+    /// Claims a task that waits for review, only to land its changes.
+    pub fn accept(&self, id: &TaskId, tag: Tag) -> Result<Claim> {
+        let mut held = self.take_resting(id)?;
+        let awaits_review = held.task.awaits_review();
+        let progress = &mut held.task.progress;
+        let Some(proposal) = progress.meta.proposal.as_mut().filter(|_| awaits_review) else {
+            return Err(invalid!(
+                "{id} is {}, and waits for no review",
+                progress.word()
+            ));
+        };
+        proposal.is_accepted = true;
+        let dependencies = self.done_dependencies(&held.task);
+        self.start(held, tag, &dependencies, true)
+    }
+
+    fn start(
+        &self,
+        mut held: LockedTask,
+        tag: Tag,
+        dependencies: &[Task],
+        has_run: bool,
+    ) -> Result<Claim> {
+        let last = has_run.then(|| self.last_done(&held.task.id)).flatten();
         let mut last = last
             .map(|done| done.progress.meta.record)
             .unwrap_or_default();
         last.basis
             .iter_mut()
             .for_each(|basis| self.read_whole(basis));
-        let dependencies = self.done_dependencies(&held.task);
-        held.task.note_decisions(&dependencies);
-        let progress = &mut held.task.progress;
-        progress.state = State::InProgress;
-        progress.owner = Some(owner.to_owned());
-        progress.attempts = progress.attempts.saturating_add(1);
-        progress.started_at = Some(now);
-        progress.created_at.get_or_insert(now);
-        progress.meta.not_before = None;
-        progress.meta.folder = progress.meta.paused_in.clone().or(Some(folder));
+        held.task.progress.state = State::InProgress;
+        board::normalise(&mut held.task);
         held.commit(history::CLAIMED, Some(tag), Durability::Lazy)?;
+        let owner = held.task.progress.owner.as_deref().unwrap_or_default();
         let assignment = Assignment {
             dependencies: dependencies.iter().map(Dependency::from).collect(),
-            background: self.background(&held.task, &dependencies),
-            inherited: Inherited::new(&held.task, &dependencies, last),
+            background: self.background(&held.task, dependencies),
+            inherited: Inherited::new(&held.task, dependencies, last),
             ..Assignment::new(held.task.clone(), Role::named(owner))
         };
-        Ok(Some(Claim {
-            awaits_tables: self.is_ahead_of_tables(&held.task, &dependencies),
+        Ok(Claim {
+            awaits_tables: self.is_ahead_of_tables(&held.task, dependencies),
             held,
             event: None,
             draft: None,
             assignment: assignment.into(),
-        }))
+        })
     }
 
     fn background(&self, task: &Task, dependencies: &[Task]) -> Background {
@@ -183,7 +219,7 @@ impl Claim {
             return Ok(None);
         }
         let recovery = Landing::recover(&self.held.board.project, &self.held.task, true)?;
-        Ok(if let Recovery::Landed(outcome) = recovery {
+        Ok(if let Recovery::Ended(outcome) = recovery {
             Some(*outcome)
         } else {
             None

@@ -71,12 +71,7 @@ impl Board {
             progress.finished_at = Some(Timestamp::now());
             board::normalise(&mut held.task);
         } else {
-            let question = progress.reason.clone().unwrap_or_default();
-            progress.meta.answers.push(Answer {
-                question,
-                answer: answer.to_owned(),
-            });
-            start_over(&mut held.task);
+            tell(&mut held.task, answer);
         }
         held.commit("answered", None, Durability::Visible)?;
         self.lift_halt_by(&held.task.id).and(Ok(held.task))
@@ -106,6 +101,14 @@ impl Board {
     /// Gives a task a fresh set of attempts. Its old result stays in the history. A decision is
     /// asked again.
     pub fn retry(&self, id: &TaskId) -> Result<Task> {
+        self.retry_with(id, None)
+    }
+
+    /// With a note, an agent whose changes were handed in for review goes on from those.
+    pub fn retry_with(&self, id: &TaskId, note: Option<&str>) -> Result<Task> {
+        if note.is_some_and(|note| note.trim().is_empty()) {
+            return Err(invalid!("the note is empty; say what is to change"));
+        }
         let mut held = self.take_resting(id)?;
         if held.task.progress.blocked_kind == Some(BlockedKind::Decision) {
             return Err(invalid!(
@@ -116,7 +119,10 @@ impl Board {
             held.task.progress.meta.last_failure = None;
         }
         held.task.progress.meta.declined.clear();
-        start_over(&mut held.task);
+        match note {
+            Some(note) => tell(&mut held.task, note),
+            None => start_over(&mut held.task),
+        }
         held.commit(history::RETRIED, None, Durability::Visible)?;
         self.lift_halt_by(&held.task.id).and(Ok(held.task))
     }
@@ -176,8 +182,27 @@ impl Board {
     }
 }
 
+/// Has the task run again, knowing a person's words.
+fn tell(task: &mut Task, words: &str) {
+    let progress = &mut task.progress;
+    let question = progress
+        .reason
+        .clone()
+        .or(progress.summary.clone())
+        .unwrap_or_default();
+    progress.meta.answers.push(Answer {
+        question,
+        answer: words.to_owned(),
+    });
+    let proposal = progress.meta.proposal.take();
+    start_over(task);
+    task.progress.meta.proposal = proposal;
+    attempts::keep_proposal_for_agent(task);
+}
+
 fn start_over(task: &mut Task) {
     let progress = &mut task.progress;
+    progress.meta.proposal = None;
     progress.attempts = 0;
     progress.started_at = None;
     progress.blocked_kind = None;

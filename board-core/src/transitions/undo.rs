@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use landing::{Changes, Landing, Stage};
+use landing::{Changes, Landing, Shelf, Stage};
 use system::{Context, Result, TaskId, files, invalid};
 use task_core::{BlockedKind, State, Task};
 
@@ -93,7 +93,10 @@ impl Board {
         attempts.sort();
         let mut all = Vec::new();
         for attempt in attempts.into_iter().filter(|attempt| attempt.is_dir()) {
-            all.extend(Changes::load(&attempt)?.map(|changes| (attempt, changes)));
+            let proposed =
+                || Shelf::latest_proposal(&attempt).map_or(Ok(None), |it| Changes::load(&it));
+            let changes = Changes::load(&attempt)?.map_or_else(proposed, |own| Ok(Some(own)))?;
+            all.extend(changes.map(|changes| (attempt, changes)));
         }
         Ok(all)
     }

@@ -4,7 +4,7 @@ use super::grid::{Grid, Row};
 use super::tex;
 
 fn is_rule(line: &str) -> bool {
-    (line.contains("--") || line.contains("=="))
+    ["--", "==", "|-|", ":-", "-:"].iter().any(|stroke| line.contains(stroke))
         && line.contains(['|', '+'])
         && line.bytes().all(|byte| b"|+-=: ".contains(&byte))
 }

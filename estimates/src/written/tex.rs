@@ -172,6 +172,9 @@ fn set<'a>(name: &str, rest: &'a str, plain: &mut String) -> &'a str {
                 .and_then(|at| group(&rest[at..]))
                 .map_or(rest, |(_, after)| after);
         }
+        "wd" | "ht" | "dp" | "sbox" | "usebox" => {
+            return rest.trim_start_matches(|c: char| c.is_ascii_digit() || "<>=".contains(c));
+        }
         "," | ";" | ":" | " " | "\n" | "quad" | "qquad" | "par" | "enspace" => plain.push(' '),
         "%" | "&" | "#" | "_" | "$" | "{" | "}" => plain.push_str(name),
         "textminus" | "minus" | "textendash" => plain.push('-'),

@@ -113,6 +113,21 @@ fn damaged_tables_are_read_in_place_or_not_at_all() {
 }
 
 #[test]
+fn a_damaged_written_table_causes_no_panic_and_gives_only_numbers() {
+    let mut rng = Rng::with_seed(1);
+    for (_, table) in crate::written::FORMATS.iter().cycle().take(3000) {
+        let text = damaged(table, &mut rng);
+        let terms = estimates::read_all(&text)
+            .estimations
+            .into_iter()
+            .flat_map(|it| it.terms);
+        for term in terms {
+            assert!(term.beta.value.is_finite(), "{text}");
+        }
+    }
+}
+
+#[test]
 fn a_log_cut_anywhere_gives_no_other_term() {
     for output in [STATA, SMCL, R, PYTHON] {
         let whole = read(output).estimations;

@@ -11,3 +11,4 @@ mod python;
 mod r;
 mod result;
 mod stata;
+mod written;

@@ -14,6 +14,7 @@ use super::finished::Finished;
 use super::history::index_path;
 use super::record::{Changes, Refusal, Stage};
 use super::reversal::Reversal;
+use super::shelf::Shelf;
 
 /// A holder that takes longer has been stopped.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +31,8 @@ pub struct Landing {
 pub enum Recovery {
     /// The project has none of its changes.
     Untouched,
-    Landed(Box<Outcome>),
+    /// Its changes have landed, or wait for review.
+    Ended(Box<Outcome>),
     /// Another holds the landing lock, and is finishing it.
     Busy,
 }
@@ -191,7 +193,7 @@ impl Landing {
         match changes.stage {
             Stage::Landing => self.go_forward(changes, is_repeated)?,
             Stage::Undoing => self.go_back(changes, is_repeated)?,
-            Stage::Aside | Stage::Landed | Stage::Undone => return Ok(()),
+            Stage::Aside | Stage::Proposed | Stage::Landed | Stage::Undone => return Ok(()),
         }
         changes.save()?;
         if changes.stage == Stage::Aside {
@@ -307,6 +309,9 @@ impl Landing {
     /// Finishes the landing of the task's latest attempt, if it began one. It waits for the lock
     /// only if `is_patient`.
     pub fn recover(project: &Project, task: &Task, is_patient: bool) -> Result<Recovery> {
+        if let Some(outcome) = Shelf::unrecorded(project, task)? {
+            return Ok(Recovery::Ended(outcome.into()));
+        }
         let Some(mut changes) = Changes::of(project, task)? else {
             return Ok(Recovery::Untouched);
         };
@@ -334,7 +339,7 @@ impl Landing {
         let outcome =
             finished.map(|finished| with_warnings(finished, &changes).seal(project, task));
         Ok(outcome.map_or(Recovery::Untouched, |outcome| {
-            Recovery::Landed(outcome.into())
+            Recovery::Ended(outcome.into())
         }))
     }
 }

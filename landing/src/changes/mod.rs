@@ -15,6 +15,7 @@ mod landing;
 mod patch;
 mod record;
 mod reversal;
+mod shelf;
 mod state;
 mod step;
 
@@ -23,4 +24,5 @@ pub use finished::Finished;
 pub use history::History;
 pub use landing::{Landing, Recovery};
 pub use record::{Changes, Refusal, Stage};
+pub use shelf::Shelf;
 pub use state::FileState;

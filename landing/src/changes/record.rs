@@ -18,6 +18,8 @@ const RECORD_FILE: &str = "record.json";
 pub enum Stage {
     /// The project does not have them: the attempt did not pass, or they could not all be made.
     Aside,
+    /// They wait for review. This is never stored, since only their task knows it.
+    Proposed,
     Landing,
     Landed,
     Undoing,
@@ -75,6 +77,16 @@ impl Changes {
             .folder
             .as_ref()
             .map_or(Ok(None), |folder| Self::load(&project.path(folder)))
+    }
+
+    /// Those that the task has handed in for review, while they have not landed or been dropped.
+    pub fn proposed_by(project: &Project, task: &Task) -> Result<Option<Self>> {
+        let proposal = task.progress.meta.proposal.as_ref();
+        let changes = proposal.map_or(Ok(None), |it| Self::load(&project.path(&it.folder)))?;
+        Ok(changes.map(|changes| Self {
+            stage: Stage::Proposed,
+            ..changes
+        }))
     }
 
     pub fn new(attempt: &Path, mut list: Vec<Change>) -> Self {

@@ -58,6 +58,12 @@ pub fn partial_summary(messages: &[Message]) -> String {
     summary
 }
 
+/// Hardly any tokenizer needs fewer: a token for each word, and for every two Chinese characters.
+pub fn least_tokens(text: &str) -> u64 {
+    let wide = text.chars().filter(|c| *c >= '\u{3000}').count();
+    text.split_whitespace().count().max(wide / 2).max(text.len() / 8) as u64
+}
+
 /// A cautious count: English runs near four bytes a token, but numbers and Chinese nearer three.
 pub fn estimate_tokens(messages: &[Message]) -> u64 {
     let bytes = |message: &Message| match message {

@@ -6,8 +6,9 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use system::{Result, invalid, text};
 use task_core::settings;
-use task_core::settings::{Price, Settings};
+use task_core::settings::Settings;
 
+use super::catalog::{self, Listing};
 use super::presets::{Api, PRESETS, Preset};
 use crate::http::via_proxy;
 use crate::keys::{CUSTOM_HEADERS, Keys, OWN_VARIABLE};
@@ -54,7 +55,7 @@ pub struct Config {
     pub url: String,
     pub headers: HeaderMap,
     pub has_key: bool,
-    pub price: Option<Price>,
+    pub listing: Listing,
     pub settings: settings::Model,
 }
 
@@ -144,8 +145,11 @@ impl Config {
                 preset.name
             )));
         };
-        let price = all.prices.get(&model).copied();
-        if all.budget.cost.is_some() && price.is_none() {
+        let mut listing = catalog::find(preset.name, &model);
+        if let Some(price) = all.prices.get(&model) {
+            listing.prices = vec![(0, *price)];
+        }
+        if all.budget.cost.is_some() && listing.prices.is_empty() {
             return Err(invalid!(
                 "[budget] caps the cost, but {model} has no price; add [prices.\"{model}\"] to \
                  dawnboard.toml"
@@ -161,7 +165,7 @@ impl Config {
             url,
             headers,
             has_key: key.is_some(),
-            price,
+            listing,
             settings,
         }))
     }

@@ -110,6 +110,7 @@ impl Stream {
             "end_turn" | "stop_sequence" | "tool_use" | "" => Ending::Complete,
             "max_tokens" => Ending::Truncated,
             "model_context_window_exceeded" => Ending::ContextFull,
+            "schema_enforcement_failed" => Ending::Again,
             "pause_turn" | "compaction" => Ending::Continues,
             "refusal" if self.stop["stop_details"].is_null() => {
                 Ending::Abnormal("the model refused".to_owned())

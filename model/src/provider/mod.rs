@@ -2,6 +2,7 @@
 //! back-off. Vendors' JSON stays inside the three adapters.
 
 mod back_off;
+mod catalog;
 mod chat;
 mod config;
 mod fault;
@@ -51,6 +52,8 @@ pub enum Ending {
     ContextFull,
     /// The vendor could not parse its model's tool call.
     Malformed,
+    /// The vendor asks for the same request again.
+    Again,
     /// A refusal, or a reason unknown here. Nothing in the reply is used.
     Abnormal(String),
 }
@@ -150,11 +153,23 @@ impl Model {
     }
 
     pub fn context_tokens(&self) -> u64 {
-        self.config
-            .settings
-            .context_tokens
-            .map_or(self.config.preset.context_tokens, Into::into)
-            .into()
+        let own = self.config.settings.context_tokens.map(Into::into);
+        own.or(self.config.listing.context_tokens).unwrap_or(self.config.preset.context_tokens).into()
+    }
+
+    pub fn has_price(&self) -> bool {
+        !self.config.listing.prices.is_empty()
+    }
+
+    /// Whether its server drops the start of a prompt that is too long, and answers all the same.
+    pub fn cuts_silently(&self) -> bool {
+        self.config.preset.name == "ollama"
+    }
+
+    /// What a methods section says of it.
+    pub fn description(&self) -> Value {
+        let settings = &self.config.settings;
+        serde_json::json!({"provider": self.provider(), "model": self.id(), "effort": settings.effort, "options": settings.extra})
     }
 
     /// The bytes that one tool's output may take.
@@ -316,7 +331,9 @@ impl Model {
             (usage.input_tokens, usage.output_tokens) =
                 (sent as u64 / 3, reply.raw.to_string().len() as u64 / 3);
         }
-        usage.cost = self.config.price.filter(|_| !usage.is_zero()).map(|price| {
+        let mut prices = self.config.listing.prices.iter();
+        let price = prices.rfind(|(start, _)| usage.tokens() > 0 && (*start == 0 || usage.prompt_tokens() > *start));
+        usage.cost = price.map(|(_, price)| {
             let parts = [
                 (usage.input_tokens, price.input),
                 (usage.output_tokens, price.output),

@@ -57,7 +57,8 @@ const COMPATIBLE: Preset = Preset {
     asks_for_usage: true,
     needs_reasoning: false,
     quota_is_throttle: false,
-    schemas: Schemas::Shown,
+    // vLLM and llama.cpp are among such servers.
+    schemas: Schemas::Enforced,
 };
 pub(super) const OPENAI_URL: &str = "https://api.openai.com/v1";
 
@@ -73,6 +74,7 @@ const fn hosted(
         url_variables,
         keys,
         needs_key: true,
+        schemas: Schemas::Shown,
         ..COMPATIBLE
     }
 }
@@ -85,7 +87,6 @@ const fn local(name: &'static str, url: &'static str, context_tokens: u32) -> Pr
         keys: &[],
         context_tokens,
         max_tokens: 4096,
-        schemas: Schemas::Enforced,
         ..COMPATIBLE
     }
 }

@@ -188,14 +188,14 @@ fn errors_are_sorted_by_who_can_act() {
             .iter()
             .find(|preset| preset.name == provider)
             .unwrap();
-        let (model, url, headers, price, settings) = Default::default();
+        let (model, url, headers, listing, settings) = Default::default();
         let config = Config {
             preset,
             model,
             url,
             headers,
             has_key: true,
-            price,
+            listing,
             settings,
         };
         match Fault::sort(&config, Some(status), &Default::default(), body) {

@@ -31,13 +31,25 @@ fn strict(config: &Config, schema: &Value) -> Option<Value> {
     )
 }
 
+/// With `json_object`, a Qwen that thinks may answer otherwise than it concluded. Many think by default.
+fn may_think_as_qwen(config: &Config) -> bool {
+    config.preset.name == "qwen" && config.settings.extra.get("enable_thinking") != Some(&json!(false))
+}
+
+/// GPT-5.6 and later charge for writing each prompt to the cache. Earlier ones refuse the option.
+fn caches_at_a_price(config: &Config) -> bool {
+    let version = config.model.strip_prefix("gpt-").and_then(|rest| rest.split('-').next());
+    let numbers = version.into_iter().flat_map(|it| it.split('.')).map_while(|it| it.parse::<u32>().ok());
+    config.preset.name == "openai" && Vec::from_iter(numbers) >= vec![5, 6]
+}
+
 pub(super) fn best_form(config: &Config, schema: &Value) -> Form {
     let refused = locked(&ONLY_IN_WORDS);
     if !refused.is_empty() && refused.contains(&key(config, schema)) {
         Form::Words
     } else if config.preset.schemas != Schemas::Refused && strict(config, schema).is_some() {
         Form::Native
-    } else if config.preset.api == Api::Chat {
+    } else if config.preset.api == Api::Chat && !may_think_as_qwen(config) {
         Form::JsonObject
     } else {
         Form::Words
@@ -82,6 +94,9 @@ pub(super) fn add_to_request(config: &Config, answer: &TypedAnswer, body: &mut V
     // The conversation is not meant to go on, and writing it to the cache costs extra.
     if let Some(fields) = body.as_object_mut() {
         fields.shift_remove("cache_control");
+    }
+    if caches_at_a_price(config) {
+        body["prompt_cache_options"] = json!({"mode": "explicit"});
     }
     let schema = || strict(config, &answer.schema);
     match (answer.form, config.preset.api) {

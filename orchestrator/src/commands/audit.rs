@@ -2,6 +2,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use board_core::Board;
+use indexmap::IndexMap;
 use paper::audit::sources::{Origin, Sources};
 use paper::audit::{self, Evidence, Finding, Status, page};
 use paper::manuscript::Manuscript;
@@ -211,11 +212,66 @@ pub fn examine(
             outdated: outdated.sorted(),
         },
     );
+    if findings.is_empty() && draft.missing.is_empty() {
+        return Err(invalid!("{} has no number that can be read", paper.display()));
+    }
     Ok((draft, findings))
 }
 
 fn is_wrong(finding: &Finding) -> bool {
     matches!(finding.verdict.status, Status::Differs | Status::Outdated)
+}
+
+/// A line for each wrong number. A column with many gets one for its first and its sample size.
+fn attention(findings: &[Finding]) -> Vec<String> {
+    let mut columns: IndexMap<_, Vec<&Finding>> = IndexMap::new();
+    for (at, it) in findings.iter().enumerate().filter(|(_, it)| is_wrong(it)) {
+        let model = it
+            .verdict
+            .origin
+            .as_ref()
+            .map(|origin| (&origin.file, &origin.model));
+        columns
+            .entry((
+                if it.is_in_table() {
+                    Ok(it.block)
+                } else {
+                    Err(at)
+                },
+                model,
+            ))
+            .or_default()
+            .push(it);
+    }
+    let line = |it: &Finding| {
+        format!(
+            "{}: {}: {} ({}) {}",
+            it.place,
+            it.verdict.status,
+            it.text,
+            it.context,
+            page::explanation(it)
+        )
+    };
+    let is_count = |it: &&&Finding| {
+        it.verdict
+            .found
+            .as_ref()
+            .is_some_and(|found| found.slack == 0.0)
+    };
+    let of_column = |wrong: Vec<&Finding>| match &wrong[..] {
+        [first, rest @ ..] if rest.len() > 2 => {
+            let count = rest.iter().find(is_count);
+            let mut lines = Vec::from_iter([first].into_iter().chain(count).map(|it| line(it)));
+            lines.push(format!(
+                "… and {} more in that column, as after another run",
+                wrong.len() - lines.len()
+            ));
+            lines
+        }
+        all => all.iter().map(|it| line(it)).collect(),
+    };
+    columns.into_values().flat_map(of_column).collect()
 }
 
 /// The counts, and then what needs attention.
@@ -249,24 +305,15 @@ pub fn lines(findings: &[Finding]) -> Vec<String> {
         ],
         1,
     );
-    let wrong = Vec::from_iter(findings.iter().filter(|it| is_wrong(it)));
+    let wrong = attention(findings);
     lines.extend((!wrong.is_empty()).then(String::new));
-    for it in wrong.iter().take(MOST_LISTED) {
-        lines.push(text::line(&format!(
-            "{}: {}: {} ({}) {}",
-            it.place,
-            it.verdict.status,
-            it.text,
-            it.context,
-            page::explanation(it)
-        )));
-    }
-    lines.extend((wrong.len() > MOST_LISTED).then(|| {
-        format!(
+    lines.extend(wrong.iter().take(MOST_LISTED).map(|line| text::line(line)));
+    if wrong.len() > MOST_LISTED {
+        lines.push(format!(
             "and {} more; --json and --html have all",
             wrong.len() - MOST_LISTED
-        )
-    }));
+        ));
+    }
     let unfound = Vec::from_iter(
         findings
             .iter()

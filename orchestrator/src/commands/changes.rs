@@ -88,6 +88,29 @@ pub fn since(project: &Project, name: Option<&str>) -> Result<(Vec<Change>, Opti
     ))
 }
 
+/// Both values with the fewest digits, from five on, that still tell them apart.
+fn shortened(change: &Change) -> [String; 2] {
+    let with_digits = |value: &Option<String>, digits: usize| {
+        let mut value = value.clone().unwrap_or_else(|| "-".to_owned());
+        for number in estimates::scan(&value.clone())
+            .iter()
+            .rev()
+            .filter(|it| it.slack > 0.0 && it.text.len() > digits + 4)
+        {
+            let rounded = format!("{:.*e}", digits - 1, number.value)
+                .parse()
+                .unwrap_or(number.value);
+            value.replace_range(number.span.clone(), &rounded.to_string());
+        }
+        screen::fit(&value, 50)
+    };
+    let both = |digits| [&change.before, &change.now].map(|value| with_digits(value, digits));
+    (5..17)
+        .map(both)
+        .find(|[before, now]| before != now)
+        .unwrap_or_else(|| both(5))
+}
+
 pub fn lines(changes: &[Change]) -> Vec<String> {
     let mut lines = Vec::new();
     for own in changes.chunk_by(|a, b| a.task == b.task) {
@@ -98,7 +121,7 @@ pub fn lines(changes: &[Change]) -> Vec<String> {
         lines.push(text::line(&format!("{}: {causes}", own[0].task)));
         let row = |change: &Change| {
             let notable = text::join(change.moved.iter().filter(|it| **it != "value"), ", ");
-            let value = |value: &Option<String>| screen::fit(value.as_deref().unwrap_or("-"), 40);
+            let [before, now] = shortened(change);
             let name = screen::fit(format!("{} {}", change.model, change.name).trim(), 70);
             match change.kind {
                 Kind::Output => vec![
@@ -109,13 +132,7 @@ pub fn lines(changes: &[Change]) -> Vec<String> {
                         notable
                     },
                 ],
-                _ => vec![
-                    name,
-                    value(&change.before),
-                    "→".to_owned(),
-                    value(&change.now),
-                    notable,
-                ],
+                _ => vec![name, before, "→".to_owned(), now, notable],
             }
         };
         lines.extend(

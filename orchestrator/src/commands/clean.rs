@@ -157,6 +157,9 @@ impl Cleaner<'_> {
         };
         let is_over = match task.map(|task| &task.progress) {
             Some(progress) if is(&progress.meta.paused_in) => return Ok(()),
+            Some(progress) if progress.meta.proposal.is_some() && is(&progress.meta.folder) => {
+                return Ok(());
+            }
             Some(progress) => progress.state == State::Done && !is(&progress.meta.folder),
             None => self.is_old(attempt),
         };

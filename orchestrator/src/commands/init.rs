@@ -14,7 +14,7 @@ const STARTER: Files =
     embed!("starter": "dawnboard.toml", "AGENTS.md", "tasks.csv", ".team/runner-1/identity.md");
 const EXAMPLE: Files = embed!("wage-panel":
     "dawnboard.toml", "AGENTS.md", "README.md", "LICENSE-data.md", "wage_panel.csv", "expected.csv", "estimate.py",
-    "tasks.csv", "decision.json", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
+    "tasks.csv", "decision.json", "paper/draft.tex", ".team/runner-1/identity.md", ".team/runner-2/identity.md"
 );
 
 /// Write a small starting project in this folder; no existing file is changed
@@ -49,10 +49,7 @@ impl Args {
             }
         }
         if !self.example {
-            note!(
-                "Next: edit tasks.csv, then `orchestrator task add tasks.csv && orchestrator team \
-                 start`"
-            );
+            note!("Next: edit tasks.csv, then `orchestrator build`");
             return Ok(exit::OK);
         }
         let read = |name: &str| {
@@ -64,10 +61,7 @@ impl Args {
             &[read("tasks.csv")?, read("decision.json")?].concat(),
             Adding::default(),
         )?;
-        note!(
-            "Next, in that folder: `orchestrator team start && orchestrator wait && orchestrator \
-             report`"
-        );
+        note!("Next, in that folder: `orchestrator build && orchestrator audit paper/draft.tex`");
         Ok(exit::OK)
     }
 }

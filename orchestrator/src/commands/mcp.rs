@@ -128,6 +128,7 @@ pub fn run(app: &App) -> Result<u8> {
     let runtime = app.runtime()?;
     let board = app.board(&BoardChoice::default())?;
     let mut tools = lead::tools(
+        app,
         &runtime,
         Options::default(),
         &files::unique_name(),
@@ -151,6 +152,7 @@ pub fn run(app: &App) -> Result<u8> {
         "The morning report: decisions, failures, tables, time and cost.",
         |board| {
             Ok(Report::new(
+ board,
                 Overview::take(board, &BoardChoice::default())?,
                 Language::En,
             )

@@ -6,6 +6,7 @@ pub mod build;
 pub mod changes;
 pub mod check;
 pub mod clean;
+pub mod configure;
 pub mod estimates;
 pub mod export;
 pub mod fanout;

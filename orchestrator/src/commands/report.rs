@@ -29,7 +29,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let overview = Overview::take(&app.board(&self.choice)?, &self.choice)?;
+        let board = app.board(&self.choice)?;
+        let overview = Overview::take(&board, &self.choice)?;
         if overview.tasks.is_empty() && !fanouts::ids(&app.project)?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }
@@ -38,7 +39,7 @@ impl Args {
         } else {
             Vec::new()
         };
-        let report = Report::new(overview, self.lang.unwrap_or_else(Language::of_locale));
+        let report = Report::new(&board, overview, self.lang.unwrap_or_else(Language::of_locale));
         if let Some(path) = &self.html {
             write_as_told(
                 &app.project,

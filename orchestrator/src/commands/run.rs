@@ -32,12 +32,14 @@ impl Args {
             jobs,
             timeout,
             ask,
+            is_at_prompt,
         } = self.options;
         let options = Options {
             resume: resume || before.resume,
             jobs: jobs.or(before.jobs),
             timeout: timeout.or(before.timeout),
             ask: ask || before.ask,
+            is_at_prompt,
         };
         let mut bytes = self.prompt.into_bytes();
         if bytes == b"-" {
@@ -86,6 +88,10 @@ impl Args {
 }
 
 pub fn interactive(app: &App, options: Options) -> Result<u8> {
+    let options = Options {
+        is_at_prompt: true,
+        ..options
+    };
     subagent::block_on(async {
         let mut lead = Lead::open(app, options, as_tools::all).await?;
         let ended = lead::prompt(app, &mut lead).await;

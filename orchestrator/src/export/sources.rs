@@ -363,6 +363,12 @@ impl Search<'_> {
         }
         for top in paths {
             let name = self.name(&top);
+            let is_program =
+                |folders| std::env::split_paths(&folders).any(|it| name.parent() == Some(&it));
+            if name.is_absolute() && std::env::var_os("PATH").is_some_and(is_program) {
+                // A wrapper on the path, such as Stata's, is software, which the README lists.
+                continue;
+            }
             if name.is_absolute() {
                 // A person's own settings lie outside too, and no replicator needs those.
                 let is_hidden = input

@@ -3,6 +3,7 @@
 use system::{Result, invalid, key, text};
 use task_core::fields;
 
+use super::data::Data;
 use super::meant;
 use super::record::{MAX_COLUMNS, too_many_columns};
 use super::warnings::Warnings;
@@ -31,9 +32,7 @@ impl Line {
 
 /// What `--set` says of the header.
 pub(super) struct Expected {
-    /// The keys that its placeholders use.
-    used: Vec<String>,
-    given: Vec<String>,
+    pub data: Data,
 }
 
 /// Where the header is, and how surely: by how many of its cells are known, then by how many it
@@ -46,22 +45,11 @@ pub(super) struct Found {
 
 impl Expected {
     pub fn new(set: &[(String, String)]) -> Self {
-        let used = set
-            .iter()
-            .flat_map(|(_, value)| value.split("{{").skip(1))
-            .filter_map(|rest| rest.split_once("}}"));
-        Self {
-            used: used.map(|(key, _)| key::canonical(key)).collect(),
-            given: set.iter().map(|(key, _)| key::canonical(key)).collect(),
-        }
+        Self { data: Data::new(set) }
     }
 
     pub fn uses(&self, key: &str) -> bool {
-        self.used.contains(&key::canonical(key))
-    }
-
-    fn gives(&self, fields: &[&str]) -> bool {
-        self.given.iter().any(|key| fields.contains(&key.as_str()))
+        self.data.uses(key)
     }
 
     /// How many cells name a field, or a key that `--set` uses.
@@ -96,7 +84,7 @@ impl Expected {
         let (named, above) = lines.split_last()?;
         if self.names(named) > 1
             || named.filled().any(|cell| self.uses(cell))
-            || !self.gives(&["run", "description", "title"])
+            || !self.data.gives_work()
         {
             return None;
         }
@@ -114,7 +102,7 @@ impl Expected {
     pub fn check(&self, sample: &[Line], found: &Found, warnings: &mut Warnings) -> Result<()> {
         let header = &sample[found.at];
         let above = &sample[..found.at];
-        if found.names == 0 && self.given.is_empty() {
+        if found.names == 0 && !self.data.gives_any() {
             let slip = meant::question(&header.cells)
                 .map(|question| format!(" (is {question})"))
                 .unwrap_or_default();
@@ -147,7 +135,7 @@ impl Expected {
             ));
         }
         let may_be_data = found.width == 1
-            || self.gives(&["run"])
+            || self.data.gives(&["run"])
             || header.filled().any(|cell| cell.parse::<f64>().is_ok());
         if found.names == 0 && may_be_data {
             let cells = text::join(header.filled(), ", ");

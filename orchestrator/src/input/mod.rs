@@ -2,6 +2,7 @@
 //! cause.
 
 mod axis;
+mod data;
 mod delimited;
 mod file;
 mod grid;
@@ -25,7 +26,7 @@ use record::{Record, Take};
 pub use row::Row;
 use row::RowMaker;
 use system::{Fields, Project, Result, invalid, key};
-use task_core::Task;
+use task_core::{Table, Task};
 use warnings::Warnings;
 
 #[derive(Clone, Default, clap::Args)]
@@ -223,7 +224,13 @@ impl Options {
         if is_json {
             json::read(text, take)
         } else {
-            delimited::read(text, &expected, warnings, take)
+            delimited::read(text, &expected, warnings, &mut |mut record| {
+                // Only what `fanout -o` wrote has this column.
+                if record.fields.contains_key("task_state") {
+                    record.fields.values_mut().for_each(Table::as_it_was);
+                }
+                take(record)
+            })
         }
     }
 
@@ -253,6 +260,7 @@ impl Options {
                 .collect(),
             allows_slips: self.keep_columns,
             keeps_cells: self.keeps_cells,
+            data: data::Data::new(&self.set),
         }
     }
 }

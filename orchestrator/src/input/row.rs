@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use system::{Fields, Result, TaskId, invalid, key};
+use system::{Fields, Result, TaskId, invalid, key, note};
 use task_core::{Task, fields};
 
+use super::data::Data;
 use super::grid::Grid;
 use super::record::{MAX_TASK_BYTES, MAX_TASKS, Record, Take};
 use super::{grid, meant, record};
@@ -29,6 +30,7 @@ pub(super) struct RowMaker {
     /// Whether a column may look like a slip for a field.
     pub allows_slips: bool,
     pub keeps_cells: bool,
+    pub data: Data,
 }
 
 impl RowMaker {
@@ -51,7 +53,7 @@ impl RowMaker {
             let cells = fields
                 .iter()
                 .filter(|(key, _)| self.keeps_cells && columns.contains(*key))
-                .map(|(key, value)| (key.clone(), value.clone()))
+                .map(|(key, value)| (key::name(key).to_owned(), value.clone()))
                 .collect();
             let mut row = self
                 .task(fields)
@@ -85,7 +87,13 @@ impl RowMaker {
         };
         let mut held = Vec::new();
         let mut count = 0;
+        let (mut rival, mut overruled) = (None, 0);
         give(&mut |mut record| {
+            self.data.set_apart(&mut record.fields);
+            if let Some(column) = self.data.rival(&record.fields) {
+                overruled += 1;
+                rival.get_or_insert_with(|| column.clone());
+            }
             columns.extend(record.fields.keys().filter(|_| self.keeps_cells).cloned());
             self.set_defaults(&mut record.fields);
             count += 1;
@@ -98,6 +106,16 @@ impl RowMaker {
         })?;
         if count == 0 {
             return Err(invalid!("it holds 0 tasks; give from 1 to {MAX_TASKS}"));
+        }
+        match rival {
+            Some(column) if overruled == count => {
+                return Err(invalid!(
+                    "its column `{column}` would take the place of --set description in every row; if it is data, put \
+                     {{{{{column}}}}} in the instruction, or rename it"
+                ));
+            }
+            Some(column) => note!("warning: {overruled} of {count} rows have a `{column}` of their own, in place of --set description"),
+            None => {}
         }
         if !grid.fits(count) {
             return Err(grid.too_large(is_listed.then_some(count)));
@@ -150,7 +168,7 @@ impl RowMaker {
                 _ => error,
             }
         })?;
-        if let Some((key, field)) = fields::suspect_column(&task) {
+        if let Some((key, field)) = fields::suspect_column(&task).filter(|_| !self.data.is_labelled) {
             if !self.allows_slips {
                 return Err(invalid!(
                     "`{key}` is not a field; did you mean `{field}`? If the column is your own, \

@@ -73,21 +73,19 @@ fn describe(name: &str, input: &Value) -> String {
             .collect::<String>()
 }
 
-impl Approved {
-    async fn ask(&self, input: &Value) -> Result<()> {
-        let _turn = self.turn.lock().await;
-        // What was typed before the question is no answer to it.
-        let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
-        note!("{}", describe(&self.tool.spec().name, input));
-        text::eprint("Allow this? [y/N, or say what to do instead] ");
-        let answer = read_line().await;
-        match answer.to_lowercase().as_str() {
-            "y" | "yes" | "是" | "好" => Ok(()),
-            "" | "n" | "no" | "否" => Err(invalid!(
-                "The user declined this call. Do not try it another way; ask what they want."
-            )),
-            _ => Err(invalid!("The user declined this call, and said: {answer}")),
-        }
+/// Shows `what`, and fails unless the user says yes to the question.
+pub(super) async fn ask(what: &str, question: &str) -> Result<()> {
+    // What was typed before the question is no answer to it.
+    let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
+    note!("{what}");
+    text::eprint(&format!("{question} [y/N, or say what to do instead] "));
+    let answer = read_line().await;
+    match answer.to_lowercase().as_str() {
+        "y" | "yes" | "是" | "好" => Ok(()),
+        "" | "n" | "no" | "否" => Err(invalid!(
+            "The user declined this call. Do not try it another way; ask what they want."
+        )),
+        _ => Err(invalid!("The user declined this call, and said: {answer}")),
     }
 }
 
@@ -100,9 +98,15 @@ impl Tool for Approved {
         self.tool.is_concurrent()
     }
 
+    fn comes_last(&self) -> bool {
+        self.tool.comes_last()
+    }
+
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            self.ask(input).await?;
+            let turn = self.turn.lock().await;
+            ask(&describe(&self.tool.spec().name, input), "Allow this?").await?;
+            drop(turn);
             self.tool.call(input, max_bytes).await
         })
     }

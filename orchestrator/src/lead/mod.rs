@@ -5,11 +5,13 @@ mod board_tools;
 mod columns;
 mod completion;
 mod markdown;
+mod on_demand;
 mod opening;
 mod options;
 mod pool;
 mod prompt;
 mod reply_view;
+mod settings_tool;
 mod slash;
 mod team_tools;
 mod turns;
@@ -33,11 +35,12 @@ use crate::app::App;
 
 /// Gives the tools that do what commands do. Those commands use this module, so it cannot name them
 /// itself.
-pub type CommandTools = fn(&Arc<Runtime>, &Arc<Columns>) -> Vec<Box<dyn Tool>>;
+pub type CommandTools = fn(&App, &Arc<Runtime>, &Arc<Columns>) -> Vec<Box<dyn Tool>>;
 
 /// The tools that only the main conversation has. An MCP client gets the same. `id` names the
 /// conversation.
 pub fn tools(
+    app: &App,
     runtime: &Arc<Runtime>,
     options: Options,
     id: &str,
@@ -67,8 +70,13 @@ pub fn tools(
         team: team.clone(),
         board: board.clone(),
     }));
+    tools.push(Box::new(settings_tool::ProposeSettings {
+        runtime: runtime.clone(),
+        board: board.clone(),
+        can_ask: options.ask || options.is_at_prompt,
+    }));
     tools.push(Box::new(board_tools::RetryTasks { team, board }));
-    tools.extend(more(runtime, &columns));
+    tools.extend(more(app, runtime, &columns));
     Ok(tools)
 }
 
@@ -124,7 +132,9 @@ impl Lead {
         let session = Arc::new(Session::new(&runtime, folder.clone(), "main")?);
         session.resume()?;
         let system = opening::system(&Board::open(&app.project)?, &folder)?;
-        let mut tools = Toolbox::open(&session, tools(&runtime, options, &name, more)?).await;
+        let has_agents = !subagent::Definition::all(&app.project).0.is_empty();
+        let own = on_demand::with_help(tools(app, &runtime, options, &name, more)?, has_agents);
+        let mut tools = Toolbox::open(&session, own).await;
         for warning in &tools.warnings {
             note!("warning: {warning}");
         }

@@ -15,6 +15,8 @@ pub struct Options {
     /// Ask before each command, edit, subagent and change to the board
     #[arg(long)]
     pub ask: bool,
+    #[arg(skip)]
+    pub is_at_prompt: bool,
 }
 
 impl Options {

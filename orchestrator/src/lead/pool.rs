@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-use board_core::Address;
+use board_core::{Adding, Address, Board, Claim};
 use futures_util::future::BoxFuture;
 use model::ToolSpec;
 use serde_json::{Value, json};
 use subagent::exchange::{Delegation, Exit};
 use subagent::{Definition, Runtime, Tool, arguments};
-use system::{Fields, Result, Span, TaskId, files, invalid, key, note, text};
+use system::{Fields, Result, Span, Tag, TaskId, files, invalid, key, note, text};
 use task_core::{Assignment, Outcome, Role, Status, Task, fields};
 use teammate::{Executor, Runner, TableWriter};
 use tokio::sync::Semaphore;
@@ -138,6 +138,22 @@ fn read_task(mut given: Fields, id: &TaskId) -> Result<Task> {
     Ok(task)
 }
 
+/// Changes can wait for review only on a board, so such a subagent's task goes on the project's.
+fn claim_for_review(board: &Board, mut task: Task, tag: Tag) -> Result<Claim> {
+    if board.get(&task.id)?.is_some() {
+        task.id = format!("{}-{:.6}", task.id, files::digest(files::unique_name())).parse()?;
+    }
+    task.spec.max_attempts = Some(1);
+    board.add(std::slice::from_ref(&task), Adding::default())?;
+    let claim = board.claim(&task.id, "subagent", tag, |_| true)?;
+    claim.ok_or_else(|| {
+        invalid!(
+            "a teammate has taken it as {}; call wait_for_tasks",
+            task.id
+        )
+    })
+}
+
 impl SpawnSubagent {
     pub fn new(
         runtime: &Arc<Runtime>,
@@ -225,22 +241,28 @@ impl SpawnSubagent {
         // The permits are given in the order of the calls, and so are the columns.
         let _permit = self.permits.acquire().await;
         let tag = Delegation::new_tag(runtime);
-        task.progress.meta.folder = task
-            .spec
-            .table
-            .is_none()
-            .then(|| format!(".runs/subagents/{}-{name}", files::unique_name()));
-        let claim = task
-            .spec
-            .table
-            .is_some()
-            .then(|| self.columns.claim(task.clone(), has_id, tag))
-            .transpose()?;
+        let needs_review = runtime
+            .settings()
+            .needs_review(task.spec.needs_review, true);
+        let (board, claim) = if task.spec.table.is_some() {
+            (
+                self.columns.board()?,
+                Some(self.columns.claim(task.clone(), has_id, tag)?),
+            )
+        } else if needs_review {
+            let board = Board::open(&runtime.project)?;
+            let claim = claim_for_review(&board, task.clone(), tag)?;
+            (board, Some(claim))
+        } else {
+            task.progress.meta.folder =
+                Some(format!(".runs/subagents/{}-{name}", files::unique_name()));
+            (self.columns.board()?, None)
+        };
         let task = claim.as_ref().map_or(task, |claim| claim.task().clone());
         let name = task.id.clone();
         self.journal.note_subagent(
             task.progress.meta.folder.as_deref().unwrap_or_default(),
-            claim.as_ref().map(|_| &name),
+            task.spec.table.as_ref().map(|_| &name),
         )?;
         let shown = task.shown().spec;
         note!(
@@ -255,7 +277,7 @@ impl SpawnSubagent {
             claim.assignment.role = role;
             let runner = Runner {
                 runtime: runtime.clone(),
-                board: self.columns.board()?,
+                board,
                 halt_after: 0,
             };
             let ended = runner
@@ -289,6 +311,14 @@ impl SpawnSubagent {
 
     async fn spawn(&self, given: Fields, max_bytes: usize) -> Result<String> {
         let (task, outcome) = self.run(given).await?;
+        if task.awaits_review() {
+            let flag = task.spec.table.as_ref().map_or("", |_| " --fanout last");
+            let id = text::shell_word(task.id.as_str());
+            let summary = text::clip(&outcome.summary, SUMMARY_BYTES.min(max_bytes));
+            return Ok(format!(
+                "It passed, and its changes wait until the user runs `orchestrator task accept{flag} {id}`.\n{summary}"
+            ));
+        }
         // What was checked comes first, so that a cut takes prose and not numbers.
         let failure = outcome
             .reason

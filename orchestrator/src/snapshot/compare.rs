@@ -139,17 +139,15 @@ impl<'a> Snapshots<'a> {
                         open.extend(seen.insert(source).then_some(*source))
                     }
                     _ if old == new => {}
-                    Kind::Task if name.is_empty() => {
-                        drop(causes.insert(format!("the task {id} was edited")))
-                    }
-                    Kind::Task => drop(causes.insert(format!("{id} has another answer"))),
-                    Kind::Read if old.is_none() => {
-                        drop(causes.insert(format!("{name} is now read")))
-                    }
-                    Kind::Read if new.is_none() => {
-                        drop(causes.insert(format!("{name} is no longer read")))
-                    }
-                    Kind::Read => drop(causes.insert(format!("{name} changed"))),
+                    Kind::Task => causes.extend([match name.is_empty() {
+                        true => format!("the task {id} was edited"),
+                        false => format!("{id} has another answer"),
+                    }]),
+                    Kind::Read => causes.extend([match (old, new) {
+                        (None, _) => format!("{name} is now read"),
+                        (_, None) => format!("{name} is no longer read"),
+                        _ => format!("{name} changed"),
+                    }]),
                     _ => {}
                 }
             }

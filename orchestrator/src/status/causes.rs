@@ -17,7 +17,7 @@ pub struct Group<'a> {
     choice: &'a BoardChoice,
 }
 
-/// Decisions first, then the largest groups, then what was cancelled.
+/// Decisions and reviews first, then the largest groups, then what was cancelled.
 pub fn groups<'a>(blocked: &[&'a Task], choice: &'a BoardChoice) -> Vec<Group<'a>> {
     let alone = |kind| {
         blocked
@@ -25,7 +25,9 @@ pub fn groups<'a>(blocked: &[&'a Task], choice: &'a BoardChoice) -> Vec<Group<'a
             .filter(move |task| task.progress.blocked_kind == Some(kind))
             .map(|task| vec![*task])
     };
+    let reviews = Vec::from_iter(blocked.iter().copied().filter(|task| task.awaits_review()));
     alone(BlockedKind::Decision)
+        .chain(Some(reviews).filter(|tasks| !tasks.is_empty()))
         .chain(board_core::by_cause(blocked.iter().copied()))
         .chain(alone(BlockedKind::Cancelled))
         .map(|tasks| Group { tasks, choice })
@@ -58,6 +60,12 @@ pub fn remedy(task: &Task, choice: &BoardChoice) -> String {
         Some(BlockedKind::Decision | BlockedKind::Question) => {
             remarks::answer_commands(task, &choice.flag()).join("  # or: ")
         }
+        Some(BlockedKind::Review) => {
+            let (flag, id) = (choice.flag(), text::shell_word(task.id.as_str()));
+            format!(
+                "orchestrator task diff{flag} {id}  # then: orchestrator task accept{flag} {id}"
+            )
+        }
         _ => format!(
             "orchestrator task retry{} {}",
             choice.flag(),
@@ -82,8 +90,12 @@ impl Group<'_> {
             |task: &Task| text::cause(task.progress.reason.as_deref().unwrap_or_default());
         let first = self.first();
         let shown = last_words(self.first());
-        let is_failure = first.progress.blocked_kind == Some(BlockedKind::Failed);
-        (is_failure && self.tasks.iter().any(|task| last_words(task) != shown)).then_some(&first.id)
+        let has_own_words = matches!(
+            first.progress.blocked_kind,
+            Some(BlockedKind::Failed | BlockedKind::Review)
+        );
+        (has_own_words && self.tasks.iter().any(|task| last_words(task) != shown))
+            .then_some(&first.id)
     }
 
     /// The other ways in which the question was put. Whoever answers them all should know that
@@ -111,6 +123,10 @@ impl Group<'_> {
         };
         match self.first().progress.blocked_kind {
             _ if self.tasks.len() == 1 => remedy(self.first(), self.choice),
+            Some(BlockedKind::Review) => format!(
+                "orchestrator task diff{0}  # then: orchestrator task accept{0} --all",
+                self.choice.flag()
+            ),
             Some(BlockedKind::Question) => start("answer") + " \"...\"",
             _ => start("retry"),
         }

@@ -8,14 +8,15 @@ use task_core::Task;
 
 /// Of the task's latest attempt. A spoilt record is left to `task diff` to name.
 pub fn of(project: &Project, task: &Task) -> Option<Changes> {
-    Changes::of(project, task)
-        .ok()
-        .flatten()
+    let proposed = Changes::proposed_by(project, task).ok().flatten();
+    proposed
+        .or_else(|| Changes::of(project, task).ok().flatten())
         .filter(|changes| !changes.files().is_empty())
 }
 
 pub fn heading(changes: &Changes) -> &'static str {
     match changes.stage {
+        Stage::Proposed => "files (for review)",
         Stage::Aside => "files (not landed)",
         Stage::Undoing | Stage::Undone => "files (undone)",
         _ => "files",

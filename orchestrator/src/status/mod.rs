@@ -2,6 +2,7 @@
 
 pub(crate) mod causes;
 pub(crate) mod changed_files;
+pub(crate) mod file_diff;
 pub(crate) mod overview;
 pub(crate) mod provenance;
 pub(crate) mod report;

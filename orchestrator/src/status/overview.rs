@@ -347,10 +347,7 @@ impl Overview {
             self.groups(kinds).iter().map(line).collect()
         };
         section("Teammates", Teammate::lines(&self.teammates));
-        section(
-            "Waiting for you",
-            blocked(&[BlockedKind::Decision, BlockedKind::Question]),
-        );
+        section("Waiting for you", blocked(&BlockedKind::WAITING));
         section(
             "Failed or cancelled",
             blocked(&[BlockedKind::Failed, BlockedKind::Cancelled]),

@@ -8,6 +8,7 @@ mod column;
 pub mod page;
 mod prose;
 pub mod sources;
+mod stars;
 mod table;
 
 use std::ops::Range;
@@ -47,7 +48,7 @@ pub struct Finding {
     pub context: String,
     pub verdict: Verdict,
     /// Its place among the draft's blocks.
-    block: usize,
+    pub block: usize,
     spot: Spot,
 }
 
@@ -73,14 +74,24 @@ impl Verdict {
     }
 
     /// An older result counts only for a number that today's does not give.
-    fn or_outdated(self, earlier: impl FnOnce() -> Self) -> Self {
+    fn or_outdated(self, evidence: &Evidence, earlier: impl FnOnce() -> Self) -> Self {
         if self.status == Status::Matches {
             return self;
         }
         match earlier() {
-            earlier if earlier.status == Status::Matches => Self {
+            Self {
+                status: Status::Matches,
+                origin: Some(origin),
+                found: Some(old),
+                ..
+            } => Self {
                 status: Status::Outdated,
-                origin: earlier.origin,
+                found: self.found.or_else(|| {
+                    evidence
+                        .current
+                        .successor(&evidence.outdated, &origin, &old)
+                }),
+                origin: Some(origin),
                 ..self
             },
             _ => self,

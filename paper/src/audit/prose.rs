@@ -304,7 +304,7 @@ impl<'a> Reader<'a> {
                 })
                 .unwrap_or_default()
         };
-        match verdict.or_outdated(earlier) {
+        match verdict.or_outdated(self.evidence, earlier) {
             verdict if verdict.status == Status::Unfound && !is_given() => tables
                 .iter()
                 .find_map(|table| self.slip(claim, table))

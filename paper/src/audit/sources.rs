@@ -224,7 +224,7 @@ impl Sources {
             estimation.within_r2,
             estimation.clusters,
         ] = ["r2", "adj_r2", "within_r2", "clusters"].map(number);
-        self.add_record(id.to_owned(), estimation);
+        self.add_record(String::new(), estimation);
         for field in result
             .keys()
             .filter(|field| !results::field::is_bookkeeping(field))
@@ -317,6 +317,40 @@ impl Sources {
 
     pub fn is_empty(&self) -> bool {
         self.numbers.is_empty()
+    }
+
+    /// The numbers that were printed for one term of a model, or for the model as a whole.
+    fn of_term(&self, origin: &Origin) -> Vec<&Printed> {
+        let is_it = |(file, term): &(u32, String)| {
+            let (file, model) = &self.files[*file as usize];
+            *term == origin.term
+                && *model == origin.model
+                && (!model.is_empty() || *file == origin.file)
+        };
+        let owner = self.owners.iter().position(is_it).unwrap_or(usize::MAX);
+        let start = self
+            .numbers
+            .partition_point(|(_, own)| (*own as usize) < owner);
+        let own = self.numbers[start..]
+            .iter()
+            .take_while(|(_, own)| *own as usize == owner);
+        own.map(|(number, _)| number).collect()
+    }
+
+    /// What stands here in the place that `old` had among the `earlier` results.
+    pub(super) fn successor(
+        &self,
+        earlier: &Self,
+        origin: &Origin,
+        old: &Printed,
+    ) -> Option<Printed> {
+        let (then, now) = (earlier.of_term(origin), self.of_term(origin));
+        let is_loose = origin.model.is_empty() && origin.line > 0;
+        let at = then
+            .iter()
+            .position(|it| *it == old)
+            .filter(|_| then.len() == now.len() && !is_loose)?;
+        Some(now[at].clone())
     }
 
     pub(super) fn number(&self, at: u32) -> (&Printed, Origin) {

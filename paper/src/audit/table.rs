@@ -7,6 +7,7 @@ use estimates::{DESCRIPTIVE, Estimation, Frame, Printed, Second, Term};
 
 use super::column::{Fit, Hints, Search, agree, printed_seconds, seconds};
 use super::sources::Sources;
+use super::stars::{Legend, Stars};
 use super::{Evidence, Finding, Spot, Status, Verdict, prose};
 use crate::manuscript::{Block, Manuscript};
 
@@ -16,7 +17,9 @@ const FOR_A_MATCH: f64 = 0.05;
 const FOR_A_DIFFERENCE: f64 = 0.02;
 /// The same where many are wrong, as after another run.
 const FOR_ANOTHER_RUN: f64 = 1e-4;
-const USUAL_LEVELS: [&[f64]; 3] = [&[0.1, 0.05, 0.01], &[0.05, 0.01, 0.001], &[0.05, 0.01]];
+/// A table's models are run together, so a record this near to another column's needs less proof.
+const NEAR: u32 = 12;
+const FOR_A_NEIGHBOUR: f64 = 0.6;
 
 /// By a number's cell and its text.
 type Verdicts = HashMap<(u64, String), Verdict>;
@@ -157,11 +160,46 @@ impl<'a> Groups<'a> {
             };
             is_certain.then_some(0)
         };
-        self.claims
-            .iter()
-            .zip(&self.fits)
-            .map(|(claim, own)| certain((claim, own)).map(|at| &own[at]))
-            .collect()
+        let columns = || self.claims.iter().zip(&self.fits);
+        let mut fits = Vec::from_iter(columns().map(|column| Some(&column.1[certain(column)?])));
+        let sure = Vec::from_iter(fits.iter().flatten().map(|fit| fit.at));
+        let is_neighbour = |fit: &Fit| {
+            sure.len() * 2 > self.claims.len()
+                && fit.accidents < FOR_A_NEIGHBOUR
+                && !sure.contains(&fit.at)
+                && sure.iter().any(|at| at.abs_diff(fit.at) <= NEAR)
+        };
+        for (fit, (claim, own)) in fits.iter_mut().zip(columns()) {
+            *fit = fit.or_else(|| {
+                own.iter()
+                    .find(|it| is_whole(it, claim) && is_neighbour(it))
+            });
+        }
+        self.part_copies(&mut fits);
+        fits
+    }
+
+    /// Two columns side by side are two models. Where one is all that gives both, one of them was
+    /// copied from the other, and nothing says which.
+    fn part_copies<'s>(&'s self, fits: &mut [Option<&'s Fit<'a>>]) {
+        let terms = |fit: &Fit| Vec::from_iter(fit.pairings.iter().map(|it| it.map(|it| it.term)));
+        for at in 1..fits.len() {
+            let (Some(left), Some(right)) = (fits[at - 1], fits[at]) else {
+                continue;
+            };
+            let claim = &self.claims[at];
+            let are_whole = is_whole(left, &self.claims[at - 1]) && is_whole(right, claim);
+            if left.at == right.at
+                && terms(left) == terms(right)
+                && are_whole
+                && !left.record.is_descriptive()
+            {
+                fits[at] = self.fits[at]
+                    .iter()
+                    .find(|it| it.at != left.at && is_whole(it, claim));
+                fits[at - 1] = fits[at].and(Some(left));
+            }
+        }
     }
 
     fn judge(&self, taken: &HashSet<u32>, verdicts: &mut Verdicts) {
@@ -172,29 +210,27 @@ impl<'a> Groups<'a> {
                 .zip(fits)
                 .filter_map(|(claim, fit)| Some((claim, fit?))),
         );
-        let levels = star_levels(&identified, self.claims);
+        let terms = identified
+            .iter()
+            .flat_map(|(claim, fit)| paired(claim, fit));
+        let legend = Legend::of(self.claims, &Vec::from_iter(terms));
         for (claim, fit) in identified {
             let record = fit.record;
-            let mut add =
-                |claim: &Printed, printed: &Printed, term: &str, stars: Option<String>| {
-                    let status = if agree(claim, printed) && stars.is_none() {
-                        Status::Matches
-                    } else {
-                        Status::Differs
-                    };
-                    let verdict = Verdict {
-                        stars,
-                        ..Verdict::new(status, record.origin(term, printed), printed)
-                    };
-                    verdicts.entry(key(claim)).or_insert(verdict);
+            let mut add = |claim: &Printed, printed: &Printed, term: &str, stars: Option<Stars>| {
+                let verdict = |status| Verdict::new(status, record.origin(term, printed), printed);
+                let verdict = match stars {
+                    Some(Stars::Wrong(right)) => Verdict {
+                        stars: Some(right),
+                        ..verdict(Status::Differs)
+                    },
+                    _ if !agree(claim, printed) => verdict(Status::Differs),
+                    Some(Stars::Doubtful) => Verdict::default(),
+                    None => verdict(Status::Matches),
                 };
+                verdicts.entry(key(claim)).or_insert(verdict);
+            };
             for (own, term) in paired(claim, fit) {
-                add(
-                    &own.beta,
-                    &term.beta,
-                    &term.term,
-                    levels.and_then(|levels| right_stars(own, term, levels)),
-                );
+                add(&own.beta, &term.beta, &term.term, legend.fault(own, term));
                 let printed = printed_seconds(term, own, self.kind);
                 for (given, printed) in seconds(own)
                     .iter()
@@ -251,49 +287,6 @@ fn paired<'a>(claim: &'a Estimation, fit: &'a Fit) -> impl Iterator<Item = (&'a 
         .filter_map(|(own, pairing)| {
             Some((own, &fit.record.estimation.terms[pairing.as_ref()?.term]))
         })
-}
-
-/// The stars that the term must have, if the draft's are certainly others.
-fn right_stars(claim: &Term, term: &Term, levels: &[f64]) -> Option<String> {
-    let given = claim.stars.matches('*').count();
-    let Some((low, high)) = term.p_range() else {
-        // A written table has no p, and is held to its own stars.
-        return (!term.stars.is_empty() && term.stars.matches('*').count() != given)
-            .then(|| term.stars.clone());
-    };
-    let [most, least] = [low, high].map(|p| levels.iter().filter(|level| p < **level).count());
-    (!(least..=most).contains(&given)).then(|| {
-        if least == 0 {
-            " (no star)".to_owned()
-        } else {
-            "*".repeat(least)
-        }
-    })
-}
-
-/// The table's own legend, or else the usual one that fits it best. `None` if it has no stars.
-fn star_levels<'a>(
-    identified: &[(&Estimation, &Fit)],
-    claims: &'a [Estimation],
-) -> Option<&'a [f64]> {
-    let legend = Some(&claims.first()?.star_levels[..]).filter(|levels| !levels.is_empty());
-    let has_stars = claims
-        .iter()
-        .flat_map(|claim| &claim.terms)
-        .any(|term| term.stars.contains('*'));
-    let faults = |levels: &&[f64]| {
-        let all = identified
-            .iter()
-            .flat_map(|(claim, fit)| paired(claim, fit));
-        all.filter(|(own, term)| right_stars(own, term, levels).is_some())
-            .count()
-    };
-    legend.or_else(|| {
-        USUAL_LEVELS
-            .into_iter()
-            .min_by_key(faults)
-            .filter(|_| has_stars)
-    })
 }
 
 fn group(terms: Vec<Term>, like: &Estimation) -> Estimation {
@@ -464,7 +457,7 @@ pub(super) fn findings(draft: &Manuscript, evidence: &Evidence) -> Vec<Finding> 
                         place: table.places[cell.line as usize].clone(),
                         context: format!("{label}, column {}", column + 1 - labels),
                         verdict: verdict(&current[nth], &evidence.current)
-                            .or_outdated(|| verdict(&outdated[nth], &evidence.outdated)),
+                            .or_outdated(evidence, || verdict(&outdated[nth], &evidence.outdated)),
                         block,
                         spot: Spot::Cell {
                             id: cell.line,

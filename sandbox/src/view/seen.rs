@@ -47,7 +47,7 @@ pub(super) struct Use {
     /// refresh was.
     pub has_substance: bool,
     /// The text that was found, if it was read and then written. A merge starts from it.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Arc<[u8]>>,
 }
 
@@ -73,6 +73,12 @@ pub struct Seen {
 }
 
 impl Seen {
+    /// For a path whose change was given up.
+    pub fn forget(&mut self, path: &Path) {
+        self.uses.remove(path);
+        self.hidden.remove(path);
+    }
+
     /// The project's data that was read.
     pub fn reads(&self) -> impl Iterator<Item = (&Path, Reader)> {
         self.uses

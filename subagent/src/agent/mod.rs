@@ -53,6 +53,8 @@ pub struct Agent<'a> {
     pub max_turns: u32,
     pub token_limit: Option<u64>,
     pub usage: Usage,
+    /// How much of its first request the server says that it read.
+    pub(crate) first_prompt_tokens: Option<u64>,
     /// Set once a refusal has stopped it.
     pub(crate) blame: Option<Blame>,
     /// Tools whose calls raise no event, since they report their own progress.
@@ -87,6 +89,7 @@ impl<'a> Agent<'a> {
             max_turns: 100,
             token_limit: None,
             usage: Usage::default(),
+            first_prompt_tokens: None,
             unannounced: &[],
             refusals: None,
             blame: None,
@@ -136,11 +139,13 @@ impl<'a> Agent<'a> {
             Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
         };
         self.turns += 1;
+        self.first_prompt_tokens.get_or_insert(usage.prompt_tokens());
         match ending {
             Ending::Truncated => return self.after_truncation(conversation),
             Ending::ContextFull => {
                 return self.after_overflow(conversation, "the reply filled the context");
             }
+            Ending::Again => return self.count_setback("the provider could not hold the reply to its schema"),
             Ending::Abnormal(why) => return Err(Stop::Failed(why)),
             Ending::Malformed => return self.send_back(conversation, Slip::MalformedCall),
             Ending::Complete if text.trim().is_empty() && calls.is_empty() => {
@@ -390,10 +395,16 @@ impl<'a> Agent<'a> {
             let result = tools.call(&call, max_bytes).await;
             (call, result)
         };
-        let mut running: FuturesUnordered<_> = calls.into_iter().map(run).collect();
-        while let Some((call, result)) = running.next().await {
-            self.repeats.note(&call, &result);
-            conversation.answer(&call, result)?;
+        // A call after one that comes last may use what that wrote.
+        let last = calls.iter().position(|call| tools.comes_last(&call.name));
+        let mut later = calls.split_off(last.unwrap_or(calls.len()));
+        calls.extend(later.extract_if(.., |call| tools.is_concurrent(&call.name)));
+        for calls in [calls, later] {
+            let mut running: FuturesUnordered<_> = calls.into_iter().map(&run).collect();
+            while let Some((call, result)) = running.next().await {
+                self.repeats.note(&call, &result);
+                conversation.answer(&call, result)?;
+            }
         }
         let has_failed = self.repeats.has_failed_this_turn();
         let stuck = self.repeats.end_turn();

@@ -8,7 +8,7 @@ use sandbox::{Reader, Review};
 
 /// How often one attempt may run again, and how often one run may be checked again.
 pub(super) const MOST_RERUNS: u32 = 3;
-const MOST_CHECKS: u32 = 5;
+pub(super) const MOST_CHECKS: u32 = 5;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Standing {

@@ -31,7 +31,12 @@ impl Work<'_> {
         let task = format!(
             "{}\n\n# The task\n{}\n",
             prompt::system(self.session, &self.assignment.role, prompt::EXTERNAL)?,
-            self.first_message(failure, &[])
+            system::text::join(
+                [self.first_message(failure, &[]).as_str()]
+                    .into_iter()
+                    .chain(self.news),
+                "\n\n"
+            )
         );
         let mut prompt = task.clone();
         let mut fault = String::new();

@@ -267,7 +267,7 @@ impl<'a> Gates<'a> {
         };
         let mut whole = Fields::new();
         if let Some(result) = result {
-            schema.drop_nulls(result);
+            schema.mend(result);
             whole.clone_from(result);
         }
         let is_named = |field: &String| schema.fields().any(|named| named == field);

@@ -10,10 +10,10 @@ use landing::{Change, Changes, Finished, Landing};
 use model::Event;
 use sandbox::{Entry, Moment, Review, Seen, Terms, TimeLimit, Turn, View};
 use system::{Result, text};
-use task_core::{Outcome, Status};
+use task_core::{Outcome, Reviewed, Status};
 
 use super::bounds::from_root;
-use super::decision::{Decision, MOST_RERUNS, Standing, decide};
+use super::decision::{Decision, MOST_CHECKS, MOST_RERUNS, Standing, decide};
 use super::gates::run_check;
 use super::verdict::Refusal;
 use super::{Work, privacy};
@@ -29,6 +29,8 @@ pub(super) struct Reruns {
     turn: Option<Turn>,
     /// Why the work is now done again.
     pub cause: Option<String>,
+    /// The folder with the work so far, if its agent is to go on with that.
+    pub shelf: Option<PathBuf>,
 }
 
 /// How a run in a view ends.
@@ -71,6 +73,14 @@ fn not_done(outcome: Outcome, status: Status, why: String) -> Outcome {
     };
     outcome.record.agent_stepped_in = record.agent_stepped_in;
     outcome
+}
+
+/// For accepted changes that cannot land as they are.
+pub(super) fn outdated(why: String) -> Outcome {
+    Outcome {
+        review: Some(Reviewed::Outdated),
+        ..Outcome::not_done(Status::Failed, why)
+    }
 }
 
 fn note_doubts(outcome: &mut Outcome, spoilt: &BTreeSet<PathBuf>, overwritten: &[PathBuf]) {
@@ -119,6 +129,14 @@ impl Work<'_> {
         });
         let outcome = match &ending {
             Ending::Final(outcome) if outcome.status == Status::Done => return Ok(ending),
+            // Its changes are on a shelf already.
+            Ending::Final(outcome) | Ending::Again(outcome)
+                if outcome.review.is_some()
+                    || reruns.shelf.is_some()
+                    || self.task.is_accepted() =>
+            {
+                return Ok(ending);
+            }
             Ending::Final(outcome) | Ending::Again(outcome) => outcome,
         };
         self.session.end_processes().await;
@@ -210,7 +228,7 @@ impl Work<'_> {
     }
 
     /// Whether it is an agent's work, and all that it gives is edits.
-    fn is_only_edits(&self, outcome: &Outcome, changes: &[Change]) -> bool {
+    pub(super) fn is_only_edits(&self, outcome: &Outcome, changes: &[Change]) -> bool {
         let has_product = outcome.result.is_some() || !self.spec.outputs.is_empty();
         self.is_by_agent(outcome)
             && !has_product
@@ -234,7 +252,10 @@ impl Work<'_> {
             let changes = view.changes(&entries)?;
             // Such edits stand or fall by their check, whatever the agent read on the way.
             let is_only_edits = self.is_only_edits(&outcome, &changes);
-            let is_judged_by_check = is_only_edits && self.spec.check.is_some();
+            // So do those that a person reviews.
+            let is_for_review = self.is_for_review(&outcome, &changes);
+            let is_judged = self.spec.check.is_some() || is_for_review || self.task.is_accepted();
+            let is_judged_by_check = is_only_edits && is_judged;
             // The hashes are taken first, so that the review shows them to be of what was read.
             let mut passed = self.with_basis(outcome.clone(), &changes, is_judged_by_check);
             self.gates.keep_estimations(&mut passed.record)?;
@@ -242,7 +263,8 @@ impl Work<'_> {
             let landing = self.wait_to_land(&entries, reruns).await?;
             // A view for another check dates from before the review, so that no edit falls between
             // the two.
-            let has_had_turn = self.spec.check.is_some() && (has_waited || reruns.turn.is_some());
+            let has_had_turn = (self.spec.check.is_some() || is_for_review)
+                && (has_waited || reruns.turn.is_some());
             let since = has_had_turn
                 .then(|| Moment::now(project, &landing))
                 .transpose()?;
@@ -271,18 +293,25 @@ impl Work<'_> {
                 Decision::Fail => return fail(outcome, blame_view(&review.obstacles)),
                 Decision::RunAgain(changed) => {
                     drop(landing);
-                    return self
-                        .again(outcome, names(&changed), &entries, &seen, reruns)
-                        .await;
+                    let changed = format!("{} changed meanwhile", names(&changed));
+                    return self.go_on(outcome, changed, &view, reruns).await;
                 }
                 Decision::Land {
                     misread,
                     must_check_again,
                 } => {
                     spoilt.extend(misread);
+                    // What a person reviews must not seem to undo another's edit.
                     must_check_again
+                        || (is_for_review && !review.merged.is_empty() && checks < MOST_CHECKS)
                 }
             };
+            if !must_check_again && is_for_review {
+                drop(landing);
+                let mut outcome = outcome;
+                outcome.record.provenance = passed.record.provenance;
+                return self.propose(&view, &outcome).map(Ending::Final);
+            }
             if !must_check_again {
                 note_doubts(&mut passed, &spoilt, &review.overwritten);
                 let list = review.into_changes(&view, &entries, &seen)?;
@@ -316,27 +345,35 @@ impl Work<'_> {
                     .iter()
                     .chain(outdated.iter().map(|(path, _)| path)),
             );
-            self.tell(&format!(
-                "{changed} changed meanwhile, so the check runs again"
-            ))?;
+            if self.spec.check.is_some() {
+                self.tell(&format!(
+                    "{changed} changed meanwhile, so the check runs again"
+                ))?;
+            }
             let list = review.into_changes(&view, &entries, &seen)?;
             let known = view.rebase(&list, &outdated)?;
             drop(landing);
             let wants = privacy::wants(self.session, self.spec, &list);
             let fresh = View::open(project, &wants, since).await?;
-            let is_carried = fresh.carry_over(&list, view.files(), known).is_ok();
-            if is_carried {
-                self.session.set_view(Some(fresh));
-            }
-            if !is_carried || !self.passes_check(&outcome).await? {
+            if fresh.carry_over(&list, view.files(), known).is_err() {
                 return self.again(outcome, changed, &entries, &seen, reruns).await;
+            }
+            self.session.set_view(Some(fresh));
+            if let Some((failure, view)) =
+                self.check_again(&outcome).await?.zip(self.session.view())
+            {
+                let cause = format!("{changed} changed meanwhile, and now {failure}");
+                return self.go_on(outcome, cause, &view, reruns).await;
             }
         }
         Ok(Ending::Final(outcome))
     }
 
-    async fn passes_check(&self, outcome: &Outcome) -> Result<bool> {
-        let check = self.spec.check.as_deref().unwrap_or_default();
+    /// How the check fails, if it does.
+    async fn check_again(&self, outcome: &Outcome) -> Result<Option<String>> {
+        let Some(check) = &self.spec.check else {
+            return Ok(None);
+        };
         self.session.scope.scratch.renew();
         let checked = run_check(
             self.session,
@@ -350,7 +387,7 @@ impl Work<'_> {
             .transpose()?;
         self.session.end_processes().await;
         self.session.scope.scratch.renew();
-        Ok(failure == Some(None))
+        Ok(failure.unwrap_or_else(|| Some("the check timed out".to_owned())))
     }
 
     fn with_basis(
@@ -434,8 +471,7 @@ impl Work<'_> {
         self.session.remark(&format!("[{what}]"))
     }
 
-    /// Readies another run, or fails the attempt if it has had them all. `changed` names the files
-    /// that are the cause.
+    /// Readies another run from the start. `changed` names the files that are the cause.
     async fn again(
         &self,
         outcome: Outcome,
@@ -444,19 +480,66 @@ impl Work<'_> {
         seen: &Seen,
         reruns: &mut Reruns,
     ) -> Result<Ending> {
+        self.another_run(
+            outcome,
+            format!("{changed} changed meanwhile"),
+            entries,
+            seen,
+            reruns,
+        )
+        .await
+    }
+
+    /// The same for work that has passed. An agent keeps its conversation and its changes.
+    async fn go_on(
+        &self,
+        outcome: Outcome,
+        cause: String,
+        view: &View,
+        reruns: &mut Reruns,
+    ) -> Result<Ending> {
+        let ending = self
+            .another_run(outcome, cause, &view.entries()?, &view.seen(), reruns)
+            .await?;
+        if let Ending::Again(outcome) = &ending
+            && outcome.transcript.is_some()
+        {
+            let folder = privacy::next_earlier(&self.session.folder)?;
+            self.shelve(view, outcome, &folder)?;
+            reruns.shelf = Some(folder);
+        }
+        Ok(ending)
+    }
+
+    /// It fails the attempt if that has had all its runs.
+    async fn another_run(
+        &self,
+        outcome: Outcome,
+        cause: String,
+        entries: &[Entry],
+        seen: &Seen,
+        reruns: &mut Reruns,
+    ) -> Result<Ending> {
+        if self.task.is_accepted() {
+            return Ok(Ending::Final(outdated(cause)));
+        }
+        let first_line = cause.lines().next().unwrap_or_default();
         if reruns.count == MOST_RERUNS {
             let why = format!(
-                "{changed} changed while it worked, in each of {} runs, so nothing landed from \
-                 its private view; retry it when nobody else is changing that, or give it \
-                 `private_view: false`",
+                "{first_line}, as in each of {} runs, so nothing landed from its private view; retry it when nobody else is \
+                 changing that, or give it `private_view: false`",
                 MOST_RERUNS + 1
             );
             return Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
         }
         reruns.count += 1;
-        let cause = format!("{changed} changed meanwhile, so this runs again on a fresh view");
-        (self.observer)(Event::Notice(&cause));
-        reruns.cause = Some(cause);
+        let notice = format!("{first_line}, so this runs again on a fresh view");
+        (self.observer)(Event::Notice(&notice));
+        reruns.cause = Some(if outcome.transcript.is_some() {
+            cause
+        } else {
+            notice
+        });
         self.take_turn(entries, seen, reruns).await?;
         Ok(Ending::Again(outcome))
     }

@@ -6,6 +6,7 @@ mod decision;
 mod external;
 mod finish;
 pub(crate) mod gates;
+mod go_on;
 mod land;
 mod mail_reply;
 mod plain_words;
@@ -14,6 +15,7 @@ pub(crate) mod products;
 mod prompt;
 mod rules;
 mod run;
+mod shelve;
 mod single_call;
 mod solve_once;
 pub(crate) mod start;
@@ -32,7 +34,7 @@ use products::Products;
 use results::{Basis, Written};
 use sandbox::{Scope, TimeLimit};
 use single_call::SingleCall;
-use start::Start;
+use start::{Carried, Start};
 use system::{Project, Result, Span, files, locked, text};
 use task_core::solve_once::{Finding, Part, SharedCommand};
 use task_core::{Assignment, Dependency, Outcome, Plan, Status, Task, Usage};
@@ -65,6 +67,14 @@ enum Method<'a> {
     External(&'a str),
 }
 
+/// What one run of an attempt begins with.
+struct Beginning {
+    carried: Carried,
+    news: Option<String>,
+    /// The outcome of changes that a person has accepted, which only need to land.
+    accepted: Option<Outcome>,
+}
+
 /// What every phase of an attempt works with.
 struct Work<'a> {
     task: &'a Task,
@@ -77,6 +87,8 @@ struct Work<'a> {
     observer: Observer<'a>,
     cancel: &'a CancellationToken,
     time_limit: TimeLimit,
+    /// What its agent is told, if it goes on with work that it had handed in.
+    news: Option<&'a str>,
     /// What its `solve_once` group is to hear, if the attempt ends done.
     finding: Mutex<Option<Finding>>,
 }
@@ -98,7 +110,10 @@ impl<'a> Attempt<'a> {
             observer,
             ..
         } = self;
-        let outcome = if self.program.is_none() && assignment.task.is_single_call() {
+        let outcome = if self.program.is_none()
+            && assignment.task.is_single_call()
+            && !assignment.task.is_accepted()
+        {
             SingleCall {
                 runtime,
                 task: &assignment.task,
@@ -135,7 +150,7 @@ impl<'a> Attempt<'a> {
         let spec = task.plan_to_run()?;
         let meta = &task.progress.meta;
         let folder = folder_for(task);
-        let mut is_resumed = meta.paused_in.as_ref() == Some(&folder);
+        let mut is_paused = meta.paused_in.as_ref() == Some(&folder);
         let mut reruns = Reruns::default();
         let mut spent = Usage::default();
         loop {
@@ -144,20 +159,25 @@ impl<'a> Attempt<'a> {
             session.untraced = privacy::why_untraced(&session, task, has_view);
             session.hearsay.clone_from(&assignment.inherited.hearsay);
             let session = Arc::new(session);
-            is_resumed = tokio::select! {
+            let beginning = tokio::select! {
                 biased;
-                prepared = prepare(&session, &spec, has_view, is_resumed) => prepared?,
+                prepared = Box::pin(self.prepare(&session, &spec, has_view, is_paused, &mut reruns)) => prepared?,
                 () = cancel.cancelled() => return Ok(Outcome { usage: spent, ..Outcome::not_done(Status::Cancelled, "cancelled") }),
             };
-            if let Some(cause) = reruns.cause.take() {
-                session.remark(&format!("[{cause}]"))?;
+            let Beginning {
+                carried,
+                news,
+                accepted,
+            } = beginning;
+            if task.is_accepted() && accepted.is_none() {
+                return Ok(land::outdated("a file that it changes is gone".to_owned()));
             }
             let products = self.products(&runtime.project, &spec);
             let edits = products.keep_edits(&runtime.project)?;
-            if !is_resumed {
+            if matches!(carried, Carried::Nothing) {
                 products.hide(&session)?;
             }
-            let start = Start::take(&session, assignment, &spec, is_resumed)?;
+            let start = Start::take(&session, assignment, &spec, &carried)?;
             let work = Work {
                 task,
                 spec: &spec,
@@ -169,15 +189,20 @@ impl<'a> Attempt<'a> {
                 observer,
                 cancel,
                 time_limit: TimeLimit::new(spec.time_limit()),
+                news: news.as_deref(),
                 finding: Mutex::default(),
             };
             let agent = Method::Agent {
                 team_tools: self.team_tools.map(|make| make()),
                 inbox: self.inbox,
             };
-            let outcome = work
-                .by_any_method(self.program.map_or(agent, Method::External))
-                .await;
+            let outcome = match accepted {
+                Some(outcome) => Ok(outcome),
+                None => {
+                    work.by_any_method(self.program.map_or(agent, Method::External))
+                        .await
+                }
+            };
             let mut outcome = outcome
                 .unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
             outcome.usage += spent;
@@ -188,11 +213,73 @@ impl<'a> Attempt<'a> {
                 }
                 Ending::Again(outcome) => spent = outcome.usage,
             }
-            privacy::start_over(&session.folder)?;
+            if reruns.shelf.is_none() {
+                privacy::start_over(&session.folder)?;
+            }
             let _ = std::fs::remove_file(&session.result_path);
             let _ = std::fs::remove_dir_all(&scope.scratch.temporary);
-            is_resumed = false;
+            is_paused = false;
         }
+    }
+
+    /// Gives the session its view, if it has one, and takes up what a pause, a conflict or a review
+    /// has left.
+    async fn prepare(
+        &self,
+        session: &Session,
+        spec: &Plan,
+        has_view: bool,
+        is_paused: bool,
+        reruns: &mut Reruns,
+    ) -> Result<Beginning> {
+        let task = &self.assignment.task;
+        let meta = &task.progress.meta;
+        let project = &session.runtime.project;
+        let beginning = |carried, news, accepted| {
+            Ok(Beginning {
+                carried,
+                news,
+                accepted,
+            })
+        };
+        if !has_view {
+            Landing::mend(project)?;
+        }
+        let is_resumed = match (is_paused, has_view) {
+            (false, _) => false,
+            (true, true) => privacy::resume(session, spec).await?,
+            (true, false) => !privacy::was_in_view(&session.folder),
+        };
+        if is_resumed {
+            session.resume()?;
+            return beginning(Carried::All(session.folder.clone()), None, None);
+        }
+        let proposed = meta.proposal.as_ref().map(|it| project.path(&it.folder));
+        let cause = reruns.cause.take();
+        let (carried, news) = match reruns.shelf.take().or(proposed) {
+            Some(folder) if task.is_accepted() => {
+                let accepted = shelve::take_accepted(session, spec, &folder).await?;
+                return beginning(Carried::All(folder), None, accepted);
+            }
+            Some(folder) => {
+                let cause = cause.as_deref().or(meta.last_failure.as_deref());
+                let going_on = go_on::take_up(session, spec, task, &folder, cause).await?;
+                (going_on.carried, Some(going_on.news))
+            }
+            None => {
+                if has_view {
+                    privacy::open(session, &privacy::wants(session, spec, &[])).await?;
+                }
+                if is_paused {
+                    privacy::start_over(&session.folder)?;
+                }
+                (Carried::Nothing, None)
+            }
+        };
+        cause
+            .iter()
+            .try_for_each(|cause| session.remark(&format!("[{cause}]")))?;
+        beginning(carried, news, None)
     }
 
     /// An agent that gives only edits builds on what it did before, and a group's command needs its
@@ -219,27 +306,6 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// Gives the session its view, if it has one, and takes up what a pause cut short. Returns whether
-/// it did that.
-async fn prepare(session: &Session, spec: &Plan, has_view: bool, is_paused: bool) -> Result<bool> {
-    let is_resumed = if has_view {
-        let is_resumed = is_paused && privacy::resume(session, spec).await?;
-        if !is_resumed {
-            privacy::open(session, &privacy::wants(session, spec, &[])).await?;
-        }
-        is_resumed
-    } else {
-        Landing::mend(&session.runtime.project)?;
-        is_paused && !privacy::was_in_view(&session.folder)
-    };
-    if is_resumed {
-        session.resume()?;
-    } else if is_paused {
-        privacy::start_over(&session.folder)?;
-    }
-    Ok(is_resumed)
-}
-
 impl Work<'_> {
     /// The task's command or its group's, if there is one, and `agent` if there is none or that
     /// fails.
@@ -250,6 +316,7 @@ impl Work<'_> {
             spec.run.as_deref().filter(|_| !self.task.needs_agent()),
             self.part(),
         ) {
+            _ if self.news.is_some() => None,
             (Some(command), _) => Some(self.perform(Method::Command(command), None).await?),
             (None, Some(Part::Replay(command))) => {
                 Some(self.perform(Method::Replay(command), None).await?)
@@ -376,8 +443,8 @@ impl Work<'_> {
                 .record
                 .echoed
                 .clone_from(&task.progress.meta.record.echoed);
-            self.start.save(session)?;
-        } else if outcome.status != Status::Done {
+            self.start.save(session, &session.folder)?;
+        } else if outcome.status != Status::Done && outcome.review.is_none() {
             outcome.record.echoed = self.gates.invented()?;
         }
         Ok(Ending::Final(outcome))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use landing::{Change, Changes};
+use landing::{Change, Changes, Shelf};
 use sandbox::{Moment, Seen, View, Wants, lock_landing, view_obstacle};
 use serde::{Deserialize, Serialize};
 use system::{Context, Result, files, invalid};
@@ -24,9 +24,30 @@ struct Paused {
     seen: Seen,
 }
 
+/// Whether the task's changes may come to wait for a person.
+fn may_need_review(session: &Session, task: &Task) -> bool {
+    let is_models = task.spec.may_have_agent() || task.progress.meta.added_by.is_some();
+    task.progress.meta.proposal.is_some()
+        || session
+            .settings
+            .needs_review(task.spec.needs_review, is_models)
+}
+
 pub(super) fn has_view(session: &Session, plan: &Plan, assignment: &Assignment) -> Result<bool> {
     let project = &session.runtime.project;
     let settings = &session.settings;
+    if may_need_review(session, &assignment.task) {
+        let obstacle = match plan.private_view {
+            _ if assignment.task.progress.owner.is_none() => {
+                Some("it is on no board; use `task add`".to_owned())
+            }
+            Some(false) => Some("its `private_view` is false".to_owned()),
+            _ => view_obstacle(project, settings).map(|why| why.to_string()),
+        };
+        return obstacle.map_or(Ok(true), |why| {
+            Err(invalid!("its changes cannot be kept for review, since {why}; with `needs_review: false` they land at once"))
+        });
+    }
     if !wants_view(settings, plan) {
         return Ok(false);
     }
@@ -95,15 +116,13 @@ pub(super) fn save_for_later(view: &View, folder: &Path, seen: Seen) -> Result<(
     files::retry_if_disk_full(|| files::replace(&folder.join(PAUSED_FILE), paused.as_bytes()))
 }
 
-/// Takes up the view that a pause cut short. False, with no view, if its files are lost or no
+/// A view with the changes that were set aside in `folder`. `None` if its files are lost or no
 /// longer fit the project.
-pub(super) async fn resume(session: &Session, spec: &Plan) -> Result<bool> {
-    let path = session.folder.join(PAUSED_FILE);
-    let Some(Paused { since, seen }) = files::read_json(&path) else {
-        return Ok(false);
+pub(super) async fn reopen(session: &Session, spec: &Plan, folder: &Path) -> Result<Option<View>> {
+    let Some(Paused { since, seen }) = files::read_json(&folder.join(PAUSED_FILE)) else {
+        return Ok(None);
     };
-    let changes = Changes::load(&session.folder)?;
-    let (list, kept) = changes
+    let (list, kept) = Changes::load(folder)?
         .map(|changes| (changes.list.clone(), changes.kept_files()))
         .unwrap_or_default();
     let view = View::open(
@@ -112,14 +131,25 @@ pub(super) async fn resume(session: &Session, spec: &Plan) -> Result<bool> {
         since,
     )
     .await?;
-    if view.carry_over(&list, &kept, seen).is_err() {
+    Ok(view.carry_over(&list, &kept, seen).is_ok().then_some(view))
+}
+
+/// Takes up the view that a pause cut short, and says whether it could.
+pub(super) async fn resume(session: &Session, spec: &Plan) -> Result<bool> {
+    let Some(view) = reopen(session, spec, &session.folder).await? else {
         return Ok(false);
-    }
+    };
     // After a kill from here on, the conversation would speak of files that are gone.
-    std::fs::remove_file(&path).at("remove", &path)?;
-    files::remove_tree(&session.folder.join(Changes::FOLDER))?;
+    drop_unlanded(&session.folder)?;
     session.set_view(Some(view));
     Ok(true)
+}
+
+/// Makes room for the record of the attempt's next changes.
+pub(super) fn drop_unlanded(folder: &Path) -> Result<()> {
+    let path = folder.join(PAUSED_FILE);
+    files::optional(std::fs::remove_file(&path).at("remove", &path))?;
+    files::remove_tree(&folder.join(Changes::FOLDER))
 }
 
 /// Whether a pause left the attempt's files in a view.
@@ -130,12 +160,19 @@ pub(super) fn was_in_view(folder: &Path) -> bool {
 /// Moves what the attempt has recorded so far into a folder of its own, so that the work can begin
 /// again.
 pub(super) fn start_over(folder: &Path) -> Result<()> {
-    let (earlier, names): (Vec<_>, Vec<_>) =
-        files::list(folder)?.partition(|name| name.starts_with(EARLIER));
-    let place = folder.join(format!("{EARLIER}{}", earlier.len() + 1));
-    for name in names {
+    let place = next_earlier(folder)?;
+    let stays = |name: &String| name.starts_with(EARLIER) || name.starts_with(Shelf::PROPOSAL);
+    for name in Vec::from_iter(files::list(folder)?.filter(|name| !stays(name))) {
         files::make_folder(&place)?;
         std::fs::rename(folder.join(&name), place.join(&name)).at("move", &folder.join(&name))?;
     }
     Ok(())
+}
+
+/// The folder for what the attempt's present run leaves, if another follows it.
+pub(super) fn next_earlier(folder: &Path) -> Result<PathBuf> {
+    let count = files::list(folder)?
+        .filter(|name| name.starts_with(EARLIER))
+        .count();
+    Ok(folder.join(format!("{EARLIER}{}", count + 1)))
 }

@@ -166,7 +166,8 @@ impl Work<'_> {
             || !self.task.progress.meta.answers.is_empty();
         let in_git = || Repository::of(&self.session.runtime.project).is_some();
         let notes = [
-            (has_view && is_later).then_some("No change of an earlier attempt is in these files."),
+            (has_view && is_later && self.news.is_none())
+                .then_some("No change of an earlier attempt is in these files."),
             (has_view && in_git()).then_some(
                 "Make no git commit unless the task asks for one: other tasks share the \
                  repository.",
@@ -202,7 +203,7 @@ pub(super) fn details<'a>(
     keys: impl Iterator<Item = (&'a String, &'a serde_json::Value)>,
 ) -> String {
     let lines: String = keys
-        .map(|(key, value)| format!("\n{key}: {}", text::of_value(value)))
+        .map(|(key, value)| format!("\n{}: {}", system::key::name(key), text::of_value(value)))
         .collect();
     if lines.is_empty() {
         lines

@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use model::{Event, Form, Observer, schema_in_words};
+use model::{compact, Event, Form, Observer, schema_in_words};
 use results::{Source, Survey};
 use sandbox::TimeLimit;
 use serde_json::Value;
 use system::{Fields, Result, files, invalid, text};
-use task_core::{Background, Outcome, Plan, ResultSchema, Status, Task};
+use task_core::{Blame, Background, Outcome, Plan, ResultSchema, Status, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::gates::run_check;
@@ -61,6 +61,25 @@ fn read_object(reply: &str) -> Result<Fields, Shortfall> {
     }
 }
 
+/// Another attempt would fare no better.
+fn unread(why: String) -> Outcome {
+    let mut outcome = Outcome::not_done(Status::Failed, why);
+    outcome.record.blame = Some(Blame::Task);
+    outcome
+}
+
+fn too_long(context: u64) -> Outcome {
+    unread(format!(
+        "it is longer than the model's context of {context} tokens; shorten it, or raise the server's context and `context_tokens` under [model]"
+    ))
+}
+
+/// Whether a server says that it read just what a context holds, and the text surely has more.
+fn was_cut(text: &str, read: u64, context: u64) -> bool {
+    let sizes = (11..21).map(|power| 1 << power).chain([context]);
+    compact::least_tokens(text) > read && sizes.into_iter().any(|size| read.abs_diff(size) <= size / 200)
+}
+
 impl SingleCall<'_> {
     pub(super) async fn run(&self, cancel: &CancellationToken) -> Result<Outcome> {
         let Self {
@@ -83,6 +102,9 @@ impl SingleCall<'_> {
             None,
         )?;
         let text = self.message(&spec, &schema)?;
+        if let Some(keys) = task.empty_row(&schema).filter(|_| spec.inputs.is_empty()) {
+            return Ok(unread(format!("its {keys} is empty, so there is nothing to read")));
+        }
         let folder = folder_for(task);
         let path = project.path(&folder);
         // Making folders is the dearest thing that a row does on the worker's one thread. A failure
@@ -91,6 +113,10 @@ impl SingleCall<'_> {
         let _ = tokio::task::spawn_blocking(move || files::open_to_append(&transcript)).await;
 
         let model = runtime.model(assignment.role.model.as_deref())?;
+        let context = model.context_tokens();
+        if model.cuts_silently() && compact::least_tokens(&text) > context {
+            return Ok(too_long(context));
+        }
         let tools = Toolbox::empty();
         let answer = model.typed_answer(schema.json());
         let first_form = answer.form;
@@ -126,8 +152,11 @@ impl SingleCall<'_> {
             .unwrap_or_else(Ok);
         let mut outcome =
             ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
+        if let Some(read) = agent.first_prompt_tokens.filter(|read| was_cut(&text, *read, context)) {
+            outcome = too_long(read);
+        }
         outcome.usage = agent.usage;
-        outcome.record.blame = agent.blame;
+        outcome.record.blame = outcome.record.blame.or(agent.blame);
         outcome.transcript = Some(project.relative(conversation.path()));
         if outcome.status == Status::Done {
             if first_form != Form::Words
@@ -177,11 +206,13 @@ impl SingleCall<'_> {
         let rights = self.runtime.rights()?;
         let mut parts = Vec::new();
         let mut bytes = 0;
+        let mut is_empty = true;
         for input in &spec.inputs {
             for top in Survey::new(project, false).expand(input)? {
                 for file in Survey::files_under(&top)? {
                     let content = files::read_text(&rights.allow_read(&file)?)?.unwrap_or_default();
                     bytes += content.len();
+                    is_empty &= content.trim().is_empty();
                     if bytes > MAX_INPUT_BYTES {
                         return Err(invalid!(
                             "its `inputs` are over {MAX_INPUT_BYTES} bytes, too much for one \
@@ -195,6 +226,9 @@ impl SingleCall<'_> {
                     ));
                 }
             }
+        }
+        if is_empty {
+            return Err(invalid!("its `inputs` are empty, so there is nothing to read"));
         }
         Ok(parts)
     }
@@ -273,9 +307,7 @@ impl SingleCall<'_> {
             Ok(result) => result,
             Err(shortfall) => return Ok(Err(shortfall)),
         };
-        if reply.contains("null") {
-            schema.drop_nulls(&mut result);
-        }
+        schema.mend(&mut result);
         let faults = schema.faults(&self.runtime.project, self.task, &result)?;
         if !faults.is_empty() {
             return Ok(Err(Shortfall::OffSchema(faults)));

@@ -111,12 +111,21 @@ struct Paused {
     trace: Option<Trace>,
 }
 
+/// What an attempt takes over from the work that is kept in a folder.
+#[derive(Clone)]
+pub(super) enum Carried {
+    Nothing,
+    All(PathBuf),
+    /// The project has changed under that work, so its result and outputs must be made again.
+    Reads(PathBuf),
+}
+
 impl Start {
-    pub(crate) fn take(
+    pub(super) fn take(
         session: &Session,
         assignment: &Assignment,
         spec: &Plan,
-        is_resumed: bool,
+        carried: &Carried,
     ) -> Result<Self> {
         let project = &session.runtime.project;
         let Assignment {
@@ -126,10 +135,9 @@ impl Start {
             ..
         } = assignment;
         let text = task.spec.text_digest();
-        let mut paused: Option<Paused> = is_resumed
-            .then(|| files::read_json(&session.folder.join(PAUSED_FILE)))
-            .flatten();
-        if is_resumed {
+        let mut paused: Option<Paused> = None;
+        if let Carried::All(folder) | Carried::Reads(folder) = carried {
+            paused = files::read_json(&folder.join(PAUSED_FILE));
             let mut trace = locked(&session.trace);
             match paused.as_mut().and_then(|paused| paused.trace.take()) {
                 Some(earlier) => *trace = earlier,
@@ -150,6 +158,7 @@ impl Start {
         };
         if let Some(paused) = paused
             && !start.text_has_changed
+            && matches!(carried, Carried::All(_))
         {
             start.outputs.extend(paused.before);
             if let Some((time, basis)) = paused.basis {
@@ -163,7 +172,7 @@ impl Start {
         Ok(start)
     }
 
-    pub(crate) fn save(&self, session: &Session) -> Result<()> {
+    pub(crate) fn save(&self, session: &Session, folder: &Path) -> Result<()> {
         let paused = Paused {
             text: self.text.clone(),
             before: self.outputs.clone(),
@@ -173,7 +182,7 @@ impl Start {
         };
         files::retry_if_disk_full(|| {
             files::replace(
-                &session.folder.join(PAUSED_FILE),
+                &folder.join(PAUSED_FILE),
                 files::to_json(&paused).as_bytes(),
             )
         })

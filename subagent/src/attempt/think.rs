@@ -108,6 +108,9 @@ impl Work<'_> {
         if conversation.is_empty() || self.start.text_has_changed {
             conversation.say(&opening)?;
         }
+        self.news
+            .iter()
+            .try_for_each(|news| conversation.reopen(news))?;
         let mut agent = Agent::new(
             &model,
             &tools,

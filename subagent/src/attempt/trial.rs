@@ -15,7 +15,7 @@ use task_core::{Outcome, Status};
 
 use super::Work;
 use super::gates::Gates;
-use super::start::Start;
+use super::start::{Carried, Start};
 
 pub(super) enum Trial {
     Agreed,
@@ -77,7 +77,7 @@ impl Work<'_> {
             self.session
                 .beside(&format!("command-{}", files::unique_name()))?,
         );
-        let start = Start::take(&session, self.assignment, self.spec, false)?;
+        let start = Start::take(&session, self.assignment, self.spec, &Carried::Nothing)?;
         let work = Work {
             session: &session,
             gates: Gates::new(&session, self.task, self.spec, &start),

@@ -91,9 +91,16 @@ impl Output {
 }
 
 pub(crate) fn last_lines(bytes: &[u8]) -> String {
-    let end = text::lossy(&bytes[bytes.len().saturating_sub(1500)..]);
+    let from_end = |count: usize| text::lossy(&bytes[bytes.len().saturating_sub(count)..]);
+    let end = from_end(1500);
     let lines: Vec<&str> = end.trim().trim_start_matches('\u{fffd}').lines().collect();
-    lines[lines.len().saturating_sub(12)..].join("\n")
+    let last = lines[lines.len().saturating_sub(12)..].join("\n");
+    // R's rlang prints a long backtrace after the error.
+    let more = from_end(20_000);
+    let error = more
+        .rsplit_once("\nBacktrace:")
+        .map(|(before, _)| last_lines(before.as_bytes()));
+    error.unwrap_or(last)
 }
 
 /// Takes one command's output as it arrives, in bounded memory. If dropped early, it still logs the

@@ -3,6 +3,19 @@
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
+/// Beside any other field, an `error` is data, such as the kind of a standard error.
+const ABOUT_A_FAILURE: [&str; 9] = [
+    "error",
+    "status",
+    "success",
+    "ok",
+    "action",
+    "message",
+    "code",
+    "details",
+    "traceback",
+];
+
 pub(crate) struct Answer {
     pub text: String,
     pub failed: bool,
@@ -50,9 +63,14 @@ fn text_of(block: &ContentBlock) -> String {
 /// Some servers report a failure as a successful answer. `stata-mcp` does so too for a do-file that
 /// it will not run.
 fn is_failure(answer: &Value) -> bool {
-    answer["error"]
+    let is_data = |(key, value): (&String, &Value)| {
+        !ABOUT_A_FAILURE.contains(&key.as_str()) && !system::key::is_empty(value)
+    };
+    let has_data = answer.as_object().into_iter().flatten().any(is_data);
+    (answer["error"]
         .as_str()
         .is_some_and(|error| !error.is_empty())
+        && !has_data)
         || answer["action"]
             .as_str()
             .is_some_and(|action| action.ends_with("not executed"))

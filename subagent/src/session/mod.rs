@@ -125,6 +125,22 @@ impl Session {
         locked(&self.log).reopen()
     }
 
+    /// Takes what the steps so far have printed out of the evidence. What they typed stays known.
+    pub(crate) fn void_printouts(&self) -> Result<()> {
+        let mut steps = locked(&self.steps);
+        steps
+            .iter_mut()
+            .for_each(|step| step.lines.end = step.lines.start);
+        let lines = String::from_iter(
+            steps
+                .iter()
+                .map(|step| format!("{}\n", self.runtime.keys.masked_json(step))),
+        );
+        files::retry_if_disk_full(|| {
+            files::replace(&self.folder.join(STEPS_FILE), lines.as_bytes())
+        })
+    }
+
     /// A path that nothing has used before, which commands may write. It is removed with the scope.
     pub(crate) fn scratch_file(&self, name: &str) -> PathBuf {
         self.scope

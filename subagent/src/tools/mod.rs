@@ -28,6 +28,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether it uses what the other calls of its turn give, and so waits until all have ended.
+    fn comes_last(&self) -> bool {
+        false
+    }
+
     /// Whether it changes nothing, so that nobody need approve a call.
     fn is_read_only(&self) -> bool {
         false
@@ -209,6 +214,10 @@ impl Toolbox {
 
     pub(crate) fn is_concurrent(&self, name: &str) -> bool {
         self.find(name).is_some_and(Tool::is_concurrent)
+    }
+
+    pub(crate) fn comes_last(&self, name: &str) -> bool {
+        self.find(name).is_some_and(Tool::comes_last)
     }
 
     /// A tool that is not in the box is refused, whatever the model has heard of it.

@@ -100,7 +100,8 @@ fn lay_out(mounts: &[(Mount, PathBuf)]) -> io::Result<()> {
         }
     };
     let writable = mounts.iter().map(take).collect::<io::Result<Vec<_>>>()?;
-    let devices = DEVICES.map(|path| Tree::at(path.as_ref()));
+    let devices = DEVICES.map(PathBuf::from).into_iter().chain(gpus());
+    let devices = Vec::from_iter(devices.map(|path| (Tree::at(&path), path)));
     restrict(
         "/".as_ref(),
         MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
@@ -140,12 +141,24 @@ fn lay_out(mounts: &[(Mount, PathBuf)]) -> io::Result<()> {
     Ok(())
 }
 
-fn make_devices(devices: [io::Result<Tree>; DEVICES.len()]) -> io::Result<()> {
+/// The devices through which programs compute on a graphics card. None of them shows the screen.
+pub(super) fn gpus() -> impl Iterator<Item = PathBuf> {
+    let entries = ["/dev", "/dev/dri"].into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let computes = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_named = ["nvidia", "renderD", "kfd", "dxg"].iter().any(|start| name.starts_with(start));
+        is_named && name != "nvidia-modeset" && entry.file_type().is_ok_and(|kind| !kind.is_dir())
+    };
+    entries.filter(computes).map(|entry| entry.path())
+}
+
+fn make_devices(devices: Vec<(io::Result<Tree>, PathBuf)>) -> io::Result<()> {
     mount_new("tmpfs", "/dev".as_ref(), MsFlags::MS_NODEV, "mode=755")?;
-    for (path, device) in DEVICES.iter().zip(devices) {
+    for (device, path) in devices {
         if let Some(device) = unless_gone(device)? {
-            File::create(path)?;
-            device.mount_on(path.as_ref())?;
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            File::create(&path)?;
+            device.mount_on(&path)?;
         }
     }
     LINKS

@@ -36,8 +36,20 @@ pub struct Outcome {
     /// Set when the fault was the provider's or the budget's, and so no attempt at the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Reviewed>,
     #[serde(rename = "dawnboard")]
     pub record: Record,
+}
+
+/// How an attempt that is not done stands to a person's review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reviewed {
+    /// It passed, and its changes wait in this folder.
+    Proposed(String),
+    /// Its changes were accepted, but no longer fit the project.
+    Outdated,
 }
 
 impl Outcome {

@@ -81,9 +81,13 @@ fn key_by_key(lines: &[&str]) -> Option<Fields> {
             key.chars()
                 .all(|c| c.is_alphanumeric() || c == '_' || c == '-')
         };
+        // An example in a description has lines such as `user: …`.
+        let is_in_example = entries.last().is_some_and(|(_, text)| {
+            text.matches("<example>").count() > text.matches("</example>").count()
+        });
         match line
             .split_once([':', '：'])
-            .filter(|(key, _)| is_key(key.trim_end()))
+            .filter(|(key, _)| is_key(key.trim_end()) && !is_in_example)
         {
             Some((key, value)) => entries.push((key.trim_end(), value.trim().to_owned())),
             None => {

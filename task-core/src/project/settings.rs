@@ -171,6 +171,8 @@ pub struct Workspace {
     pub commit: bool,
     /// Whether a person's commands are traced where they have no view.
     pub trace: bool,
+    /// Whether agents' changes wait for a person, unless their task says otherwise.
+    pub review: bool,
 }
 
 impl Default for Workspace {
@@ -180,6 +182,7 @@ impl Default for Workspace {
             copy: false,
             commit: false,
             trace: true,
+            review: false,
         }
     }
 }
@@ -187,7 +190,11 @@ impl Default for Workspace {
 impl Settings {
     pub fn load(project: &Project) -> Result<Self> {
         let source = files::read_text(&project.path(Project::SETTINGS))?.unwrap_or_default();
-        let mut settings: Self = toml::from_str(&source).map_err(|error| {
+        Self::parse(&source)
+    }
+
+    pub fn parse(source: &str) -> Result<Self> {
+        let mut settings: Self = toml::from_str(source).map_err(|error| {
             let line = source[..error.span().map_or(0, |span| span.start)]
                 .matches('\n')
                 .count()
@@ -213,7 +220,7 @@ impl Settings {
                 Project::SETTINGS
             ));
         }
-        settings.warnings.extend(bare_window(&source));
+        settings.warnings.extend(bare_window(source));
         Ok(settings)
     }
 
@@ -221,6 +228,11 @@ impl Settings {
     /// task says.
     pub fn is_strict(&self, own: Option<bool>) -> bool {
         own.or(self.strict_shell).unwrap_or(true)
+    }
+
+    /// Whether a task's changes wait for a person. `own` is what the task says.
+    pub fn needs_review(&self, own: Option<bool>, is_models_work: bool) -> bool {
+        own.unwrap_or(self.workspace.review && is_models_work)
     }
 
     /// A slot with no size has one seat, which is the safe guess for a licence.

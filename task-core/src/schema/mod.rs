@@ -2,6 +2,7 @@
 //! which are quotes.
 
 mod keywords;
+mod mend;
 mod quote;
 pub(crate) mod row;
 
@@ -198,24 +199,10 @@ impl ResultSchema {
             .flat_map(Fields::keys)
     }
 
-    /// Takes out each null that the schema refuses. Models give one for a field that they mean to
-    /// leave out, and some vendors allow no other way.
-    pub fn drop_nulls(&self, result: &mut Fields) {
+    /// Puts right what says the right thing in another form.
+    pub fn mend(&self, result: &mut Fields) {
         let mut whole = Value::Object(std::mem::take(result));
-        let refused: Vec<String> = self
-            .validator
-            .iter_errors(&whole)
-            .filter(|error| error.instance().is_null())
-            .map(|error| error.instance_path().as_str().to_owned())
-            .collect();
-        for (parent, key) in refused
-            .iter()
-            .filter_map(|pointer| pointer.rsplit_once('/'))
-        {
-            if let Some(Value::Object(fields)) = whole.pointer_mut(parent) {
-                fields.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
-            }
-        }
+        mend::mend(&self.validator, &mut whole);
         if let Value::Object(fields) = whole {
             *result = fields;
         }
@@ -425,7 +412,7 @@ mod tests {
         let (schema, ..) =
             load(json!({"properties": {"a": {"type": "string"}, "b": {"type": "null"}}})).unwrap();
         let mut result = fields(json!({"a": null, "b": null}));
-        schema.drop_nulls(&mut result);
+        schema.mend(&mut result);
         assert_eq!(result, fields(json!({"b": null})));
     }
 }

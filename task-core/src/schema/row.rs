@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use system::key::{canonical, is_empty};
+use system::key::{canonical, is_empty, name};
 use system::{Project, Result, invalid, text};
 
 use crate::schema::ResultSchema;
@@ -21,8 +21,17 @@ impl Task {
             schema
                 .quoted()
                 .iter()
-                .any(|quoted| canonical(quoted) == canonical(key))
+                .any(|quoted| canonical(quoted) == canonical(name(key)))
         })
+    }
+
+    /// The keys that its request would hold, in words, if all of those are empty.
+    pub fn empty_row(&self, schema: &ResultSchema) -> Option<String> {
+        let words = || self.spec.title.iter().chain(&self.spec.description);
+        let named = self.spec.keys.iter().filter(|(key, _)| words().any(|words| template::uses(words, key)));
+        let sent = Vec::from_iter(named.chain(self.quoted_details(schema)));
+        let names = text::join(sent.iter().map(|(key, _)| format!("`{}`", name(key))), " and ");
+        (!sent.is_empty() && sent.iter().all(|(_, value)| is_empty(value))).then_some(names)
     }
 
     /// Refuses a one-request task whose request would be the same whatever its keys held, unless a
@@ -33,7 +42,7 @@ impl Task {
                 .keys
                 .iter()
                 .filter(|(_, value)| !is_empty(value))
-                .map(|(key, _)| key)
+                .map(|(key, _)| name(key))
         };
         let Some(first) = keys()
             .next()

@@ -168,13 +168,22 @@ impl Table {
         }
         writer.into_inner().expect("a vector takes any write")
     }
+
+    /// Gives a cell that [`Table::csv`] wrote its own text again.
+    pub fn as_it_was(cell: &mut serde_json::Value) {
+        if let Some(own) = cell.as_str().and_then(|cell| cell.strip_prefix('\'').filter(|own| inert(own) == cell)) {
+            *cell = own.into();
+        }
+    }
 }
 
 /// Keeps a spreadsheet from reading text as a formula. A negative number stays a number.
 fn inert(cell: &str) -> String {
     let is_number = cell.parse::<f64>().is_ok_and(f64::is_finite);
+    // Text that looks as if it had been made inert gets a mark too, so that reading can tell the two.
+    let bare = cell.trim_start_matches('\'');
     let is_formula =
-        cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+        bare.starts_with(['\t', '\r']) || bare.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula && !is_number {
         format!("'{cell}")
     } else {

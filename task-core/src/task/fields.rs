@@ -10,7 +10,7 @@ use system::{Error, Fields, Result, TaskId, files, invalid};
 pub use super::table_of_fields::{FIELDS, Field, Kind};
 use super::{Progress, Spec, State, Task};
 
-const WRITTEN_BY_PRODUCT: [&str; 12] = [
+pub const WRITTEN_BY_PRODUCT: [&str; 12] = [
     "state",
     "owner",
     "attempts",

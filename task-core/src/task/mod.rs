@@ -13,7 +13,7 @@ mod work_dir;
 
 pub use plan::{EstimatesFrom, Pick, Plan};
 pub use pool::Pool;
-pub use progress::{Answer, BlockedKind, Decline, Format, Meta, Progress, State};
+pub use progress::{Answer, BlockedKind, Decline, Format, Meta, Progress, Proposal, State};
 use results::Product;
 use serde::{Deserialize, Serialize};
 pub use spec::Spec;
@@ -71,8 +71,22 @@ impl Task {
 
     /// Whether taking it now would call a model from the start.
     pub fn needs_agent(&self) -> bool {
-        self.spec.run.is_none()
-            || (self.spec.on_failure.is_some() && self.progress.meta.paused_in.is_some())
+        let meta = &self.progress.meta;
+        let has_begun = meta.paused_in.is_some() || meta.proposal.is_some();
+        self.spec.run.is_none() || (self.spec.on_failure.is_some() && has_begun)
+    }
+
+    pub fn awaits_review(&self) -> bool {
+        self.progress.blocked_kind == Some(BlockedKind::Review)
+    }
+
+    /// Whether its attempt only lands changes that a person has accepted.
+    pub fn is_accepted(&self) -> bool {
+        self.progress
+            .meta
+            .proposal
+            .as_ref()
+            .is_some_and(|it| it.is_accepted)
     }
 
     /// Whether it is one request to a model, with no tools, for a result of a given schema.

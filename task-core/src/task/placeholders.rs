@@ -45,7 +45,7 @@ fn value_within<'a>(key: &str, task: &'a Task, depth: u32) -> Result<Cow<'a, str
     let loosely = || {
         spec.keys
             .iter()
-            .find(|(name, _)| canonical(name) == wanted)
+            .find(|(name, _)| canonical(system::key::name(name)) == wanted)
             .map(|(_, value)| value)
     };
     if let Some(value) = spec.keys.get(key).or_else(loosely) {
@@ -70,7 +70,7 @@ fn value_within<'a>(key: &str, task: &'a Task, depth: u32) -> Result<Cow<'a, str
             let keys = text::join(
                 ["id"]
                     .into_iter()
-                    .chain(spec.keys.keys().map(String::as_str)),
+                    .chain(spec.keys.keys().map(|key| system::key::name(key))),
                 ", ",
             );
             return Err(invalid!(

@@ -49,6 +49,12 @@ pub enum BlockedKind {
     Question,
     Decision,
     Cancelled,
+    Review,
+}
+
+impl BlockedKind {
+    /// Those in which a task waits for what only a person can say.
+    pub const WAITING: [Self; 3] = [Self::Decision, Self::Review, Self::Question];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,6 +121,9 @@ pub struct Meta {
     /// The folder of an attempt that a pause cut short, for the next one to continue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paused_in: Option<String>,
+    /// The changes that it last handed in for review, until they land or are dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -138,6 +147,15 @@ pub struct Meta {
     pub generation: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub record: Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// From the project's root. It lies in its attempt's folder.
+    pub folder: String,
+    /// A person's `task accept` is landing it now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_accepted: bool,
 }
 
 /// The number of the format that a task is stored in.

@@ -72,6 +72,8 @@ pub struct Spec {
     pub private_view: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]
     pub may_change: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_review: Option<bool>,
     /// The user's own columns.
     #[serde(flatten, skip_deserializing)]
     pub keys: Fields,

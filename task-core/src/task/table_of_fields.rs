@@ -228,6 +228,12 @@ pub const FIELDS: &[Field] = &[
     .for_model("the only paths and globs that it may change")
     .affecting_result()
     .hashed_as_typed(),
+    field(
+        "needs_review",
+        Kind::Boolean,
+        "Keep its changes aside until you accept them [default: as the settings say]",
+    )
+    .for_model("true: nothing lands until the user accepts it"),
     field("uses", Kind::Names, "Slots to hold while it runs").for_model(
         "slots to hold while it runs, such as stata or {{file}}; one task at a time unless the \
          settings say more",

@@ -32,7 +32,7 @@ pub(crate) fn keys(template: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn uses(template: &str, key: &str) -> bool {
-    let key = canonical(key);
+    let key = canonical(system::key::name(key));
     keys(template).any(|used| canonical(used) == key)
 }
 

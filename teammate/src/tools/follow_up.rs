@@ -15,6 +15,11 @@ pub fn require_guards(task: &Task) -> Result<()> {
     if task.spec.private_view == Some(false) {
         return Err(invalid!("only the user may set `private_view` to false"));
     }
+    if task.spec.needs_review == Some(false) {
+        return Err(invalid!(
+            "only the user may set `needs_review` to false; leave it out"
+        ));
+    }
     Ok(())
 }
 
@@ -44,6 +49,10 @@ pub(crate) fn inherit(parent: &Task, task: &mut Task) -> Result<()> {
         .private_view
         .filter(|is_on| *is_on)
         .or(spec.private_view);
+    spec.needs_review = from
+        .needs_review
+        .filter(|is_on| *is_on)
+        .or(spec.needs_review);
     spec.strict_shell = from
         .strict_shell
         .filter(|is_on| *is_on)

@@ -166,7 +166,7 @@ impl TeamTools {
                 .is_some_and(|kind| kind != BlockedKind::Failed)
         {
             return Err(invalid!(
-                "{id} is a decision, a question or cancelled, so only the user may move it"
+                "{id} waits for the user or is cancelled, so only the user may move it"
             ));
         }
         Ok(())
@@ -325,8 +325,10 @@ struct AddTasks(Arc<TeamTools>);
 /// The fields that a teammate is told of, and the further ones that the main conversation is. Any
 /// field is taken.
 const BASICS: [&str; 5] = ["id", "title", "description", "owner_pool", "blocked_by"];
-const FURTHER: [&str; 17] = [
+const FURTHER: [&str; 19] = [
     "run",
+    "may_change",
+    "needs_review",
     "answer_choices",
     "estimates_from",
     "main_term",

@@ -76,7 +76,7 @@ fn one_turn_of_subagents_fills_a_table_and_the_next_lays_it_out() {
     let results = results(&fake);
     let expected = [
         "column 1 of 表.csv",
-        "ending `estimates_from` in #2",
+        "ending `estimates_from` in #NAME",
         "column 3",
         "column 2",
         "Wrote 论文/表1.docx",

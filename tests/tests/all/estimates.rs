@@ -109,7 +109,7 @@ fn what_cannot_be_read_for_certain_fails_with_its_cause() {
         (
             "several",
             json!({"estimates_from": "{{id}}.log"}),
-            "#2 regress of yield on rain, heat, _cons, N = 1118",
+            "regress of yield on rain, heat, _cons, N = 1118",
         ),
         (
             "third",

@@ -81,24 +81,30 @@ fn what_is_left_out_is_named_and_no_folder_is_overwritten() {
         .says("no task is done");
     project.write("../outside.csv", "1");
     project.write(".env", "KEY=secret");
-    project.write("fit.sh", ". ./.env");
+    project.write("fit.sh", ". ./.env\n");
     project.add(json!([
         {"id": "a", "run": "sh fit.sh", "inputs": "../outside.csv"},
         {"id": "b", "run": "false"},
     ]));
     project.drain().exits(1);
-    let exported = project.ok("echo : >> fit.sh && orchestrator export ../package");
-    for gap in [
-        "b: not done",
-        "a: stale",
-        "outside.csv is not included: it is outside",
-        ".env is not included",
-    ] {
-        assert!(
-            exported.stderr.contains(gap) && project.read("../package/README.md").contains(gap),
-            "{gap}"
-        );
-    }
+    project
+        .sh("echo : >> fit.sh && orchestrator export ../package")
+        .exits(1)
+        .says("not done: b")
+        .says("stale: a")
+        .says("a reads ../outside.csv, which is outside the project");
+    assert!(!project.has("../package"));
+
+    project.ok("orchestrator task remove b && orchestrator build");
+    project
+        .ok("orchestrator export ../package --withhold ../outside.csv")
+        .says(".env");
+    let hash = project.ok("sha256sum ../outside.csv").stdout;
+    let readme = project.read("../package/README.md");
+    assert!(
+        readme.contains(&hash[..64]) && readme.contains(".env"),
+        "{readme}"
+    );
     project.sh("grep -r secret ../package").exits(1);
     project
         .sh("orchestrator export ../package")

@@ -8,8 +8,7 @@ use crate::views::{KINDS, private};
 
 /// Shows that the command has got this far, and waits for the test. A second run finds the way
 /// open.
-pub const MEET: &str =
-    "echo >>~/sync/$DAWNBOARD_TASK_ID; until [ -e ~/sync/go ]; do sleep 0.02; done";
+pub const MEET: &str = "echo >>~/sync/$DAWNBOARD_TASK_ID; until [ -e ~/sync/go ]; do sleep 0.02; done; [ -e ~/sync/go ]";
 
 pub fn runs(project: &Project, id: &str) -> usize {
     project.read(&format!("../sync/{id}")).len()
@@ -296,7 +295,7 @@ fn running_again_has_a_bound() {
         let words = if state == "done" {
             "stale: the file f changed"
         } else {
-            "f changed while it worked, in each of 4 runs"
+            "f changed meanwhile, as in each of 4 runs"
         };
         project.ok("orchestrator task show t").says(words);
     }

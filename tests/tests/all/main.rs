@@ -4,7 +4,9 @@
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod agents;
+mod audit;
 mod board;
+mod build;
 mod confinement;
 mod conversation;
 mod crashes;
@@ -30,10 +32,12 @@ mod manual;
 mod mcp;
 mod model_scripts;
 mod money;
+mod named_models;
 mod not_done;
 mod nothing_lost;
 mod overwriting;
 mod paper;
+mod pilot;
 mod products;
 mod promise;
 mod prompt;
@@ -42,6 +46,8 @@ mod quick_tasks;
 mod refusals;
 mod released;
 mod reports;
+mod review;
+mod safe_night;
 mod sandbox;
 mod secrets;
 mod shared_files;
@@ -52,6 +58,7 @@ mod team;
 mod typed_results;
 mod undo;
 mod views;
+mod wheel;
 mod width;
 mod work_dir;
 mod workflows;
@@ -71,6 +78,32 @@ mod prelude {
     pub const BUBBLEWRAP: &str = "no-namespaces";
     pub const LANDLOCK: &str = "no-namespaces,no-bubblewrap";
     pub const NO_SANDBOX: &str = "no-namespaces,no-bubblewrap,no-landlock";
+
+    /// A regression as Stata logs it, stored under `name` unless that is empty.
+    pub fn regression(name: &str, outcome: &str, obs: u32, terms: &[(&str, f64, f64)]) -> String {
+        let names = Vec::from_iter(terms.iter().map(|term| term.0)).join(" ");
+        let stored = if name.is_empty() {
+            String::new()
+        } else {
+            format!("eststo {name}: ")
+        };
+        let rows = terms.iter().map(|(name, beta, se)| {
+            let (t, low, high) = (beta / se, beta - 1.96 * se, beta + 1.96 * se);
+            let p = (-0.717 * t.abs() - 0.416 * t * t).exp();
+            format!(
+                "{name:>12} | {beta:>10.6} {se:>10.6} {t:>8.2} {p:>7.3} {low:>12.6} {high:>11.6}\n"
+            )
+        });
+        let rule = "-".repeat(78);
+        format!(
+            ". {stored}regress {outcome} {names}, robust\n\nLinear regression{:31}Number of obs     = {obs:>10}\n\n{rule}\n\
+             {outcome:>12} | Coefficient  std. err.      t    P>|t|     [95% conf. interval]\n\
+             -------------+{}\n{}{rule}\n\n",
+            "",
+            &rule[14..],
+            String::from_iter(rows)
+        )
+    }
 
     pub fn text(value: &Value) -> &str {
         value

@@ -43,7 +43,10 @@ fn follow(page: &str, project: &Project) {
 #[test]
 fn the_researchers_walk_through_ends_in_a_current_table_and_a_package() {
     let estimator = repository().join("examples/wage-panel/estimate.py");
-    let project = Project::default().env("ESTIMATOR", estimator.to_str().unwrap());
+    let project = Project::default();
+    project.write("bin/estimate.py", std::fs::read(estimator).unwrap());
+    let copy = project.path("bin/estimate.py");
+    let project = project.env("ESTIMATOR", copy.to_str().unwrap());
     project.write(
         "bin/stata-mp",
         std::fs::read(repository().join("tests/fixtures/stata-mp.py")).unwrap(),

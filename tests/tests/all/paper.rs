@@ -196,7 +196,7 @@ fn an_output_never_replaces_its_own_data_and_says_when_it_will_be_replaced() {
 }
 
 #[test]
-fn digits_that_were_never_printed_are_pointed_out() {
+fn digits_that_were_never_printed_are_not_shown() {
     let project = Project::default();
     let log = "Coefficients:\n            Estimate Std. Error t value Pr(>|t|)\n(Intercept)  \
                2108.22      12.06 174.880  < 2e-16\nunion         -77.56      19.55  -3.968 \
@@ -206,8 +206,9 @@ fn digits_that_were_never_printed_are_pointed_out() {
         json!({"id": "a", "run": "cat fit.log", "estimates_from": "output", "table": "t.csv"}),
     );
     project.drain().exits(0);
-    project
-        .ok("orchestrator table t.csv")
-        .says("printed fewer digits than are shown");
-    assert_eq!(project.ok("orchestrator table t.csv --digits 2").stderr, "");
+    let table = project.ok("orchestrator table t.csv").stdout;
+    assert!(
+        table.contains("77.56***") && table.contains("(19.55)"),
+        "{table}"
+    );
 }

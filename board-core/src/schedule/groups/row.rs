@@ -115,7 +115,9 @@ impl Row {
             ))),
             name,
             values: values.collect(),
-            needs_agent: meta.paused_in.is_some() || !meta.answers.is_empty(),
+            needs_agent: meta.paused_in.is_some()
+                || meta.proposal.is_some()
+                || !meta.answers.is_empty(),
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::circle::unstarted_circle;
 use super::entries;
 use super::pass::{self, Memory, Pass};
 use board_core::{Analysis, Board, Flow, OpenTask};
@@ -283,6 +284,10 @@ impl<'a> Build<'a> {
             .iter()
             .filter(|(_, own)| scope.contains(&own[0]))
         {
+            troubles.push(format!("these files form a circle: {circle}"));
+            code = exit::DEADLOCK;
+        }
+        if let Some(circle) = unstarted_circle(&self.app.project, tasks) {
             troubles.push(format!("these files form a circle: {circle}"));
             code = exit::DEADLOCK;
         }

@@ -10,6 +10,8 @@ use task_core::settings::Settings;
 use task_core::{State, Task};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
 
+use task_core::model_scripts::{ModelScripts, how_to_accept};
+
 use crate::input::Options;
 
 const FILE: &str = "from_file";
@@ -37,6 +39,15 @@ fn tasks_of(entry: &Fields, project: &Project) -> Result<Vec<Task>> {
                     .collect()
             }
             _ => options.set.push((name.clone(), words(given))),
+        }
+    }
+    if let Some(path) = file
+        .as_ref()
+        .and_then(|file| project.path(file).canonicalize().ok())
+    {
+        let name = project.relative(&path);
+        if ModelScripts::read(project)?.find(&name, &path).is_some() {
+            return Err(invalid!("an agent wrote {name}; {}", how_to_accept(&name)));
         }
     }
     options

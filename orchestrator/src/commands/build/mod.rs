@@ -1,4 +1,5 @@
 mod builder;
+mod circle;
 pub mod entries;
 mod pass;
 
@@ -34,6 +35,13 @@ pub struct Args {
     json: bool,
 }
 
+/// How many tasks run at once.
+pub fn width(jobs: Option<u16>) -> usize {
+    let processors =
+        std::thread::available_parallelism().map_or(1, |count| count.get().min(256) as u16);
+    pool_width(jobs.unwrap_or(processors))
+}
+
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
         let build = Build::new(app, &self.targets)?;
@@ -58,9 +66,7 @@ impl Args {
             return Ok(exit::OK);
         }
         app.require_person("build")?;
-        let processors =
-            std::thread::available_parallelism().map_or(1, |count| count.get().min(256) as u16);
-        let built = subagent::block_on(build.run(pool_width(self.jobs.unwrap_or(processors))))??;
+        let built = subagent::block_on(build.run(width(self.jobs)))??;
         for trouble in &built.troubles {
             note!("{}", text::line(trouble));
         }

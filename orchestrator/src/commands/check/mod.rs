@@ -1,4 +1,5 @@
 mod board;
+mod checks;
 mod paths;
 mod trial;
 mod workspace;
@@ -179,6 +180,7 @@ async fn examine_setup(
         .into_iter()
         .for_each(|pause| findings.add(level, "budget", pause.detail));
     workspace::examine(runtime, tasks, needs_model, findings);
+    checks::examine(runtime, tasks, findings).await;
     for warning in runtime.new_warnings() {
         findings.add(Level::Warning, "ignored", warning);
     }
@@ -239,6 +241,11 @@ async fn examine_launcher(runtime: &Arc<Runtime>, launcher: &str) -> (Level, Str
             Level::Problem,
             format!("{launcher} is not on PATH; install it, or mend `launcher`"),
         );
+    }
+    let has_memory = runtime.settings().launcher.iter().any(|word| word.starts_with("--mem"));
+    if launcher.ends_with("srun") && !has_memory && std::env::var_os("SLURM_MEM_PER_NODE").is_some() {
+        let why = "each srun would take all of the job's memory, so tasks would wait for one another; add --mem=0 to `launcher`";
+        return (Level::Problem, why.to_owned());
     }
     let problem = match subagent::try_launcher(runtime).await {
         Ok(Launches::Once) => {

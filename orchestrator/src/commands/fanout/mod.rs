@@ -20,12 +20,15 @@ use paper::Language;
 use remembered::{Flags, ListedIn, Typed};
 use rows_file::RowsFile;
 use subagent::Runtime;
-use system::{Result, TaskId, exit, files, invalid, note, os, say, text};
-use task_core::{BlockedKind, State, Task};
+use system::{Project, Result, TaskId, exit, files, invalid, note, os, say, text};
+use task_core::{BlockedKind, State, Task, Writer};
 use teammate::{HaltFlag, TableWriter};
 
 use crate::app::App;
+use crate::commands::publish::destination::real_path;
 use crate::lead::pool_width;
+use crate::pilot::gold::Gold;
+use crate::pilot::{methods, projection};
 use crate::status::overview::outcome_line;
 use crate::status::solved_once;
 use crate::warnings::{safeguards, slips};
@@ -37,6 +40,8 @@ use crate::{fanouts, input, screen};
 Examples:
   orchestrator fanout specs.csv --jobs 4 --run 'python3 fit.py {{outcome}}' --set table=results.csv
   orchestrator fanout --each 'file=glob:src/*.py' --set 'title=Review {{file}}' --first 3
+  orchestrator fanout reviews.csv --sample 200 --gold kind=coded -o labels.csv \\
+    --set 'description=Classify: {{text}}' --set result_schema=kind.json --set tools=none
   orchestrator fanout --resume --max-cost 20
 
 It prints id, state and summary for each task, tab-separated. The exit status is that of `wait`.")]
@@ -55,10 +60,19 @@ pub struct Args {
     /// Run only the first N tasks, and what they wait for; --resume runs the rest
     #[arg(long, value_name = "N")]
     first: Option<std::num::NonZeroUsize>,
+    /// Run only a random sample of N, and project the cost and time of the rest; --resume runs those
+    #[arg(long, value_name = "N", conflicts_with = "first")]
+    sample: Option<std::num::NonZeroUsize>,
+    /// The seed of that sample
+    #[arg(long, default_value_t = 1, value_name = "NUMBER")]
+    seed: u64,
+    /// Score a result's field against a column of right answers, which no model is sent
+    #[arg(long, value_name = "FIELD=COLUMN", value_parser = input::key_value)]
+    gold: Option<(String, String)>,
     /// Show the tasks that would run, and run nothing
     #[arg(long)]
     dry_run: bool,
-    /// Call no model once the run has cost this much, at the prices in the settings
+    /// Call no model once the run has cost this much, in US dollars or at your own [prices]
     #[arg(long, value_name = "AMOUNT", value_parser = amount)]
     max_cost: Option<f64>,
     #[command(flatten)]
@@ -192,6 +206,8 @@ impl Args {
         let runtime = app.runtime()?;
         let mut list = self.input.read(self.file.as_deref(), &app.project)?;
         self.input.contents = None;
+        let tasks = list.rows.iter_mut().map(|row| &mut row.task);
+        let gold = self.gold.as_ref().map(|(field, column)| Gold::take(&app.project, field, column, tasks)).transpose()?;
         let rows_file = self
             .out
             .as_ref()
@@ -204,9 +220,9 @@ impl Args {
         };
         let source = list.source.clone();
         let listed = list.tasks();
-        let first = self
-            .first
-            .map(|count| selection::first(&listed, count.get()));
+        let drawn = self.sample.map(|count| selection::sample(listed.len(), count.get(), self.seed));
+        let places = drawn.or(self.first.map(|count| (0..count.get().min(listed.len())).collect()));
+        let first = places.map(|places| selection::with_dependencies(&listed, &places));
         let tasks = first.as_ref().unwrap_or(&listed);
         sandbox::sibling("subagent")?;
         // One file may be run with several sets of defaults, which give its rows other ids.
@@ -265,6 +281,11 @@ impl Args {
                 .and_then(|()| reopen(&board, &listed, tasks))?;
         }
         flags.save(&folder, &source, listed_in)?;
+        gold.iter().try_for_each(|gold| gold.save(&folder))?;
+        if left.iter().any(|task| task.needs_agent() && !task.is_decision()) {
+            methods::note_call(&folder, &runtime.model(None)?, left.len(), self.sample.map(|_| self.seed))?;
+        }
+        let began = jiff::Timestamp::now();
         board.add(tasks, adding)?;
         note!("fan-out {id}");
         for (_, warning) in slips::warnings(tasks) {
@@ -321,13 +342,19 @@ impl Args {
         let code = driven.map(conclude);
         let written = TableWriter::new(&board).write();
         let printed = output.map_or(Ok(()), |mut output| output.print_ended(true));
-        let has_stale = self.print(&board, &ids, &id, rows_file)?;
+        let ended = board.scan()?.tasks;
+        let has_stale = self.print(&board, &ended, &ids, &id, rows_file)?;
+        self.print_quality(&app.project, &folder, &ended, gold.as_ref())?;
+        let rest = all - ended.iter().filter(|task| task.progress.state == State::Done || task.progress.started_at >= Some(began)).count().min(all);
+        if self.sample.is_some() && rest > 0 {
+            let drawn = HashSet::<&TaskId>::from_iter(&ids);
+            let sample = Vec::from_iter(ended.iter().filter(|task| drawn.contains(&task.id)));
+            let spending = model::Spending::read(&app.project)?;
+            projection::describe(&sample, &spending, rest, pool_width(self.jobs), began).iter().for_each(|words| note!("{words}"));
+        }
         if ids.len() < all {
-            note!(
-                "that was {} of {all} tasks; run it again with --resume, and no --first, for the \
-                 rest",
-                ids.len()
-            );
+            let flag = if self.sample.is_some() { "--sample" } else { "--first" };
+            note!("that was {} of {all} tasks; run it again with --resume, and no {flag}, for the rest", ids.len());
         }
         written.and(printed).and(code).map(|code| {
             if has_stale {
@@ -342,7 +369,13 @@ impl Args {
     fn prepare(&self, runtime: &Arc<Runtime>, folder: &Path, left: &[&Task]) -> Result<()> {
         let work = || left.iter().filter(|task| !task.is_decision());
         if work().any(|task| task.needs_agent()) {
-            runtime.model(None)?;
+            let model = runtime.model(None)?;
+            let schema = work().next().and_then(|task| task_core::ResultSchema::of(&runtime.project, task).ok()?);
+            let words = schema.map(|schema| schema.json().to_string().to_lowercase().replace(['-', '_'], " "));
+            let asks_for_thoughts = |words: String| ["step by step", "chain of thought"].iter().any(|it| words.contains(it));
+            if model.id().contains("claude") && words.is_some_and(asks_for_thoughts) {
+                note!("warning: Claude may refuse, and still charge for, a field that asks for its reasoning step by step; ask for a short reason");
+            }
         }
         if work().any(|task| task.needs_agent() && !task.is_single_call()) {
             runtime.confines()?;
@@ -350,11 +383,7 @@ impl Args {
         if let Some(most) = self.max_cost {
             let may_spend = work().any(|task| task.needs_agent() || task.spec.on_failure.is_some());
             let model = runtime.model(None).ok().filter(|_| may_spend);
-            if let Some(id) = model
-                .as_ref()
-                .map(Model::id)
-                .filter(|id| !runtime.settings().prices.contains_key(*id))
-            {
+            if let Some(id) = model.as_ref().filter(|model| !model.has_price()).map(Model::id) {
                 return Err(invalid!(
                     "--max-cost needs the price of {id}; add [prices.\"{id}\"] to dawnboard.toml"
                 ));
@@ -367,15 +396,32 @@ impl Args {
         Ok(())
     }
 
+    /// Says how the results agree with the gold column, and writes beside `-o` how they were made.
+    fn print_quality(&self, project: &Project, folder: &Path, tasks: &[Task], gold: Option<&Gold>) -> Result<()> {
+        let agreement = gold.and_then(|gold| gold.agreement(tasks));
+        match (&agreement, gold) {
+            (Some(agreement), _) => note!("{}", agreement.lines().join("\n")),
+            (None, Some(gold)) => note!("nothing was scored: none of the {} has that field in its result", text::count(gold.coded(), "coded row")),
+            (None, None) => {}
+        }
+        if let Some((out, methods)) = self.out.as_ref().zip(methods::of(project, folder, tasks, agreement.as_ref())) {
+            let path = real_path(&out.with_extension("methods.json"))?;
+            let kept = Writer::new(project).write(&path, (files::to_pretty_json(&methods) + "\n").as_bytes())?;
+            kept.iter().for_each(|kept| note!("{kept}"));
+            note!("wrote the model, instruction, schema and date to {}", project.relative(&path));
+        }
+        Ok(())
+    }
+
     /// Returns whether one of the `given` is stale.
     fn print(
         &self,
         board: &Board,
+        all: &[Task],
         given: &[TaskId],
         run: &str,
         rows_file: Option<RowsFile>,
     ) -> Result<bool> {
-        let all = board.scan()?.tasks;
         let by_id: HashMap<&TaskId, &Task> = all.iter().map(|task| (&task.id, task)).collect();
         let tasks = given.iter().filter_map(|id| by_id.get(id));
         if self.json {
@@ -383,7 +429,7 @@ impl Args {
         } else if self.output == Output::Summary {
             say!("{}", text::join(tasks.map(|task| outcome_line(task)), "\n"));
         }
-        for group in board.groups(&all) {
+        for group in board.groups(all) {
             let command = group
                 .command
                 .as_ref()
@@ -394,14 +440,14 @@ impl Args {
                 solved_once::describe(&group, Language::En)
             );
         }
-        let stale = board_core::stale(board.project(), &all, false);
+        let stale = board_core::stale(board.project(), all, false);
         if !stale.is_empty() {
             note!(
                 "stale: {}; `orchestrator task retry --stale --fanout {run}`, then resume",
                 text::list_first(stale.keys(), 10)
             );
         }
-        rows_file.map_or(Ok(()), |file| file.write(board.project(), &all, &stale))?;
+        rows_file.map_or(Ok(()), |file| file.write(board.project(), all, &stale))?;
         Ok(given.iter().any(|id| stale.contains_key(id)))
     }
 }

@@ -17,7 +17,7 @@ use crate::fanouts;
 
 const FILE: &str = "flags.json";
 /// They are about one call, and not about the run.
-const PASSING: [&str; 4] = ["resume", "first", "dry-run", "json"];
+const PASSING: [&str; 5] = ["resume", "first", "sample", "dry-run", "json"];
 /// Lists of KEY=VALUE, which decide what the tasks are.
 const KEYED: [&str; 2] = ["set", "each"];
 const MODEL: [&str; 3] = ["provider", "model", "base-url"];

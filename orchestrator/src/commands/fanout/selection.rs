@@ -2,16 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
-use system::{note, say, text};
+use system::{files, note, say, text};
 use task_core::Task;
 
 use crate::commands::task::spec_lines;
 use crate::screen;
 
-/// The first tasks, with whatever they wait for, in the list's order.
-pub(super) fn first(tasks: &[Task], count: usize) -> Vec<Task> {
+/// The places of a simple random sample. It follows from the seed and the places alone, so another
+/// instruction gets the same rows, and a larger sample holds the smaller.
+pub(super) fn sample(all: usize, count: usize, seed: u64) -> Vec<usize> {
+    let mut places = Vec::from_iter(0..all);
+    places.sort_by_cached_key(|at| files::digest(format!("{seed} {at}")));
+    places.truncate(count);
+    places
+}
+
+/// The tasks at these places, with whatever they wait for, in the list's order.
+pub(super) fn with_dependencies(tasks: &[Task], places: &[usize]) -> Vec<Task> {
     let by_key: HashMap<String, &Task> = tasks.iter().map(|task| (task.id.key(), task)).collect();
-    let mut unread: Vec<&Task> = tasks.iter().take(count).collect();
+    let mut unread: Vec<&Task> = places.iter().filter_map(|at| tasks.get(*at)).collect();
     let mut chosen = HashSet::new();
     while let Some(task) = unread.pop() {
         if chosen.insert(&task.id) {

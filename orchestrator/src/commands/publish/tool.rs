@@ -267,6 +267,10 @@ impl Tool for Publish {
         )
     }
 
+    fn comes_last(&self) -> bool {
+        true
+    }
+
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
             self.make(input, max_bytes)

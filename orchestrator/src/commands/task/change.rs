@@ -14,7 +14,7 @@ use crate::status::causes;
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
 #[command(
-    after_help = "Examples:\n  orchestrator task retry A4 B2\n  orchestrator task retry --stale"
+    after_help = "Examples:\n  orchestrator task retry A4 B2\n  orchestrator task retry --stale\n  orchestrator task retry m7 --note 'Keep the old name'"
 )]
 pub struct Retry {
     #[arg(value_name = "ID")]
@@ -28,6 +28,14 @@ pub struct Retry {
     /// Every task whose text, files or dependencies changed, and the tasks that rest on those
     #[arg(long)]
     stale: bool,
+    /// Tell the agent this; changes that wait for review are kept, and it goes on from them
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        requires = "ids"
+    )]
+    note: Option<String>,
 }
 
 impl Retry {
@@ -55,7 +63,9 @@ impl Retry {
         if self.ids.is_empty() {
             note!("there is nothing to retry");
         }
-        each(board, &self.ids, |id| board.retry(id))
+        each(board, &self.ids, |id| {
+            board.retry_with(id, self.note.as_deref())
+        })
     }
 }
 

@@ -1,146 +1,96 @@
-//! `task diff`: what a task's attempt changed in its private view.
+//! `task diff`: what tasks' attempts changed in their private views.
+
+use std::path::PathBuf;
 
 use board_core::Board;
-use landing::{Change, Changes, FileState, Stage};
+use landing::{Changes, Stage};
 use serde_json::{Value, json};
 use system::{Result, TaskId, exit, note, say, text};
 
-use crate::screen;
+use crate::status::file_diff::FileDiff;
+use crate::{review, screen};
 
-/// Show the files that a task changed, deletions first, whether or not they landed
+/// Show the files that tasks changed, deletions first, whether or not they landed
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  orchestrator task diff A4 --stat")]
+#[command(
+    after_help = "Examples:\n  orchestrator task diff A4 --stat\n  orchestrator task diff | less"
+)]
 pub struct Args {
-    id: TaskId,
+    /// The tasks [default: all that wait for review]
+    #[arg(value_name = "ID")]
+    ids: Vec<TaskId>,
     /// One line for each file
     #[arg(long)]
     stat: bool,
-    /// Print JSON
+    /// Print JSON: an object for one ID, and otherwise an array
     #[arg(long)]
     json: bool,
 }
 
-struct FileDiff<'a> {
-    verb: &'static str,
-    change: &'a Change,
-    /// The hunks; `None` where a side is large or no text.
-    hunks: Option<String>,
+/// A task's latest changes, with their attempt's folder.
+struct Latest {
+    id: TaskId,
+    found: Option<(PathBuf, Changes)>,
+    is_earlier: bool,
 }
 
-impl<'a> FileDiff<'a> {
-    fn of(changes: &Changes, verb: &'static str, change: &'a Change) -> Self {
-        let is_text = |bytes: &Vec<u8>| {
-            bytes
-                .iter()
-                .all(|byte| *byte >= b' ' || b"\t\n\r\x0c\x1b".contains(byte))
-        };
-        let hunks = changes
-            .hunks(change)
-            .filter(is_text)
-            .map(|hunks| text::lossy(&hunks).into_owned());
-        Self {
-            verb,
-            change,
-            hunks,
-        }
-    }
-
-    fn name(&self) -> String {
-        text::printable(&self.change.path.to_string_lossy()).replace('\n', "\\n")
-    }
-
-    /// Lines added and removed.
-    fn counts(&self) -> Option<[usize; 2]> {
-        let hunks = self.hunks.as_ref()?;
-        Some(['+', '-'].map(|sign| hunks.lines().filter(|line| line.starts_with(sign)).count()))
-    }
-
-    fn size(&self) -> String {
-        let bytes = |state: Option<FileState>| state.map_or(0, |state| state.bytes);
-        let old = self.change.old;
-        let new = self.change.new;
-        let size = match self.counts() {
-            Some([added, removed]) => format!("+{added} -{removed}"),
-            None => format!("{} -> {} bytes", bytes(old), bytes(new)),
-        };
-        match old
-            .zip(new)
-            .map(|(old, new)| (old.mode & 0o777, new.mode & 0o777))
-            .filter(|(old, new)| old != new)
-        {
-            Some((old, new)) => format!("{size}, mode {old:o} -> {new:o}"),
-            None => size,
-        }
-    }
-
-    fn patch(&self) -> String {
-        let label = |side, state: Option<FileState>| {
-            state.map_or("/dev/null".to_owned(), |_| {
-                format!("{side}/{}", self.name())
-            })
-        };
-        match self.hunks.as_ref().filter(|hunks| !hunks.is_empty()) {
-            Some(hunks) => format!(
-                "--- {}\n+++ {}\n{hunks}",
-                label("a", self.change.old),
-                label("b", self.change.new)
-            ),
-            None => format!("{} {}: {}\n", self.verb, self.name(), self.size()),
-        }
-    }
-
-    fn json(&self, with_patch: bool) -> Value {
-        let [added, removed] = self.counts().map_or([None; 2], |counts| counts.map(Some));
-        let patch = self
-            .hunks
-            .as_ref()
-            .filter(|_| with_patch)
-            .map(|_| self.patch());
-        let path = self.change.path.to_string_lossy();
-        json!({"path": path, "change": self.verb, "added": added, "removed": removed, "patch": patch})
-    }
-}
-
-impl Args {
-    pub fn run(self, board: &Board) -> Result<u8> {
+impl Latest {
+    fn of(board: &Board, id: &TaskId) -> Result<Self> {
         // A removed task's attempts are still there.
-        let id = if board.logs(&self.id).exists() {
-            self.id
+        let id = if board.logs(id).exists() {
+            id.clone()
         } else {
-            board.require(&self.id)?.id
+            board.require(id)?.id
         };
-        let latest = board.changes(&id)?.pop();
-        let files = latest.iter().flat_map(|(_, changes)| {
-            changes
-                .files()
-                .into_iter()
-                .map(|(verb, change)| FileDiff::of(changes, verb, change))
-        });
-        let files: Vec<FileDiff> = files.collect();
-        if self.json {
-            let files: Vec<Value> = files.iter().map(|file| file.json(!self.stat)).collect();
-            let attempt = latest
-                .as_ref()
-                .map(|(attempt, _)| board.project().relative(attempt));
-            screen::print_json(
-                &json!({"attempt": attempt, "stage": latest.as_ref().map(|(_, changes)| changes.stage), "files": files}),
+        let task = board.get(&id)?;
+        let project = board.project();
+        let current = task
+            .as_ref()
+            .and_then(|task| Some(project.path(task.progress.meta.folder.as_ref()?)));
+        let proposed = task.map_or(Ok(None), |task| Changes::proposed_by(project, &task))?;
+        let found = current.clone().zip(proposed).or(board.changes(&id)?.pop());
+        let is_earlier = current
+            .zip(found.as_ref())
+            .is_some_and(|(current, (attempt, _))| current != *attempt);
+        Ok(Self {
+            id,
+            found,
+            is_earlier,
+        })
+    }
+
+    fn files(&self) -> Vec<FileDiff<'_>> {
+        self.found
+            .iter()
+            .flat_map(|(_, changes)| FileDiff::all(changes))
+            .collect()
+    }
+
+    fn json(&self, board: &Board, with_patches: bool) -> Value {
+        let files = Vec::from_iter(self.files().iter().map(|file| file.json(with_patches)));
+        let attempt = self
+            .found
+            .as_ref()
+            .map(|(attempt, _)| board.project().relative(attempt));
+        let stage = self.found.as_ref().map(|(_, changes)| changes.stage);
+        json!({"id": self.id, "attempt": attempt, "stage": stage, "files": files})
+    }
+
+    fn print(&self, board: &Board, is_stat: bool) {
+        let files = self.files();
+        let Some((_, changes)) = self.found.as_ref().filter(|_| !files.is_empty()) else {
+            return note!(
+                "{} has changed no file in a private view; only there are changes recorded",
+                self.id
             );
-            return Ok(exit::OK);
-        }
-        let Some((attempt, changes)) = latest.as_ref().filter(|_| !files.is_empty()) else {
-            note!("{id} has changed no file in a private view; only there are changes recorded");
-            return Ok(exit::OK);
         };
-        let current = board.get(&id)?.and_then(|task| task.progress.meta.folder);
-        if current.is_some_and(|current| board.project().path(current) != *attempt) {
+        if self.is_earlier {
             note!("these are an earlier attempt's changes; the latest has none so far");
         }
         match changes.stage {
             Stage::Aside if changes.kept_files().exists() => {
-                note!(
-                    "these changes did not land; the new files are in {}",
-                    board.project().relative(&changes.kept_files())
-                );
+                let kept = board.project().relative(&changes.kept_files());
+                note!("these changes did not land; the new files are in {kept}");
             }
             Stage::Aside => note!("these changes did not land"),
             Stage::Undoing | Stage::Undone => note!("these changes were undone"),
@@ -153,15 +103,48 @@ impl Args {
         {
             note!("{warning}");
         }
-        if self.stat {
-            let rows: Vec<_> = files
-                .iter()
-                .map(|file| vec![file.verb.to_owned(), file.name(), file.size()])
-                .collect();
-            say!("{}", screen::align(&rows, 3).join("\n"));
+        if is_stat {
+            let row = |file: &FileDiff| vec![file.verb.to_owned(), file.name(), file.size()];
+            say!(
+                "{}",
+                screen::align(&Vec::from_iter(files.iter().map(row)), 3).join("\n")
+            );
         } else {
-            for file in &files {
-                text::print(&file.patch());
+            files.iter().for_each(|file| text::print(&file.patch()));
+        }
+    }
+}
+
+impl Args {
+    pub fn run(self, board: &Board) -> Result<u8> {
+        let ids = if self.ids.is_empty() {
+            review::waiting(board)?
+        } else {
+            self.ids.clone()
+        };
+        let all: Vec<Latest> = ids
+            .iter()
+            .map(|id| Latest::of(board, id))
+            .collect::<Result<_>>()?;
+        match &all[..] {
+            [one] if self.ids.len() == 1 && self.json => {
+                screen::print_json(&one.json(board, !self.stat))
+            }
+            [one] if self.ids.len() == 1 => one.print(board, self.stat),
+            _ if self.json => screen::print_json(&Vec::from_iter(
+                all.iter().map(|it| it.json(board, !self.stat)),
+            )),
+            [] => note!("no task waits for review; name a task to see what it changed"),
+            several => {
+                for one in several {
+                    let summary = board.get(&one.id)?.and_then(|task| task.progress.summary);
+                    say!(
+                        "=== {}: {}",
+                        one.id,
+                        screen::fit(&summary.unwrap_or_default(), 200)
+                    );
+                    one.print(board, self.stat);
+                }
             }
         }
         Ok(exit::OK)

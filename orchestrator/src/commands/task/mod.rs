@@ -41,14 +41,8 @@ enum Action {
     Undo {
         id: TaskId,
     },
-    /// Let scripts that an agent wrote run with your own rights
-    #[command(after_help = "Example:\n  orchestrator task diff A4 && orchestrator task accept A4")]
-    Accept {
-        /// The task that wrote them, or a file or folder
-        #[arg(required = true, value_name = "ID")]
-        ids: Vec<String>,
-    },
-    /// Stop a task, and keep it from running until you retry it
+    Accept(accept::Args),
+    /// Stop a task, and keep it from running until you retry it; changes that wait for review are dropped
     #[command(after_help = "Example:\n  orchestrator task cancel A4")]
     Cancel {
         #[arg(required = true, value_name = "ID")]
@@ -90,9 +84,9 @@ impl Args {
             Action::Undo { id } => app
                 .require_person("undo a task")
                 .and_then(|()| undo::run(&board, &id)),
-            Action::Accept { ids } => app
-                .require_person("accept a script")
-                .and_then(|()| accept::run(&app.project, &ids)),
+            Action::Accept(args) => app
+                .require_person("accept an agent's work")
+                .and_then(|()| args.run(app, &board)),
             Action::Cancel { ids } => app
                 .require_person("cancel a task")
                 .and_then(|()| change::cancel(&board, &ids)),

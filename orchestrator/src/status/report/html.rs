@@ -178,6 +178,9 @@ fn body(report: &Report, project: &Project) -> Markup {
             h2 { (title) }
             @for (words, command) in items { div.item { (words) @if let Some(command) = command { pre { (command) } } } "\n" }
         }
+        @if let Some(agreement) = &report.agreement {
+            h2 { (language.pick("Agreement", "与人工编码的一致性")) } pre { (agreement.lines().join("\n")) } "\n"
+        }
         @for (table, flags) in &report.tables {
             h2 { (table.path) }
             @let results = Results::new(table, tasks, |id| report.overview.stale.contains_key(id));

@@ -8,6 +8,7 @@ mod sentences;
 
 use std::collections::BTreeMap;
 
+use board_core::Board;
 pub use html::page;
 use landing::Changes;
 use paper::Language;
@@ -18,6 +19,9 @@ use serde_json::{Value, json};
 use system::{TaskId, text};
 use task_core::{BlockedKind, Column, State, Table, Task, Usage};
 
+use crate::pilot::agreement::Agreement;
+use crate::pilot::gold::Gold;
+use crate::pilot::methods;
 use crate::screen;
 use crate::status::causes::Group;
 use crate::status::overview::Overview;
@@ -96,10 +100,15 @@ pub struct Report {
     overview: Overview,
     language: Language,
     tables: Vec<(Table, Vec<Flag>)>,
+    /// Of a fan-out that has a gold column.
+    agreement: Option<Agreement>,
+    methods: Option<Value>,
 }
 
 impl Report {
-    pub fn new(overview: Overview, language: Language) -> Self {
+    pub fn new(board: &Board, overview: Overview, language: Language) -> Self {
+        let folder = board.folder().parent().filter(|_| overview.choice.fanout.is_some());
+        let agreement = folder.and_then(|folder| Gold::load(folder)?.agreement(&overview.tasks));
         let with_flags = |table: Table| {
             let flags = flags(&table);
             (table, flags)
@@ -109,6 +118,8 @@ impl Report {
                 .into_iter()
                 .map(with_flags)
                 .collect(),
+            methods: folder.and_then(|folder| methods::of(&overview.project, folder, &overview.tasks, None)),
+            agreement,
             overview,
             language,
         }
@@ -239,7 +250,7 @@ impl Report {
         let sections = [
             (
                 ("Waiting for you", "等你决定"),
-                blocked(&[BlockedKind::Decision, BlockedKind::Question]),
+                blocked(&BlockedKind::WAITING),
             ),
             (("Failed", "失败"), blocked(&[BlockedKind::Failed])),
             (
@@ -317,6 +328,7 @@ impl Report {
                     .then(|| format!("  {}", Sentences(language).more(items.len() - MOST_ITEMS))),
             );
         }
+        lines.extend(self.agreement.iter().map(|it| format!("\n{}", it.lines().join("\n"))));
         for (table, flags) in self.tables.iter().take(MOST_TABLES) {
             lines.push(String::new());
             lines.extend(glance::glance(
@@ -367,12 +379,12 @@ impl Report {
         let files = changed_files::landed(&overview.project, &overview.tasks);
         json!({
             "counts": overview.counts, "elapsed_seconds": elapsed, "work_seconds": work, "usage": self.usage(),
-            "waiting": blocked(&[BlockedKind::Decision, BlockedKind::Question]), "failed": blocked(&[BlockedKind::Failed]),
+            "waiting": blocked(&BlockedKind::WAITING), "failed": blocked(&[BlockedKind::Failed]),
             "causes": overview.causes_json(), "halt": overview.halt,
             "stuck": overview.analysis.stuck, "stale": overview.stale, "changed_outputs": overview.changed_outputs,
             "agent_stepped_in": self.stepped_in(), "unchecked": self.unchecked(), "solve_once": overview.groups,
             "files": files.iter().map(|(task, changes)| (&task.id, changed_files::json(changes))).collect::<BTreeMap<_, _>>(),
-            "warnings": overview.warnings,
+            "warnings": overview.warnings, "agreement": self.agreement, "methods": self.methods,
             "tables": self.tables.iter().map(|(table, _)| (&table.path, table.rows())).collect::<BTreeMap<_, _>>(),
             "flags": self.tables.iter().flat_map(|(_, flags)| flags).collect::<Vec<_>>(),
         })

@@ -13,11 +13,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Mode, Screen, estimate};
 use crate::screen;
+use crate::status::file_diff::FileDiff;
 use crate::status::overview::caption;
 use crate::status::roster::Teammate;
 use crate::status::{changed_files, provenance};
 
 const KEYS: &str = "↑↓ select   ←→ scroll log   / filter   a answer   r retry   c cancel   q quit";
+const REVIEW_KEYS: &str =
+    "↑↓ select   ←→ scroll diff   / filter   a accept   r send back   c drop   q quit";
 /// Time left is judged from this many of the latest tasks.
 const SAMPLE: usize = 200;
 
@@ -70,27 +73,46 @@ pub(super) fn draw(frame: &mut Frame, state: &Screen) {
         team_area,
     );
     draw_list(frame, list, state);
-    state
-        .task()
-        .into_iter()
-        .for_each(|task| draw_detail(frame, detail, state, task));
+    state.task().into_iter().for_each(|task| {
+        if task.awaits_review() {
+            draw_diff(frame, detail, state, task)
+        } else {
+            draw_detail(frame, detail, state, task)
+        }
+    });
     let words = match &state.mode {
+        Mode::Browsing
+            if state.message.is_empty() && state.task().is_some_and(Task::awaits_review) =>
+        {
+            REVIEW_KEYS.to_owned()
+        }
         Mode::Browsing if state.message.is_empty() => KEYS.to_owned(),
         Mode::Browsing => text::line(&state.message),
         Mode::Answering(id, answer) => format!("Answer {id} (Enter sends, Esc drops): {answer}"),
         Mode::Filtering => format!("Filter (Enter keeps, Esc drops): {}", state.filter),
+        Mode::Accepting(id) => format!("Land the changes of {id}? y/n"),
+        Mode::Landing(id) => format!("Landing {id}…"),
+        Mode::SendingBack(id, note) => {
+            format!("Note for {id} (Enter sends it back, Esc drops): {note}")
+        }
         Mode::Retrying(id) => format!("Run {id} again? y/n"),
         Mode::Cancelling(id) => format!("Cancel {id}? y/n"),
     };
     // A long answer scrolls, and the cursor shows an input method where to draw.
     let typed = u16::try_from(words.width()).unwrap_or(u16::MAX);
-    let hidden = if matches!(state.mode, Mode::Answering(..) | Mode::Filtering) {
+    let hidden = if matches!(
+        state.mode,
+        Mode::Answering(..) | Mode::SendingBack(..) | Mode::Filtering
+    ) {
         typed.saturating_sub(bottom.width.saturating_sub(1))
     } else {
         0
     };
     frame.render_widget(Paragraph::new(words).scroll((0, hidden)), bottom);
-    if matches!(state.mode, Mode::Answering(..) | Mode::Filtering) {
+    if matches!(
+        state.mode,
+        Mode::Answering(..) | Mode::SendingBack(..) | Mode::Filtering
+    ) {
         frame.set_cursor_position((typed - hidden, bottom.y));
     }
 }
@@ -194,6 +216,38 @@ fn draw_list(frame: &mut Frame, area: Rect, state: &Screen) {
     };
     frame.render_widget(
         Table::new(shown.iter().map(row), widths).block(Block::bordered().title(title)),
+        area,
+    );
+}
+
+fn draw_diff(frame: &mut Frame, area: Rect, state: &Screen, task: &Task) {
+    let changes = changed_files::of(state.board.project(), task);
+    let patch = String::from_iter(
+        changes
+            .iter()
+            .flat_map(FileDiff::all)
+            .map(|file| file.patch()),
+    );
+    let patch = text::printable(&patch.replace('\r', "").replace('\t', "    ")).into_owned();
+    let summary = text::clip(task.progress.summary.as_deref().unwrap_or_default(), 600);
+    let said = paper::wrap(&summary, usize::from(area.width.saturating_sub(2)).max(2));
+    let coloured = |line: &str| match line.chars().next() {
+        Some('+') => Line::styled(line.to_owned(), tint(Color::Green)),
+        Some('-') => Line::styled(line.to_owned(), tint(Color::Red)),
+        _ => Line::from(line.to_owned()),
+    };
+    let mut lines = Vec::from_iter(
+        said.into_iter()
+            .map(|line| Line::from(line).bold())
+            .chain(patch.lines().map(coloured)),
+    );
+    let hidden = lines
+        .len()
+        .saturating_sub(usize::from(area.height.saturating_sub(2)));
+    state.scrolled.update(|lines| lines.min(hidden));
+    let shown = lines.split_off(state.scrolled.get());
+    frame.render_widget(
+        Paragraph::new(shown).block(Block::bordered().title(format!(" {} ", task.id))),
         area,
     );
 }

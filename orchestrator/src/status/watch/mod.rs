@@ -17,8 +17,10 @@ use system::os::Watcher;
 use system::{Context, Result, TaskId, exit, invalid};
 use task_core::{BlockedKind, State, Task};
 use teammate::TableWriter;
+use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, BoardChoice};
+use crate::review;
 use crate::status::overview::{Overview, caption};
 use crate::status::roster::Teammate;
 
@@ -32,6 +34,10 @@ enum Mode {
     Browsing,
     Filtering,
     Answering(TaskId, String),
+    Accepting(TaskId),
+    /// The user has said yes, and the next turn of the loop does it.
+    Landing(TaskId),
+    SendingBack(TaskId, String),
     Retrying(TaskId),
     Cancelling(TaskId),
 }
@@ -190,6 +196,14 @@ impl Screen {
                     .draw(|frame| draw::draw(frame, self))
                     .at("draw on", tty)?;
             }
+            if let Mode::Landing(id) = &self.mode {
+                self.message = self
+                    .land(app, id, &stop)
+                    .await
+                    .unwrap_or_else(|error| error.to_string());
+                (self.mode, needs_drawing) = (Mode::Browsing, true);
+                continue;
+            }
             let first = stop
                 .run_until_cancelled(tokio::time::timeout(TICK, events.recv()))
                 .await
@@ -237,7 +251,17 @@ impl Screen {
             (Mode::Answering(id, text), KeyCode::Enter) => {
                 self.change(app, "answered", |board| board.answer(&id, &text))
             }
-            (Mode::Answering(..), KeyCode::Esc) => {}
+            (Mode::SendingBack(id, note), KeyCode::Enter) => {
+                self.change(app, "sent back", |board| board.retry_with(&id, Some(&note)))
+            }
+            (Mode::Answering(..) | Mode::SendingBack(..), KeyCode::Esc) => {}
+            (Mode::SendingBack(id, mut note), code) => {
+                edit(&mut note, code);
+                self.mode = Mode::SendingBack(id, note);
+            }
+            (Mode::Accepting(id), KeyCode::Char('y')) | (Mode::Landing(id), _) => {
+                self.mode = Mode::Landing(id)
+            }
             (Mode::Answering(id, mut text), code) => {
                 edit(&mut text, code);
                 self.mode = Mode::Answering(id, text);
@@ -266,6 +290,13 @@ impl Screen {
         else {
             return;
         };
+        let is_review = kind == Some(BlockedKind::Review);
+        // A diff is read from its start, and a log from its end.
+        let code = match code {
+            KeyCode::Left | KeyCode::Char('[') if is_review => KeyCode::Right,
+            KeyCode::Right | KeyCode::Char(']') if is_review => KeyCode::Left,
+            code => code,
+        };
         let mut step = |by: isize| {
             self.selected = self
                 .selected
@@ -286,6 +317,8 @@ impl Screen {
             KeyCode::PageDown => step(20),
             KeyCode::Home | KeyCode::Char('g') => step(isize::MIN),
             KeyCode::End | KeyCode::Char('G') => step(isize::MAX),
+            KeyCode::Char('a') if is_review => self.mode = Mode::Accepting(id),
+            KeyCode::Char('r') if is_review => self.mode = Mode::SendingBack(id, String::new()),
             KeyCode::Char('a') if kind.is_some() => self.mode = Mode::Answering(id, String::new()),
             KeyCode::Char('a') => {
                 self.message = format!("{id} is not blocked, so it waits for no answer")
@@ -297,6 +330,15 @@ impl Screen {
             KeyCode::Char('c') => self.mode = Mode::Cancelling(id),
             _ => {}
         }
+    }
+
+    async fn land(&self, app: &App, id: &TaskId, stop: &CancellationToken) -> Result<String> {
+        app.require_person("accept an agent's work")?;
+        let runtime = app.runtime()?;
+        let landed = review::accept(&runtime, &self.board, id, stop).await;
+        runtime.close().await;
+        TableWriter::new(&self.board).write()?;
+        Ok(landed?.map_or_else(|why| why, |task| format!("accepted {}", task.id)))
     }
 
     fn change(&mut self, app: &App, verb: &str, change: impl FnOnce(&Board) -> Result<Task>) {

@@ -1,0 +1,155 @@
+//! One table, as the packages that write tables lay it out in each format.
+
+use estimates::{Estimation, read_all};
+
+const LATEX: &str = r"\begin{tabular}{l*{2}{c}}
+\toprule
+ &\multicolumn{1}{c}{(1)}&\multicolumn{1}{c}{(2)}\\
+ &\multicolumn{1}{c}{OLS}&\multicolumn{1}{c}{IV}\\
+\midrule
+union & 0.080\sym{***} & $-$0.12 \\ % 0.999
+ & (0.023) & (0.50) \\
+\addlinespace
+married & & 1.248e+03\sym{*} \\
+ & & (700.1) \\
+\midrule
+Observations & 4,360 & 3815 \\
+\bottomrule
+\multicolumn{3}{l}{\footnotesize Standard errors in parentheses}\\
+\end{tabular}
+";
+
+const TEXT: &str = "\
+--------------------------------------------
+                      (1)             (2)
+                      OLS              IV
+--------------------------------------------
+union               0.080***        -0.12
+                  (0.023)          (0.50)
+
+married                         1.248e+03*
+                                  (700.1)
+--------------------------------------------
+N                    4360            3815
+--------------------------------------------
+Standard errors in parentheses
+";
+
+const MARKDOWN: &str = "\
+|              | OLS      | IV         |
+|:-------------|:--------:|:----------:|
+| union        | 0.080*** | −0.12      |
+|              | (0.023)  | (0.50)     |
+| married      |          | 1.248e+03* |
+|              |          | (700.1)    |
+| Num.Obs.     | 4360     | 3815       |
+
+Note: Standard errors in parentheses
+";
+
+const CSV: &str = r#"="",="(1)",="(2)"
+="",="OLS",="IV"
+="union",="0.080***",="-0.12"
+="",="(0.023)",="(0.50)"
+="married",="",="1.248e+03*"
+="",="",="(700.1)"
+="N",="4360",="3815"
+="Standard errors in parentheses"
+"#;
+
+const TABS: &str = "\t(1)\t(2)\nVARIABLES\tOLS\tIV\n\t\t\nunion\t0.080***\t-0.12\n\t(0.023)\t(0.50)\n\
+                    married\t\t1.248e+03*\n\t\t(700.1)\n\t\t\nObservations\t4,360\t3,815\n\
+                    Standard errors in parentheses\t\t\n";
+
+const HTML: &str = "<table>
+<tr><td></td><td>OLS</td><td>IV</td></tr>
+<tr><td>union</td><td>0.080<sup>***</sup></td><td>&minus;0.12</td></tr>
+<tr><td></td><td>(0.023)</td><td>(0.50)</td></tr>
+<tr><td>married</td><td></td><td>1.248e+03<sup>*</sup></td></tr>
+<tr><td></td><td></td><td>(700.1)</td></tr>
+<tr><td>Observations</td><td>4,360</td><td>3,815</td></tr>
+<tr><td colspan=3>Standard errors in parentheses</td></tr>
+</table>";
+
+const RTF: &str = r"{\rtf1\ansi{\fonttbl\f0\fnil Times;}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {}\cell {OLS}\cell {IV}\cell\row}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {union}\cell {0.080{\super ***}}\cell {-0.12}\cell\row}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {}\cell {(0.023)}\cell {(0.50)}\cell\row}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {married}\cell {}\cell {1.248e+03{\super *}}\cell\row}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {}\cell {}\cell {(700.1)}\cell\row}
+{\trowd\cellx1\cellx2\cellx3\pard\intbl {\i N}\cell {4360}\cell {3815}\cell\row}
+{\pard Standard errors in parentheses\par}
+}";
+
+pub(crate) const FORMATS: [(&str, &str); 7] = [
+    ("LaTeX", LATEX),
+    ("text", TEXT),
+    ("Markdown", MARKDOWN),
+    ("CSV", CSV),
+    ("tabs", TABS),
+    ("HTML", HTML),
+    ("RTF", RTF),
+];
+
+fn shown(column: &Estimation) -> String {
+    let terms = column.terms.iter().map(|term| {
+        let se = term.se.as_ref().map_or("?", |se| &se.text);
+        format!("{} {}{} {se}; ", term.term, term.beta.text, term.stars)
+    });
+    let name = column.own_name.as_deref().unwrap_or_default();
+    format!(
+        "{name}: {}{}",
+        String::from_iter(terms),
+        column.obs.as_ref().unwrap().value
+    )
+}
+
+#[test]
+fn every_format_gives_the_same_columns_with_the_digits_as_written() {
+    for (format, table) in FORMATS {
+        for text in [table.to_owned(), table.replace('\n', "\r\n")] {
+            assert_eq!(
+                Vec::from_iter(read_all(&text).estimations.iter().map(shown)),
+                [
+                    "OLS: union 0.080*** 0.023; 4360",
+                    "IV: union -0.12 0.50; married 1.248e+03* 700.1; 3815"
+                ],
+                "{format}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_second_line_is_an_error_only_where_the_table_says_so() {
+    for (format, table) in FORMATS {
+        for note in ["t statistics in parentheses", "Source: our own data"] {
+            let columns =
+                read_all(&table.replace("Standard errors in parentheses", note)).estimations;
+            let term = &columns[0].terms[0];
+            assert_eq!((&term.se, term.below[0].value), (&None, 0.023), "{format}");
+        }
+    }
+}
+
+#[test]
+fn each_panel_of_a_column_is_an_estimation_with_its_own_sample() {
+    let table = r"\begin{tabular}{lcc}
+ & Men & Women \\ \midrule
+\multicolumn{3}{l}{Panel A: Young} \\
+union & 0.11 & 0.12 \\ & (0.01) & (0.02) \\ N & 100 & 200 \\
+\multicolumn{3}{l}{Panel B: Old} \\
+union & 0.13 & 0.14 \\ & (0.03) & (0.04) \\ N & 300 & 400 \\
+\end{tabular}";
+    let columns = read_all(table).estimations;
+    let mut cells = Vec::from_iter(
+        columns
+            .iter()
+            .map(|it| (it.obs.as_ref().unwrap().value, it.terms[0].beta.value)),
+    );
+    cells.sort_by(|a, b| a.0.total_cmp(&b.0));
+    assert_eq!(
+        cells,
+        [(100.0, 0.11), (200.0, 0.12), (300.0, 0.13), (400.0, 0.14)]
+    );
+}

@@ -1,0 +1,155 @@
+//! Each number of a draft is held against what programs printed.
+
+use crate::prelude::*;
+
+const DRAFT: &str = r"\documentclass{article}
+\begin{document}
+As Card (1999) found, Table~\ref{t} in Section 2 has a premium of 18.0\% for 4,360 men.
+% An older run gave 0.777.
+Rents are 31.4159 <b>higher</b>.
+\input{table}
+\end{document}
+";
+
+const TABLE: &str = r"\begin{table}\caption{Wages}\label{t}
+\begin{tabular}{lcc}
+ & (1) & (2) \\ \hline
+Member & 0.180*** & 0.094*** \\
+ & (0.023) & (0.021) \\
+Wed & -0.047** & 0.012 \\
+ & (0.019) & (0.031) \\ \hline
+N & 4,360 & 3,815 \\
+\end{tabular}
+Standard errors in parentheses. * p<0.1, ** p<0.05, *** p<0.01
+\end{table}
+";
+
+fn project() -> Project {
+    let project = Project::default().plain();
+    let first = regression(
+        "a",
+        "lwage",
+        4360,
+        &[
+            ("union", 0.180_021, 0.022_743),
+            ("married", -0.046_68, 0.019_004),
+        ],
+    );
+    let second = regression(
+        "b",
+        "lwage",
+        3815,
+        &[("union", 0.094_112, 0.021_3), ("married", 0.012_1, 0.031_2)],
+    );
+    project.write("logs/main.log", first + &second);
+    project.write("draft.tex", DRAFT);
+    project.write("table.tex", TABLE);
+    project
+}
+
+/// Each number that does not match, as its text, its status and what was found.
+fn unmatched(project: &Project, draft: &str) -> Vec<String> {
+    let numbers = project
+        .sh(&format!("orchestrator audit {draft} logs --json"))
+        .json();
+    let numbers = numbers
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["status"] != "matches");
+    numbers
+        .map(|it| {
+            format!(
+                "{} {} {}",
+                text(&it["text"]),
+                text(&it["status"]),
+                it["found"].as_str().unwrap_or("-")
+            )
+        })
+        .collect()
+}
+
+#[test]
+fn a_true_draft_passes_and_each_number_has_its_line() {
+    let project = project();
+    let numbers = project
+        .ok("orchestrator audit draft.tex logs --json --html page.html")
+        .json();
+    assert_eq!(numbers.as_array().unwrap().len(), 13);
+    assert_eq!(unmatched(&project, "draft.tex"), ["31.4159 unfound -"]);
+    let first = &numbers[0];
+    assert_eq!(
+        json!([
+            first["text"],
+            first["place"],
+            first["in_table"],
+            first["source"],
+            first["found"]
+        ]),
+        json!(["18.0", "draft.tex:3", false, "logs/main.log:8", "0.180021"])
+    );
+    assert!(project.read("page.html").contains("&lt;b&gt;higher"));
+    project
+        .sh("orchestrator audit draft.tex logs --html table.tex")
+        .exits(2);
+    assert_eq!(project.read("table.tex"), TABLE);
+}
+
+#[test]
+fn a_slip_of_each_kind_differs_and_shows_the_right_value() {
+    let project = project();
+    for (right, slip, said) in [
+        ("0.094***", "0.095***", "0.095 differs 0.094112"),
+        ("-0.047", "0.047", "0.047 differs -0.046680"),
+        ("0.012 ", "0.012* ", "0.012 differs 0.012100 (no star)"),
+        ("(0.021)", "(0.023)", "0.023 differs 0.021300"),
+        ("3,815", "4,360", "4,360 differs 3815"),
+    ] {
+        project.write("table.tex", TABLE.replace(right, slip));
+        assert_eq!(unmatched(&project, "table.tex"), [said]);
+        project
+            .sh("orchestrator audit draft.tex logs")
+            .exits(1)
+            .says("table.tex:");
+    }
+}
+
+#[test]
+fn a_column_that_was_copied_from_its_neighbour_matches_nothing() {
+    let project = project();
+    project.write("t.md", "| | (1) | (2) |\n|-|-|-|\n| Member | 0.180 | 0.180 |\n| | (0.023) | (0.023) |\n| N | 4360 | 4360 |\n");
+    assert_eq!(unmatched(&project, "t.md").len(), 6);
+}
+
+#[test]
+fn word_and_markdown_drafts_are_read_and_a_missing_part_fails() {
+    let project = project();
+    for draft in ["t.docx", "t.md"] {
+        project.ok(&format!("orchestrator table logs/main.log -o {draft}"));
+        let numbers = project
+            .ok(&format!("orchestrator audit {draft} logs --json"))
+            .json();
+        assert_eq!(
+            column(&numbers, "status"),
+            json!(vec!["matches"; 10]),
+            "{numbers}"
+        );
+    }
+    project
+        .sh("rm table.tex && orchestrator audit draft.tex logs")
+        .exits(1)
+        .says("includes table");
+}
+
+#[test]
+fn the_examples_draft_passes_until_its_data_changes() {
+    let project = Project::default().plain();
+    let numbers = project.ok("orchestrator init --example >&2 && orchestrator build >&2 && orchestrator audit paper/draft.tex --json").json();
+    assert_eq!(column(&numbers, "status"), json!(vec!["matches"; 65]));
+    project.ok("sed -i 2,401d wage_panel.csv && orchestrator build");
+    project
+        .sh("orchestrator audit paper/draft.tex")
+        .exits(1)
+        .says("outdated: 4,360")
+        .says("is now 3960");
+}
