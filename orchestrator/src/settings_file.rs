@@ -10,7 +10,9 @@ pub fn read(project: &Project) -> Result<DocumentMut> {
     // Loading names the line of any fault that is there already.
     Settings::load(project)?;
     let text = files::read_text(&project.path(Project::SETTINGS))?.unwrap_or_default();
-    let mut document: DocumentMut = text.parse().map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
+    let mut document: DocumentMut = text
+        .parse()
+        .map_err(|error| invalid!("{}: {error}", Project::SETTINGS))?;
     // The comments of a file that has nothing else are its heading.
     if document.is_empty() {
         document.set_trailing("");

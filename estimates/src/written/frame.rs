@@ -96,13 +96,12 @@ fn tidied(rows: Vec<Row>) -> Vec<Row> {
 
 /// How many rows stand above the body, or `None` for a table with no numbers.
 fn header_height(rows: &[Row]) -> Option<usize> {
-    let mut headings = 0;
     let mut first = None;
-    for (at, row) in rows
+    let untitled = rows
         .iter()
         .enumerate()
-        .filter(|(_, row)| row.title().is_none())
-    {
+        .filter(|(_, row)| row.title().is_none());
+    for (headings, (at, row)) in untitled.enumerate() {
         let is_over_outcome = rows
             .get(at + 1)
             .is_some_and(|next| labels::is_outcome(&next.cells[0].text));
@@ -115,7 +114,6 @@ fn header_height(rows: &[Row]) -> Option<usize> {
             first = Some(at);
             break;
         }
-        headings += 1;
     }
     let first = first?;
     let is_heading = |row: &Row| row.title().is_none();

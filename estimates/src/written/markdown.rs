@@ -4,7 +4,9 @@ use super::grid::{Grid, Row};
 use super::tex;
 
 fn is_rule(line: &str) -> bool {
-    ["--", "==", "|-|", ":-", "-:"].iter().any(|stroke| line.contains(stroke))
+    ["--", "==", "|-|", ":-", "-:"]
+        .iter()
+        .any(|stroke| line.contains(stroke))
         && line.contains(['|', '+'])
         && line.bytes().all(|byte| b"|+-=: ".contains(&byte))
 }

@@ -169,7 +169,8 @@ fn sort<'a>(
                     && (is_starred || Some(at) < last_term)
                     && !line.row.has_rule_above)
         } else {
-            !is_in_footer && !(has_obs && line.row.has_rule_above && !section.terms.is_empty())
+            let starts_footer = has_obs && line.row.has_rule_above && !section.terms.is_empty();
+            !is_in_footer && !starts_footer
         };
         if is_term {
             section.terms.push(line);

@@ -67,7 +67,13 @@ fn tables_of_coefficients_become_terms() {
         r#"{"term":["x","w"],"estimate":[0.5,"NA"],"std.error":[0.1,1],"p.value":[0.01,1],"conf.low":[0.3,1],"conf.high":[0.7,1]}"#,
         r#"{"columns":["Estimate","Std. Error","Pr(>|t|)","2.5%","97.5%"],"index":["x"],"data":[[0.5,0.1,0.01,0.3,0.7]]}"#,
     ] {
-        assert_eq!(parsed(text), terms, "{text}");
+        let mut read = parsed(text);
+        let statistic = read["terms"][0]
+            .as_object_mut()
+            .unwrap()
+            .shift_remove("statistic");
+        assert_eq!(statistic.is_some(), text.contains(":5,"), "{text}");
+        assert_eq!(read, terms, "{text}");
     }
 }
 

@@ -66,7 +66,7 @@ fn ratios_and_other_levels_are_marked() {
 #[test]
 fn smcl_serialises_with_the_kind_of_its_r2() {
     assert_eq!(
-        json!(by("xtreg", SMCL)),
+        by("xtreg", SMCL).json(),
         json!({
             "program": "stata", "command": "xtreg", "depvar": "yield", "obs": 1240, "r2": 0.0712, "r2_kind": "within",
             "within_r2": 0.0712, "clusters": 31, "cluster": "farm", "absorbed": ["farm"], "scale": "coef",

@@ -57,7 +57,7 @@ const CSV: &str = r#"="",="(1)",="(2)"
 ="Standard errors in parentheses"
 "#;
 
-const TABS: &str = "\t(1)\t(2)\nVARIABLES\tOLS\tIV\n\t\t\nunion\t0.080***\t-0.12\n\t(0.023)\t(0.50)\n\
+const TABS: &str = "\t(1)\t(2)\n\tOLS\tIV\nVARIABLES\tlwage\tlwage\n\t\t\nunion\t0.080***\t-0.12\n\t(0.023)\t(0.50)\n\
                     married\t\t1.248e+03*\n\t\t(700.1)\n\t\t\nObservations\t4,360\t3,815\n\
                     Standard errors in parentheses\t\t\n";
 

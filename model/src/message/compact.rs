@@ -61,7 +61,10 @@ pub fn partial_summary(messages: &[Message]) -> String {
 /// Hardly any tokenizer needs fewer: a token for each word, and for every two Chinese characters.
 pub fn least_tokens(text: &str) -> u64 {
     let wide = text.chars().filter(|c| *c >= '\u{3000}').count();
-    text.split_whitespace().count().max(wide / 2).max(text.len() / 8) as u64
+    text.split_whitespace()
+        .count()
+        .max(wide / 2)
+        .max(text.len() / 8) as u64
 }
 
 /// A cautious count: English runs near four bytes a token, but numbers and Chinese nearer three.

@@ -154,7 +154,9 @@ impl Model {
 
     pub fn context_tokens(&self) -> u64 {
         let own = self.config.settings.context_tokens.map(Into::into);
-        own.or(self.config.listing.context_tokens).unwrap_or(self.config.preset.context_tokens).into()
+        own.or(self.config.listing.context_tokens)
+            .unwrap_or(self.config.preset.context_tokens)
+            .into()
     }
 
     pub fn has_price(&self) -> bool {
@@ -332,7 +334,9 @@ impl Model {
                 (sent as u64 / 3, reply.raw.to_string().len() as u64 / 3);
         }
         let mut prices = self.config.listing.prices.iter();
-        let price = prices.rfind(|(start, _)| usage.tokens() > 0 && (*start == 0 || usage.prompt_tokens() > *start));
+        let price = prices.rfind(|(start, _)| {
+            usage.tokens() > 0 && (*start == 0 || usage.prompt_tokens() > *start)
+        });
         usage.cost = price.map(|(_, price)| {
             let parts = [
                 (usage.input_tokens, price.input),

@@ -118,7 +118,10 @@ impl Parser for Stream {
             ending: self.ending.take()?,
             ..Reply::default()
         };
-        let has_answer = self.items.iter().any(|item| item["phase"] == "final_answer");
+        let has_answer = self
+            .items
+            .iter()
+            .any(|item| item["phase"] == "final_answer");
         for item in &mut self.items {
             if item["type"] == "function_call" {
                 let input = parse_arguments(text_of(&item["arguments"]));
@@ -135,7 +138,9 @@ impl Parser for Stream {
                 .as_array()
                 .into_iter()
                 .flatten()
-                .filter(|_| item["type"] == "message" && !(has_answer && item["phase"] == "commentary"))
+                .filter(|_| {
+                    item["type"] == "message" && !(has_answer && item["phase"] == "commentary")
+                })
             {
                 reply.text.push_str(text_of(&part["text"]));
                 if let Some(refusal) = part["refusal"].as_str() {

@@ -176,11 +176,22 @@ impl Rewriter<'_> {
         let mut strict = json!({"type": kind});
         if let Some(choices) = schema.get("enum") {
             // Anthropic refuses an enum beside a list of types.
-            if let Some(kinds) = kind.as_array().filter(|_| self.dialect == Dialect::Anthropic) {
+            if let Some(kinds) = kind
+                .as_array()
+                .filter(|_| self.dialect == Dialect::Anthropic)
+            {
                 let branch = |kind: &Value| {
-                    let is_of_kind = |choice: &&Value| type_of(choice).is_some_and(|own| kind == own || (own == "number" && kind == "integer"));
+                    let is_of_kind = |choice: &&Value| {
+                        type_of(choice).is_some_and(|own| {
+                            kind == own || (own == "number" && kind == "integer")
+                        })
+                    };
                     let own = Vec::from_iter(choices.as_array()?.iter().filter(is_of_kind));
-                    let branch = if kind == "null" { json!({"type": kind}) } else { json!({"type": kind, "enum": own}) };
+                    let branch = if kind == "null" {
+                        json!({"type": kind})
+                    } else {
+                        json!({"type": kind, "enum": own})
+                    };
                     (!own.is_empty()).then_some(branch)
                 };
                 return Some(json!({"anyOf": Vec::from_iter(kinds.iter().filter_map(branch))}));
@@ -210,7 +221,9 @@ impl Rewriter<'_> {
             let mut required = given.to_vec();
             let mut properties = Vec::from_iter(properties);
             // Claude may skip an optional field that stands before a required one.
-            properties.sort_by_key(|(name, _)| self.dialect == Dialect::Anthropic && !given.contains(&json!(name)));
+            properties.sort_by_key(|(name, _)| {
+                self.dialect == Dialect::Anthropic && !given.contains(&json!(name))
+            });
             for (name, property) in properties {
                 let mut property = self.rewrite(property, depth + 1)?;
                 if self.dialect == Dialect::OpenAi && !given.contains(&json!(name)) {

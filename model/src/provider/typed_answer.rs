@@ -33,13 +33,20 @@ fn strict(config: &Config, schema: &Value) -> Option<Value> {
 
 /// With `json_object`, a Qwen that thinks may answer otherwise than it concluded. Many think by default.
 fn may_think_as_qwen(config: &Config) -> bool {
-    config.preset.name == "qwen" && config.settings.extra.get("enable_thinking") != Some(&json!(false))
+    config.preset.name == "qwen"
+        && config.settings.extra.get("enable_thinking") != Some(&json!(false))
 }
 
 /// GPT-5.6 and later charge for writing each prompt to the cache. Earlier ones refuse the option.
 fn caches_at_a_price(config: &Config) -> bool {
-    let version = config.model.strip_prefix("gpt-").and_then(|rest| rest.split('-').next());
-    let numbers = version.into_iter().flat_map(|it| it.split('.')).map_while(|it| it.parse::<u32>().ok());
+    let version = config
+        .model
+        .strip_prefix("gpt-")
+        .and_then(|rest| rest.split('-').next());
+    let numbers = version
+        .into_iter()
+        .flat_map(|it| it.split('.'))
+        .map_while(|it| it.parse::<u32>().ok());
     config.preset.name == "openai" && Vec::from_iter(numbers) >= vec![5, 6]
 }
 

@@ -213,7 +213,10 @@ pub fn examine(
         },
     );
     if findings.is_empty() && draft.missing.is_empty() {
-        return Err(invalid!("{} has no number that can be read", paper.display()));
+        return Err(invalid!(
+            "{} has no number that can be read",
+            paper.display()
+        ));
     }
     Ok((draft, findings))
 }

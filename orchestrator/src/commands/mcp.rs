@@ -152,7 +152,7 @@ pub fn run(app: &App) -> Result<u8> {
         "The morning report: decisions, failures, tables, time and cost.",
         |board| {
             Ok(Report::new(
- board,
+                board,
                 Overview::take(board, &BoardChoice::default())?,
                 Language::En,
             )

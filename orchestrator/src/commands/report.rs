@@ -39,7 +39,11 @@ impl Args {
         } else {
             Vec::new()
         };
-        let report = Report::new(&board, overview, self.lang.unwrap_or_else(Language::of_locale));
+        let report = Report::new(
+            &board,
+            overview,
+            self.lang.unwrap_or_else(Language::of_locale),
+        );
         if let Some(path) = &self.html {
             write_as_told(
                 &app.project,

@@ -17,14 +17,20 @@ pub(super) struct Data {
 
 impl Data {
     pub fn new(set: &[(String, String)]) -> Self {
-        let used = set.iter().flat_map(|(_, value)| value.split("{{").skip(1)).filter_map(|rest| rest.split_once("}}"));
+        let used = set
+            .iter()
+            .flat_map(|(_, value)| value.split("{{").skip(1))
+            .filter_map(|rest| rest.split_once("}}"));
         let mut data = Self {
             given: set.iter().map(|(key, _)| key::canonical(key)).collect(),
             used: used.map(|(key, _)| key::canonical(key)).collect(),
             is_labelled: false,
         };
-        let has_no_tools = set.iter().any(|(key, value)| key::canonical(key) == "tools" && value.to_lowercase().contains("none"));
-        data.is_labelled = data.gives(&["description", "title"]) && data.gives(&["result_schema"]) && has_no_tools;
+        let has_no_tools = set.iter().any(|(key, value)| {
+            key::canonical(key) == "tools" && value.to_lowercase().contains("none")
+        });
+        data.is_labelled =
+            data.gives(&["description", "title"]) && data.gives(&["result_schema"]) && has_no_tools;
         data
     }
 
@@ -51,25 +57,39 @@ impl Data {
             Some("inputs") => self.is_labelled && self.uses("inputs"),
             Some(field) if self.gives(&[field]) && self.uses(field) => true,
             Some("state") => self.is_labelled || self.uses("state"),
-            Some(field) => fields::WRITTEN_BY_PRODUCT.contains(&field) || (self.is_labelled && !field.contains('_')),
+            Some(field) => {
+                fields::WRITTEN_BY_PRODUCT.contains(&field)
+                    || (self.is_labelled && !field.contains('_'))
+            }
         }
     }
 
     /// Also a value that an export has under such a name, and that the field could not have.
     fn is_data(&self, column: &str, value: &Value) -> bool {
         let is_unfit = |field| match field {
-            "state" => !["pending", "blocked"].contains(&key::canonical(&system::text::of_value(value)).as_str()),
+            "state" => !["pending", "blocked"]
+                .contains(&key::canonical(&system::text::of_value(value)).as_str()),
             "priority" => system::text::of_value(value).trim().parse::<f64>().is_err(),
             _ => false,
         };
-        self.owns(column) || (self.gives_work() && !key::is_empty(value) && fields::known(column).is_some_and(is_unfit))
+        self.owns(column)
+            || (self.gives_work()
+                && !key::is_empty(value)
+                && fields::known(column).is_some_and(is_unfit))
     }
 
     /// Gives the user's own columns keys that no field has.
     pub fn set_apart(&self, row: &mut Fields) {
-        if row.iter().any(|(column, value)| self.is_data(column, value)) {
+        if row
+            .iter()
+            .any(|(column, value)| self.is_data(column, value))
+        {
             let apart = |(column, value): (String, Value)| {
-                let prefix = if self.is_data(&column, &value) { key::COLUMN } else { "" };
+                let prefix = if self.is_data(&column, &value) {
+                    key::COLUMN
+                } else {
+                    ""
+                };
                 (format!("{prefix}{column}"), value)
             };
             *row = std::mem::take(row).into_iter().map(apart).collect();
@@ -78,7 +98,12 @@ impl Data {
 
     /// The column that would take the place of the instruction that `--set` gives.
     pub fn rival<'a>(&self, row: &'a Fields) -> Option<&'a String> {
-        let is_rival = |(column, value): &(&String, &Value)| fields::known(column) == Some("description") && !key::is_empty(value);
-        row.iter().find(is_rival).map(|(column, _)| column).filter(|_| self.gives(&["description"]))
+        let is_rival = |(column, value): &(&String, &Value)| {
+            fields::known(column) == Some("description") && !key::is_empty(value)
+        };
+        row.iter()
+            .find(is_rival)
+            .map(|(column, _)| column)
+            .filter(|_| self.gives(&["description"]))
     }
 }

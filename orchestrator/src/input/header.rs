@@ -45,7 +45,9 @@ pub(super) struct Found {
 
 impl Expected {
     pub fn new(set: &[(String, String)]) -> Self {
-        Self { data: Data::new(set) }
+        Self {
+            data: Data::new(set),
+        }
     }
 
     pub fn uses(&self, key: &str) -> bool {

@@ -114,7 +114,9 @@ impl RowMaker {
                      {{{{{column}}}}} in the instruction, or rename it"
                 ));
             }
-            Some(column) => note!("warning: {overruled} of {count} rows have a `{column}` of their own, in place of --set description"),
+            Some(column) => note!(
+                "warning: {overruled} of {count} rows have a `{column}` of their own, in place of --set description"
+            ),
             None => {}
         }
         if !grid.fits(count) {
@@ -168,7 +170,8 @@ impl RowMaker {
                 _ => error,
             }
         })?;
-        if let Some((key, field)) = fields::suspect_column(&task).filter(|_| !self.data.is_labelled) {
+        if let Some((key, field)) = fields::suspect_column(&task).filter(|_| !self.data.is_labelled)
+        {
             if !self.allows_slips {
                 return Err(invalid!(
                     "`{key}` is not a field; did you mean `{field}`? If the column is your own, \

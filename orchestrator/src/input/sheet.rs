@@ -74,7 +74,8 @@ impl Sheet {
             .map(|cell| cell.trim().to_owned())
             .collect();
         let is_field = |key: &String| {
-            fields::known(key).is_some_and(|field| !["id", "title"].contains(&field)) && !expected.data.owns(key)
+            fields::known(key).is_some_and(|field| !["id", "title"].contains(&field))
+                && !expected.data.owns(key)
         };
         let tasks = || {
             rows.iter()

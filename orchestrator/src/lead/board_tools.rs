@@ -59,11 +59,11 @@ impl AddTasks {
             task.retain(|key, value| key != "tools" || *value != json!([]));
         }
         let project = self.board.project();
-        let mut options = input::Options::default();
-        options.each = each
-            .iter()
-            .map(|axis| input::key_value(axis))
-            .collect::<Result<_>>()?;
+        let axes = each.iter().map(|axis| input::key_value(axis));
+        let mut options = input::Options {
+            each: axes.collect::<Result<_>>()?,
+            ..input::Options::default()
+        };
         if options
             .each
             .iter()

@@ -91,8 +91,15 @@ impl ProposeSettings {
         let after = document.to_string();
         let settings = Settings::parse(&after)?;
         let model = self.runtime.model(None).ok();
-        if let Some(model) = model.filter(|it| settings.budget.cost.is_some() && !it.has_price() && !settings.prices.contains_key(it.id())) {
-            return Err(invalid!("{0} has no known price; ask the user for it and add prices.\"{0}\", or cap budget.tokens", model.id()));
+        if let Some(model) = model.filter(|it| {
+            settings.budget.cost.is_some()
+                && !it.has_price()
+                && !settings.prices.contains_key(it.id())
+        }) {
+            return Err(invalid!(
+                "{0} has no known price; ask the user for it and add prices.\"{0}\", or cap budget.tokens",
+                model.id()
+            ));
         }
         if after == before {
             return Ok("That is in force already.".to_owned());

@@ -25,14 +25,30 @@ pub fn note_call(folder: &Path, model: &Model, rows: usize, seed: Option<u64>) -
 }
 
 /// `None` where no model did any of the work.
-pub fn of(project: &Project, folder: &Path, tasks: &[Task], agreement: Option<&Agreement>) -> Option<Value> {
-    let calls: Vec<Value> = files::lines_from(&folder.join(CALLS), 0).ok()?.map(|(call, _)| call).collect();
+pub fn of(
+    project: &Project,
+    folder: &Path,
+    tasks: &[Task],
+    agreement: Option<&Agreement>,
+) -> Option<Value> {
+    let calls: Vec<Value> = files::lines_from(&folder.join(CALLS), 0)
+        .ok()?
+        .map(|(call, _)| call)
+        .collect();
     let last = calls.last()?;
-    let done = Vec::from_iter(tasks.iter().filter(|task| task.progress.state == State::Done));
-    let words = |task: &Task| system::text::join(task.spec.title.iter().chain(&task.spec.description), "\n\n");
+    let done = Vec::from_iter(
+        tasks
+            .iter()
+            .filter(|task| task.progress.state == State::Done),
+    );
+    let words = |task: &Task| {
+        system::text::join(task.spec.title.iter().chain(&task.spec.description), "\n\n")
+    };
     let instructions = BTreeSet::from_iter(tasks.iter().map(words));
     let instructions = Vec::from_iter(instructions.into_iter().take(MOST_INSTRUCTIONS));
-    let schema = tasks.first().and_then(|task| ResultSchema::of(project, task).ok()?);
+    let schema = tasks
+        .first()
+        .and_then(|task| ResultSchema::of(project, task).ok()?);
     Some(json!({
         "dawnboard": env!("CARGO_PKG_VERSION"),
         "provider": last["provider"],

@@ -129,7 +129,7 @@ fn read_part(xml: &str, name: &str, draft: &mut Manuscript) -> quick_xml::Result
             Event::Start(tag)
                 if matches!(tag.name().as_ref(), "w:del" | "w:moveFrom" | "mc:Fallback") =>
             {
-                drop(reader.read_to_end(tag.name())?)
+                reader.read_to_end(tag.name())?;
             }
             Event::Start(tag) => body.start(&tag),
             Event::End(tag) => body.end(tag.name().as_ref(), name, draft),

@@ -28,7 +28,7 @@ fn study(names: &[&str]) -> Vec<Task> {
     vec![task(
         "a",
         json!({}),
-        json!({"terms": terms.collect::<Vec<_>>()}),
+        json!({"df": 200, "terms": terms.collect::<Vec<_>>()}),
     )]
 }
 
@@ -43,7 +43,7 @@ fn a_coefficient_plot_has_a_series_for_each_task() {
         task(
             id,
             json!({"title": title}),
-            json!({"terms": terms, "scale": "Odds Ratio"}),
+            json!({"df": 200, "terms": terms, "scale": "Odds Ratio"}),
         )
     };
     insta::assert_snapshot!(

@@ -139,13 +139,16 @@ impl<'a> Agent<'a> {
             Err(Fault::Pause(pause)) => return Err(Stop::Paused(pause)),
         };
         self.turns += 1;
-        self.first_prompt_tokens.get_or_insert(usage.prompt_tokens());
+        self.first_prompt_tokens
+            .get_or_insert(usage.prompt_tokens());
         match ending {
             Ending::Truncated => return self.after_truncation(conversation),
             Ending::ContextFull => {
                 return self.after_overflow(conversation, "the reply filled the context");
             }
-            Ending::Again => return self.count_setback("the provider could not hold the reply to its schema"),
+            Ending::Again => {
+                return self.count_setback("the provider could not hold the reply to its schema");
+            }
             Ending::Abnormal(why) => return Err(Stop::Failed(why)),
             Ending::Malformed => return self.send_back(conversation, Slip::MalformedCall),
             Ending::Complete if text.trim().is_empty() && calls.is_empty() => {

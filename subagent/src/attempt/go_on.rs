@@ -89,12 +89,11 @@ async fn rebase(
     }
     let mut list = review.into_changes(&view, &entries, &seen)?;
     // Only its scripts are sure to hold nothing that came of the old data.
-    let is_derived = |change: &mut Change| {
-        !changed.is_empty()
-            && !shelf.is_only_edits
-            && !change.is_of_folder()
-            && !(change.has_content() && is_code(&view.files().join(&change.path)))
-    };
+    let is_outdated = !changed.is_empty() && !shelf.is_only_edits;
+    let is_script =
+        |change: &Change| change.has_content() && is_code(&view.files().join(&change.path));
+    let is_derived =
+        |change: &mut Change| is_outdated && !change.is_of_folder() && !is_script(change);
     let dropped = Vec::from_iter(list.extract_if(.., is_derived).map(|change| change.path));
     let mut known = view.rebase(&list, &outdated)?;
     drop(landing);
@@ -127,7 +126,7 @@ async fn rebase(
             kept.unwrap_or_default()
         ));
     }
-    if !changed.is_empty() && !shelf.is_only_edits {
+    if is_outdated {
         news.push(
             "Your scripts are kept, but not what they wrote or printed. Run them again.".to_owned(),
         );

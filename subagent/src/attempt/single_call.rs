@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use model::{compact, Event, Form, Observer, schema_in_words};
+use model::{Event, Form, Observer, compact, schema_in_words};
 use results::{Source, Survey};
 use sandbox::TimeLimit;
 use serde_json::Value;
 use system::{Fields, Result, files, invalid, text};
-use task_core::{Blame, Background, Outcome, Plan, ResultSchema, Status, Task};
+use task_core::{Background, Blame, Outcome, Plan, ResultSchema, Status, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::gates::run_check;
@@ -77,7 +77,10 @@ fn too_long(context: u64) -> Outcome {
 /// Whether a server says that it read just what a context holds, and the text surely has more.
 fn was_cut(text: &str, read: u64, context: u64) -> bool {
     let sizes = (11..21).map(|power| 1 << power).chain([context]);
-    compact::least_tokens(text) > read && sizes.into_iter().any(|size| read.abs_diff(size) <= size / 200)
+    compact::least_tokens(text) > read
+        && sizes
+            .into_iter()
+            .any(|size| read.abs_diff(size) <= size / 200)
 }
 
 impl SingleCall<'_> {
@@ -103,7 +106,9 @@ impl SingleCall<'_> {
         )?;
         let text = self.message(&spec, &schema)?;
         if let Some(keys) = task.empty_row(&schema).filter(|_| spec.inputs.is_empty()) {
-            return Ok(unread(format!("its {keys} is empty, so there is nothing to read")));
+            return Ok(unread(format!(
+                "its {keys} is empty, so there is nothing to read"
+            )));
         }
         let folder = folder_for(task);
         let path = project.path(&folder);
@@ -152,7 +157,10 @@ impl SingleCall<'_> {
             .unwrap_or_else(Ok);
         let mut outcome =
             ended.unwrap_or_else(|error| Outcome::not_done(Status::Failed, error.to_string()));
-        if let Some(read) = agent.first_prompt_tokens.filter(|read| was_cut(&text, *read, context)) {
+        if let Some(read) = agent
+            .first_prompt_tokens
+            .filter(|read| was_cut(&text, *read, context))
+        {
             outcome = too_long(read);
         }
         outcome.usage = agent.usage;
@@ -228,7 +236,9 @@ impl SingleCall<'_> {
             }
         }
         if is_empty {
-            return Err(invalid!("its `inputs` are empty, so there is nothing to read"));
+            return Err(invalid!(
+                "its `inputs` are empty, so there is nothing to read"
+            ));
         }
         Ok(parts)
     }

@@ -143,10 +143,16 @@ fn lay_out(mounts: &[(Mount, PathBuf)]) -> io::Result<()> {
 
 /// The devices through which programs compute on a graphics card. None of them shows the screen.
 pub(super) fn gpus() -> impl Iterator<Item = PathBuf> {
-    let entries = ["/dev", "/dev/dri"].into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let entries = ["/dev", "/dev/dri"]
+        .into_iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten();
     let computes = |entry: &fs::DirEntry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_named = ["nvidia", "renderD", "kfd", "dxg"].iter().any(|start| name.starts_with(start));
+        let is_named = ["nvidia", "renderD", "kfd", "dxg"]
+            .iter()
+            .any(|start| name.starts_with(start));
         is_named && name != "nvidia-modeset" && entry.file_type().is_ok_and(|kind| !kind.is_dir())
     };
     entries.filter(computes).map(|entry| entry.path())

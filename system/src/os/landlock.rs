@@ -77,7 +77,9 @@ pub fn landlock(mounts: &[(Mount, PathBuf)], network: bool, is_apart: bool) -> i
             rules = rules.scope(Scope::from_all(ABI::V6))?;
         }
         let rules = rules.create()?.add_rules(path_beneath_rules(
-            writable.chain(DEVICES.map(Into::into)).chain(super::confine::gpus()),
+            writable
+                .chain(DEVICES.map(Into::into))
+                .chain(super::confine::gpus()),
             handled,
         ))?;
         rules

@@ -28,9 +28,16 @@ impl Task {
     /// The keys that its request would hold, in words, if all of those are empty.
     pub fn empty_row(&self, schema: &ResultSchema) -> Option<String> {
         let words = || self.spec.title.iter().chain(&self.spec.description);
-        let named = self.spec.keys.iter().filter(|(key, _)| words().any(|words| template::uses(words, key)));
+        let named = self
+            .spec
+            .keys
+            .iter()
+            .filter(|(key, _)| words().any(|words| template::uses(words, key)));
         let sent = Vec::from_iter(named.chain(self.quoted_details(schema)));
-        let names = text::join(sent.iter().map(|(key, _)| format!("`{}`", name(key))), " and ");
+        let names = text::join(
+            sent.iter().map(|(key, _)| format!("`{}`", name(key))),
+            " and ",
+        );
         (!sent.is_empty() && sent.iter().all(|(_, value)| is_empty(value))).then_some(names)
     }
 

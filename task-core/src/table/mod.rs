@@ -171,7 +171,10 @@ impl Table {
 
     /// Gives a cell that [`Table::csv`] wrote its own text again.
     pub fn as_it_was(cell: &mut serde_json::Value) {
-        if let Some(own) = cell.as_str().and_then(|cell| cell.strip_prefix('\'').filter(|own| inert(own) == cell)) {
+        if let Some(own) = cell
+            .as_str()
+            .and_then(|cell| cell.strip_prefix('\'').filter(|own| inert(own) == cell))
+        {
             *cell = own.into();
         }
     }

@@ -107,7 +107,7 @@ fn what_is_left_out_is_named_and_no_folder_is_overwritten() {
     );
     project.sh("grep -r secret ../package").exits(1);
     project
-        .sh("orchestrator export ../package")
+        .sh("orchestrator export ../package --withhold ../outside.csv")
         .exits(2)
         .says("is not empty");
 }

@@ -89,7 +89,10 @@ fn a_pick_by_position_stays_with_its_model_and_a_quiet_last_one_fails() {
     project.write("printed", added + &models().concat());
     project.ok("orchestrator task retry main");
     project.drain().exits(0);
-    assert_eq!(project.task("main")["result"]["terms"][0]["beta"], 0.080_112);
+    assert_eq!(
+        project.task("main")["result"]["terms"][0]["beta"],
+        0.080_112
+    );
 
     project.write(
         "quiet",
@@ -135,7 +138,9 @@ fn a_placebo_plot_gives_the_share_of_more_extreme_estimates() {
     );
     project.ok("orchestrator plot placebo.log --kind placebo --against real.log -o p.svg");
     assert!(
-        project.read("p.svg").contains("Of 40 placebo estimates, 3 (7.5%)"),
+        project
+            .read("p.svg")
+            .contains("Of 40 placebo estimates, 3 (7.5%)"),
         "{}",
         project.read("p.svg")
     );

@@ -104,7 +104,7 @@ fn a_stalled_reply_is_given_up_and_never_run() {
 fn each_stop_reason_has_its_own_ending() {
     for (api, reason, status) in [
         (Api::Messages, "refusal", "failed"),
-        (Api::Messages, "schema_enforcement_failed", "failed"),
+        (Api::Messages, "schema_enforcement_failed", "done"),
         (Api::Messages, "server_timeout", "failed"),
         (Api::Messages, "model_context_window_exceeded", "done"),
         (Api::Chat, "content_filter", "failed"),

@@ -136,18 +136,24 @@ fn the_first_request_is_short_and_the_rarer_things_are_told_on_demand() {
 
 #[test]
 fn a_table_waits_for_the_subagents_of_its_own_turn() {
-    let spawn = |nth: u32| ("spawn_subagent".to_owned(), json!({"run": format!("sh fit.sh {nth}"), "table": "t.csv"}));
+    let spawn = |nth: u32| {
+        (
+            "spawn_subagent".to_owned(),
+            json!({"run": format!("sh fit.sh {nth}"), "table": "t.csv"}),
+        )
+    };
     let table = (
         "make_table".to_owned(),
         json!({"table": "t.csv", "output": "t.md"}),
     );
-    let fake = Fake::scripted([
-        Reply::Calls(vec![spawn(1), table, spawn(2)]),
-        say("Done."),
-    ]);
+    let fake = Fake::scripted([Reply::Calls(vec![spawn(1), table, spawn(2)]), say("Done.")]);
     let project = Project::with_model(&fake, Api::Chat);
-    project.write("fit.sh", r#"echo "{\"beta\": $((700 + $1 * 11)).5, \"se\": 0.125}""#);
-    project.ok("orchestrator run Go && cat t.md")
+    project.write(
+        "fit.sh",
+        r#"echo "{\"beta\": $((700 + $1 * 11)).5, \"se\": 0.125}""#,
+    );
+    project
+        .ok("orchestrator run Go && cat t.md")
         .says("711.5")
         .says("722.5");
 }

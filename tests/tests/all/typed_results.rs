@@ -37,8 +37,8 @@ fn good_but(field: &str, value: Value) -> String {
 fn bad_answers() -> Vec<(String, &'static str)> {
     vec![
         (
-            good_but("label", json!("Bug")),
-            "label: \"Bug\" is not one of",
+            good_but("label", json!("bugs")),
+            "label: \"bugs\" is not one of",
         ),
         (
             good_but("label", json!(null)),
@@ -88,7 +88,11 @@ fn row_of(request: &Request) -> usize {
 fn a_typed_row_is_one_request_in_each_api_and_barely_longer_than_a_plain_call() {
     for api in Api::ALL {
         let fake = Fake::scripted([say(&good().to_string())]);
-        let project = with_rows(&fake, api, 1);
+        let mut project = with_rows(&fake, api, 1);
+        if api == Api::Chat {
+            // An unknown server may not show the schema to its model, and so is sent it twice.
+            project = project.env("DAWNBOARD_PROVIDER", "kimi");
+        }
         project.write("AGENTS.md", "Rules for agents that have tools.");
         let task = &project.ok(&format!("{FANOUT} --json")).json()[0];
         assert_eq!(task["result"], good());
@@ -206,8 +210,13 @@ fn a_server_with_no_structured_output_is_told_the_schema_in_words() {
     let is_told = |request: &Request| request.system.contains(r#""enum":["bug","praise"]"#);
     assert_eq!(
         fake.requests().iter().map(is_told).collect::<Vec<_>>(),
-        [false, true, true, true]
+        [true; 4]
     );
+    let is_asked = fake
+        .requests()
+        .into_iter()
+        .map(|request| request.answer_schema().is_some());
+    assert_eq!(Vec::from_iter(is_asked), [true, false, false, false]);
 
     project.ok(&format!("{FANOUT} --provider deepseek"));
     assert_eq!(fake.count(), 7);

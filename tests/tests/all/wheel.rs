@@ -6,7 +6,12 @@ use crate::prelude::*;
 fn the_wheel_runs_the_example_with_nothing_else_of_ours_on_the_path() {
     let project = Project::default().plain();
     let (script, programs) = (repository().join("scripts/wheel.py"), programs().display());
-    let wheel = project.ok(&format!("python3 '{}' '{programs}' ~/dist", script.display())).stdout;
+    let wheel = project
+        .ok(&format!(
+            "python3 '{}' '{programs}' ~/dist",
+            script.display()
+        ))
+        .stdout;
     let pip = tool("venv/bin/pip");
     project.ok(&format!("python3 -m venv --without-pip ~/env && '{}' --python ~/env/bin/python install --no-index '{}'", pip.display(), wheel.trim()));
     project

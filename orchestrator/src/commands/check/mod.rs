@@ -242,8 +242,13 @@ async fn examine_launcher(runtime: &Arc<Runtime>, launcher: &str) -> (Level, Str
             format!("{launcher} is not on PATH; install it, or mend `launcher`"),
         );
     }
-    let has_memory = runtime.settings().launcher.iter().any(|word| word.starts_with("--mem"));
-    if launcher.ends_with("srun") && !has_memory && std::env::var_os("SLURM_MEM_PER_NODE").is_some() {
+    let has_memory = runtime
+        .settings()
+        .launcher
+        .iter()
+        .any(|word| word.starts_with("--mem"));
+    if launcher.ends_with("srun") && !has_memory && std::env::var_os("SLURM_MEM_PER_NODE").is_some()
+    {
         let why = "each srun would take all of the job's memory, so tasks would wait for one another; add --mem=0 to `launcher`";
         return (Level::Problem, why.to_owned());
     }

@@ -207,7 +207,11 @@ impl Args {
         let mut list = self.input.read(self.file.as_deref(), &app.project)?;
         self.input.contents = None;
         let tasks = list.rows.iter_mut().map(|row| &mut row.task);
-        let gold = self.gold.as_ref().map(|(field, column)| Gold::take(&app.project, field, column, tasks)).transpose()?;
+        let gold = self
+            .gold
+            .as_ref()
+            .map(|(field, column)| Gold::take(&app.project, field, column, tasks))
+            .transpose()?;
         let rows_file = self
             .out
             .as_ref()
@@ -220,8 +224,12 @@ impl Args {
         };
         let source = list.source.clone();
         let listed = list.tasks();
-        let drawn = self.sample.map(|count| selection::sample(listed.len(), count.get(), self.seed));
-        let places = drawn.or(self.first.map(|count| (0..count.get().min(listed.len())).collect()));
+        let drawn = self
+            .sample
+            .map(|count| selection::sample(listed.len(), count.get(), self.seed));
+        let places = drawn.or(self
+            .first
+            .map(|count| (0..count.get().min(listed.len())).collect()));
         let first = places.map(|places| selection::with_dependencies(&listed, &places));
         let tasks = first.as_ref().unwrap_or(&listed);
         sandbox::sibling("subagent")?;
@@ -282,8 +290,16 @@ impl Args {
         }
         flags.save(&folder, &source, listed_in)?;
         gold.iter().try_for_each(|gold| gold.save(&folder))?;
-        if left.iter().any(|task| task.needs_agent() && !task.is_decision()) {
-            methods::note_call(&folder, &runtime.model(None)?, left.len(), self.sample.map(|_| self.seed))?;
+        if left
+            .iter()
+            .any(|task| task.needs_agent() && !task.is_decision())
+        {
+            methods::note_call(
+                &folder,
+                &runtime.model(None)?,
+                left.len(),
+                self.sample.map(|_| self.seed),
+            )?;
         }
         let began = jiff::Timestamp::now();
         board.add(tasks, adding)?;
@@ -345,16 +361,32 @@ impl Args {
         let ended = board.scan()?.tasks;
         let has_stale = self.print(&board, &ended, &ids, &id, rows_file)?;
         self.print_quality(&app.project, &folder, &ended, gold.as_ref())?;
-        let rest = all - ended.iter().filter(|task| task.progress.state == State::Done || task.progress.started_at >= Some(began)).count().min(all);
+        let rest = all
+            - ended
+                .iter()
+                .filter(|task| {
+                    task.progress.state == State::Done || task.progress.started_at >= Some(began)
+                })
+                .count()
+                .min(all);
         if self.sample.is_some() && rest > 0 {
             let drawn = HashSet::<&TaskId>::from_iter(&ids);
             let sample = Vec::from_iter(ended.iter().filter(|task| drawn.contains(&task.id)));
             let spending = model::Spending::read(&app.project)?;
-            projection::describe(&sample, &spending, rest, pool_width(self.jobs), began).iter().for_each(|words| note!("{words}"));
+            projection::describe(&sample, &spending, rest, pool_width(self.jobs), began)
+                .iter()
+                .for_each(|words| note!("{words}"));
         }
         if ids.len() < all {
-            let flag = if self.sample.is_some() { "--sample" } else { "--first" };
-            note!("that was {} of {all} tasks; run it again with --resume, and no {flag}, for the rest", ids.len());
+            let flag = if self.sample.is_some() {
+                "--sample"
+            } else {
+                "--first"
+            };
+            note!(
+                "that was {} of {all} tasks; run it again with --resume, and no {flag}, for the rest",
+                ids.len()
+            );
         }
         written.and(printed).and(code).map(|code| {
             if has_stale {
@@ -370,11 +402,25 @@ impl Args {
         let work = || left.iter().filter(|task| !task.is_decision());
         if work().any(|task| task.needs_agent()) {
             let model = runtime.model(None)?;
-            let schema = work().next().and_then(|task| task_core::ResultSchema::of(&runtime.project, task).ok()?);
-            let words = schema.map(|schema| schema.json().to_string().to_lowercase().replace(['-', '_'], " "));
-            let asks_for_thoughts = |words: String| ["step by step", "chain of thought"].iter().any(|it| words.contains(it));
+            let schema = work()
+                .next()
+                .and_then(|task| task_core::ResultSchema::of(&runtime.project, task).ok()?);
+            let words = schema.map(|schema| {
+                schema
+                    .json()
+                    .to_string()
+                    .to_lowercase()
+                    .replace(['-', '_'], " ")
+            });
+            let asks_for_thoughts = |words: String| {
+                ["step by step", "chain of thought"]
+                    .iter()
+                    .any(|it| words.contains(it))
+            };
             if model.id().contains("claude") && words.is_some_and(asks_for_thoughts) {
-                note!("warning: Claude may refuse, and still charge for, a field that asks for its reasoning step by step; ask for a short reason");
+                note!(
+                    "warning: Claude may refuse, and still charge for, a field that asks for its reasoning step by step; ask for a short reason"
+                );
             }
         }
         if work().any(|task| task.needs_agent() && !task.is_single_call()) {
@@ -383,7 +429,11 @@ impl Args {
         if let Some(most) = self.max_cost {
             let may_spend = work().any(|task| task.needs_agent() || task.spec.on_failure.is_some());
             let model = runtime.model(None).ok().filter(|_| may_spend);
-            if let Some(id) = model.as_ref().filter(|model| !model.has_price()).map(Model::id) {
+            if let Some(id) = model
+                .as_ref()
+                .filter(|model| !model.has_price())
+                .map(Model::id)
+            {
                 return Err(invalid!(
                     "--max-cost needs the price of {id}; add [prices.\"{id}\"] to dawnboard.toml"
                 ));
@@ -397,18 +447,35 @@ impl Args {
     }
 
     /// Says how the results agree with the gold column, and writes beside `-o` how they were made.
-    fn print_quality(&self, project: &Project, folder: &Path, tasks: &[Task], gold: Option<&Gold>) -> Result<()> {
+    fn print_quality(
+        &self,
+        project: &Project,
+        folder: &Path,
+        tasks: &[Task],
+        gold: Option<&Gold>,
+    ) -> Result<()> {
         let agreement = gold.and_then(|gold| gold.agreement(tasks));
         match (&agreement, gold) {
             (Some(agreement), _) => note!("{}", agreement.lines().join("\n")),
-            (None, Some(gold)) => note!("nothing was scored: none of the {} has that field in its result", text::count(gold.coded(), "coded row")),
+            (None, Some(gold)) => note!(
+                "nothing was scored: none of the {} has that field in its result",
+                text::count(gold.coded(), "coded row")
+            ),
             (None, None) => {}
         }
-        if let Some((out, methods)) = self.out.as_ref().zip(methods::of(project, folder, tasks, agreement.as_ref())) {
+        if let Some((out, methods)) =
+            self.out
+                .as_ref()
+                .zip(methods::of(project, folder, tasks, agreement.as_ref()))
+        {
             let path = real_path(&out.with_extension("methods.json"))?;
-            let kept = Writer::new(project).write(&path, (files::to_pretty_json(&methods) + "\n").as_bytes())?;
+            let kept = Writer::new(project)
+                .write(&path, (files::to_pretty_json(&methods) + "\n").as_bytes())?;
             kept.iter().for_each(|kept| note!("{kept}"));
-            note!("wrote the model, instruction, schema and date to {}", project.relative(&path));
+            note!(
+                "wrote the model, instruction, schema and date to {}",
+                project.relative(&path)
+            );
         }
         Ok(())
     }

@@ -107,7 +107,10 @@ pub struct Report {
 
 impl Report {
     pub fn new(board: &Board, overview: Overview, language: Language) -> Self {
-        let folder = board.folder().parent().filter(|_| overview.choice.fanout.is_some());
+        let folder = board
+            .folder()
+            .parent()
+            .filter(|_| overview.choice.fanout.is_some());
         let agreement = folder.and_then(|folder| Gold::load(folder)?.agreement(&overview.tasks));
         let with_flags = |table: Table| {
             let flags = flags(&table);
@@ -118,7 +121,8 @@ impl Report {
                 .into_iter()
                 .map(with_flags)
                 .collect(),
-            methods: folder.and_then(|folder| methods::of(&overview.project, folder, &overview.tasks, None)),
+            methods: folder
+                .and_then(|folder| methods::of(&overview.project, folder, &overview.tasks, None)),
             agreement,
             overview,
             language,
@@ -328,7 +332,11 @@ impl Report {
                     .then(|| format!("  {}", Sentences(language).more(items.len() - MOST_ITEMS))),
             );
         }
-        lines.extend(self.agreement.iter().map(|it| format!("\n{}", it.lines().join("\n"))));
+        lines.extend(
+            self.agreement
+                .iter()
+                .map(|it| format!("\n{}", it.lines().join("\n"))),
+        );
         for (table, flags) in self.tables.iter().take(MOST_TABLES) {
             lines.push(String::new());
             lines.extend(glance::glance(
