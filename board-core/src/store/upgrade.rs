@@ -10,8 +10,8 @@ use system::{Fields, Result, TaskId, files};
 use task_core::{Format, Spec, Task, fields};
 
 /// Format 1 kept these fields among the user's keys, and took one for the user's own if it was a
-/// placeholder.
-const AMONG_KEYS: [&str; 9] = [
+/// placeholder. It had no such field as the last.
+const AMONG_KEYS: [&str; 10] = [
     "strict_shell",
     "work_dir",
     "estimates_from",
@@ -21,6 +21,7 @@ const AMONG_KEYS: [&str; 9] = [
     "solve_once",
     "private_view",
     "may_change",
+    "needs_review",
 ];
 /// The fields in which a placeholder had that effect.
 const TEMPLATES: [&str; 8] = [
@@ -90,7 +91,11 @@ fn upgrade(old: Fields, id: Option<&TaskId>) -> Result<Task> {
             && as_written(name).is_some_and(|value| !is_empty(value))
     };
     let mut own = AMONG_KEYS.to_vec();
-    own.retain(|name| as_written(name).is_some() && is_placeholder(name) && !is_field_too(name));
+    own.retain(|name| {
+        as_written(name).is_some()
+            && (is_placeholder(name) || *name == "needs_review")
+            && !is_field_too(name)
+    });
 
     let mut new = Fields::new();
     let mut lifted = Fields::new();
@@ -188,9 +193,9 @@ mod tests {
 
     #[test]
     fn a_field_is_lifted_out_of_the_keys_and_a_users_own_key_of_its_name_is_renamed() {
-        let old = json!({"run": r"ls {{Work Dir}} \{{work_dir}}", "Work Dir": "x", "Private View": "yes", "may_change": "a,b"});
+        let old = json!({"run": r"ls {{Work Dir}} \{{work_dir}}", "Work Dir": "x", "Private View": "yes", "may_change": "a,b", "needs_review": "Ann"});
         let new = json!({"owner_pool": "*", "blocked_by": [], "run": r"ls {{my_work_dir}} \{{work_dir}}",
-            "private_view": true, "may_change": ["a", "b"], "my_work_dir": "x"});
+            "private_view": true, "may_change": ["a", "b"], "my_work_dir": "x", "my_needs_review": "Ann"});
         assert_eq!(upgraded(old), new);
         let both = upgraded(
             json!({"run": "fit {{main_term}}", "main_term": "x", "estimates_from": "output"}),

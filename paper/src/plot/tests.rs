@@ -24,11 +24,14 @@ fn of_kind(kind: Kind) -> Options {
 fn study(names: &[&str]) -> Vec<Task> {
     let terms = (0u8..)
         .zip(names)
-        .map(|(nth, name)| term(name, 0.1 * f64::from(nth) - 0.15, 0.05, 0.5));
+        .map(|(nth, name)| {
+            let beta = 0.1 * f64::from(nth) - 0.15;
+            json!({"term": name, "beta": beta, "se": 0.05, "p": 0.5, "ci_low": beta - 0.1, "ci_high": beta + 0.1})
+        });
     vec![task(
         "a",
         json!({}),
-        json!({"df": 200, "terms": terms.collect::<Vec<_>>()}),
+        json!({"terms": terms.collect::<Vec<_>>()}),
     )]
 }
 

@@ -312,7 +312,7 @@ fn changes_are_against_the_last_other_result() {
 #[test]
 fn an_r2_goes_by_its_kind_and_a_doubtful_rounding_is_named() {
     let table = |kinds: [&str; 2]| {
-        let one = |kind| json!({"terms": [term("x", 0.1685, 0.02, 0.01)], "program": "stata", "r2": 0.25, "r2_kind": kind, "adj_r2": 0.25});
+        let one = |kind| json!({"terms": [term("x", 0.1685, 0.02, 0.01)], "program": "r", "r2": 0.25, "r2_kind": kind, "adj_r2": 0.25});
         shown(
             &[
                 task("a", json!({}), one(kinds[0])),

@@ -56,10 +56,7 @@ fn the_researchers_walk_through_ends_in_a_current_table_and_a_package() {
         .stdout;
     let project = project.env("PATH", &path);
     follow("docs/researcher.md", &project);
-    assert!(
-        project.read("paper/table1.tex").contains("1984 to 1987")
-            && project.has("replication/run.sh")
-    );
+    assert!(project.read("paper/table1.tex").contains("2180") && project.has("replication/run.sh"));
 }
 
 #[test]

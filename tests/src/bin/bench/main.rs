@@ -7,6 +7,7 @@
 
 mod agents;
 mod board;
+mod build;
 mod figures;
 mod logs;
 mod rows;
@@ -31,7 +32,9 @@ const ALL: &[(&str, fn())] = &[
     ("rows", rows::typed),
     ("curve", figures::curve),
     ("logs", logs::long_logs),
+    ("audit", logs::audit),
     ("views", views::views),
+    ("build", build::beside_make),
 ];
 
 fn main() {
