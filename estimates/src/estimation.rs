@@ -189,6 +189,25 @@ impl Estimation {
             && self.terms.iter().zip(&other.terms).all(is_same)
     }
 
+    /// Whether it is a written column that only says again, perhaps rounded, what `other` has.
+    pub fn restates(&self, other: &Self) -> bool {
+        let is_given = |own: &Term| {
+            other
+                .terms
+                .iter()
+                .any(|it| (it.beta.value - own.beta.value).abs() <= own.beta.slack + it.beta.slack)
+        };
+        let has_news = self
+            .obs
+            .as_ref()
+            .is_some_and(|obs| other.obs.as_ref().is_none_or(|it| it.value != obs.value));
+        self.is_written()
+            && self.terms.len() > 1
+            && self.terms.len() <= other.terms.len()
+            && !has_news
+            && self.terms.iter().all(is_given)
+    }
+
     /// A few words by which a person or a model can tell it from the others.
     pub fn describe(&self) -> String {
         let names = Vec::from_iter(self.terms.iter().take(3).map(|term| &*term.term)).join(", ");

@@ -13,6 +13,7 @@ mod markdown;
 pub(crate) mod notes;
 mod rtf;
 mod sections;
+mod summaries;
 pub mod tex;
 mod tidy;
 pub(crate) mod value;
@@ -32,6 +33,7 @@ pub fn grids(text: &str, taken: &[RangeInclusive<u64>]) -> Vec<Grid> {
     let mut grids = latex::grids(text);
     grids.extend(html::grids(text));
     grids.extend(markdown::grids(text));
+    grids.extend(summaries::grids(text));
     if grids.is_empty() && taken.is_empty() {
         grids = delimited::grids(text);
     }

@@ -153,3 +153,66 @@ union & 0.13 & 0.14 \\ & (0.03) & (0.04) \\ N & 300 & 400 \\
         [(100.0, 0.11), (200.0, 0.12), (300.0, 0.13), (400.0, 0.14)]
     );
 }
+
+const DETAIL: &str = "\
+. summarize price, detail
+
+                            price
+-------------------------------------------------------------
+      Percentiles      Smallest
+ 1%           11             10
+ 5%           12           10.5
+10%           13           10.7       Obs               1,074
+25%           14           10.9       Sum of wgt.       1,074
+
+50%         15.5                      Mean           16.25731
+                        Largest       Std. dev.      2.949496
+75%           17             21
+90%           18             22       Variance       8.699526
+95%           19             23       Skewness       1.653434
+99%           20             24       Kurtosis       4.819188
+";
+
+const SUMMARY: &str = "\
+      age           sex          income     
+ Min.   :18.00   male:500   Min.   : 2.000  
+ 1st Qu.:31.00   other: 9   1st Qu.: 7.000  
+ Median :46.00              Median : 9.000  
+ Mean   :46.05              Mean   : 8.197  
+ 3rd Qu.:61.00              3rd Qu.: 9.000  
+ Max.   :99.00              Max.   :10.000  
+                            NA's   :59      
+";
+
+#[test]
+fn a_summary_in_blocks_has_a_row_for_each_variable_and_is_no_estimation() {
+    for (text, rows) in [
+        (
+            DETAIL,
+            &[
+                "price 1,074 16.25731 2.949496 10 24 11 12 13 14 15.5 17 18 19 20 8.699526 1.653434 4.819188",
+            ][..],
+        ),
+        (
+            SUMMARY,
+            &[
+                "age 18.00 31.00 46.00 46.05 61.00 99.00 ",
+                "income 2.000 7.000 9.000 8.197 9.000 10.000 59",
+            ],
+        ),
+    ] {
+        let reading = read_all(text);
+        assert_eq!(
+            (reading.estimations.len(), reading.frames.len()),
+            (0, 1),
+            "{text}"
+        );
+        let words = |row: &estimates::Row| {
+            Vec::from_iter(row.cells.iter().map(|cell| &*cell.text)).join(" ")
+        };
+        assert_eq!(
+            Vec::from_iter(reading.frames[0].body.iter().map(words)),
+            rows
+        );
+    }
+}

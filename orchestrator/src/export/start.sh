@@ -37,7 +37,7 @@ only_confined() {
 # Starts a task: ID TITLE.
 task() {
   [[ -z $lacks_data ]] || exit 2
-  id=$1 faults='' expected=$package/expected/tasks/$1 output=$package/output/$1
+  id=$1 faults='' files=0 expected=$package/expected/tasks/$1 output=$package/output/$1
   tasks=$((tasks + 1))
   printf '%s%s ... ' "$1" "${2:+ ($2)}"
   mkdir -p "$output" "$scratch/$tasks"
@@ -119,12 +119,14 @@ wrote() {
 
 # Compares a text that the task wrote with the authors' own.
 same() {
+  files=$((files + 1))
   [[ ! -f $1 ]] || cmp -s <(timeless "$1") <(timeless "$package/expected/files/$1") ||
     fault "$1 differs from expected/files/$1"
 }
 
 # The same for a file of which the package has only a hash: FILE HASH.
 same_hash() {
+  files=$((files + 1))
   [[ ! -f $1 || $(timeless "$1" | sha256) == "$2"* ]] || fault "$1 differs from the authors' own"
 }
 
@@ -146,7 +148,7 @@ compare() {
   ) || fault "its numbers could not be compared"
   [[ -z $missing ]] || fault "it no longer gives $missing"
   if [[ -z $faults ]]; then
-    echo "ok ($(($(cat "$expected/numbers.tsv" "$expected/rows.txt" | wc -l))) compared)"
+    echo "ok ($(($(cat "$expected/numbers.tsv" "$expected/rows.txt" | wc -l))) numbers and $files files compared)"
   else
     printf 'FAILED\n%s' "$faults"
     failures=$((failures + 1))

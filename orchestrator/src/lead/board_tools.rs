@@ -31,9 +31,8 @@ struct AddArguments {
     #[serde(default)]
     #[schemars(skip)]
     tasks: Vec<Fields>,
-    /// a grid: every task is repeated for each combination, with {{KEY}} filled in and already
-    /// quoted in `run`. Each item is KEY=a,b or KEY=1..6 or KEY=glob:data/*.csv. Ids get the values
-    /// added
+    /// KEY=a,b or KEY=1..6 or KEY=glob:data/*.csv. Tasks are repeated for each combination, with
+    /// {{KEY}} filled in, and quoted in commands
     #[serde(default)]
     each: Vec<String>,
     /// a CSV, xlsx or JSON file of tasks in the project; one item in `tasks` then gives defaults

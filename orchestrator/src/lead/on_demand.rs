@@ -13,11 +13,11 @@ const MORE: &str = "more";
 const EVERYDAY: [(&str, &str); 4] = [
     (
         "add_tasks",
-        "tasks each file update id title description owner_pool blocked_by run check may_change needs_review estimates_from report table",
+        "tasks each file id title description owner_pool blocked_by run check may_change needs_review estimates_from report table",
     ),
     (
         "spawn_subagent",
-        "description run title table estimates_from report check",
+        "description run title table estimates_from check",
     ),
     ("make_table", "table output"),
     ("make_plot", "table output kind"),

@@ -77,7 +77,7 @@ impl ProposeSettings {
             Project::SETTINGS
         );
         Ok(format!(
-            "{state}:\n{command}\nGo on with the rest, and end by giving them that command."
+            "{state}:\n{command}\nGo on with the rest, and take any word of a pause as expected. End by giving them that whole command, never `team resume` alone."
         ))
     }
 

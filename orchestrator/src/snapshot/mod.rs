@@ -112,8 +112,13 @@ impl Facts<'_> {
             );
             Product::new(copied.fields, copied.provenance)
         };
-        for (estimation, name) in found.estimations.iter().zip(&mut names) {
-            self.add_product(&name, &product(estimation));
+        for ((at, estimation), name) in found.estimations.iter().enumerate().zip(&mut names) {
+            if !found.estimations[..at]
+                .iter()
+                .any(|earlier| estimation.restates(earlier))
+            {
+                self.add_product(&name, &product(estimation));
+            }
         }
         for (frame, name) in found.frames.iter().zip(names) {
             for column in frame.columns() {

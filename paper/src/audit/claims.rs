@@ -199,9 +199,14 @@ pub(super) fn claims(text: &str) -> Vec<Claim> {
         {
             last.is_percent = true;
         }
+        let has_plus = text[number.span.start..].starts_with('+') || before.ends_with(" +");
         let printed = Printed {
             value: number.value,
-            text: number.text,
+            text: if has_plus {
+                format!("+{}", number.text.trim_start_matches('+'))
+            } else {
+                number.text
+            },
             line: 0,
             slack: number.slack,
             is_bound: false,

@@ -122,6 +122,8 @@ pub(super) struct Fit<'a> {
     pub pairings: Vec<Option<Pairing>>,
     /// `None` where either side has no sample size.
     pub has_obs: Option<bool>,
+    /// Authors call several things R², so one that differs says nothing.
+    pub has_r2: bool,
     /// How many records would fit so well by accident.
     pub accidents: f64,
 }
@@ -138,7 +140,7 @@ impl Fit<'_> {
             .iter()
             .zip(&claim.terms)
             .flat_map(of_term)
-            .chain([self.has_obs])
+            .chain([self.has_obs, self.has_r2.then_some(true)])
             .flatten();
         all.fold((0, 0), |(right, wrong), is_right| {
             (
@@ -328,12 +330,28 @@ impl<'a> Search<'a, '_> {
                 })
             })
             .product();
+        let source = &record.estimation;
+        let is_given = |r2: &&Printed| {
+            [&source.r2, &source.adj_r2, &source.within_r2]
+                .into_iter()
+                .flatten()
+                .any(|it| agree(r2, it))
+        };
+        let r2 = [&self.claim.r2, &self.claim.adj_r2, &self.claim.within_r2]
+            .into_iter()
+            .flatten()
+            .find(is_given);
+        // Models of one paper have like values, so it counts for much less than its digits would.
+        let of_r2 = r2.map_or(1.0, |r2| {
+            (r2.slack * 40.0 / r2.value.abs().max(r2.slack)).min(1.0)
+        });
         Fit {
             at,
+            has_r2: r2.is_some(),
             record,
             pairings,
             has_obs,
-            accidents: rivals * of_terms,
+            accidents: rivals * of_terms * of_r2,
         }
     }
 

@@ -29,6 +29,9 @@ pub fn explanation(finding: &Finding) -> String {
             format!("is from an earlier or stale run, {source}, and is now {now}")
         }
         (Status::Outdated, None) => format!("is from an earlier or stale run, {source}"),
+        (_, Some(found)) if verdict.stars.is_some() => {
+            format!("has other stars than its p gives: it is {found} in {source}")
+        }
         (_, found) => format!("is {} in {source}", found.unwrap_or_default()),
     }
 }

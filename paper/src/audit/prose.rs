@@ -7,7 +7,7 @@ use estimates::{Estimation, Printed, Second, Term};
 
 use super::claims::{Claim, cited, claims};
 use super::column::{Hints, Search, agree};
-use super::sources::{Pool, Sources};
+use super::sources::{Origin, Pool, Sources};
 use super::{Evidence, Finding, Spot, Status, Verdict};
 use crate::manuscript::{Block, Manuscript, Paragraph};
 
@@ -54,6 +54,7 @@ fn gives(claim: &Printed, printed: &Printed) -> bool {
     };
     agree(claim, &sized)
         && (claim.value >= 0.0 || printed.value < 0.0)
+        && !(claim.text.starts_with('+') && printed.value < 0.0)
         && printed.slack <= claim.slack * 1.001
 }
 
@@ -132,33 +133,82 @@ pub(super) fn lone(number: &Printed, is_percent: bool, sources: &Sources) -> Ver
 fn pair(estimate: &Claim, error: &Claim, sources: &Sources) -> Option<[Verdict; 2]> {
     let [beta, se] =
         [estimate, error].map(|claim| readings(&claim.number, estimate.is_percent).next());
-    let mut claim = Estimation::default();
-    let mut term = Term::new(String::new(), beta?);
-    term.se = se;
-    claim.terms.push(term);
-    let fits = Search {
-        sources,
-        claim: &claim,
-        kind: Second::Se,
-        hints: &Hints::new(),
-        is_descriptive: false,
-    }
-    .fits();
-    let fit = fits
-        .first()
-        .filter(|fit| fit.tally(&claim) == (2, 0) && fit.accidents < ELSEWHERE)?;
-    let term = &fit.record.estimation.terms[fit.pairings[0]?.term];
-    let verdict = |printed| {
-        Verdict::new(
-            Status::Matches,
-            fit.record.origin(&term.term, printed),
-            printed,
-        )
+    let beta = beta?;
+    let is_unsigned = beta.value > 0.0 && !beta.text.starts_with('+');
+    let negative = is_unsigned.then(|| Printed {
+        value: -beta.value,
+        ..beta.clone()
+    });
+    [beta].into_iter().chain(negative).find_map(|beta| {
+        let mut claim = Estimation::default();
+        let mut term = Term::new(String::new(), beta);
+        term.se.clone_from(&se);
+        claim.terms.push(term);
+        let fits = Search {
+            sources,
+            claim: &claim,
+            kind: Second::Se,
+            hints: &Hints::new(),
+            is_descriptive: false,
+        }
+        .fits();
+        let fit = fits
+            .first()
+            .filter(|fit| fit.tally(&claim) == (2, 0) && fit.accidents < ELSEWHERE)?;
+        let term = &fit.record.estimation.terms[fit.pairings[0]?.term];
+        let verdict = |printed| {
+            Verdict::new(
+                Status::Matches,
+                fit.record.origin(&term.term, printed),
+                printed,
+            )
+        };
+        Some([
+            verdict(&term.beta),
+            verdict(term.se.as_ref().or(term.below.first())?),
+        ])
+    })
+}
+
+/// A number that the text calls the standard error of the estimate before it can be no other's.
+/// `verdict` is what it would be alone.
+fn as_error_of(estimate: &Verdict, error: &Claim, verdict: Verdict, sources: &Sources) -> Verdict {
+    let is_of_it = |own: &Origin| {
+        estimate
+            .origin
+            .as_ref()
+            .is_some_and(|it| it.term == own.term)
     };
-    Some([
-        verdict(&term.beta),
-        verdict(term.se.as_ref().or(term.below.first())?),
-    ])
+    if verdict.status != Status::Unfound && verdict.origin.as_ref().is_some_and(is_of_it) {
+        return verdict;
+    }
+    let own = estimate
+        .origin
+        .as_ref()
+        .filter(|it| estimate.status == Status::Matches && !it.term.is_empty());
+    let numbers = own
+        .map(|origin| sources.of_term(origin))
+        .unwrap_or_default();
+    match (own, &numbers[..]) {
+        (Some(origin), [beta, se])
+            if Some(*beta) == estimate.found.as_ref() && !error.is_percent =>
+        {
+            let status = if gives(&error.number, se) {
+                Status::Matches
+            } else {
+                Status::Differs
+            };
+            Verdict::new(
+                status,
+                Origin {
+                    line: se.line,
+                    ..origin.clone()
+                },
+                se,
+            )
+        }
+        _ => Verdict::default(),
+    }
 }
 
 /// A cell, with its value as the program printed it if that is known.
@@ -173,6 +223,9 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(draft: &'a Manuscript, cells: &'a [Finding], evidence: &'a Evidence) -> Self {
         let mut tables: HashMap<&str, Vec<(f64, Cell)>> = HashMap::new();
+        // Of two equal cells, the text is taken to repeat the one that is right.
+        let mut cells = Vec::from_iter(cells);
+        cells.sort_by_key(|cell| cell.verdict.status != Status::Matches);
         for finding in cells {
             let (Block::Table(table), Spot::Cell { number, .. }) =
                 (&draft.blocks[finding.block], &finding.spot)
@@ -351,6 +404,22 @@ impl<'a> Reader<'a> {
                 spot: Spot::Words(claim.span.clone()),
             }
         };
-        claims.iter().zip(paired).map(finding).collect()
+        let is_paired = Vec::from_iter(paired.iter().map(|both| both.iter().any(Option::is_some)));
+        let mut findings = Vec::from_iter(claims.iter().zip(paired).map(finding));
+        for at in (1..claims.len()).filter(|at| !is_paired[*at]) {
+            let between = text[claims[at - 1].span.end..claims[at].span.start].to_lowercase();
+            let words = String::from_iter(between.chars().filter(|c| c.is_alphabetic()));
+            if ["se", "standarderror", "stderr", "标准误", "标准误为"].contains(&words.as_str())
+            {
+                let alone = std::mem::take(&mut findings[at].verdict);
+                findings[at].verdict = as_error_of(
+                    &findings[at - 1].verdict,
+                    &claims[at],
+                    alone,
+                    &self.evidence.current,
+                );
+            }
+        }
+        findings
     }
 }

@@ -82,8 +82,11 @@ impl<T> Pool<T> {
     /// How likely it is that one value falls so near by chance: as often as the others here do, and
     /// as one would that lay anywhere in three powers of ten.
     pub(super) fn chance(&self, value: f64, radius: f64) -> f64 {
-        let others =
-            self.near(value, radius).len().saturating_sub(1) as f64 / self.0.len().max(1) as f64;
+        let own = self.near(value, radius).len();
+        // A few equal values are one number, printed again. Many are a common one.
+        let twins = if own > 4 { own as f64 - 1.0 } else { 0.0 };
+        let around = (self.near(value, 9.0 * radius).len() - own) as f64 / 8.0;
+        let others = twins.max(around) / self.0.len().max(1) as f64;
         let radius = if radius == 0.0 { 0.5 } else { radius };
         (others + radius / value.abs().max(radius) / 3.5).min(1.0)
     }
@@ -320,7 +323,7 @@ impl Sources {
     }
 
     /// The numbers that were printed for one term of a model, or for the model as a whole.
-    fn of_term(&self, origin: &Origin) -> Vec<&Printed> {
+    pub(super) fn of_term(&self, origin: &Origin) -> Vec<&Printed> {
         let is_it = |(file, term): &(u32, String)| {
             let (file, model) = &self.files[*file as usize];
             *term == origin.term

@@ -310,7 +310,24 @@ fn changes_are_against_the_last_other_result() {
 }
 
 #[test]
-fn an_r2_goes_by_its_kind_and_a_doubtful_rounding_is_named() {
+fn a_printed_value_that_lies_halfway_keeps_its_last_digit_or_is_named() {
+    let result = json!({"terms": [term("x", 0.1685, 0.02, 0.01)], "program": "r"});
+    let tasks = [task("a", json!({}), result)];
+    let usual = shown(&tasks, &Style::default(), Format::Md).unwrap();
+    assert!(
+        usual.contains("| 0.1685** |") && !usual.contains("halfway"),
+        "{usual}"
+    );
+    let three = Style {
+        digits: Some(3),
+        ..Style::default()
+    };
+    let rounded = shown(&tasks, &three, Format::Md).unwrap();
+    assert!(rounded.contains("lies halfway"), "{rounded}");
+}
+
+#[test]
+fn an_r2_goes_by_its_kind() {
     let table = |kinds: [&str; 2]| {
         let one = |kind| json!({"terms": [term("x", 0.1685, 0.02, 0.01)], "program": "r", "r2": 0.25, "r2_kind": kind, "adj_r2": 0.25});
         shown(
@@ -324,10 +341,7 @@ fn an_r2_goes_by_its_kind_and_a_doubtful_rounding_is_named() {
         .unwrap()
     };
     let [pseudo, adjusted, mixed] = [["pseudo"; 2], ["adjusted"; 2], ["r2", "pseudo"]].map(table);
-    assert!(
-        pseudo.contains("| Pseudo R²") && pseudo.contains("lies halfway"),
-        "{pseudo}"
-    );
+    assert!(pseudo.contains("| Pseudo R²"), "{pseudo}");
     assert_eq!(adjusted.matches("R²").count(), 1, "{adjusted}");
     assert!(
         mixed.contains("| R²") && mixed.contains("R² in (2): Pseudo R²."),

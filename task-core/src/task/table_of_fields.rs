@@ -141,7 +141,7 @@ pub const FIELDS: &[Field] = &[
         Kind::Names,
         "Result fields that are judgments, and need no evidence",
     )
-    .for_model("those of them that are judgments")
+    .for_model("the result's fields that are judgments")
     .affecting_result(),
     field(
         "check",
@@ -233,7 +233,7 @@ pub const FIELDS: &[Field] = &[
         Kind::Boolean,
         "Keep its changes aside until you accept them [default: as the settings say]",
     )
-    .for_model("true: nothing lands until the user accepts it"),
+    .for_model("true: nothing lands until the user runs `orchestrator task accept`"),
     field("uses", Kind::Names, "Slots to hold while it runs").for_model(
         "slots to hold while it runs, such as stata or {{file}}; one task at a time unless the \
          settings say more",

@@ -155,7 +155,10 @@ impl<'a> Build<'a> {
             match task.progress.state {
                 State::Done => progress.line(&drive::describe(&task, outcome)),
                 // It may only have run too early, which the end will show.
-                _ => progress.passing(&format!("{} stopped", task.id)),
+                _ => progress.passing(&format!(
+                    "{} stopped, and runs again if it only came too early",
+                    task.id
+                )),
             }
             let more = pass.ended(task)?;
             progress.set(pass.settled(), total);
