@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes an archive of the programs, completions, man pages and docs, and a wheel for pip. It prints their paths.
+# Writes an archive of the programs, completions, man pages and docs, and prints its path. A wheel for pip lies beside it.
 # usage: scripts/package.sh [FOLDER]    (default: dist/)
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
@@ -23,5 +23,5 @@ DAWNBOARD_BIN=$DAWNBOARD_BIN "$repo/scripts/install.sh" "$stage/$name" >/dev/nul
 cp -R "$repo"/{README.md,LICENSE,docs,examples} "$stage/$name/"
 mkdir -p "$out"
 tar -C "$stage" -czf "$out/$name.tar.gz" "$name"
+python3 "$repo/scripts/wheel.py" "$DAWNBOARD_BIN" "$out" >&2
 echo "$out/$name.tar.gz"
-python3 "$repo/scripts/wheel.py" "$DAWNBOARD_BIN" "$out"

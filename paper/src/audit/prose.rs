@@ -172,12 +172,22 @@ fn pair(estimate: &Claim, error: &Claim, sources: &Sources) -> Option<[Verdict; 
 
 /// A number that the text calls the standard error of the estimate before it can be no other's.
 /// `verdict` is what it would be alone.
-fn as_error_of(estimate: &Verdict, error: &Claim, verdict: Verdict, sources: &Sources) -> Verdict {
+fn as_error_of(
+    (claim, estimate): (&Claim, &Verdict),
+    error: &Claim,
+    verdict: Verdict,
+    sources: &Sources,
+) -> Verdict {
+    // Several models may give the estimate at the digits that the text has.
     let is_of_it = |own: &Origin| {
+        let beta = sources.of_term(own).first().copied();
         estimate
             .origin
             .as_ref()
             .is_some_and(|it| it.term == own.term)
+            && beta.is_none_or(|beta| {
+                readings(&claim.number, claim.is_percent).any(|it| gives(&it, beta))
+            })
     };
     if verdict.status != Status::Unfound && verdict.origin.as_ref().is_some_and(is_of_it) {
         return verdict;
@@ -413,7 +423,7 @@ impl<'a> Reader<'a> {
             {
                 let alone = std::mem::take(&mut findings[at].verdict);
                 findings[at].verdict = as_error_of(
-                    &findings[at - 1].verdict,
+                    (&claims[at - 1], &findings[at - 1].verdict),
                     &claims[at],
                     alone,
                     &self.evidence.current,

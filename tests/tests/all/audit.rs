@@ -160,6 +160,6 @@ fn in_the_text_an_error_belongs_to_its_estimate_and_a_plus_is_no_minus() {
     project.write("a.md", "Marriage lowers it by 0.047 (s.e. 0.019).\n\nIt is +0.0467.\n\nMembers gain 0.0941 (s.e. 0.0227).\n");
     assert_eq!(
         unmatched(&project, "a.md"),
-        ["+0.0467 unfound -", "0.0227 differs 0.021300"]
+        ["0.0467 unfound -", "0.0227 differs 0.021300"]
     );
 }

@@ -64,11 +64,15 @@ fn assert_prints_as_then(project: &Project) {
         serde_json::from_slice(&std::fs::read(printed).unwrap()).unwrap();
     for (command, then) in printed {
         let now = project.ok(&format!("orchestrator {command}"));
-        let now = if then.is_string() {
+        let mut now = if then.is_string() {
             json!(now.stdout)
         } else {
             now.json()
         };
+        // A diff has one more field than it had, since several can be shown at once.
+        if let ["task", "diff", id, "--json"] = Vec::from_iter(command.split(' '))[..] {
+            assert_eq!(now.as_object_mut().unwrap().remove("id"), Some(json!(id)));
+        }
         assert_eq!(as_promised(now), as_promised(then), "{command}");
     }
 }

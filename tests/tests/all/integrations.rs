@@ -33,6 +33,24 @@ fn the_archive_works_away_from_the_checkout() {
 }
 
 #[test]
+fn the_wheel_installs_with_pip_and_runs_the_example() {
+    let project = Project::default().plain();
+    project.ok(&format!(
+        "python3 '{}'/scripts/wheel.py '{}' . && python3 -m venv --without-pip venv && \
+         '{}' -m pip --python venv/bin/python install --no-index dawnboard-*.whl",
+        repository().display(),
+        programs().display(),
+        tool("venv/bin/python").display()
+    ));
+    project
+        .ok(
+            "PATH=$PWD/venv/bin:/usr/bin:/bin; orchestrator -C new init --example && cd new && \
+             orchestrator build && orchestrator audit paper/draft.tex",
+        )
+        .says("in tables         60        0         0        0");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_bars_are_only_for_terminals() {
     let project = Project::default();
     project.add(

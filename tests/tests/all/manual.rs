@@ -43,7 +43,7 @@ fn follow(page: &str, project: &Project) {
 #[test]
 fn the_researchers_walk_through_ends_in_a_current_table_and_a_package() {
     let estimator = repository().join("examples/wage-panel/estimate.py");
-    let project = Project::default();
+    let project = Project::default().plain();
     project.write("bin/estimate.py", std::fs::read(estimator).unwrap());
     let copy = project.path("bin/estimate.py");
     let project = project.env("ESTIMATOR", copy.to_str().unwrap());
@@ -76,7 +76,7 @@ fn the_engineers_walk_through_ends_with_every_module_migrated_and_the_notes_back
 
 #[test]
 fn the_chinese_quick_start_ends_in_a_word_table() {
-    let project = Project::default();
+    let project = Project::default().plain();
     follow("docs/quickstart.zh.md", &project);
     assert!(project.has("论文/表1.docx") && project.has("复现包/run.sh"));
 }

@@ -568,7 +568,7 @@ fn the_main_conversation_can_ask_for_it() {
     });
     let project = with_specs(&fake, 6);
     project.ok("orchestrator run 'Fit these.'");
-    assert!(fake.last().system.contains("use `solve_once`"));
+    assert!(fake.last().system.contains("See help for solve_once"));
     project.drain().exits(0);
     project
         .ok("orchestrator report")
