@@ -7,6 +7,6 @@ source "$(dirname "$0")/lib.sh"
 
 need 'command -v parallel:parallel' 'command -v tsp:task-spooler' 'command -v openssl:openssl' 'type -P time:time' 'command -v make:make'
 cd "$repo"
-cargo build --quiet --locked --profile dist --workspace --bins
+build_for_users --quiet --workspace --bins
 echo "$(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), $(uname -sr), $(df --output=fstype "${TMPDIR:-/tmp}" | tail -n 1)"
-exec "$target/dist/bench" "$@"
+exec "$DAWNBOARD_BIN/bench" "$@"

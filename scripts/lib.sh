@@ -49,6 +49,18 @@ use_programs() {
   PATH=$(cd "$DAWNBOARD_BIN" && pwd):$PATH
 }
 
+# Builds the programs as they are shipped, and sets DAWNBOARD_BIN. Arguments go to `cargo build`.
+build_for_users() {
+  local host flags=${RUSTFLAGS:-}
+  need_compilers
+  host=$(rustc --print host-tuple)
+  # With the C library inside, the programs run on a cluster's older system too.
+  [[ $host != *-linux-gnu ]] || flags+=' -C target-feature=+crt-static'
+  # Naming the target keeps that flag from the macros, which cannot be static.
+  (cd "$repo" && RUSTFLAGS=$flags cargo build --profile dist --locked --target "$host" "$@")
+  DAWNBOARD_BIN=$target/$host/dist
+}
+
 # Makes a folder to work in, and goes there. Its teammates are stopped when the script ends.
 enter_project() {
   project=${1:-$(mktemp -d "${TMPDIR:-/tmp}/dawnboard-demo.XXXXXX")}

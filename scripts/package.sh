@@ -6,15 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 out=${1:-$repo/dist}
-if [[ -z ${DAWNBOARD_BIN:-} ]]; then
-  need_compilers
-  host=$(rustc --print host-tuple)
-  # With the C library inside, the programs run on a cluster's older system too.
-  [[ $host != *-linux-gnu ]] || export RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static"
-  # Naming the target keeps that flag from the macros, which cannot be static.
-  (cd "$repo" && cargo build --profile dist --locked --target "$host")
-  DAWNBOARD_BIN=$target/$host/dist
-fi
+[[ -n ${DAWNBOARD_BIN:-} ]] || build_for_users --bins
 use_programs
 name=dawnboard-$(orchestrator --version | cut -d' ' -f2)-$(uname -sm | tr 'A-Z ' 'a-z-')
 stage=$(mktemp -d)

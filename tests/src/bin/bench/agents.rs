@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use dawnboard_tests::fake::{Api, Fake, Reply, bash, call, say};
+use dawnboard_tests::fake::{Api, Fake, Reply, bash, call, done, say};
 use dawnboard_tests::{Project, wait_until};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::{median, megabytes, range, timed};
 /// Turns of 1 s. The first two call a tool.
 fn three_turns(tool: &Reply) -> Fake {
     let turn = |reply: Reply| Reply::After(Duration::from_secs(1), Box::new(reply));
-    Fake::scripted([turn(tool.clone()), turn(tool.clone()), turn(say("done"))])
+    Fake::scripted([turn(tool.clone()), turn(tool.clone()), turn(done("done"))])
 }
 
 fn with_sandbox(fake: &Fake, mode: &str) -> Project {
@@ -37,10 +37,16 @@ pub(crate) fn wide() {
             let project = with_sandbox(fake, mode);
             let tasks = Value::from_iter((0..*count).map(|id| json!({"id": id, "title": "work"})));
             project.write("tasks.json", tasks.to_string());
+            let before = fake.count();
             times.push(timed(
                 &project,
                 &format!("ulimit -Sn 1024; orchestrator fanout tasks.json --jobs {count} &>log"),
             ));
+            assert_eq!(
+                fake.count() - before,
+                3 * count,
+                "the ideal is for three turns"
+            );
             kept.push(project);
         }
     }
