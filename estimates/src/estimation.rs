@@ -7,7 +7,17 @@ use serde_json::{Value, json};
 
 use crate::printed::Printed;
 use crate::term::Term;
-use crate::written::notes::Second;
+
+/// What stands under a coefficient.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Second {
+    Se,
+    T,
+    P,
+    Ci,
+    Sd,
+}
 
 /// One printed table. A first stage, `margins`, `lincom` and a replay each print their own.
 /// A column of a written table is one too.

@@ -17,23 +17,23 @@ mod reading;
 pub mod result;
 mod smcl;
 mod spelling;
+mod table;
 mod term;
 mod written;
 
 pub use distribution::Freedom;
 pub use echo::is_legend_or_echo;
-pub use estimation::{DESCRIPTIVE, Estimation, Fact, Program, R2Kind};
+pub use estimation::{DESCRIPTIVE, Estimation, Fact, Program, R2Kind, Second};
 pub use find::NoTerm;
 pub use names::{Label, Names};
 pub use numbers::{Number, is_printed_as, scan};
 pub use printed::Printed;
 pub use reading::{Failure, LeftOut, Part, Reading};
 pub use smcl::plain_line;
+pub use table::frame::Frame;
+pub use table::grid::{Cell, Grid, Row};
+pub use table::value::{Bracket, Value};
 pub use term::Term;
-pub use written::frame::Frame;
-pub use written::grid::{Cell, Grid, Row};
-pub use written::notes::Second;
-pub use written::value::{Bracket, Value};
 
 /// The formats in which drafts are written too.
 pub mod formats {

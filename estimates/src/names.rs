@@ -8,7 +8,7 @@ use std::hash::Hasher;
 use wildmatch::WildMatch;
 
 use crate::estimation::Estimation;
-use crate::written::frame::Frame;
+use crate::table::frame::Frame;
 
 /// The names that one table could have, the best first.
 pub struct Label {

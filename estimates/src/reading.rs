@@ -1,7 +1,7 @@
 //! All that a text holds.
 
 use crate::estimation::Estimation;
-use crate::written::frame::Frame;
+use crate::table::frame::Frame;
 
 /// Each list is in the order of the text, but the columns of written tables come last. Lines count from 1, by `\n`.
 #[derive(Debug, Clone, PartialEq, Default)]

@@ -1,14 +1,14 @@
 //! The one reader of tables that have a model in each column.
 
-use super::frame::Frame;
-use super::grid::Row;
-use super::labels::{self, Statistic};
-use super::notes::{self, Second};
+use super::notes;
 use super::sections::{Line, Section, sections};
-use super::value::{Bracket, Value};
-use crate::estimation::{DESCRIPTIVE, Estimation, Fact, Program};
+use crate::estimation::{DESCRIPTIVE, Estimation, Fact, Program, Second};
 use crate::printed::Printed;
 use crate::reading::{LeftOut, Part};
+use crate::table::frame::Frame;
+use crate::table::grid::Row;
+use crate::table::labels::{self, Statistic};
+use crate::table::value::{Bracket, Value};
 use crate::term::Term;
 
 #[derive(Default)]
@@ -96,7 +96,7 @@ fn add_statistic(frame: &Frame, line: &Line, column: usize, estimation: &mut Est
                 .into_iter()
                 .chain(line.under.iter().copied())
                 .map(|row| &*row.cells[column].text);
-            let text = super::grid::one_line(&Vec::from_iter(cells).join(" "));
+            let text = crate::table::grid::one_line(&Vec::from_iter(cells).join(" "));
             if text.contains(char::is_alphanumeric) || text.contains(['✓', '√']) {
                 estimation.facts.push(Fact {
                     label: line.label.clone(),
@@ -125,7 +125,12 @@ impl Reader<'_> {
     }
 
     /// `cells` are the term's own, and then those that hold its second numbers.
-    fn add_term(&mut self, line: &Line, cells: &[&super::grid::Cell], estimation: &mut Estimation) {
+    fn add_term(
+        &mut self,
+        line: &Line,
+        cells: &[&crate::table::grid::Cell],
+        estimation: &mut Estimation,
+    ) {
         let mut values = Vec::new();
         for (nth, cell) in cells.iter().enumerate() {
             let own = self.frame.values(cell);

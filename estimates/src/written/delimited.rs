@@ -1,6 +1,6 @@
 //! CSV, and the tabs of outreg2's `.txt` and `.xls`.
 
-use super::grid::{Grid, LineIndex, Row};
+use crate::table::grid::{Grid, LineIndex, Row};
 
 /// A longer file holds data, and no table for a reader.
 const MOST_LINES: usize = 10_010;

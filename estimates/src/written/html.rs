@@ -2,7 +2,7 @@
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use super::grid::{Grid, LineIndex, Row, one_line};
+use crate::table::grid::{Grid, LineIndex, Row, one_line};
 
 fn attribute(tag: &StartTag<usize>, name: &str) -> Option<String> {
     let value = tag.attributes.get(name.as_bytes())?;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::grid::{Grid, LineIndex, Row, one_line};
 use super::tex::{self, after_arguments, after_length, command, group};
+use crate::table::grid::{Grid, LineIndex, Row, one_line};
 
 /// Each environment, with how many arguments it takes.
 const TABLES: &[(&str, usize)] = &[

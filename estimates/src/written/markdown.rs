@@ -1,7 +1,7 @@
 //! Markdown's tables, of pipes or ruled as a grid.
 
-use super::grid::{Grid, Row};
 use super::tex;
+use crate::table::grid::{Grid, Row};
 
 fn is_rule(line: &str) -> bool {
     ["--", "==", "|-|", ":-", "-:"]
@@ -103,7 +103,7 @@ pub(super) fn grids(text: &str) -> Vec<Grid> {
             Vec::from_iter(below.take_while(is_text).take(6).map(|line| plain(line))).join("\n");
         if notes.contains(['*', '括'])
             || notes.contains("parenthes")
-            || super::labels::is_note(&notes)
+            || crate::table::labels::is_note(&notes)
         {
             grid.notes = notes;
         }

@@ -4,10 +4,7 @@
 mod aligned;
 mod columns;
 mod delimited;
-pub(crate) mod frame;
-pub(crate) mod grid;
 mod html;
-mod labels;
 pub mod latex;
 mod markdown;
 pub(crate) mod notes;
@@ -16,12 +13,11 @@ mod sections;
 mod summaries;
 pub mod tex;
 mod tidy;
-pub(crate) mod value;
 
 use std::ops::RangeInclusive;
 
-use frame::Frame;
-use grid::Grid;
+use crate::table::frame::Frame;
+use crate::table::grid::Grid;
 
 use crate::reading::Reading;
 

@@ -1,20 +1,8 @@
 //! What a table's notes say of its second lines and its stars.
 
-use serde::{Deserialize, Serialize};
-
-use super::value::Bracket;
+use crate::estimation::Second;
 use crate::numbers::scan;
-
-/// What stands under a coefficient.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Second {
-    Se,
-    T,
-    P,
-    Ci,
-    Sd,
-}
+use crate::table::value::Bracket;
 
 const KINDS: &[(Second, &[&str])] = &[
     (

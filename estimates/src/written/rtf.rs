@@ -1,6 +1,6 @@
 //! The tables in RTF, which esttab writes for Word, and outreg2 under the name `.doc`.
 
-use super::grid::{Grid, Row, one_line};
+use crate::table::grid::{Grid, Row, one_line};
 
 /// Groups that hold no text of the page.
 const HIDDEN: &[&str] = &[

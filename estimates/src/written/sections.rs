@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::frame::Frame;
-use super::grid::Row;
-use super::labels::{self, Statistic};
-use super::value::{Bracket, Value};
+use crate::table::frame::Frame;
+use crate::table::grid::Row;
+use crate::table::labels::{self, Statistic};
+use crate::table::value::{Bracket, Value};
 
 /// A labelled row, with the rows that stand under it.
 #[derive(Clone)]
@@ -62,7 +62,7 @@ fn label(row: &Row, columns: usize, above: &mut Vec<String>) -> String {
             .filter(|cell| !cell.continues)
             .map(|cell| cell.text.clone()),
     );
-    super::grid::one_line(&above.join(" "))
+    crate::table::grid::one_line(&above.join(" "))
 }
 
 fn stands_under(above: &Line, label: &str, values: &[Value]) -> bool {

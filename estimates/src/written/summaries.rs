@@ -1,8 +1,8 @@
 //! Summaries that are printed as a block for each variable: Stata's `summarize, detail`, and R's
 //! `summary` of a data frame. Each becomes a grid with a row for each variable.
 
-use super::grid::{Grid, Row};
 use crate::plain_line;
+use crate::table::grid::{Grid, Row};
 
 const DETAIL: [&str; 17] = [
     "Obs",

@@ -1,9 +1,9 @@
 //! A data frame with a row for each term, as `broom::tidy` makes it.
 
-use super::frame::Frame;
-use super::grid::Row;
-use super::labels;
 use crate::estimation::{Estimation, Program};
+use crate::table::frame::Frame;
+use crate::table::grid::Row;
+use crate::table::labels;
 use crate::term::Term;
 
 const NAME: &[&str] = &[

@@ -18,7 +18,15 @@ const HEIGHT: f64 = 190.0;
 fn listed(frame: &Frame, content: &Content) -> Result<Vec<f64>> {
     let is_estimate = |at: &usize| {
         let heading = frame.heading(*at);
-        let usual = ["beta", "b", "_b", "coef", "coefficient", "estimate", "系数"];
+        let usual = [
+            results::field::BETA,
+            "b",
+            "_b",
+            "coef",
+            "coefficient",
+            "estimate",
+            "系数",
+        ];
         match content.keep.first() {
             Some(pattern) if pattern.name.written == heading => true,
             _ => usual.contains(&heading.to_lowercase().as_str()),

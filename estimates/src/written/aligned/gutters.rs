@@ -5,8 +5,8 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthChar;
 
 use super::Line;
-use crate::written::grid::{Grid, Row};
-use crate::written::value::is_value;
+use crate::table::grid::{Grid, Row};
+use crate::table::value::is_value;
 
 /// Stands in the second place of a wide character.
 const FILL: char = '\0';

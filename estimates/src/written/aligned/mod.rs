@@ -7,9 +7,9 @@ use std::ops::RangeInclusive;
 
 use gutters::Text;
 
-use super::grid::Grid;
-use super::value::is_value;
 use crate::echo::is_stata_echo;
+use crate::table::grid::Grid;
+use crate::table::value::is_value;
 
 /// A longer run of lines is a listing of data.
 const TALLEST: usize = 600;

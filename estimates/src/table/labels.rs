@@ -3,7 +3,7 @@
 use crate::estimation::R2Kind;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Statistic {
+pub(crate) enum Statistic {
     Obs,
     Clusters,
     R2(R2Kind),
@@ -11,12 +11,12 @@ pub(super) enum Statistic {
 }
 
 /// Its letters and digits, in lower case.
-pub(super) fn key(label: &str) -> String {
+pub(crate) fn key(label: &str) -> String {
     let label = label.to_lowercase().replace('²', "2");
     label.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
-pub(super) fn statistic(label: &str) -> Option<Statistic> {
+pub(crate) fn statistic(label: &str) -> Option<Statistic> {
     let key = key(label)
         .replace("rsquared", "r2")
         .replace("rsquare", "r2")
@@ -46,7 +46,7 @@ pub(super) fn statistic(label: &str) -> Option<Statistic> {
     })
 }
 
-pub(super) fn is_error(label: &str) -> bool {
+pub(crate) fn is_error(label: &str) -> bool {
     let names = [
         "se",
         "stderr",
@@ -61,7 +61,7 @@ pub(super) fn is_error(label: &str) -> bool {
 }
 
 /// Whether a row with this label names each column's dependent variable.
-pub(super) fn is_outcome(label: &str) -> bool {
+pub(crate) fn is_outcome(label: &str) -> bool {
     let key = key(label);
     let names = [
         "dependentvar",
@@ -75,7 +75,7 @@ pub(super) fn is_outcome(label: &str) -> bool {
     names.contains(&key.as_str()) || label == "VARIABLES"
 }
 
-pub(super) fn is_panel(title: &str) -> bool {
+pub(crate) fn is_panel(title: &str) -> bool {
     let is_lettered = matches!(
         title.as_bytes(),
         [b'A'..=b'H', b'.' | b':' | b')', b' ', ..]
@@ -83,7 +83,7 @@ pub(super) fn is_panel(title: &str) -> bool {
     is_lettered || title.to_lowercase().starts_with("panel") || title.starts_with("面板")
 }
 
-pub(super) fn is_note(title: &str) -> bool {
+pub(crate) fn is_note(title: &str) -> bool {
     let key = key(title);
     key.starts_with("note")
         || title.starts_with("注")
@@ -92,7 +92,7 @@ pub(super) fn is_note(title: &str) -> bool {
 }
 
 /// The 2 of `(2)` or `[2]`.
-pub(super) fn column_number(heading: &str) -> Option<u32> {
+pub(crate) fn column_number(heading: &str) -> Option<u32> {
     let inside = heading
         .strip_prefix(['(', '[', '（'])?
         .strip_suffix([')', ']', '）'])?;
