@@ -109,6 +109,7 @@ fn header_height(rows: &[Row]) -> Option<usize> {
         let is_heading = !row.has_values()
             || row.is_numbering()
             || is_over_outcome
+            || (labels::is_outcome(&row.cells[0].text) && row.may_head())
             || (row.may_head() && (headings == 0 || is_unlabelled));
         if !is_heading {
             first = Some(at);
@@ -150,6 +151,11 @@ impl Frame {
     /// `None` for a table of words.
     pub fn of(grid: Grid) -> Option<Self> {
         let mut rows = tidied(grid.rows);
+        // outreg2 can put each variable's label beside its name.
+        let heads_labels = |row: &Row| matches!(&row.cells[..], [a, b, _, ..] if a.text == "VARIABLES" && b.text == "LABELS");
+        if rows.iter().any(heads_labels) {
+            rows.iter_mut().for_each(|row| drop(row.cells.remove(1)));
+        }
         // stargazer puts `Note:` in a cell of its own, and further notes under the next.
         let is_note = |row: &Row| {
             matches!(labels::key(&row.cells[0].text).as_str(), "note" | "notes")

@@ -3,12 +3,12 @@
 use super::notes;
 use super::sections::{Line, Section, sections};
 use crate::estimation::{DESCRIPTIVE, Estimation, Fact, Program, Second};
-use crate::printed::Printed;
+use crate::printed::{Mark, Printed};
 use crate::reading::{LeftOut, Part};
 use crate::table::frame::Frame;
 use crate::table::grid::Row;
 use crate::table::labels::{self, Statistic};
-use crate::table::value::{Bracket, Value};
+use crate::table::value::{Bracket, Value, values};
 use crate::term::Term;
 
 #[derive(Default)]
@@ -22,6 +22,16 @@ pub(super) struct Read {
 /// What stands in a cell to say that it has no number.
 fn is_filler(text: &str) -> bool {
     !text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// In a table that has lost its labels, an estimate stands in their place.
+fn is_name(label: &str) -> bool {
+    let is_estimate = match &values(label, Mark::Point, 0)[..] {
+        [] => false,
+        [only] => only.stars.contains('*'),
+        [_, _, ..] => true,
+    };
+    !label.is_empty() && !(is_estimate && label.contains('.'))
 }
 
 /// Whether the column holds the second numbers of the one before it, as in esttab's `wide`.
@@ -160,7 +170,7 @@ impl Reader<'_> {
                 mut numbers,
                 bracket: None,
                 ..
-            }) if !line.label.is_empty() => numbers.pop(),
+            }) if is_name(&line.label) => numbers.pop(),
             _ => None,
         };
         let Some(beta) = beta.filter(|beta| !beta.is_bound) else {
@@ -251,6 +261,22 @@ impl Reader<'_> {
     }
 }
 
+/// A note that calls the second lines standard errors is wrong if one of them is negative.
+fn doubt_errors(columns: &mut [Estimation]) {
+    let is_negative = |term: &Term| matches!(&term.below[..], [only] if only.value < 0.0);
+    let is_belied = |column: &Estimation| {
+        column.second == Some(Second::Se) && column.terms.iter().any(is_negative)
+    };
+    if columns.iter().any(is_belied) {
+        for column in columns {
+            column.second = None;
+            for term in &mut column.terms {
+                term.below.extend(term.se.take());
+            }
+        }
+    }
+}
+
 pub(super) fn read(frame: &Frame) -> Read {
     let labels = frame.label_columns();
     let mut cells = frame.body.iter().flat_map(|row| &row.cells[labels..]);
@@ -267,6 +293,7 @@ pub(super) fn read(frame: &Frame) -> Read {
             reader.add_column(&section, column, beside);
         }
     }
+    doubt_errors(&mut reader.read.estimations);
     let is_regression = reader.read.is_regression;
     for estimation in &mut reader.read.estimations {
         if !is_regression || estimation.second == Some(Second::Sd) {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::tex::{self, after_arguments, after_length, command, group};
-use crate::table::grid::{Grid, LineIndex, Row, one_line};
+use crate::table::grid::{Cell, Grid, LineIndex, Row, one_line};
+use crate::table::value::is_value;
 
 /// Each environment, with how many arguments it takes.
 const TABLES: &[(&str, usize)] = &[
@@ -120,7 +121,30 @@ fn rows(source: &str, body: Range<usize>, lines: &LineIndex) -> Vec<Row> {
         }
         at += length;
     }
+    rejoin_labels(&mut rows);
     rows
+}
+
+/// esttab writes a label's `&` as it is, which pushes that row's numbers to the right.
+fn rejoin_labels(rows: &mut [Row]) {
+    let has_value = |row: &Row| row.cells.get(1).is_some_and(|cell| is_value(&cell.text));
+    let Some(width) = rows
+        .iter()
+        .filter(|row| has_value(row))
+        .map(|row| row.cells.len())
+        .max()
+    else {
+        return;
+    };
+    let is_word = |cell: &Cell| !cell.continues && !cell.text.is_empty() && !is_value(&cell.text);
+    for row in rows.iter_mut().filter(|row| row.cells.len() > width) {
+        let (label, rest) = row.cells.split_at(row.cells.len() - width + 1);
+        if label.iter().all(is_word) && rest.iter().any(|cell| is_value(&cell.text)) {
+            let words = Vec::from_iter(label.iter().map(|cell| &*cell.text)).join(" & ");
+            row.cells.drain(1..label.len());
+            row.cells[0].text = words;
+        }
+    }
 }
 
 /// The argument of each use of a command.

@@ -28,9 +28,33 @@ struct Reader {
     caption: String,
     is_in_row: bool,
     has_rule: bool,
+    /// The code page that the file declares for its `\'hh` bytes.
+    code_page: Option<u16>,
+    /// Such bytes that have yet to become text, since a character may take several.
+    bytes: Vec<u8>,
+    /// How many characters follow each `\u`, for readers that do not know it.
+    stand_ins: Option<i32>,
+    to_skip: i32,
 }
 
 impl Reader {
+    fn is_stand_in(&mut self) -> bool {
+        self.to_skip = (self.to_skip - 1).max(-1);
+        self.to_skip >= 0
+    }
+
+    fn decode_bytes(&mut self) {
+        if self.bytes.is_empty() {
+            return;
+        }
+        let encoding = self
+            .code_page
+            .and_then(codepage::to_encoding)
+            .unwrap_or(encoding_rs::WINDOWS_1252);
+        self.text += &encoding.decode_without_bom_handling(&self.bytes).0;
+        self.bytes.clear();
+    }
+
     fn close_table(&mut self) {
         let all = self
             .rows
@@ -71,7 +95,21 @@ impl Reader {
     }
 
     fn control(&mut self, word: &str, number: Option<i32>) {
+        if word == "'" {
+            if !self.is_stand_in() {
+                self.bytes.extend(number.map(|byte| byte as u8));
+            }
+            return;
+        }
+        self.decode_bytes();
+        self.to_skip = if word == "u" {
+            self.stand_ins.unwrap_or(1)
+        } else {
+            0
+        };
         match word {
+            "ansicpg" => self.code_page = number.map(|page| page as u16),
+            "uc" => self.stand_ins = number,
             "trowd" => {
                 self.edges.clear();
                 self.is_in_row = true;
@@ -109,30 +147,17 @@ fn control(text: &str) -> (&str, Option<i32>, &str) {
     let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
     if letters == 0 {
         let (symbol, rest) = text.split_at(text.chars().next().map_or(0, char::len_utf8));
-        return (
-            symbol,
-            None,
-            if symbol == "'" {
-                rest.get(2..).unwrap_or_default()
-            } else {
-                rest
-            },
-        );
+        return match rest.split_at_checked(2).filter(|_| symbol == "'") {
+            Some((byte, rest)) => (symbol, i32::from_str_radix(byte, 16).ok(), rest),
+            None => (symbol, None, rest),
+        };
     }
     let (word, rest) = text.split_at(letters);
     let sign = usize::from(rest.starts_with('-'));
     let digits = rest[sign..].bytes().take_while(u8::is_ascii_digit).count();
     let (number, rest) = rest.split_at(if digits > 0 { sign + digits } else { 0 });
     let rest = rest.strip_prefix(' ').unwrap_or(rest);
-    (
-        word,
-        number.parse().ok(),
-        if word == "u" {
-            rest.strip_prefix('?').unwrap_or(rest)
-        } else {
-            rest
-        },
-    )
+    (word, number.parse().ok(), rest)
 }
 
 pub(super) fn grids(text: &str) -> Vec<Grid> {
@@ -158,20 +183,13 @@ pub(super) fn grids(text: &str) -> Vec<Grid> {
                 if HIDDEN.contains(&word) {
                     hidden_from.get_or_insert(depth);
                 } else if hidden_from.is_none() {
-                    // Word writes a minus sign as this byte of its code page.
-                    reader.control(
-                        if rest.starts_with("'96") {
-                            "endash"
-                        } else {
-                            word
-                        },
-                        number,
-                    );
+                    reader.control(word, number);
                 }
                 rest = after;
             }
-            _ if hidden_from.is_some() => {}
+            _ if hidden_from.is_some() || reader.is_stand_in() => {}
             _ => {
+                reader.decode_bytes();
                 if c == '*' && reader.text.ends_with('^') {
                     reader.text.pop();
                 }
@@ -179,6 +197,7 @@ pub(super) fn grids(text: &str) -> Vec<Grid> {
             }
         }
     }
+    reader.decode_bytes();
     reader.end_paragraph();
     reader.close_table();
     reader.grids

@@ -216,3 +216,49 @@ fn a_summary_in_blocks_has_a_row_for_each_variable_and_is_no_estimation() {
         );
     }
 }
+
+#[test]
+fn labels_and_headings_are_never_taken_for_estimates_or_shift_them() {
+    let read = |text: &str| Vec::from_iter(read_all(text).estimations.iter().map(shown));
+    let with_ampersand = LATEX.replace("married &", "Wed & settled &");
+    assert_eq!(
+        read(&with_ampersand)[1],
+        "IV: union -0.12 0.50; Wed & settled 1.248e+03* 700.1; 3815"
+    );
+
+    let numbered = "\t(1)\t(2)\nVARIABLES\t1\t2\nx\t0.050***\t0.06\n\t(0.001)\t(0.07)\nN\t10\t20\n";
+    assert_eq!(read(numbered), [": x 0.050*** ?; 10", ": x 0.06 ?; 20"]);
+    let labelled = "\t\t(1)\nVARIABLES\tLABELS\ty\nyr1\t1960\t-0.486***\n\t\t(0.069)\nN\t\t10\n";
+    assert_eq!(read(labelled), [": yr1 -0.486*** ?; 10"]);
+    assert_eq!(
+        read("(1),(2)\n0.180***,0.094***\n(0.023),(0.021)\n"),
+        [""; 0]
+    );
+}
+
+#[test]
+fn one_negative_second_line_shows_that_none_is_a_standard_error() {
+    let columns = read_all(&LATEX.replace("(0.50)", "(-0.24)")).estimations;
+    let term = &columns[0].terms[0];
+    assert_eq!((&term.se, term.below[0].value), (&None, 0.023));
+}
+
+#[test]
+fn rtf_is_read_in_the_code_page_that_it_declares() {
+    for (head, label, name) in [
+        (r"\ansicpg936\uc2", r"\'b9\'a4\'bb\'e1A", "工会A"),
+        (
+            r"\ansicpg936\uc2",
+            r"\u24037\'b9\'a4\u20250\'bb\'e1A",
+            "工会A",
+        ),
+        ("", r"\u24037?\u20250?A", "工会A"),
+        ("", r"Caf\'e9", "Café"),
+    ] {
+        let text = format!(
+            r"{{\rtf1\ansi{head} \trowd \cell (1)\cell\row \trowd {label}\cell -0.18**\cell\row \trowd \cell (0.07)\cell\row}}"
+        );
+        let term = &read_all(&text).estimations[0].terms[0];
+        assert_eq!((term.term.as_str(), term.beta.value), (name, -0.18));
+    }
+}

@@ -260,8 +260,14 @@ impl<'a> Search<'a, '_> {
             return None;
         }
         let pool = &self.sources.values[usize::from(self.is_descriptive)];
-        let of_beta = pool.chance(term.beta.value, gap.max(claim.beta.slack))
-            * if has_beta { 1.0 } else { 2.0 };
+        // Whole numbers are common, however many zeros follow their points.
+        let least = if term.beta.value.fract() == 0.0 {
+            0.5
+        } else {
+            claim.beta.slack
+        };
+        let of_beta =
+            pool.chance(term.beta.value, gap.max(least)) * if has_beta { 1.0 } else { 2.0 };
         let of_second = second.map_or(1.0, |(given, printed)| {
             let radius = (given.value - printed.value).abs().max(given.slack);
             match self.kind {

@@ -5,6 +5,7 @@
 
 mod claims;
 mod column;
+mod implied;
 pub mod page;
 mod prose;
 pub mod sources;

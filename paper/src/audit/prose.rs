@@ -95,7 +95,11 @@ where
 
 /// Against all that was printed. A count needs three digits for that, and any other number two.
 pub(super) fn lone(number: &Printed, is_percent: bool, sources: &Sources) -> Verdict {
-    let is_count = number.slack == 0.0 && !is_percent;
+    let is_count = number.value.fract() == 0.0 && !is_percent;
+    let number = &Printed {
+        slack: if is_count { 0.0 } else { number.slack },
+        ..number.clone()
+    };
     let digits = significant_digits(number);
     let most = if digits > 3 {
         2.0 * ELSEWHERE
@@ -123,6 +127,11 @@ pub(super) fn lone(number: &Printed, is_percent: bool, sources: &Sources) -> Ver
     {
         Some((_, at)) => {
             let (printed, origin) = sources.number(*at);
+            // A round number turns up anywhere, as a code, a limit or a setting.
+            let is_round = is_count && number.value % 100.0 == 0.0;
+            if is_round && origin.model.is_empty() && origin.line > 0 {
+                return Verdict::default();
+            }
             Verdict::new(Status::Matches, origin, printed)
         }
         None => Verdict::default(),

@@ -1,9 +1,11 @@
 //! All that programs printed, sorted so that a number is soon found, and its commonness known.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use estimates::{DESCRIPTIVE, Estimation, Frame, Printed, Program, Term};
 use results::{Found, Product};
+
+use super::implied;
 
 /// Where a number was printed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -172,8 +174,22 @@ impl Sources {
             .names
             .into_iter()
             .map(|name| format!("{prefix}{name}"));
-        for (estimation, name) in found.estimations.into_iter().zip(&mut names) {
-            self.add_record(name, estimation);
+        let place = |it: &Estimation| (it.file.clone(), it.lines.clone());
+        let with_t = found
+            .estimations
+            .iter()
+            .filter(|it| implied::has_t_values(it));
+        let with_t = HashSet::<_>::from_iter(with_t.map(place));
+        for (mut estimation, name) in found.estimations.into_iter().zip(&mut names) {
+            implied::restore_zeros(&mut estimation);
+            if with_t.contains(&place(&estimation)) {
+                implied::name_t_values(&mut estimation);
+            }
+            let ratios =
+                implied::as_ratios(&estimation).map(|it| (format!("{name}, as ratios"), it));
+            for (name, estimation) in [(name, estimation)].into_iter().chain(ratios) {
+                self.add_record(name, estimation);
+            }
         }
         for (frame, name) in found.frames.iter().zip(names) {
             let own = |mut estimation: Estimation| {
@@ -244,7 +260,7 @@ impl Sources {
             .iter()
             .flat_map(|it| &it.terms)
             .map(|term| term.line);
-        let rows = std::collections::HashSet::<u64>::from_iter(
+        let rows = HashSet::<u64>::from_iter(
             rows.chain(
                 found
                     .frames

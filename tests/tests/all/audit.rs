@@ -163,3 +163,44 @@ fn in_the_text_an_error_belongs_to_its_estimate_and_a_plus_is_no_minus() {
         ["0.0467 unfound -", "0.0227 differs 0.021300"]
     );
 }
+
+#[test]
+fn a_whole_or_round_number_is_not_vouched_for_by_a_clock_or_a_code() {
+    let project = project();
+    project.write(
+        "logs/other.log",
+        "opened on: 16 Feb 2026, 22:56:37\nlimit = -5000\n",
+    );
+    project.write("a.md", "The median is 22.00 for firms of 5,000 workers.\n");
+    assert_eq!(
+        unmatched(&project, "a.md"),
+        ["22.00 unfound -", "5,000 unfound -"]
+    );
+}
+
+#[test]
+fn ratios_are_traced_to_their_coefficients_and_statas_dropped_zeros_count() {
+    let project = project();
+    let log = project
+        .read("logs/main.log")
+        .replace("regress lwage", "logit lwage");
+    project.write(
+        "logs/main.log",
+        log.replace("Linear regression  ", "Logistic regression"),
+    );
+    project.write("a.md", "| | (1) |\n|--|--|\n| Member | 1.1972 |\n| | (0.0272) |\n| Wed | 0.9544 |\n| | (0.0181) |\n| N | 4360 |\n");
+    assert_eq!(unmatched(&project, "a.md"), [""; 0]);
+
+    let usual = regression("c", "y", 812, &[("x", 0.5, 0.1), ("z", 25.29, 13.707_74)]);
+    let usual = usual
+        .replace("0.500000", ".5123456")
+        .replace("0.100000", ".1012345");
+    project.write(
+        "logs/main.log",
+        usual
+            .replace("25.290000", "    25.29")
+            .replace("13.707740", " 13.70774"),
+    );
+    project.write("a.md", "| | (1) |\n|--|--|\n| x | 0.512 |\n| | (0.101) |\n| z | 25.292 |\n| | (13.708) |\n| N | 812 |\n");
+    assert_eq!(unmatched(&project, "a.md"), ["25.292 differs 25.29"]);
+}
