@@ -17,7 +17,7 @@ pub use schedule::groups::{GroupSays, GroupSummary, Turn};
 pub use schedule::holds::{Halt, Holds};
 pub use schedule::open_task::OpenTask;
 pub use schedule::view::{Taker, View};
-pub use stale::{Audit, by_products, changes, stale, with_dependants};
+pub use stale::{Audit, by_products, changes};
 pub use store::board::Board;
 pub use store::history::Entry;
 pub use store::scan::{Problem, Scan};

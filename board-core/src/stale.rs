@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use results::{Cause, Survey, Written};
-use system::{Project, TaskId};
-use task_core::{State, Task};
+use system::{Result, TaskId};
+use task_core::{BlockedKind, State, Task};
 
 use crate::schedule::order;
+use crate::store::board::Board;
 
 /// What is no longer as the results on a board had it.
 #[derive(Debug, Default)]
@@ -23,14 +24,14 @@ pub struct Audit {
 
 impl Audit {
     /// With `rehash`, files are read even where their sizes and times are unchanged.
-    pub fn of(project: &Project, tasks: &[Task], rehash: bool) -> Self {
-        Self::among(project, tasks, tasks, rehash)
+    pub fn of(board: &Board, tasks: &[Task], rehash: bool) -> Self {
+        Self::among(board, tasks, tasks, rehash)
     }
 
     /// The same for some `tasks` of a board that has `all`.
-    pub fn among(project: &Project, tasks: &[Task], all: &[Task], rehash: bool) -> Self {
-        let mut survey = Survey::new(project, rehash);
-        let stale = find_stale(&mut survey, tasks);
+    pub fn among(board: &Board, tasks: &[Task], all: &[Task], rehash: bool) -> Self {
+        let mut survey = Survey::new(board.project(), rehash);
+        let stale = find_stale(board, &mut survey, tasks, true);
         let by_products = by_products(all);
         let changed = |task: &Task| {
             let changed = task.changed_outputs(&mut survey, |name| by_products.contains(name));
@@ -53,10 +54,47 @@ pub fn by_products(tasks: &[Task]) -> HashSet<String> {
     written.duplicates().cloned().collect()
 }
 
-/// For each stale task, what changed. With `rehash`, inputs are read even where their sizes and
-/// times are unchanged.
-pub fn stale(project: &Project, tasks: &[Task], rehash: bool) -> HashMap<TaskId, Vec<String>> {
-    find_stale(&mut Survey::new(project, rehash), tasks)
+impl Board {
+    /// For each stale task, what changed. `tasks` must include all that they rest on.
+    pub fn stale(&self, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
+        find_stale(self, &mut Survey::new(self.project(), false), tasks, true)
+    }
+
+    /// The stale tasks that teammates can run again now, each after its dependencies. One that only
+    /// read another's file is left for later, since teammates would not wait for that file.
+    pub fn due_again(&self, tasks: &[Task]) -> Vec<TaskId> {
+        let stale = find_stale(self, &mut Survey::new(self.project(), true), tasks, false);
+        with_dependants(tasks, &stale.into_keys().collect())
+    }
+
+    /// These tasks and all that they rest on, which is what it takes to tell whether they are stale.
+    pub fn with_sources(&self, mut tasks: Vec<Task>) -> Result<Vec<Task>> {
+        let own = Vec::from_iter(0..tasks.len());
+        tasks = self.with_ancestors(tasks);
+        let uses_files = |basis: &results::Basis| {
+            basis.named_files().next().is_some()
+                || !basis.inputs.is_empty()
+                || !basis.written.is_empty()
+        };
+        if !tasks.iter().filter_map(Task::basis).any(uses_files) {
+            return Ok(tasks);
+        }
+        let known = HashSet::<TaskId>::from_iter(tasks.iter().map(|task| task.id.clone()));
+        let may_write = |task: &Task| match task.basis() {
+            Some(basis) => !basis.written.is_empty(),
+            None => task.progress.meta.folder.is_some(),
+        };
+        let others =
+            self.scan_as(|task| (may_write(&task) && !known.contains(&task.id)).then_some(task))?;
+        tasks.extend(others.tasks);
+        let tasks = self.with_ancestors(tasks);
+        let needed = self.flow(&tasks, &[]).upstream(own);
+        let kept = tasks
+            .into_iter()
+            .enumerate()
+            .filter(|(at, _)| needed.contains(at));
+        Ok(kept.map(|(_, task)| task).collect())
+    }
 }
 
 fn overwritten_by(task: &Task, dependency: &Task) -> Option<Cause> {
@@ -97,37 +135,58 @@ pub fn changes<'a>(
     changes
 }
 
-fn find_stale(survey: &mut Survey, tasks: &[Task]) -> HashMap<TaskId, Vec<String>> {
+/// With `follows_files`, a result is also no better than those whose files it read.
+fn find_stale(
+    board: &Board,
+    survey: &mut Survey,
+    tasks: &[Task],
+    follows_files: bool,
+) -> HashMap<TaskId, Vec<String>> {
     let mut stale = HashMap::new();
     if !tasks.iter().any(|task| task.basis().is_some()) {
         return stale;
     }
-    let edges = order::edges(
-        tasks
-            .iter()
-            .map(|task| (&task.id, task.spec.blocked_by.as_slice())),
-    );
-    let mut order = order::topological(&edges, |_| ());
+    let flow = board.flow(tasks, &[]);
     // An edit can close a cycle among done tasks, which are judged all the same.
-    let (_, held_by) = order::cycles(&edges, &order);
-    order.extend((0..tasks.len()).filter(|at| held_by[*at].is_some()));
-    for at in order {
-        let task = &tasks[at];
-        let dependencies = edges[at].iter().map(|other| &tasks[*other]);
-        let changes = changes(
-            survey,
-            task,
-            dependencies.map(|other| (other, stale.contains_key(&other.id))),
+    let (_, held_by) = order::cycles(&flow.waits_for, &flow.order);
+    let held = (0..tasks.len()).filter(|at| held_by[*at].is_some());
+    for at in flow
+        .order
+        .iter()
+        .copied()
+        .chain(held)
+        .filter(|at| tasks[*at].basis().is_some())
+    {
+        let dependencies = flow.declared[at].iter().map(|other| &tasks[*other]);
+        let dependencies = dependencies.map(|other| (other, stale.contains_key(&other.id)));
+        let mut changes = changes(survey, &tasks[at], dependencies);
+        changes.extend(
+            flow.lineage
+                .overwritten(tasks, at)
+                .map(|cause| cause.to_string()),
         );
+        if follows_files {
+            let sources = flow.lineage.sources.get(&at).into_iter().flatten();
+            let doubts = sources.map(|source| &tasks[*source]).filter_map(|source| {
+                let id = source.id.clone();
+                match (source.progress.state, source.progress.blocked_kind) {
+                    (State::Done, _) => stale.contains_key(&id).then_some(Cause::RestsOnStale(id)),
+                    (_, Some(BlockedKind::Cancelled)) => None,
+                    _ => Some(Cause::RestsOnUndone(id)),
+                }
+            });
+            changes.extend(doubts.map(|cause| cause.to_string()));
+            changes.extend(flow.lineage.contest(at).map(Cause::to_string));
+        }
         if !changes.is_empty() {
-            stale.insert(task.id.clone(), changes);
+            stale.insert(tasks[at].id.clone(), changes.into_iter().unique().collect());
         }
     }
     stale
 }
 
 /// `roots` and the done tasks that rest on them, each after its dependencies. A person's decision is never reopened.
-pub fn with_dependants(tasks: &[Task], roots: &HashSet<TaskId>) -> Vec<TaskId> {
+fn with_dependants(tasks: &[Task], roots: &HashSet<TaskId>) -> Vec<TaskId> {
     let edges = order::edges(
         tasks
             .iter()

@@ -10,7 +10,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use system::{Context, Lock, Result, files, invalid, note};
 use task_core::{State, Table, Task, Writer};
 
-use crate::stale::stale;
 use crate::store::board::Board;
 use crate::store::scan::Scan;
 use crate::transitions::add;
@@ -52,7 +51,7 @@ impl Board {
         // A spoilt file keeps its column, so that the others do not shift.
         tasks.extend(self.last_known(&problems));
         let mut tables = Table::all(&tasks);
-        let stale = stale(&self.project, &self.with_ancestors(tasks), false);
+        let stale = self.stale(&self.with_sources(tasks)?);
         for table in &mut tables {
             table.mark_stale(|id| stale.contains_key(id));
         }

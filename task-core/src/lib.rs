@@ -13,6 +13,7 @@ pub use handoff::assignment::{Assignment, Role};
 pub use handoff::background::Background;
 pub use handoff::basis::{Inherited, own_files};
 pub use handoff::dependency::Dependency;
+pub use handoff::rewriting::SCRIPTS;
 pub use outcome::{Blame, Outcome, Pause, PauseKind, Record, Reviewed, Status, Usage, solve_once};
 pub use project::front_matter::Document;
 pub use project::live_settings::LiveSettings;

@@ -8,6 +8,7 @@ use system::path::{covers, fixed_part, normalised};
 use system::text;
 use task_core::{State, Task};
 
+use super::lineage::Lineage;
 use super::order;
 use crate::store::board::Board;
 
@@ -32,27 +33,29 @@ pub struct Flow {
     pub order: Vec<usize>,
     /// Each circle of files, in words, with its tasks.
     pub circles: Vec<(String, Vec<usize>)>,
+    pub lineage: Lineage,
     /// Each with whether it makes the file, and does not only edit it.
     writers: BTreeMap<String, Vec<(usize, bool)>>,
 }
 
 impl Board {
-    /// That of its last result, if it is not done now.
-    fn earlier_basis(&self, task: &Task) -> Option<Basis> {
+    /// The task with its last result, if it is not done now.
+    fn earlier(&self, task: &Task) -> Option<Task> {
         let has_run = task.progress.state != State::Done && task.progress.meta.folder.is_some();
-        let mut basis = has_run
-            .then(|| self.last_done(&task.id))??
-            .progress
-            .meta
-            .record
-            .basis?;
-        self.read_whole(&mut basis);
-        Some(basis)
+        let mut earlier = has_run.then(|| self.last_done(&task.id))??;
+        self.read_whole(earlier.progress.meta.record.basis.as_mut()?);
+        Some(earlier)
     }
 
     /// `saved` has each saved output with the sources that it is made from.
     pub fn flow(&self, tasks: &[Task], saved: &[(String, Vec<String>)]) -> Flow {
-        let earlier = Vec::from_iter(tasks.iter().map(|task| self.earlier_basis(task)));
+        let earlier = Vec::from_iter(tasks.iter().map(|task| self.earlier(task)));
+        let results = tasks.iter().zip(&earlier).map(|(task, earlier)| {
+            earlier
+                .as_ref()
+                .or((task.progress.state == State::Done).then_some(task))
+        });
+        let mut lineage = Lineage::of(self.project(), &Vec::from_iter(results));
         let bases = |at: usize| {
             tasks[at]
                 .progress
@@ -60,7 +63,7 @@ impl Board {
                 .record
                 .basis
                 .iter()
-                .chain(&earlier[at])
+                .chain(earlier[at].iter().filter_map(Task::basis))
         };
         let mut flow = Flow {
             declared: order::edges(
@@ -72,6 +75,7 @@ impl Board {
             reads_tables: Vec::new(),
             order: Vec::new(),
             circles: Vec::new(),
+            lineage: Lineage::default(),
             writers: BTreeMap::new(),
         };
         let mut tables = HashSet::new();
@@ -117,13 +121,24 @@ impl Board {
             );
             tables.insert(normalised(path));
         }
-        let links =
+        let mut links =
             Vec::from_iter((0..tasks.len()).map(|at| flow.links(at, &inputs[at], bases(at))));
         flow.reads_tables = links
             .iter()
             .map(|own| own.iter().any(|link| tables.contains(&link.file)))
             .collect();
+        for (writer, at, file) in std::mem::take(&mut lineage.steps) {
+            links[at].push(Link {
+                writer,
+                file,
+                is_weak: true,
+            });
+        }
         flow.arrange(tasks, links);
+        lineage.settle(tasks, &flow.order, |first, second| {
+            flow.waits_for[second].contains(&first) || flow.upstream(vec![second]).contains(&first)
+        });
+        flow.lineage = lineage;
         flow
     }
 }

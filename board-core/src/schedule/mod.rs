@@ -5,6 +5,7 @@ pub(crate) mod flow;
 pub(crate) mod gist;
 pub(crate) mod groups;
 pub(crate) mod holds;
+pub(crate) mod lineage;
 pub(crate) mod open_task;
 pub(crate) mod order;
 pub(crate) mod streak;

@@ -127,9 +127,8 @@ impl Board {
         self.fetch(tasks, unread);
     }
 
-    /// These tasks and all that they rest on, which is what it takes to tell whether they are
-    /// stale.
-    pub fn with_ancestors(&self, mut tasks: Vec<Task>) -> Vec<Task> {
+    /// These tasks, and then all that they wait for.
+    pub(crate) fn with_ancestors(&self, mut tasks: Vec<Task>) -> Vec<Task> {
         let unread = tasks
             .iter()
             .flat_map(|task| task.spec.blocked_by.clone())

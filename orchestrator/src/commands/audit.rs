@@ -139,18 +139,9 @@ fn from_project(project: &Project) -> Result<Evidence> {
     for board in [Board::open(project)].into_iter().chain(private) {
         let board = board?;
         let tasks = board.scan()?.tasks;
-        let stale = board_core::stale(project, &tasks, false);
-        // A result is no better than a stale one whose files it read.
-        let flow = board.flow(&tasks, &[]);
-        let mut is_stale = Vec::from_iter(tasks.iter().map(|task| stale.contains_key(&task.id)));
-        for at in &flow.order {
-            is_stale[*at] |= flow.waits_for[*at].iter().any(|before| is_stale[*before]);
-        }
-        for (task, is_stale) in tasks
-            .iter()
-            .zip(is_stale)
-            .filter(|(task, _)| !task.is_decision())
-        {
+        let stale = board.stale(&tasks);
+        for task in tasks.iter().filter(|task| !task.is_decision()) {
+            let is_stale = stale.contains_key(&task.id);
             if task.progress.state == State::Done {
                 add_task(
                     project,

@@ -34,7 +34,7 @@ fn current(board: &Board) -> Result<(Vec<Task>, Option<String>)> {
             "no task is done here; run `orchestrator build` first"
         ));
     }
-    let stale = board_core::stale(board.project(), &tasks, false);
+    let stale = board.stale(&tasks);
     let is_behind = |task: &&Task| {
         stale.contains_key(&task.id) || (task.progress.state != State::Done && !task.is_decision())
     };

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use system::{Result, exit, note, say, text};
 use task_core::Table;
 
+use super::build::entries;
 use super::publish::saved;
 use super::publish::source::Source;
 use crate::app::{App, BoardChoice};
@@ -35,8 +36,10 @@ impl Args {
             .collect();
         tables.extend(saved::made_from(&source)?);
         let saved = saved::sources(&task_core::settings::Settings::load(&app.project)?);
-        let package =
+        let mut package =
             Package::gather(&source.board, &source.tasks, tables, &saved, &self.withhold)?;
+        let ahead = entries::ahead_of(&source.board)?;
+        package.faults.extend(entries::reminder(&ahead));
         if !package.faults.is_empty() {
             note!("orchestrator: nothing was exported, since the package would not be complete:");
             package

@@ -1,5 +1,6 @@
-use system::{Result, exit, say};
+use system::{Result, exit, note, say};
 
+use super::build::entries;
 use crate::app::{App, BoardChoice};
 use crate::screen;
 use crate::status::overview::Overview;
@@ -17,11 +18,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let overview = Overview::take(&app.board(&self.choice)?, &self.choice)?;
+        let board = app.board(&self.choice)?;
+        let overview = Overview::take(&board, &self.choice)?;
         if self.json {
             screen::print_json(&overview.json())
         } else {
             say!("{}", overview.text())
+        }
+        match entries::ahead_of(&board).map(|ahead| entries::reminder(&ahead)) {
+            Ok(reminder) => reminder.iter().for_each(|words| note!("{words}")),
+            Err(error) => note!("warning: {error}"),
         }
         // Freeing a large board piece by piece would take as long as printing it.
         std::mem::forget(overview);

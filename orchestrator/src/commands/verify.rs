@@ -10,6 +10,7 @@ use system::{Lock, Result, TaskId, exit, invalid, note, say, text};
 use task_core::{State, Task};
 use tokio_util::sync::CancellationToken;
 
+use super::build::entries;
 use crate::app::{App, BoardChoice};
 use crate::screen;
 
@@ -269,15 +270,17 @@ impl Args {
                 task.progress.word()
             ));
         }
-        let audit = match self.ids.is_empty() {
-            true => Audit::of(&app.project, &all, true),
-            false => Audit::among(
-                &app.project,
-                &board.with_ancestors(tasks.clone()),
-                &all,
-                true,
-            ),
+        let mut audit = match self.ids.is_empty() {
+            true => Audit::of(&board, &all, true),
+            false => Audit::among(&board, &board.with_sources(tasks.clone())?, &all, true),
         };
+        for id in entries::ahead_of(&board)? {
+            let why = format!(
+                "its entry in {} changed; run `orchestrator build`",
+                system::Project::SETTINGS
+            );
+            audit.stale.entry(id).or_default().push(why);
+        }
         let runtime = runs_commands.then(|| app.runtime()).transpose()?;
         let verdicts = subagent::block_on(async {
             let verdicts = self.judge(runtime.as_ref(), &board, &tasks, audit).await;

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use board_core::{Analysis, Audit, Board};
 use serde_json::json;
 use system::path::{covers, fixed_part};
-use system::{Context, Project, Result, TaskId, files, invalid, text};
+use system::{Context, Project, Result, files, invalid, text};
 use task_core::secrets::MASK;
 use task_core::settings::Settings;
 use task_core::{State, Task};
@@ -82,23 +82,21 @@ fn run_script(
 
 /// A task that should be done and is not, or whose result or files are not today's, is a fault. One
 /// that was cancelled, or waits for a decision, is only left out.
-fn note_states(
-    project: &Project,
-    tasks: &[Task],
-    faults: &mut Vec<String>,
-    gaps: &mut Vec<String>,
-) {
+fn note_states(board: &Board, tasks: &[Task], faults: &mut Vec<String>, gaps: &mut Vec<String>) {
     let open = open_tasks(tasks);
     let analysis = Analysis::of(open.iter().collect(), &[], None);
-    let audit = Audit::of(project, tasks, false);
-    let is_due = |id: &TaskId| {
-        analysis.moving.contains(id) || analysis.exit_code(|other| other == id) != system::exit::OK
+    let audit = Audit::of(board, tasks, false);
+    let is_due = |task: &&Task| {
+        task.awaits_review()
+            || analysis.moving.contains(&task.id)
+            || analysis.exit_code(|other| *other == task.id) != system::exit::OK
     };
-    let (due, excused): (Vec<&TaskId>, Vec<_>) = tasks
+    let open = tasks
         .iter()
-        .filter(|task| task.progress.state != State::Done)
-        .map(|task| &task.id)
-        .partition(|id| is_due(id));
+        .filter(|task| task.progress.state != State::Done);
+    let (due, excused): (Vec<&Task>, Vec<_>) = open.partition(is_due);
+    let [due, excused] =
+        [due, excused].map(|tasks| Vec::from_iter(tasks.into_iter().map(|task| &task.id)));
     let stale = Vec::from_iter(
         tasks
             .iter()
@@ -189,7 +187,7 @@ impl<'a> Package<'a> {
                 .map(|(circle, _)| format!("these files form a circle: {circle}")),
         );
         let mut gaps = Vec::new();
-        note_states(project, tasks, &mut faults, &mut gaps);
+        note_states(board, tasks, &mut faults, &mut gaps);
         if !withhold.is_empty() && files.withheld.is_empty() {
             faults.push("--withhold matches no file that the tasks read".to_owned());
         }

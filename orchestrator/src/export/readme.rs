@@ -5,11 +5,12 @@ use std::path::Path;
 
 use paper::tables::markdown::escape;
 use system::{Project, files, text};
+use task_core::SCRIPTS;
 use task_core::Task;
 
 use super::job::Job;
 use super::software;
-use super::sources::{PACKAGE_LISTS, SCRIPTS, Sources};
+use super::sources::{PACKAGE_LISTS, Sources};
 use crate::screen;
 
 const FILL_IN: &str = "**TO FILL IN**";

@@ -9,6 +9,7 @@ use landing::{Changes, Way};
 use results::{Basis, Look, Survey, Written};
 use system::path::{covers, fixed_part, normalised};
 use system::{Project, Result, TaskId, files, text};
+use task_core::SCRIPTS;
 use task_core::secrets::{is_named_like_one, is_secret_file};
 use task_core::settings::Settings;
 
@@ -16,9 +17,6 @@ use super::job::{Action, Job};
 use super::mentions::words;
 use super::outputs::{self, Compared};
 
-pub const SCRIPTS: [&str; 13] = [
-    "py", "r", "do", "ado", "sh", "jl", "m", "sas", "rmd", "qmd", "js", "pl", "sql",
-];
 /// What `import fit`, `use panel` and `do clean` leave off.
 const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".ado"];
 const MAX_SCRIPT_BYTES: u64 = 4 << 20;
@@ -37,8 +35,6 @@ pub const PACKAGE_LISTS: [&str; 12] = [
     "Project.toml",
     "Manifest.toml",
 ];
-/// How a script's line says that it writes the file which it names.
-const WRITING: [&str; 6] = ["write", "save", "export", "to_", "output", ">"];
 
 #[derive(Default)]
 pub struct Sources {
@@ -80,6 +76,8 @@ struct Search<'a> {
     /// What the settings hide from agents.
     hidden: Vec<PathBuf>,
     withhold: &'a [PathBuf],
+    /// Where those files really are, since a link gives a file another name.
+    withheld_files: BTreeSet<PathBuf>,
     project: &'a Project,
     survey: Survey,
     /// The outputs of all the jobs.
@@ -162,37 +160,38 @@ impl Search<'_> {
 
     /// A glob with no folder in it matches at any depth.
     fn is_withheld(&self, name: &Path) -> bool {
-        let own = Path::new(name.file_name().unwrap_or_default());
-        self.withhold.iter().any(|glob| {
-            covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own))
-        })
+        let matches = |name: &Path| {
+            let own = Path::new(name.file_name().unwrap_or_default());
+            self.withhold.iter().any(|glob| {
+                covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own))
+            })
+        };
+        let real = self.project.path(name).canonicalize();
+        matches(name)
+            || real
+                .is_ok_and(|real| matches(&self.name(&real)) || self.withheld_files.contains(&real))
     }
 
-    /// Whether the task needs what a file held before it wrote over that. Some libraries open a file
-    /// for reading only to see what they replace.
-    fn needs_original(&self, name: &str, job: &Job) -> bool {
-        let own = name.rsplit('/').next().unwrap_or(name);
-        let scripts = job
-            .task
-            .basis()
-            .into_iter()
-            .flat_map(Basis::named_files)
-            .filter(|name| SCRIPTS.contains(&results::ending_of(name).as_str()));
-        let texts = Vec::from_iter(
-            scripts
-                .filter_map(|name| files::read_text(&self.project.path(name)).ok()?)
-                .chain(job.spec.run.clone()),
-        );
-        let lines = Vec::from_iter(
-            texts
-                .iter()
-                .flat_map(|text| text.lines())
-                .filter(|line| line.contains(own)),
-        );
-        let only_writes = |line: &&str| {
-            line.matches(own).count() == 1 && WRITING.iter().any(|word| line.contains(word))
-        };
-        lines.is_empty() || !lines.iter().all(only_writes)
+    /// Notes where the withheld names lead: those on the disk, and the links that tasks followed.
+    fn find_withheld(&mut self, jobs: &[Job]) -> Result<()> {
+        let looks = jobs
+            .iter()
+            .filter_map(|job| job.task.basis())
+            .flat_map(|basis| &basis.looks);
+        let links = looks.filter(|(name, look)| {
+            matches!(look, Look::Link(_)) && self.is_withheld(name.as_ref())
+        });
+        let mut tops = Vec::from_iter(links.map(|(name, _)| self.project.path(name)));
+        for glob in self.withhold {
+            tops.extend(self.survey.expand(&glob.to_string_lossy())?);
+        }
+        for top in tops {
+            let real = Survey::files_under(&top)?
+                .into_iter()
+                .filter_map(|path| path.canonicalize().ok());
+            self.withheld_files.extend(real);
+        }
+        Ok(())
     }
 
     /// Adds the files that it edited, or read and then replaced, unless an earlier task makes them.
@@ -208,7 +207,7 @@ impl Search<'_> {
             let path = self.name(name.as_ref());
             let is_needed = match written {
                 Written::Made(_) | Written::Name => false,
-                Written::Rewritten(_) => self.needs_original(name, job),
+                Written::Rewritten(_) => !job.task.only_writes(self.project, name),
                 Written::Changed | Written::Consumed => !results::is_by_product(name),
             };
             if !is_needed
@@ -523,6 +522,7 @@ impl Sources {
         let mut search = Search {
             hidden,
             withhold,
+            withheld_files: BTreeSet::new(),
             project,
             survey,
             made: BTreeSet::new(),
@@ -530,6 +530,7 @@ impl Sources {
             read: BTreeSet::new(),
             found: Self::default(),
         };
+        search.find_withheld(jobs)?;
         for job in jobs {
             search.add_originals(job)?;
             let learned = job

@@ -110,10 +110,7 @@ pub(super) fn run(app: &App, name: &str, rest: &str, usage: &Usage) -> Result<St
         "/status" => Overview::take(&board, &BoardChoice::default())?.text(),
         "/tasks" => {
             let tasks = board.scan()?.tasks;
-            or(
-                list_lines(&tasks, &board_core::stale(&app.project, &tasks, false)),
-                "No tasks.",
-            )
+            or(list_lines(&tasks, &board.stale(&tasks)), "No tasks.")
         }
         "/answer" => answer(app, rest)?,
         "/team" => or(

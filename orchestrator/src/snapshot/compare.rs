@@ -130,7 +130,13 @@ impl<'a> Snapshots<'a> {
                 let source = match kind {
                     Kind::After => Some(name),
                     Kind::Read if old != new => {
-                        self.writers.get(name).filter(|writer| **writer != id)
+                        // An earlier build may have made the file, and left its readers.
+                        let has_moved =
+                            |writer: &&&str| self.before.get(*writer) != self.now.get(*writer);
+                        self.writers
+                            .get(name)
+                            .filter(|writer| **writer != id)
+                            .filter(has_moved)
                     }
                     _ => None,
                 };

@@ -167,7 +167,7 @@ impl Overview {
             .iter()
             .map(|member| Teammate::of(member, &running, &spending, holds.is_paused()))
             .collect();
-        let audit = Audit::of(project, &tasks, false);
+        let audit = Audit::of(board, &tasks, false);
         Ok(Self {
             groups: board.groups(&tasks),
             project: project.clone(),

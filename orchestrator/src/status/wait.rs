@@ -80,7 +80,7 @@ pub async fn until_rest(
     let tasks = board
         .scan_as(|task| counts(&task.id).then_some(task))?
         .tasks;
-    let stale = board_core::stale(board.project(), &board.with_ancestors(tasks), false);
+    let stale = board.stale(&board.with_sources(tasks)?);
     Ok(if stale.keys().any(counts) {
         exit::FAILED
     } else {

@@ -32,6 +32,8 @@ pub enum Cause {
     RanAgain(TaskId),
     /// That task has since written anew a file which this one had added to.
     Overwritten(TaskId, String),
+    /// It read a file that these two tasks both make, in no fixed order.
+    Contested(String, TaskId, TaskId),
     RestsOnStale(TaskId),
     RestsOnUndone(TaskId),
 }
@@ -172,6 +174,11 @@ impl fmt::Display for Cause {
             Self::Overwritten(id, name) => write!(
                 f,
                 "{id} has since made {name} anew, without this task's changes"
+            ),
+            Self::Contested(name, first, second) => write!(
+                f,
+                "it reads {name}, which both {first} and {second} write; give each a file of its own, \
+                 or order them with blocked_by"
             ),
             Self::RestsOnStale(id) => write!(f, "it rests on {id}, which is stale"),
             Self::RestsOnUndone(id) => write!(f, "it rests on {id}, which is no longer done"),

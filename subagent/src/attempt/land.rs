@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use landing::git::Repository;
-use landing::{Change, Changes, Finished, Landing};
+use landing::{Change, Changes, Finished, History, Landing};
 use model::Event;
 use sandbox::{Entry, Moment, Review, Seen, Terms, TimeLimit, Turn, View};
 use system::{Result, text};
@@ -16,7 +16,7 @@ use super::bounds::from_root;
 use super::decision::{Decision, MOST_CHECKS, MOST_RERUNS, Standing, decide};
 use super::gates::run_check;
 use super::verdict::Refusal;
-use super::{Work, privacy};
+use super::{Work, privacy, products};
 use crate::session::Author;
 
 /// How long a landing waits for another program to let go of a database.
@@ -313,6 +313,12 @@ impl Work<'_> {
                 return self.propose(&view, &outcome).map(Ending::Final);
             }
             if !must_check_again {
+                let is_edit = |name: &&PathBuf| {
+                    project.path(name).is_file() && !History::has_left(project, name)
+                };
+                for name in review.overwritten.iter().filter(is_edit) {
+                    products::keep_edit(project, name)?;
+                }
                 note_doubts(&mut passed, &spoilt, &review.overwritten);
                 let list = review.into_changes(&view, &entries, &seen)?;
                 return match self.commit(landing, &view, list, passed)? {

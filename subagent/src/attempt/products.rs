@@ -79,25 +79,11 @@ impl Products {
         Ok(())
     }
 
-    /// Copies a person's edits to where nothing removes them. Returns each file with its copy.
     pub(super) fn keep_edits(&self, project: &Project) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let keep = |name: &String| {
-            let path = project.path(from_name(name));
-            let folder = project
-                .runs()
-                .join("edited")
-                .join(files::digest(files::sha256(&path)?));
-            let copy = folder.join(path.file_name().unwrap_or_default());
-            files::make_folder(&folder)?;
-            if !copy.exists() {
-                let draft = folder.join(files::unique_name());
-                std::fs::copy(&path, &draft).at("keep a copy of", &path)?;
-                files::sync(&draft)?;
-                std::fs::rename(&draft, &copy).at("write", &copy)?;
-            }
-            Ok((path, copy))
-        };
-        self.edited.iter().map(keep).collect()
+        self.edited
+            .iter()
+            .map(|name| keep_edit(project, &from_name(name)))
+            .collect()
     }
 
     /// No view hides what lies outside the project, or anything from a task that has none.
@@ -118,6 +104,24 @@ impl Products {
             );
         }
     }
+}
+
+/// Copies a person's edit to where nothing removes it. Returns the file with its copy.
+pub(super) fn keep_edit(project: &Project, name: &Path) -> Result<(PathBuf, PathBuf)> {
+    let path = project.path(name);
+    let folder = project
+        .runs()
+        .join("edited")
+        .join(files::digest(files::sha256(&path)?));
+    let copy = folder.join(path.file_name().unwrap_or_default());
+    files::make_folder(&folder)?;
+    if !copy.exists() {
+        let draft = folder.join(files::unique_name());
+        std::fs::copy(&path, &draft).at("keep a copy of", &path)?;
+        files::sync(&draft)?;
+        std::fs::rename(&draft, &copy).at("write", &copy)?;
+    }
+    Ok((path, copy))
 }
 
 pub(super) fn note_replaced_edits(

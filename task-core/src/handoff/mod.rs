@@ -6,3 +6,4 @@ pub(crate) mod basis;
 pub(crate) mod dependency;
 pub(crate) mod hand_over;
 mod mentioned;
+pub(crate) mod rewriting;

@@ -139,3 +139,151 @@ fn a_build_that_is_killed_goes_on_where_it_was() {
     project.ok("touch ../go && orchestrator build");
     assert_eq!(runs(&project), [1, 1]);
 }
+
+/// Each step is a script of its own, saved in this order.
+fn steps(scripts: &[(&str, &str)]) -> Project {
+    let project = Project::default().plain();
+    project.write("raw", "1\n");
+    for (id, script) in scripts {
+        project.write(&format!("{id}.sh"), format!("{script}\n"));
+        project.ok(&format!(
+            "orchestrator task add --save --id {id} --run 'bash {id}.sh'"
+        ));
+    }
+    project
+}
+
+const SUM: &str = r#"awk '{ s += $1 } END { print "{\"n\": " s "}" }' m"#;
+
+#[test]
+fn a_file_that_steps_amend_in_turn_is_always_as_from_scratch() {
+    for amend in [
+        "echo 10 >> m",
+        "old=$(cat m); echo $((old + 10)) > m",
+        "sed -i 's/^/1/' m",
+    ] {
+        let project = steps(&[("make", "cp raw m"), ("amend", amend), ("sum", SUM)]);
+        for edit in [
+            "true",
+            "echo '#' >> amend.sh",
+            "echo '#' >> make.sh",
+            "rm -rf .tasks .runs",
+        ] {
+            project.ok(&format!(
+                "{edit} && orchestrator build -j1 && orchestrator verify"
+            ));
+            assert_eq!(
+                project.task("sum")["result"]["n"],
+                11,
+                "{amend}, after {edit}"
+            );
+        }
+        project.ok("orchestrator build").says("nothing to do");
+        project
+            .ok("echo '#' >> amend.sh && orchestrator build --dry-run")
+            .says("amend must start again from its m");
+        project.ok("echo 2 > raw && orchestrator build");
+        assert_eq!(project.task("sum")["result"]["n"], 12, "{amend}");
+    }
+}
+
+#[test]
+fn a_result_from_a_file_that_two_steps_make_holds_only_once_they_have_an_order() {
+    let project = steps(&[("a", "echo 1 > m"), ("b", "echo 2 > m"), ("sum", SUM)]);
+    for command in ["build -j1", "verify", "export ../package"] {
+        let output = project.sh(&format!("orchestrator {command}")).exits(1);
+        output.says(if command.starts_with("export") {
+            "stale: sum"
+        } else {
+            "which both a and b write"
+        });
+    }
+    project.ok("orchestrator task add --save --update --id b --blocked-by a && orchestrator build");
+    project.ok("echo '#' >> a.sh && orchestrator build && orchestrator verify");
+    assert_eq!(project.task("sum")["result"]["n"], 2);
+}
+
+#[test]
+fn a_result_is_no_better_than_the_step_whose_file_it_read() {
+    let project = steps(&[("make", "cp raw m"), ("sum", SUM)]);
+    project
+        .ok("orchestrator task add --save --update --id sum --table t.csv && orchestrator build");
+    project
+        .sh("echo 2 > raw && orchestrator verify sum")
+        .exits(1)
+        .says("rests on make, which is stale");
+    project
+        .sh("echo 'exit 4' > make.sh && orchestrator build")
+        .exits(1);
+    project
+        .sh("orchestrator verify")
+        .exits(1)
+        .says("make, which is no longer done");
+    assert!(project.read("t.csv").contains("stale"));
+
+    project.ok("echo 'cp raw m' > make.sh && orchestrator build make && orchestrator build");
+    project.ok("orchestrator changes").says("m changed");
+}
+
+#[test]
+fn nothing_passes_for_current_while_the_saved_tasks_are_ahead_of_the_board() {
+    let project = steps(&[("make", "cp raw m"), ("sum", SUM)]);
+    project.ok("orchestrator build");
+    project
+        .sh("orchestrator task add --update --id make --run true")
+        .exits(2)
+        .says("add --save");
+    project
+        .ok("sed -i 's/bash make.sh/sh make.sh/' dawnboard.toml && orchestrator status")
+        .says("has changed for make");
+    project
+        .sh("orchestrator verify")
+        .exits(1)
+        .says("its entry in dawnboard.toml changed");
+    project
+        .sh("orchestrator export package")
+        .exits(1)
+        .says("has changed for make");
+
+    project.write(
+        "dawnboard.toml",
+        "[[tasks]]\nid = 'sum'\nrun = 'bash sum.sh'\n",
+    );
+    project
+        .ok("orchestrator build")
+        .says("removed make, so nothing makes m any more");
+}
+
+#[test]
+fn a_package_has_no_withheld_file_under_a_links_name_and_waits_for_a_review() {
+    let project = steps(&[("count", "wc -l < current > m")]);
+    project.ok(
+        "mkdir closed && echo SECRET > closed/x && ln -s closed/x current && orchestrator build",
+    );
+    for (glob, folder) in [("closed/*", "one"), ("current", "two")] {
+        project.ok(&format!("orchestrator export {folder} --withhold '{glob}'"));
+        project.sh(&format!("grep -r SECRET {folder}")).exits(1);
+    }
+    project.sh("orchestrator task add --save --id more --run 'echo 1 > n' --needs-review && orchestrator build").says("more waits for your review");
+    project
+        .sh("orchestrator export three")
+        .exits(1)
+        .says("not done: more");
+}
+
+#[test]
+fn a_second_build_waits_for_the_first_and_an_edit_meanwhile_outlasts_clean() {
+    let project = steps(&[(
+        "make",
+        "touch \"$GATE.here\"; until [ -e \"$GATE\" ]; do sleep 0.02; done; cp raw m",
+    )]);
+    let gate = tempfile::tempdir().unwrap();
+    let project = project.env("GATE", gate.path().join("go").to_str().unwrap());
+    project.ok(
+        r#"orchestrator build & until [ -e "$GATE.here" ]; do sleep 0.02; done
+        orchestrator build 2> "$GATE.log" & until grep -qs 'another build' "$GATE.log"; do sleep 0.02; done
+        echo MINE > m; touch "$GATE"; wait -n && wait -n"#,
+    );
+    assert_eq!(project.read("m"), "1\n");
+    project.ok("orchestrator clean --older-than 0s && grep -r MINE .runs/edited");
+}

@@ -8,7 +8,7 @@ use super::entries;
 use super::pass::{self, Memory, Pass};
 use board_core::{Analysis, Board, Flow, OpenTask};
 use sandbox::Signals;
-use system::{Glob, Result, TaskId, exit, invalid, note, text};
+use system::{Glob, Lock, Result, TaskId, exit, invalid, note, text};
 use task_core::settings::Settings;
 use task_core::{BlockedKind, Outcome, State, Task};
 use tokio_util::sync::CancellationToken;
@@ -21,6 +21,7 @@ use crate::snapshot::Baseline;
 
 /// How often it looks whether a teammate has ended a task that it needs.
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const LOCK: &str = ".build.lock";
 
 pub struct Build<'a> {
     app: &'a App,
@@ -125,6 +126,14 @@ impl<'a> Build<'a> {
                     .then(|| format!("only if {before} gives other files or results"))
             };
             if let Some(why) = pass::need(&tasks, at, &flow, &shared, &mut survey).or_else(after) {
+                for it in flow
+                    .lineage
+                    .applied(&tasks, at)
+                    .filter(|it| whys.insert(it.maker))
+                {
+                    let why = format!("{} must start again from its {}", tasks[at].id, it.file);
+                    plan.push((tasks[it.maker].id.clone(), why));
+                }
                 whys.insert(at);
                 plan.push((tasks[at].id.clone(), why));
             }
@@ -154,6 +163,9 @@ impl<'a> Build<'a> {
         let mut on_end = |task: Task, outcome: &Outcome| {
             match task.progress.state {
                 State::Done => progress.line(&drive::describe(&task, outcome)),
+                _ if task.awaits_review() => {
+                    progress.line(&format!("{} waits for your review", task.id))
+                }
                 // It may only have run too early, which the end will show.
                 _ => progress.passing(&format!(
                     "{} stopped, and runs again if it only came too early",
@@ -179,11 +191,36 @@ impl<'a> Build<'a> {
         Ok(driven?.pause.map(|pause| pause.detail))
     }
 
+    /// Two builds at once would take each other's early failures for final ones. A project with nothing
+    /// to build is left untouched.
+    async fn take_turn(
+        &self,
+        progress: &Progress,
+        stop: &CancellationToken,
+    ) -> Result<Option<Lock>> {
+        if self.settings.tasks.is_empty() && !self.board.folder().exists() {
+            return Ok(None);
+        }
+        self.board.create()?;
+        let mut has_said = false;
+        while !stop.is_cancelled() {
+            if let Some(turn) = Lock::try_take(&self.board.folder().join(LOCK))? {
+                return Ok(Some(turn));
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                progress.line("waiting for another build to end");
+            }
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Err(invalid!("interrupted while another build ran"))
+    }
+
     /// Each pass orders the tasks by what the one before has learned, until one runs nothing.
     pub async fn run(&self, jobs: usize) -> Result<Built> {
         let stop = Signals::token();
         let progress = Progress::new();
         let mut memory = Memory::default();
+        let _turn = self.take_turn(&progress, &stop).await?;
         let mut tasks = entries::follow(&self.board, &self.settings, false)?;
         if tasks.is_empty() && self.saved.is_empty() {
             return Err(invalid!(

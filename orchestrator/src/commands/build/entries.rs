@@ -1,11 +1,12 @@
 //! `[[tasks]]` and `[answers]` in the settings: reading them onto the board, and writing them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use board_core::Board;
+use results::Basis;
 use serde_json::Value;
-use system::{Fields, Project, Result, TaskId, files, invalid, key, text};
+use system::{Fields, Project, Result, TaskId, files, invalid, key, note, text};
 use task_core::settings::Settings;
 use task_core::{State, Task};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
@@ -19,7 +20,6 @@ const EACH: &str = "each";
 const SHEET: &str = "file_sheet";
 const ENCODING: &str = "file_encoding";
 const KEEP: &str = "keep_columns";
-/// Lists the tasks that the entries last put on the board.
 const MEMBERS: &str = ".sources/settings.members";
 
 fn tasks_of(entry: &Fields, project: &Project) -> Result<Vec<Task>> {
@@ -93,11 +93,34 @@ fn apply_answers(board: &Board, settings: &Settings) -> Result<bool> {
     Ok(has_changed)
 }
 
+/// A file that outlives its task looks like raw data from then on.
+fn note_removed(removed: &[Task], staying: &[Task]) {
+    let read = staying
+        .iter()
+        .filter_map(Task::basis)
+        .flat_map(Basis::named_files);
+    let read = HashSet::<&str>::from_iter(read);
+    for task in removed {
+        let made = task
+            .basis()
+            .into_iter()
+            .flat_map(Basis::made)
+            .map(|(name, _)| name);
+        match text::list_first(made.filter(|name| read.contains(name.as_str())), 5) {
+            none if none.is_empty() => note!("removed {}", task.id),
+            files => note!(
+                "removed {}, so nothing makes {files} any more, which another task reads",
+                task.id
+            ),
+        }
+    }
+}
+
 /// Makes the board follow the entries, and returns all its tasks. A `dry_run` returns them as they
 /// would be.
 pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<Task>> {
     let path = board.folder().join(MEMBERS);
-    let before: HashSet<TaskId> = files::read_json(&path).unwrap_or_default();
+    let before = members(board);
     let given = wanted(board, settings)?;
     let ids = Vec::from_iter(given.iter().map(|task| task.id.clone()));
     let staying = HashSet::<&TaskId>::from_iter(&ids);
@@ -150,6 +173,7 @@ pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<T
             files::to_json(&Vec::from_iter(before.iter().chain(&ids))).as_bytes(),
         )?;
         board.sync(&given, &removed, false)?;
+        note_removed(&removed, &tasks);
     }
     if !is_current || before.len() != ids.len() {
         files::replace(&path, files::to_json(&ids).as_bytes())?;
@@ -158,6 +182,43 @@ pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<T
         tasks = board.scan()?.tasks;
     }
     Ok(tasks)
+}
+
+/// The tasks that the entries now give otherwise than the board has them, or give no more.
+pub fn ahead_of(board: &Board) -> Result<Vec<TaskId>> {
+    // Those who use the settings say what is wrong with them.
+    let Ok(settings) = Settings::load(board.project()) else {
+        return Ok(Vec::new());
+    };
+    let mut gone = members(board);
+    let is_main = board.folder().parent() == Some(board.project().root());
+    if !is_main || (settings.tasks.is_empty() && gone.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let mut ahead = Vec::new();
+    for task in board.respell(&wanted(board, &settings)?, &[]) {
+        gone.remove(&task.id);
+        if board.get(&task.id)?.is_none_or(|now| now.spec != task.spec) {
+            ahead.push(task.id.clone());
+        }
+    }
+    ahead.extend(gone);
+    Ok(ahead)
+}
+
+pub fn reminder(ahead: &[TaskId]) -> Option<String> {
+    let ids = text::list_first(ahead, 10);
+    (!ahead.is_empty()).then(|| {
+        format!(
+            "{} has changed for {ids}; run `orchestrator build`",
+            Project::SETTINGS
+        )
+    })
+}
+
+/// The tasks that the entries last put on the board.
+pub fn members(board: &Board) -> BTreeSet<TaskId> {
+    files::read_json(&board.folder().join(MEMBERS)).unwrap_or_default()
 }
 
 /// What `task add` was given, as an entry.
@@ -268,8 +329,7 @@ impl Entry<'_> {
 /// Notes that an entry now gives these tasks, so that they leave the board with it.
 pub fn note_members(board: &Board, ids: &[&TaskId]) -> Result<()> {
     let path = board.folder().join(MEMBERS);
-    let mut members: std::collections::BTreeSet<TaskId> =
-        files::read_json(&path).unwrap_or_default();
+    let mut members = members(board);
     members.extend(ids.iter().map(|id| (*id).clone()));
     files::replace(&path, files::to_json(&members).as_bytes())
 }

@@ -28,7 +28,10 @@ const SIGNS_OF_ABSENCE: [&str; 7] = [
 #[derive(Default)]
 pub(super) struct Memory {
     pub ran: HashSet<TaskId>,
+    /// Counts the runs, and whatever else calls for another pass.
     pub runs: usize,
+    /// The tasks that must make a file again, so that another can amend it afresh.
+    to_remake: HashSet<TaskId>,
     /// When a task was last done.
     progress_at: Option<Timestamp>,
     /// When the tables were written, unless a task that may be in them has ended since.
@@ -82,23 +85,31 @@ pub(super) fn need(
                 task,
                 flow.declared[at].iter().map(|at| (&tasks[*at], false)),
             );
+            changes.extend(
+                flow.lineage
+                    .overwritten(tasks, at)
+                    .map(|cause| cause.to_string()),
+            );
             let project = survey.project().clone();
+            // A file that several write is nobody's output, unless the others only amend it.
+            let is_shared = |name: &str| {
+                shared.contains(name)
+                    && (project.path(name).exists() || !flow.lineage.is_lasting(name))
+            };
             let declared = task
                 .basis()
                 .into_iter()
                 .flat_map(|basis| basis.outputs.keys());
             let gone =
                 declared.filter(|name| survey.expand(name).is_ok_and(|paths| paths.is_empty()));
-            let learned = task
-                .learned_outputs(|name| shared.contains(name))
-                .map(|(name, _)| name);
+            let learned = task.learned_outputs(is_shared).map(|(name, _)| name);
             let gone = gone.chain(learned.filter(|name| {
                 !results::is_by_product(name)
                     && !project.path(system::path::from_name(name)).exists()
             }));
             // A later task may have used the file up.
             changes.extend(
-                gone.filter(|name| !shared.contains(*name))
+                gone.filter(|name| !is_shared(name))
                     .map(|name| format!("its output {name} is gone")),
             );
             (!changes.is_empty()).then(|| system::text::list_first(changes, 3))
@@ -113,6 +124,15 @@ pub(super) struct Left {
     pub stale: Vec<(TaskId, String)>,
     /// The outputs that somebody has changed.
     pub edited: Vec<(TaskId, String)>,
+}
+
+/// What becomes of a task that has been looked at.
+enum Next {
+    Run,
+    /// It does not run, and those after it go on.
+    Settle,
+    /// It waits for the next pass, and so do those after it.
+    Defer,
 }
 
 pub(super) struct Pass<'a> {
@@ -240,8 +260,16 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Returns whether it is to run.
-    fn look_at(&mut self, at: usize, survey: &mut Survey) -> Result<bool> {
+    fn release(&mut self, at: usize) -> Result<Next> {
+        self.baseline.keep(&self.left.tasks)?;
+        let task = &mut self.left.tasks[at];
+        if matches!(task.progress.state, State::Done | State::Blocked) {
+            *task = self.board.retry(&task.id)?;
+        }
+        Ok(Next::Run)
+    }
+
+    fn look_at(&mut self, at: usize, survey: &mut Survey) -> Result<Next> {
         if self.flow.reads_tables[at] && self.memory.tables_at.is_none() {
             saved::write_all(self.app, self.board)?;
             self.memory.tables_at = Some(Timestamp::now());
@@ -249,14 +277,25 @@ impl<'a> Pass<'a> {
         }
         let tasks = &self.left.tasks;
         let task = &tasks[at];
+        if self.memory.to_remake.remove(&task.id) && self.failed_before[at].is_none() {
+            return self.release(at);
+        }
         let Some(why) = need(tasks, at, self.flow, &self.shared, survey) else {
+            let contest = self
+                .flow
+                .lineage
+                .contest(at)
+                .filter(|_| task.basis().is_some());
+            self.left
+                .stale
+                .extend(contest.map(|why| (task.id.clone(), format!("is stale: {why}"))));
             let edited = task.changed_outputs(survey, |name| {
                 self.shared.contains(name) || results::is_by_product(name)
             });
             self.left
                 .edited
                 .extend(edited.into_iter().map(|what| (task.id.clone(), what)));
-            return Ok(false);
+            return Ok(Next::Settle);
         };
         let is_done = task.progress.state == State::Done;
         let is_held_up = self.flow.declared[at]
@@ -273,13 +312,16 @@ impl<'a> Pass<'a> {
                 .stale
                 .extend(is_done.then(|| (task.id.clone(), format!("is stale: {why}"))));
         } else {
-            self.baseline.keep(tasks)?;
-            if matches!(task.progress.state, State::Done | State::Blocked) {
-                self.left.tasks[at] = self.board.retry(&task.id)?;
+            let applied = self.flow.lineage.applied(tasks, at);
+            let makers = Vec::from_iter(applied.map(|it| tasks[it.maker].id.clone()));
+            if makers.is_empty() {
+                return self.release(at);
             }
-            return Ok(true);
+            self.memory.to_remake.extend(makers);
+            self.memory.runs += 1;
+            return Ok(Next::Defer);
         }
-        Ok(false)
+        Ok(Next::Settle)
     }
 
     /// The tasks that are to run now.
@@ -287,10 +329,10 @@ impl<'a> Pass<'a> {
         let mut survey = Survey::new(self.board.project(), false);
         let mut released = Vec::new();
         while let Some(at) = self.free.pop() {
-            if self.look_at(at, &mut survey)? {
-                released.push(self.left.tasks[at].id.clone());
-            } else {
-                self.settle(at);
+            match self.look_at(at, &mut survey)? {
+                Next::Run => released.push(self.left.tasks[at].id.clone()),
+                Next::Settle => self.settle(at),
+                Next::Defer => {}
             }
         }
         Ok(released)

@@ -507,7 +507,7 @@ impl Args {
                 solved_once::describe(&group, Language::En)
             );
         }
-        let stale = board_core::stale(board.project(), all, false);
+        let stale = board.stale(all);
         if !stale.is_empty() {
             note!(
                 "stale: {}; `orchestrator task retry --stale --fanout {run}`, then resume",

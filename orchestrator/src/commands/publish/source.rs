@@ -30,7 +30,7 @@ impl Source {
             problems,
         } = board.scan()?;
         tasks.extend(board.last_known(&problems));
-        let stale = board_core::stale(board.project(), &tasks, false);
+        let stale = board.stale(&tasks);
         Ok(Self::of(board, tasks, stale))
     }
 

@@ -237,6 +237,20 @@ impl Args {
             }
             _ => Vec::new(),
         };
+        if (self.update || self.sync) && !self.save {
+            let saved = entries::members(board);
+            if let Some(task) = tasks
+                .iter()
+                .chain(&removed)
+                .find(|task| saved.contains(&task.id))
+            {
+                return Err(invalid!(
+                    "{} is kept in {}, so `build` would take this back; add --save, or edit that file",
+                    task.id,
+                    system::Project::SETTINGS
+                ));
+            }
+        }
         let dropped = if self.update || self.sync {
             board.dropped_fields(&tasks)
         } else {

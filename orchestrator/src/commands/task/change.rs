@@ -52,10 +52,7 @@ impl Retry {
             if self.stale {
                 // Dependencies come first, so that no task starts again on a result that is about
                 // to go.
-                let stale = board_core::stale(board.project(), &tasks, true)
-                    .into_keys()
-                    .collect();
-                self.ids.extend(board_core::with_dependants(&tasks, &stale));
+                self.ids.extend(board.due_again(&tasks));
             }
         }
         let mut seen = HashSet::new();

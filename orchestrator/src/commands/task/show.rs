@@ -34,7 +34,7 @@ fn as_json(task: &Task, stale: Option<&Vec<String>>) -> Value {
 impl List {
     pub fn run(self, board: &Board) -> Result<u8> {
         let mut scan = board.scan()?;
-        let stale = board_core::stale(board.project(), &scan.tasks, false);
+        let stale = board.stale(&scan.tasks);
         scan.tasks
             .retain(|task| self.state.is_none_or(|state| task.progress.state == state));
         scan.problems
@@ -115,11 +115,11 @@ impl Show {
     pub fn run(self, board: &Board) -> Result<u8> {
         let project = board.project();
         let task = board.require(&self.id)?;
-        let chain = board.with_ancestors(vec![task.clone()]);
-        let mut audit = Audit::of(project, &chain, false);
+        let chain = board.with_sources(vec![task.clone()])?;
+        let mut audit = Audit::of(board, &chain, false);
         // Only the whole board tells a by-product, and reading that may take long.
         if audit.changed_outputs.contains_key(&task.id) {
-            audit = Audit::among(project, &chain, &board.scan()?.tasks, false);
+            audit = Audit::among(board, &chain, &board.scan()?.tasks, false);
         }
         let stale = audit.stale.remove(&task.id);
         let changed_outputs = audit.changed_outputs.remove(&task.id);
