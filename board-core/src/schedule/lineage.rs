@@ -16,7 +16,7 @@ pub struct Amendment {
     builds_on_it: bool,
     /// Whether it may have removed the file.
     is_consumed: bool,
-    /// When it was last done.
+    /// When its changes last entered the project.
     ended: Option<Timestamp>,
 }
 
@@ -35,11 +35,21 @@ pub struct Lineage {
     pub(crate) sources: BTreeMap<usize, BTreeSet<usize>>,
     /// By the task that amends.
     amendments: BTreeMap<usize, Vec<Amendment>>,
+    /// The files of those, by the task that makes them.
+    amended: BTreeMap<usize, BTreeSet<String>>,
     /// Pairs of tasks, of which the second amends what the first left.
     pub(super) steps: Vec<(usize, usize, String)>,
     /// The files that several commands make, each its own way, with those commands and the readers.
     rivals: BTreeMap<String, (Vec<usize>, Vec<usize>)>,
     contests: BTreeMap<usize, Cause>,
+}
+
+fn landed(task: &Task) -> Option<Timestamp> {
+    task.progress
+        .meta
+        .record
+        .landed_at
+        .or(task.progress.finished_at)
 }
 
 fn written_files<'a>(results: &[Option<&'a Task>]) -> BTreeMap<&'a str, Vec<(usize, &'a Written)>> {
@@ -99,7 +109,7 @@ impl<'a> Writers<'a> {
         }
         writers
             .amenders
-            .sort_by_key(|(at, _)| results[*at].map(|task| task.progress.finished_at));
+            .sort_by_key(|(at, _)| results[*at].map(landed));
         writers
     }
 }
@@ -164,7 +174,7 @@ impl Lineage {
                 maker,
                 builds_on_it: true,
                 is_consumed: *written == Written::Consumed,
-                ended: results[at].and_then(|task| task.progress.finished_at),
+                ended: results[at].and_then(landed),
             });
         }
     }
@@ -179,6 +189,12 @@ impl Lineage {
     ) {
         for (at, amendments) in &mut self.amendments {
             amendments.retain(|amendment| is_before(amendment.maker, *at));
+            for it in amendments.iter() {
+                self.amended
+                    .entry(it.maker)
+                    .or_default()
+                    .insert(it.file.clone());
+            }
             self.sources
                 .entry(*at)
                 .or_default()
@@ -207,6 +223,11 @@ impl Lineage {
         }
     }
 
+    /// The task's own files that others build on.
+    pub fn amended_files(&self, maker: usize) -> Vec<String> {
+        Vec::from_iter(self.amended.get(&maker).into_iter().flatten().cloned())
+    }
+
     /// Whether the file is amended, and is there after that.
     pub fn is_lasting(&self, file: &str) -> bool {
         let own = self
@@ -224,21 +245,21 @@ impl Lineage {
         own.filter(|it| tasks[it.maker].progress.state == State::Done)
     }
 
-    /// The files from which a done task's changes may have gone, since they were made again.
+    /// The files from which a done task's changes have gone, since they were made again.
     pub fn overwritten<'a>(&'a self, tasks: &'a [Task], at: usize) -> impl Iterator<Item = Cause> {
         self.standing(tasks, at)
-            .filter(move |it| tasks[it.maker].progress.finished_at > tasks[at].progress.started_at)
+            .filter(move |it| landed(&tasks[it.maker]) > landed(&tasks[at]))
             .map(|it| Cause::Overwritten(tasks[it.maker].id.clone(), it.file.clone()))
     }
 
-    /// The files that may have the task's changes already. Running it again would make those twice.
+    /// The files that have the task's changes already. Running it again would make those twice.
     pub fn applied<'a>(
         &'a self,
         tasks: &'a [Task],
         at: usize,
     ) -> impl Iterator<Item = &'a Amendment> {
         self.standing(tasks, at)
-            .filter(|it| it.builds_on_it && it.ended > tasks[it.maker].progress.started_at)
+            .filter(|it| it.builds_on_it && it.ended > landed(&tasks[it.maker]))
     }
 
     /// Why the task's result depends on which other ran last, if it does. No rerun mends that.

@@ -34,6 +34,7 @@ pub(crate) fn after_outcome(task: &mut Task, outcome: &Outcome, cancelled: bool)
         Status::Done => {
             (progress.state, progress.result) = (State::Done, outcome.result.clone());
             progress.meta.proposal = None;
+            progress.meta.starts_without.clear();
             "done"
         }
         _ if cancelled => cancel(task),

@@ -104,11 +104,26 @@ impl Board {
         self.retry_with(id, None)
     }
 
+    /// The same for a task whose `files` others have amended, so that it makes them from nothing.
+    pub fn retry_without(&self, id: &TaskId, files: Vec<String>) -> Result<Task> {
+        self.retry_after(id, |task| {
+            start_over(task);
+            task.progress.meta.starts_without = files;
+        })
+    }
+
     /// With a note, an agent whose changes were handed in for review goes on from those.
     pub fn retry_with(&self, id: &TaskId, note: Option<&str>) -> Result<Task> {
         if note.is_some_and(|note| note.trim().is_empty()) {
             return Err(invalid!("the note is empty; say what is to change"));
         }
+        self.retry_after(id, |task| match note {
+            Some(note) => tell(task, note),
+            None => start_over(task),
+        })
+    }
+
+    fn retry_after(&self, id: &TaskId, prepare: impl FnOnce(&mut Task)) -> Result<Task> {
         let mut held = self.take_resting(id)?;
         if held.task.progress.blocked_kind == Some(BlockedKind::Decision) {
             return Err(invalid!(
@@ -119,10 +134,7 @@ impl Board {
             held.task.progress.meta.last_failure = None;
         }
         held.task.progress.meta.declined.clear();
-        match note {
-            Some(note) => tell(&mut held.task, note),
-            None => start_over(&mut held.task),
-        }
+        prepare(&mut held.task);
         held.commit(history::RETRIED, None, Durability::Visible)?;
         self.lift_halt_by(&held.task.id).and(Ok(held.task))
     }

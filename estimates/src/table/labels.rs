@@ -10,6 +10,8 @@ pub(crate) enum Statistic {
     Other,
 }
 
+const OTHER_STARTS: [&str; 4] = ["meanofdep", "depvarmean", "kleibergenpaap", "craggdonald"];
+
 /// Its letters and digits, in lower case.
 pub(crate) fn key(label: &str) -> String {
     let label = label.to_lowercase().replace('²', "2");
@@ -41,7 +43,7 @@ pub(crate) fn statistic(label: &str) -> Option<Statistic> {
         | ("residualstderror" | "akaikeinfcrit" | "deviance" | "controlmean", _) => {
             Statistic::Other
         }
-        _ if key.starts_with("meanofdep") || key.starts_with("depvarmean") => Statistic::Other,
+        _ if OTHER_STARTS.iter().any(|start| key.starts_with(start)) => Statistic::Other,
         _ => return None,
     })
 }

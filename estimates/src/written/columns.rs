@@ -31,7 +31,7 @@ fn is_name(label: &str) -> bool {
         [only] => only.stars.contains('*'),
         [_, _, ..] => true,
     };
-    !label.is_empty() && !(is_estimate && label.contains('.'))
+    !(label.is_empty() || (is_estimate && label.contains('.')))
 }
 
 /// Whether the column holds the second numbers of the one before it, as in esttab's `wide`.

@@ -55,10 +55,23 @@ pub(super) fn has_t_values(column: &Estimation) -> bool {
     column.second == Some(Second::T) || column.terms.iter().any(is_signed)
 }
 
-/// Keeps them from being held against a draft's standard errors.
+fn derived(value: f64, slack: f64, from: &Printed) -> Printed {
+    Printed {
+        value,
+        text: format!("{value:.6}"),
+        slack,
+        ..from.clone()
+    }
+}
+
+/// A draft may show those, or the standard errors that follow from them.
 pub(super) fn name_t_values(column: &mut Estimation) {
     for term in column.terms.iter_mut().filter(|term| term.below.len() == 1) {
         term.statistic = term.below.pop();
+        term.se = term.statistic.as_ref().filter(|t| t.value != 0.0).map(|t| {
+            let se = (term.beta.value / t.value).abs();
+            derived(se, (term.beta.slack + se * t.slack) / t.value.abs(), t)
+        });
     }
 }
 
@@ -68,12 +81,6 @@ pub(super) fn as_ratios(estimation: &Estimation) -> Option<Estimation> {
     if estimation.scale != "coef" || !OF_RATIOS.iter().any(|kind| command.contains(kind)) {
         return None;
     }
-    let derived = |value: f64, slack: f64, from: &Printed| Printed {
-        value,
-        text: format!("{value:.6}"),
-        slack,
-        ..from.clone()
-    };
     let exp = |number: &Printed| {
         derived(
             number.value.exp(),

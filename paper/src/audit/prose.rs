@@ -129,7 +129,8 @@ pub(super) fn lone(number: &Printed, is_percent: bool, sources: &Sources) -> Ver
             let (printed, origin) = sources.number(*at);
             // A round number turns up anywhere, as a code, a limit or a setting.
             let is_round = is_count && number.value % 100.0 == 0.0;
-            if is_round && origin.model.is_empty() && origin.line > 0 {
+            let is_of_model = !origin.model.is_empty() && origin.term.is_empty();
+            if is_round && !is_of_model && origin.line > 0 {
                 return Verdict::default();
             }
             Verdict::new(Status::Matches, origin, printed)

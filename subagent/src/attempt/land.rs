@@ -427,8 +427,9 @@ impl Work<'_> {
         landing: Landing,
         view: &View,
         list: Vec<Change>,
-        outcome: Outcome,
+        mut outcome: Outcome,
     ) -> Result<Result<Outcome, landing::Refusal>> {
+        outcome.record.landed_at = (!list.is_empty()).then(jiff::Timestamp::now);
         let runtime = &self.session.runtime;
         let is_committed =
             runtime.settings().workspace.commit && Repository::of(&runtime.project).is_some();

@@ -300,7 +300,8 @@ impl<'a> Attempt<'a> {
             .any(|written| *written == Written::Changed);
         let builds_on_edits =
             plan.run.is_none() && has_edited && plan.report.is_empty() && plan.outputs.is_empty();
-        Products::find(project, plan, &inherited.written, |name| {
+        let amended = &self.assignment.task.progress.meta.starts_without;
+        Products::find(project, plan, &inherited.written, amended, |name| {
             builds_on_edits || is_script(name)
         })
     }

@@ -23,11 +23,12 @@ pub(crate) struct Products {
 }
 
 impl Products {
-    /// `keeps` tells the files that must stay in sight, besides the task's inputs.
+    /// The `amended` files are its own, although other tasks have changed them. `keeps` tells the files that must stay in sight, besides the task's inputs.
     pub(crate) fn find(
         project: &Project,
         plan: &Plan,
         written: &BTreeMap<String, Written>,
+        amended: &[String],
         keeps: impl Fn(&str) -> bool,
     ) -> Self {
         // What was made of a file that is gone, or replaced, cannot be made again.
@@ -48,6 +49,7 @@ impl Products {
                     Some(false) if !History::has_left(project, &from_name(name)) => {
                         products.edited.push(name.clone())
                     }
+                    Some(false) if amended.contains(name) => {}
                     // It is gone, or is another task's by now.
                     _ => continue,
                 }

@@ -78,7 +78,7 @@ pub async fn rerun(
             .basis()
             .map(|basis| basis.written.clone())
             .unwrap_or_default();
-        Products::find(project, &spec, &earlier, is_script).hide(&session)?;
+        Products::find(project, &spec, &earlier, &[], is_script).hide(&session)?;
         let author = if replayed.is_some() {
             Author::Model
         } else {

@@ -91,6 +91,9 @@ pub struct Record {
     pub provenance: Provenance,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub basis: Option<Basis>,
+    /// When its changes entered the project from a view. These times are in the order of the landings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed_at: Option<jiff::Timestamp>,
     /// What it tells its `solve_once` group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<solve_once::Finding>,

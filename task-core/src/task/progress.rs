@@ -121,6 +121,9 @@ pub struct Meta {
     /// The folder of an attempt that a pause cut short, for the next one to continue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paused_in: Option<String>,
+    /// Files that it made and others have amended, which it must not see until it is done again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub starts_without: Vec<String>,
     /// The changes that it last handed in for review, until they land or are dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Proposal>,

@@ -287,3 +287,20 @@ fn a_second_build_waits_for_the_first_and_an_edit_meanwhile_outlasts_clean() {
     assert_eq!(project.read("m"), "1\n");
     project.ok("orchestrator clean --older-than 0s && grep -r MINE .runs/edited");
 }
+
+#[test]
+fn a_list_that_the_first_step_to_come_begins_has_each_row_once() {
+    let row = |n: u8| format!("[ -e m ] || echo 0 > m; echo {n} >> m");
+    let project = steps(&[("a", &row(1)), ("b", &row(2)), ("c", &row(3))]);
+    for edit in [
+        "true",
+        "echo '#' >> a.sh",
+        "echo '#' >> b.sh",
+        "echo '#' >> c.sh",
+    ] {
+        let rows = project
+            .ok(&format!("{edit} && orchestrator build && sort m"))
+            .stdout;
+        assert_eq!(rows, "0\n1\n2\n3\n", "after {edit}");
+    }
+}

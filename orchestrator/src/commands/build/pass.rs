@@ -263,8 +263,11 @@ impl<'a> Pass<'a> {
     fn release(&mut self, at: usize) -> Result<Next> {
         self.baseline.keep(&self.left.tasks)?;
         let task = &mut self.left.tasks[at];
-        if matches!(task.progress.state, State::Done | State::Blocked) {
-            *task = self.board.retry(&task.id)?;
+        let amended = self.flow.lineage.amended_files(at);
+        match task.progress.state {
+            State::InProgress => {}
+            State::Pending if amended == task.progress.meta.starts_without => {}
+            _ => *task = self.board.retry_without(&task.id, amended)?,
         }
         Ok(Next::Run)
     }
