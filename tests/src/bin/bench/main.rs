@@ -34,6 +34,7 @@ const ALL: &[(&str, fn())] = &[
     ("logs", logs::long_logs),
     ("audit", logs::audit),
     ("views", views::views),
+    ("analyses", views::analyses),
     ("build", build::beside_make),
 ];
 

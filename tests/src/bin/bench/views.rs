@@ -1,4 +1,4 @@
-//! What a private view adds to an attempt, in a project of 10,000 files and 1 GB.
+//! What a private view and tracing add to an attempt, in a large project and to real analyses.
 
 use dawnboard_tests::Project;
 use serde_json::json;
@@ -50,5 +50,36 @@ pub(crate) fn views() {
             "{folders} folders, a copy: {:.0} ms",
             each(&project, "copy = true", writes, 5)
         );
+    }
+}
+
+/// The example's fixed-effects regression, as a task with default settings and in a plain shell.
+pub(crate) fn analyses() {
+    const COUNT: usize = 5;
+    const MODEL: &str = "lwage ~ union + married + expersq";
+    let project = Project::default();
+    project.ok("orchestrator -C example init --example && cp example/wage_panel.csv panel.csv");
+    project.write(
+        "fit.R",
+        format!("fit <- lm({MODEL} + factor(nr) + factor(year), read.csv('panel.csv'))\nprint(coef(fit)[2])"),
+    );
+    project.write(
+        "fit.py",
+        format!(
+            "import pandas, statsmodels.formula.api as smf\n\
+             fit = smf.ols('{MODEL} + C(nr) + C(year)', pandas.read_csv('panel.csv')).fit()\n\
+             print(fit.params['union'])"
+        ),
+    );
+    project.ok("mkdir out");
+    for command in ["Rscript fit.R", "/usr/bin/python3 fit.py"] {
+        let in_shell = format!("for _ in $(seq {COUNT}); do {command} >/dev/null; done");
+        let rounds = [(); 7].map(|()| {
+            let plain = timed(&project, &in_shell) * 1000.0 / COUNT as f64;
+            [plain, each(&project, "", command, COUNT) / plain]
+        });
+        assert_eq!(project.status()["counts"]["done"], COUNT);
+        let [plain, ratio] = [0, 1].map(|nth| median(&rounds.map(|round| round[nth])));
+        println!("{command}: {plain:.0} ms in a shell, and {ratio:.3} times that as a task");
     }
 }
