@@ -2,7 +2,7 @@
 //!
 //! People keep these names in their settings, so the way in which they are made never changes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hasher;
 
 use wildmatch::WildMatch;
@@ -11,6 +11,7 @@ use crate::estimation::Estimation;
 use crate::table::frame::Frame;
 
 /// The names that one table could have, the best first.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Label {
     candidates: Vec<String>,
     /// It answers to these too.
@@ -220,7 +221,9 @@ impl Names {
     pub fn of(labels: impl IntoIterator<Item = Label>) -> Self {
         let labels = Vec::from_iter(labels);
         let mut holders: HashMap<&str, Vec<&Label>> = HashMap::new();
-        for label in &labels {
+        // A loop may print one table thousands of times, and one copy stands for them all.
+        let mut seen = HashSet::new();
+        for label in labels.iter().filter(|label| seen.insert(*label)) {
             for name in &label.candidates {
                 holders.entry(name).or_default().push(label);
             }

@@ -1,4 +1,4 @@
-use estimates::{Part, read};
+use estimates::{Label, Names, Part, read};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -16,6 +16,15 @@ fn values(text: &str) -> Value {
         }
     }
     values
+}
+
+#[test]
+fn a_table_printed_again_is_numbered_and_the_first_keeps_its_name() {
+    let named = |text: &str| Names::of(read(text).estimations.iter().map(Label::from)).names;
+    let table = stata_table('t', ROW);
+    let alone = &named(&table)[0];
+    let again = named(&table.repeat(3));
+    assert_eq!(again, ["", ".2", ".3"].map(|end| format!("{alone}{end}")));
 }
 
 #[test]

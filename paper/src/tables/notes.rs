@@ -45,7 +45,7 @@ pub fn all(explanation: Words, results: &Results, content: &Content) -> Vec<Word
         .collect()
 }
 
-pub const NO_INTERVAL: &str = "an interval is left out, since its distribution is unknown; give ci_low and ci_high, df or obs in the result of";
+pub const NO_INTERVAL: &str = "an interval is left out, since its distribution is unknown or does not fit the p-value; give ci_low and ci_high, or df, in the result of";
 
 /// Such as "95% confidence intervals", with a level only where that is known.
 pub fn intervals(shown: impl Iterator<Item = Interval>, language: Language) -> String {

@@ -1,6 +1,9 @@
 //! Which estimator printed a table. Its title decides, because an echoed command may be a
 //! wrapper's, or a loop's last.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use crate::estimation::{COEFFICIENT, Estimation};
 
 /// How a title starts, and the estimators that print it, the usual one first.
@@ -133,6 +136,11 @@ impl Title {
     }
 }
 
+static ESTIMATORS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    let titled = TITLES.iter().flat_map(|title| title.1);
+    titled.chain(WITHOUT_TITLE).copied().collect()
+});
+
 /// The estimator in an echoed command, after prefixes such as `noisily` and `eststo m1:`.
 pub(super) fn echoed(line: &str) -> Option<&'static str> {
     let is_prefix = |word: &&str| {
@@ -149,12 +157,7 @@ pub(super) fn echoed(line: &str) -> Option<&'static str> {
         } else {
             word
         };
-        TITLES
-            .iter()
-            .flat_map(|title| title.1)
-            .chain(WITHOUT_TITLE)
-            .find(|known| **known == word)
-            .copied()
+        ESTIMATORS.get(word).copied()
     };
     line.strip_prefix(". ")
         .filter(|command| !command.trim_ascii_start().starts_with(['*', '/']))?

@@ -12,9 +12,8 @@ pub(crate) fn curve() {
     let mut random = fastrand::Rng::with_seed(1);
     let task = |id: u32| {
         let beta = f64::from(id % 5) * 0.01 + random.f64() * 0.03;
-        let term = |name: &str| json!({"term": name, "beta": beta, "se": 0.015, "p": 0.04});
-        let result =
-            json!({"term": "x", "terms": (["x", "a", "b", "c", "_cons"].map(term)), "obs": 4000});
+        let term = |name: &str| json!({"term": name, "beta": beta, "se": 0.015});
+        let result = json!({"term": "x", "terms": (["x", "a", "b", "c", "_cons"].map(term)), "obs": 4000, "df": 3995});
         json!({
             "id": id, "table": "t.csv", "run": format!("echo '{result}'"),
             "sample": id % 5, "controls": id / 5 % 5, "effects": id / 25 % 4, "cutoff": id / 100,
