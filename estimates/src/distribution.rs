@@ -25,12 +25,12 @@ pub(crate) fn tail_at_most(t: f64, df: f64) -> f64 {
     (tail * (1.0 + RELATIVE_ERROR)).clamp(1e-290, 1.0)
 }
 
-/// The least and the most degrees of freedom at which a critical value between `low` and `high`
-/// leaves `alpha` in the tails, or `None` if no t distribution does that.
-pub(crate) fn implied_df(low: f64, high: f64, alpha: f64) -> Option<(f64, f64)> {
-    let is_too_few = |df| tail_at_least(high, df) > alpha;
-    let is_too_many = |df| tail_at_most(low, df) < alpha;
-    if is_too_few(f64::INFINITY) || is_too_many(FEWEST_DF) {
+/// The least and the most degrees of freedom, from `fewest` on, at which a statistic within the
+/// first range has a p within the second, or `None` if no t distribution gives that.
+pub(crate) fn implied_df(statistic: (f64, f64), p: (f64, f64), fewest: f64) -> Option<(f64, f64)> {
+    let is_too_few = |df| tail_at_least(statistic.1, df) > p.1;
+    let is_too_many = |df| tail_at_most(statistic.0, df) < p.0;
+    if is_too_few(f64::INFINITY) || is_too_many(fewest) {
         return None;
     }
     let least = bisect(is_too_few).0;
@@ -61,20 +61,8 @@ impl Freedom {
 
     /// Those at which a statistic within the first range has a p within the second, if any do.
     pub fn of_test(statistic: (f64, f64), p: (f64, f64)) -> Option<Self> {
-        let is_too_few = |df| tail_at_least(statistic.1, df) > p.1;
-        let is_too_many = |df| tail_at_most(statistic.0, df) < p.0;
-        if is_too_few(f64::INFINITY) || is_too_many(1.0) {
-            return None;
-        }
-        let most = if is_too_many(MOST_DF) {
-            bisect(|df| !is_too_many(df)).1
-        } else {
-            f64::INFINITY
-        };
-        Some(Self {
-            least: bisect(is_too_few).0,
-            most,
-        })
+        let (least, most) = implied_df(statistic, p, Self::ANY.least)?;
+        Some(Self { least, most })
     }
 
     pub fn meet(self, other: Self) -> Option<Self> {
@@ -155,9 +143,9 @@ mod tests {
 
     #[test]
     fn a_critical_value_gives_its_degrees_of_freedom() {
-        let (least, most) = implied_df(2.22813, 2.22815, 0.05).unwrap();
+        let (least, most) = implied_df((2.22813, 2.22815), (0.05, 0.05), FEWEST_DF).unwrap();
         assert!((9.99..10.0).contains(&least));
         assert!((10.0..10.01).contains(&most));
-        assert_eq!(implied_df(1.5, 1.6, 0.05), None);
+        assert_eq!(implied_df((1.5, 1.6), (0.05, 0.05), FEWEST_DF), None);
     }
 }

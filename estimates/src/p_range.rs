@@ -94,7 +94,8 @@ impl Term {
             high: (high.high - low.low).max(0.0) / 2.0,
         };
         let critical = half.over(self.tested_se()?)?;
-        let (low, high) = implied_df(critical.low, critical.high, self.test.alpha?)?;
+        let alpha = self.test.alpha?;
+        let (low, high) = implied_df((critical.low, critical.high), (alpha, alpha), FEWEST_DF)?;
         Some(Range { low, high })
     }
 
