@@ -29,7 +29,7 @@ impl TimeLimit {
     /// left.
     pub async fn passed(&self) {
         loop {
-            let left = *locked(&self.left);
+            let left = self.left();
             if left.is_zero() {
                 return;
             }

@@ -23,7 +23,7 @@ pub enum Way {
 }
 
 /// A path that changes its kind, as from a file to a folder, is two changes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Change {
     /// From the project's root.
     #[serde(with = "any_name")]
@@ -56,19 +56,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Change {
     pub fn new(path: &Path, old: Option<FileState>, new: Option<FileState>) -> Self {
-        let way = Way::Rename;
-        let path = path.to_owned();
         Self {
-            path,
+            path: path.to_owned(),
             old,
             new,
-            way,
-            is_touch: false,
-            is_whole: false,
-            is_by_product: false,
-            is_left_out: false,
-            digest: None,
-            slot: 0,
+            ..Self::default()
         }
     }
 

@@ -14,6 +14,14 @@ pub(super) fn index_path(project: &Project) -> PathBuf {
     project.runs().join("landings.jsonl")
 }
 
+/// Empty unless the attempt's record can be read, and says that its changes are in the project.
+fn landed_by(project: &Project, attempt: &str) -> Vec<Change> {
+    match Changes::load(&project.path(attempt)) {
+        Ok(Some(changes)) if changes.stage == Stage::Landed => changes.list,
+        _ => Vec::new(),
+    }
+}
+
 /// The changes that have landed on each path, oldest first.
 #[derive(Default)]
 pub struct History(HashMap<PathBuf, Vec<Change>>);
@@ -35,12 +43,7 @@ impl History {
     pub fn since(project: &Project, position: u64) -> Result<Self> {
         let mut history = Self::default();
         for (attempt, _) in Self::attempts_since(project, position)? {
-            let landed = Changes::load(&project.path(attempt)).ok().flatten();
-            for change in landed
-                .into_iter()
-                .filter(|changes| changes.stage == Stage::Landed)
-                .flat_map(|it| it.list)
-            {
+            for change in landed_by(project, &attempt) {
                 history
                     .0
                     .entry(change.path.clone())
@@ -54,13 +57,10 @@ impl History {
     /// Whether the file at this path from the root is as the latest landing on it left it.
     pub fn has_left(project: &Project, path: &Path) -> bool {
         let attempts = Self::attempts_since(project, 0).unwrap_or_default();
-        let landings = attempts
+        let mut changes = attempts
             .iter()
             .rev()
-            .filter_map(|(attempt, _)| Changes::load(&project.path(attempt)).ok()?);
-        let mut changes = landings
-            .filter(|changes| changes.stage == Stage::Landed)
-            .flat_map(|changes| changes.list.into_iter().rev());
+            .flat_map(|(attempt, _)| landed_by(project, attempt).into_iter().rev());
         let left = changes.find(|change| change.path == path);
         let is_as_left = |(change, now): (Change, FileState)| match change.way {
             Way::Append => change.new.is_some_and(|new| new.bytes == now.bytes),

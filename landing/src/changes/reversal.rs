@@ -32,6 +32,17 @@ enum Back {
     Blocked,
 }
 
+impl Back {
+    /// By a step like the change, from `old` to `new`.
+    fn between(change: &Change, old: Option<FileState>, new: Option<FileState>) -> Self {
+        Self::By(Change {
+            old,
+            new,
+            ..change.clone()
+        })
+    }
+}
+
 struct Planner<'a> {
     project: &'a Project,
     changes: &'a Changes,
@@ -85,11 +96,9 @@ impl Planner<'_> {
             return Ok(Back::Needless);
         }
         Ok(match (change.way, change.new, now) {
-            (Way::Attributes, ..) if change.is_of_folder() => Back::By(Change {
-                old: change.new,
-                new: change.old,
-                ..change.clone()
-            }),
+            (Way::Attributes, ..) if change.is_of_folder() => {
+                Back::between(change, change.new, change.old)
+            }
             (Way::Attributes, Some(new), Some(now)) if now.mode == new.mode => {
                 let modified = change
                     .old
@@ -101,29 +110,17 @@ impl Planner<'_> {
                     modified,
                     ..now
                 });
-                Back::By(Change {
-                    old: Some(now),
-                    new: back,
-                    ..change.clone()
-                })
+                Back::between(change, Some(now), back)
             }
             (Way::Attributes, ..) => Back::Blocked,
             (Way::Append, _, Some(now)) if now.is_file() => self.cut_out(change, now)?,
             (Way::Append, ..) => Back::Blocked,
             (_, Some(new), now) if new.is_folder() => match now.filter(FileState::is_folder) {
-                Some(now) => Back::By(Change {
-                    old: Some(now),
-                    new: None,
-                    ..change.clone()
-                }),
+                Some(now) => Back::between(change, Some(now), None),
                 None => Back::Needless,
             },
             (_, None, _) if !has_room(self.project.root(), change, &self.added) => Back::Blocked,
-            (_, None, _) if change.is_of_folder() => Back::By(Change {
-                old: None,
-                new: change.old,
-                ..change.clone()
-            }),
+            (_, None, _) if change.is_of_folder() => Back::between(change, None, change.old),
             (_, None, _) => self.put_back(change, None)?,
             (_, Some(_), None) if change.old.is_none() => Back::Needless,
             (_, Some(_), now) if is_in_place() => self.put_back(change, now)?,
@@ -155,11 +152,7 @@ impl Planner<'_> {
 
     fn put_back(&self, change: &Change, now: Option<FileState>) -> Result<Back> {
         let Some(old) = change.old else {
-            return Ok(Back::By(Change {
-                old: now,
-                new: None,
-                ..change.clone()
-            }));
+            return Ok(Back::between(change, now, None));
         };
         if let Some(kept) = FileState::of(&self.changes.slot(change)) {
             let way = if kept.is_file() {

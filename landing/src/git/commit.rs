@@ -410,8 +410,7 @@ impl<'a> Committer<'a> {
         if git.run(&["var", "GIT_COMMITTER_IDENT"]).is_err() {
             git = git
                 .with("GIT_AUTHOR_NAME", "Dawnboard")
-                .with("GIT_AUTHOR_EMAIL", "dawnboard@localhost");
-            git = git
+                .with("GIT_AUTHOR_EMAIL", "dawnboard@localhost")
                 .with("GIT_COMMITTER_NAME", "Dawnboard")
                 .with("GIT_COMMITTER_EMAIL", "dawnboard@localhost");
         }

@@ -37,11 +37,9 @@ pub(super) fn entries(git: &Git) -> Result<Entries> {
         let [tag, mode, object, stage] = Vec::from_iter(str::from_utf8(facts).ok()?.split(' '))
             .try_into()
             .ok()?;
-        let mode = mode.to_owned();
-        let object = object.to_owned();
         let entry = Entry {
-            mode,
-            object,
+            mode: mode.to_owned(),
+            object: object.to_owned(),
             is_followed: tag == "H",
             is_in_conflict: stage != "0",
         };

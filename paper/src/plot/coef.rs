@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use system::{Result, invalid};
 
 use super::axis::Axis;
@@ -74,22 +75,17 @@ fn arrange<'a>(
             .trim_matches([',', ' '])
             .to_owned()
     };
-    let names = |name: &dyn Fn(&Point) -> String| -> Vec<String> {
-        points::by(all, |point| name(point))
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect()
-    };
     let panels = points::panels(all, |point| *point, content);
     let has_several = all
         .chunk_by(Point::is_of_same_task)
         .any(|own| own.len() > 1);
     let are_tasks_distinct = panels.iter().all(|(_, own)| {
-        points::by(own, |point| task(point)).len() == own.chunk_by(Point::is_of_same_task).count()
+        own.iter().map(task).unique().count() == own.chunk_by(Point::is_of_same_task).count()
     });
-    let by_term = has_several && are_tasks_distinct && names(&task).len() <= COLOURS.len();
+    let by_term =
+        has_several && are_tasks_distinct && all.iter().map(task).unique().count() <= COLOURS.len();
     let name: &dyn Fn(&Point) -> String = if by_term { &task } else { &group };
-    let legend = names(name);
+    let legend: Vec<String> = all.iter().map(name).unique().collect();
     if legend.len() > COLOURS.len() {
         return Err(invalid!(
             "--group-by gives {} groups, and a plot can tell {} apart",

@@ -1,7 +1,6 @@
 //! A specification curve: the estimates from least to greatest, above the choices that led to each.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use maud::{Markup, html};
 use system::{Result, invalid, text};
 
@@ -50,11 +49,10 @@ fn choices(sorted: &[Point], order: &[usize], content: &Content) -> Vec<Choice> 
     });
     let mut choices: Vec<Choice> = rows.chain(indicators).collect();
     if content.rows.is_empty() {
-        let mut seen = HashSet::new();
         let keys = order
             .iter()
             .flat_map(|at| sorted[*at].entry.task.spec.keys.keys())
-            .filter(|key| seen.insert(*key));
+            .unique();
         let of_key = |key: &String| {
             let value = |point: &Point| {
                 point
@@ -120,15 +118,14 @@ enum Pen {
 }
 
 /// Returns the note that explains it.
-pub(super) fn draw(canvas: &mut Canvas, all: Vec<Point>, content: &Content) -> Result<String> {
+pub(super) fn draw(canvas: &mut Canvas, all: &[Point], content: &Content) -> Result<String> {
     let language = content.language;
     let mut numbered: Vec<(usize, Point)> =
-        points::one_each(&all)?.into_iter().enumerate().collect();
+        points::one_each(all)?.into_iter().enumerate().collect();
     numbered.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
     let sorted: Vec<Point> = numbered.iter().map(|(_, point)| *point).collect();
     let every: Vec<usize> = (0..sorted.len()).collect();
-    let mut order = every.clone();
-    order.sort_by_key(|at| numbered[*at].0);
+    let order = Vec::from_iter((0..sorted.len()).sorted_by_key(|at| numbered[*at].0));
     let choices = choices(&sorted, &order, content);
     let values = || choices.iter().flat_map(|(_, values)| values);
     if values().count() > MOST_ROWS {

@@ -168,7 +168,7 @@ fn ticks(times: &[f64], x: impl Fn(f64) -> f64) -> Vec<(f64, String)> {
 /// Returns the note that explains it.
 pub(super) fn draw(
     canvas: &mut Canvas,
-    all: Vec<Point>,
+    all: &[Point],
     results: &Results,
     options: &Options,
     warnings: &mut Vec<String>,
@@ -176,10 +176,10 @@ pub(super) fn draw(
     let content = &options.content;
     let time = options.time.as_deref();
     let given = options.reference;
-    let mut timed = time.map_or_else(
-        || by_name(&all, content),
-        |template| by_template(&all, template),
-    )?;
+    let mut timed = match time {
+        Some(template) => by_template(all, template)?,
+        None => by_name(all, content)?,
+    };
     // Some programs list the reference period, at the null and with no error.
     let is_base = |(_, point): &Timed| {
         point.value == point.null() && point.interval.is_none_or(|(low, high)| low == high)
@@ -192,7 +192,7 @@ pub(super) fn draw(
     let left_out = if time.is_some() {
         Vec::new()
     } else {
-        left_out(&all, &timed)
+        left_out(all, &timed)
     };
     if !left_out.is_empty() {
         let names = text::list_first(&left_out, 10);
@@ -237,7 +237,7 @@ pub(super) fn draw(
     };
     let panels = points::panels(&timed, |(_, point)| *point, content);
     let is_single =
-        |(_, own): &(String, Vec<Timed>)| points::by(own, |(_, point)| name(point)).len() == 1;
+        |(_, own): &(String, Vec<Timed>)| own.iter().map(|(_, point)| name(point)).all_equal();
     let is_single = content.group_by.is_empty() && panels.iter().all(is_single);
     let name = |point: &Point| {
         if is_single {
@@ -246,9 +246,10 @@ pub(super) fn draw(
             name(point)
         }
     };
-    let legend: Vec<String> = points::by(&timed, |(_, point)| name(point))
-        .into_iter()
-        .map(|(name, _)| name)
+    let legend: Vec<String> = timed
+        .iter()
+        .map(|(_, point)| name(point))
+        .unique()
         .collect();
     if legend.len() > COLOURS.len() {
         return Err(invalid!(

@@ -67,8 +67,8 @@ pub fn draw(results: &Results, options: &Options, link: Link) -> Result<Figure> 
         warnings.extend(points::warning(&points));
         match options.kind {
             Kind::Coef | Kind::Placebo => coef::draw(&mut canvas, &points, results, content)?,
-            Kind::Event => event::draw(&mut canvas, points, results, options, &mut warnings)?,
-            Kind::Curve => curve::draw(&mut canvas, points, content)?,
+            Kind::Event => event::draw(&mut canvas, &points, results, options, &mut warnings)?,
+            Kind::Curve => curve::draw(&mut canvas, &points, content)?,
         }
     } else {
         String::new()

@@ -1,7 +1,6 @@
 //! Which estimates a figure shows.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use itertools::Itertools;
 use results::field::BETA;
 use system::{Result, invalid, text};
@@ -33,10 +32,7 @@ impl Point<'_> {
     }
 
     pub(super) fn shown(&self) -> Shown {
-        Shown {
-            task: self.entry.column.id.clone(),
-            path: self.estimate.term.path(BETA),
-        }
+        self.entry.shown(self.estimate.term.path(BETA))
     }
 
     pub(super) fn is_of_same_task(&self, other: &Self) -> bool {
@@ -68,7 +64,7 @@ pub(super) fn chosen<'a>(
             let value = estimate
                 .term
                 .beta
-                .filter(|value| *value > 0.0 || !(estimate.term.scale == results::Scale::Ratio))?;
+                .filter(|value| *value > 0.0 || estimate.term.scale != results::Scale::Ratio)?;
             Some(Point {
                 entry,
                 estimate,
@@ -121,16 +117,11 @@ pub(super) fn by<T>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> String,
 ) -> Vec<(String, Vec<T>)> {
-    let mut places = HashMap::new();
-    let mut groups: Vec<(String, Vec<T>)> = Vec::new();
+    let mut groups = IndexMap::<String, Vec<T>>::new();
     for item in items {
-        let place = *places.entry(key(&item)).or_insert_with_key(|key| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(item);
+        groups.entry(key(&item)).or_default().push(item);
     }
-    groups
+    groups.into_iter().collect()
 }
 
 /// What a task's groups are called, together.
@@ -139,7 +130,6 @@ pub(super) fn group(point: &Point, content: &Content) -> String {
         .group_by
         .iter()
         .map(|template| content.labels.or_name(&point.entry.fill(template)).plain)
-        .collect::<Vec<_>>()
         .join(", ")
 }
 

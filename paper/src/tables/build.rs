@@ -1,12 +1,11 @@
 //! Puts a table together: its header, its panels, and the rows that all panels share.
 
-use itertools::Itertools;
 use results::field::{BETA, SE, TERMS};
 use system::{Result, text};
 
 use super::entries::{Entry, Estimate, Results};
 use super::grid::{Grid, Panel};
-use super::layout::{Cell, Kind, Layout, Row, Shown};
+use super::layout::{Cell, Kind, Layout, Row};
 use super::lines::Line;
 use super::names::Name;
 use super::style::{Below, Style};
@@ -48,26 +47,19 @@ pub fn lay_out(results: &Results, style: &Style) -> Result<Layout> {
         grid,
         below,
         is_regression: results.is_regression(),
-        absorbed: results
-            .present()
-            .flat_map(Entry::absorbed)
-            .unique_by(|name| name.key.clone())
-            .collect(),
+        absorbed: results.absorbed().collect(),
     };
 
-    let names = lines.iter().filter_map(|line| {
-        if let Line::Term(name) = line {
-            Some(name)
-        } else {
-            None
-        }
-    });
-    let shown = Vec::from_iter(names.clone().flat_map(|name| {
+    let names = Vec::from_iter(lines.iter().filter_map(|line| match line {
+        Line::Term(name) => Some(name),
+        _ => None,
+    }));
+    let shown = Vec::from_iter(names.iter().flat_map(|name| {
         results
             .present()
             .filter_map(move |entry| Some((entry, entry.estimate(name)?)))
     }));
-    warnings.extend(builder.warnings(&names.collect::<Vec<_>>()));
+    warnings.extend(builder.warnings(&names));
     let explanation = match shown.is_empty() {
         true => Words::default(),
         false => notes::explanation(results, &builder.grid, &lines, &shown, style, below),
@@ -118,20 +110,16 @@ fn is_halfway(entry: &Entry, name: &Name, digits: usize) -> bool {
 }
 
 impl<'a> Builder<'a> {
-    fn estimates(&self, name: &'a Name) -> impl Iterator<Item = &'a Estimate> + use<'a> {
+    fn estimates(&self, name: &'a Name) -> impl Iterator<Item = &'a Estimate> + Clone + use<'a> {
         self.results
             .present()
             .filter_map(move |entry| entry.estimate(name))
     }
 
-    fn digits(&self, name: &Name) -> usize {
-        let estimates = self
-            .results
-            .present()
-            .filter_map(|entry| entry.estimate(name));
+    fn digits(&self, name: &'a Name) -> usize {
         self.style
             .digits_of(name)
-            .unwrap_or_else(|| cells::enough_digits(estimates))
+            .unwrap_or_else(|| cells::enough_digits(self.estimates(name)))
     }
 
     fn warnings(&self, names: &[&'a Name]) -> Vec<String> {
@@ -265,10 +253,7 @@ impl<'a> Builder<'a> {
                 let is_absorbed = entry.absorbed().iter().any(|name| indicator.covers(name));
                 let path = if is_absorbed { "absorbed" } else { TERMS }.to_owned();
                 Cell {
-                    shows: Some(Shown {
-                        task: entry.column.id.clone(),
-                        path,
-                    }),
+                    shows: Some(entry.shown(path)),
                     ..content.labels.or_name(word).into()
                 }
             }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use system::text;
 
 use super::entries::{Entry, Estimate};
-use super::layout::{Cell, Holds, Shown};
+use super::layout::{Cell, Holds};
 use super::style::Below;
 
 pub(super) const USUAL_DIGITS: usize = 3;
@@ -45,18 +45,12 @@ pub(super) fn enough_digits<'a>(estimates: impl Iterator<Item = &'a Estimate> + 
         .unwrap_or(MOST_DIGITS)
 }
 
-fn decimals(number: f64) -> String {
+/// Whether it was printed with one digit more, a 5, which leaves open the way to round.
+pub(super) fn is_halfway(number: f64, digits: usize) -> bool {
     number
         .to_string()
         .split_once('.')
-        .map(|(_, decimals)| decimals.to_owned())
-        .unwrap_or_default()
-}
-
-/// Whether it was printed with one digit more, a 5, which leaves open the way to round.
-pub(super) fn is_halfway(number: f64, digits: usize) -> bool {
-    let decimals = decimals(number);
-    decimals.len() == digits + 1 && decimals.ends_with('5')
+        .is_some_and(|(_, decimals)| decimals.len() == digits + 1 && decimals.ends_with('5'))
 }
 
 /// Whether rounding makes it look like zero.
@@ -123,10 +117,7 @@ fn p_value(p: Option<f64>, p_max: Option<f64>, digits: usize) -> Option<Cell> {
 
 fn traced(cell: Cell, entry: &Entry, path: String) -> Cell {
     Cell {
-        shows: (!cell.words.is_empty()).then(|| Shown {
-            task: entry.column.id.clone(),
-            path,
-        }),
+        shows: (!cell.words.is_empty()).then(|| entry.shown(path)),
         ..cell
     }
 }

@@ -51,12 +51,11 @@ fn differs(before: Option<f64>, now: Option<f64>) -> bool {
 }
 
 fn term_moves(before: Option<&Estimate>, now: Option<&Estimate>, levels: &[f64]) -> Vec<Moved> {
-    let Some((before, now)) = before.zip(now) else {
-        return before
-            .map(|_| Moved::Gone)
-            .or(now.map(|_| Moved::New))
-            .into_iter()
-            .collect();
+    let (before, now) = match (before, now) {
+        (Some(before), Some(now)) => (before, now),
+        (Some(_), None) => return vec![Moved::Gone],
+        (None, Some(_)) => return vec![Moved::New],
+        (None, None) => return Vec::new(),
     };
     let kinds = [
         (
@@ -78,30 +77,25 @@ fn term_moves(before: Option<&Estimate>, now: Option<&Estimate>, levels: &[f64])
 fn compare(before: &Entry, now: &Entry, style: &Style, is_regression: bool) -> Vec<Change> {
     let content = &style.content;
     let mut changes = Vec::new();
-    let mut add = |name: &str,
-                   label,
-                   moved: Vec<Moved>,
-                   show: &dyn Fn(&Entry, usize) -> String,
-                   least: usize| {
-        // A change that is too small for the usual digits gets as many as show it.
-        let digits = (least..=12)
-            .find(|digits| show(before, *digits) != show(now, *digits))
-            .unwrap_or(least);
-        if !moved.is_empty() {
-            let id = now.column.id.clone();
-            let since = before.task.progress.finished_at;
-            let name = name.to_owned();
-            changes.push(Change {
-                id,
-                name,
-                before: show(before, digits),
-                now: show(now, digits),
-                moved,
-                since,
-                label,
-            });
-        }
-    };
+    let mut add =
+        |name: &Name, label, moved: Vec<Moved>, show: &dyn Fn(&Entry, usize) -> String| {
+            let least = style.digits_of(name).unwrap_or(cells::USUAL_DIGITS);
+            // A change that is too small for the usual digits gets as many as show it.
+            let digits = (least..=12)
+                .find(|digits| show(before, *digits) != show(now, *digits))
+                .unwrap_or(least);
+            if !moved.is_empty() {
+                changes.push(Change {
+                    id: now.column.id.clone(),
+                    name: name.written.clone(),
+                    before: show(before, digits),
+                    now: show(now, digits),
+                    moved,
+                    since: before.task.progress.finished_at,
+                    label,
+                });
+            }
+        };
     let gone = before
         .estimates
         .iter()
@@ -128,13 +122,11 @@ fn compare(before: &Entry, now: &Entry, style: &Style, is_regression: bool) -> V
             now.estimate(name),
             &style.star_levels,
         );
-        let least = style.digits_of(name).unwrap_or(cells::USUAL_DIGITS);
         add(
-            &name.written,
+            name,
             content.labels.term(name, content.language),
             moved,
             &show,
-            least,
         );
     }
     let gone = before
@@ -157,15 +149,11 @@ fn compare(before: &Entry, now: &Entry, style: &Style, is_regression: bool) -> V
         let show =
             |entry: &Entry, digits| cells::field(entry, field, Some(digits), is_regression).plain();
         let moved = Vec::from_iter(has_moved.then_some(Moved::Value));
-        let least = style
-            .digits_of(&Name::new(field))
-            .unwrap_or(cells::USUAL_DIGITS);
         add(
-            field,
+            &Name::new(field),
             lines::field_label(field, content, is_regression),
             moved,
             &show,
-            least,
         );
     }
     changes

@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use results::field::{BETA, SE};
 use results::{Interval, Term};
 use serde_json::Value;
 use system::{Result, TaskId, invalid, text};
 use task_core::{Column, State, Table, Task};
 
+use super::layout::Shown;
 use super::names::Name;
 
 #[derive(Clone, Debug)]
@@ -85,6 +87,14 @@ impl<'a> Entry<'a> {
                 text::join(items.iter().map(text::of_value), ", ")
             }
             other => text::of_value(other).into_owned(),
+        }
+    }
+
+    /// The value at this path of its result.
+    pub(crate) fn shown(&self, path: String) -> Shown {
+        Shown {
+            task: self.column.id.clone(),
+            path,
         }
     }
 
@@ -211,6 +221,13 @@ impl<'a> Results<'a> {
 
     pub fn estimates(&self) -> impl Iterator<Item = &Estimate> + Clone {
         self.present().flat_map(|entry| &entry.estimates)
+    }
+
+    /// Every effect that any result absorbs, once.
+    pub(super) fn absorbed(&self) -> impl Iterator<Item = Name> {
+        self.present()
+            .flat_map(Entry::absorbed)
+            .unique_by(|name| name.key.clone())
     }
 
     /// The first few ids of the tasks that are meant.

@@ -78,19 +78,14 @@ fn padding_for(row: &Row, widths: &[f64]) -> f64 {
 
 impl Part {
     fn with_room(layout: Layout, (label_room, room): (f64, f64)) -> Self {
-        let rows = || {
-            layout
-                .rows
-                .iter()
-                .filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel))
-        };
         let width = |at: usize| {
             let room = if at < layout.label_columns {
                 label_room
             } else {
                 room
             };
-            rows()
+            layout
+                .unspanned_rows()
                 .map(|row| cell_width(&row.cells[at], room))
                 .fold(0.0, f64::max)
         };
@@ -100,15 +95,11 @@ impl Part {
         } else {
             USUAL_PADDING
         };
-        let padding = rows()
+        let padding = layout
+            .unspanned_rows()
             .map(|row| padding_for(row, &widths))
             .fold(least, f64::max);
-        for (span, cell) in layout
-            .rows
-            .iter()
-            .filter(|row| row.kind == Kind::Group)
-            .flat_map(Row::spans)
-        {
+        for (span, cell) in layout.group_spans() {
             let lacking = cell_width(cell, room) - span_width(&widths, padding, &span);
             widths[span.clone()]
                 .iter_mut()

@@ -1,5 +1,7 @@
 //! Which task stands in which panel and column.
 
+use indexmap::IndexSet;
+
 use super::entries::{Entry, Results};
 
 /// The spanning headings of some tasks, and each of those with its panel.
@@ -34,15 +36,11 @@ impl<'a> Grid<'a> {
                 }],
             };
         }
-        let mut names: Vec<Option<String>> = Vec::new();
+        let mut names = IndexSet::new();
         let mut groups: Vec<Group> = Vec::new();
         for entry in results.present() {
             let name = panel_by.map(|template| entry.fill(template));
-            let panel = names
-                .iter()
-                .position(|other| *other == name)
-                .unwrap_or(names.len());
-            names.extend((panel == names.len()).then_some(name));
+            let (panel, _) = names.insert_full(name);
             let path: Vec<String> = group_by
                 .iter()
                 .map(|template| entry.fill(template))

@@ -191,16 +191,7 @@ pub(super) fn write(layout: &Layout, name: &str) -> String {
         .into_iter()
         .flat_map(pages)
         .collect();
-    let label: String = name
-        .chars()
-        .map(|c| {
-            if c.is_alphanumeric() || c == '_' {
-                c
-            } else {
-                '-'
-            }
-        })
-        .collect();
+    let label = name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let mut source = String::new();
     for (nth, part) in parts.iter().enumerate() {
         let body = boxed(

@@ -1,5 +1,7 @@
 //! The one model of a table that every format writes.
 
+use std::ops::Range;
+
 use system::TaskId;
 
 use super::words::Words;
@@ -108,17 +110,16 @@ impl Row {
     }
 
     /// The cells as they are drawn, each with the columns that it takes.
-    pub fn spans(&self) -> Vec<(std::ops::Range<usize>, &Cell)> {
+    pub fn spans(&self) -> Vec<(Range<usize>, &Cell)> {
         let mut start = 0;
         let runs = self
             .cells
             .chunk_by(|_, next| next.continues || self.kind == Kind::Panel);
-        let span = |run| {
-            let run: &[Cell] = run;
+        runs.map(|run| {
             start += run.len();
             (start - run.len()..start, &run[0])
-        };
-        runs.map(span).collect()
+        })
+        .collect()
     }
 }
 
@@ -146,6 +147,21 @@ impl Layout {
             .split_at(self.rows.iter().take_while(|row| row.is_header()).count())
     }
 
+    /// The rows whose cells each take one column.
+    pub(super) fn unspanned_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows
+            .iter()
+            .filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel))
+    }
+
+    /// The spanning headings, each with the columns that it takes.
+    pub(super) fn group_spans(&self) -> impl Iterator<Item = (Range<usize>, &Cell)> {
+        self.rows
+            .iter()
+            .filter(|row| row.kind == Kind::Group)
+            .flat_map(Row::spans)
+    }
+
     /// Whether the label of this row may run on into the empty one under it.
     pub fn has_room_below(&self, down: usize) -> bool {
         self.rows
@@ -154,7 +170,7 @@ impl Layout {
     }
 
     /// The labels with some of the other columns. A term that none of those has is left out.
-    pub fn with_columns(&self, columns: std::ops::Range<usize>) -> Self {
+    pub fn with_columns(&self, columns: Range<usize>) -> Self {
         let mut rows: Vec<Row> = Vec::new();
         let mut is_left_out = false;
         for (down, row) in self.rows.iter().enumerate() {

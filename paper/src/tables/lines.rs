@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use results::field::{BETA, P_MAX, SE, TERMS};
 use system::{Result, invalid};
 
@@ -103,28 +104,17 @@ fn with_r2<'a>(results: &'a Results) -> impl Iterator<Item = &'a Entry<'a>> {
 
 /// The name that every `r2` must have. Where they differ, a note says so.
 pub(super) fn common_r2_name(results: &Results, content: &Content) -> Option<&'static str> {
-    let names: HashSet<_> = with_r2(results)
+    with_r2(results)
         .map(|entry| r2_name(entry, content))
-        .collect();
-    names
-        .iter()
-        .next()
-        .copied()
-        .flatten()
-        .filter(|_| names.len() == 1)
+        .all_equal_value()
+        .ok()?
 }
 
 /// What every result is clustered by, if that is one thing. The note says it, and no row has to.
 pub(super) fn common_cluster(results: &Results) -> Option<String> {
-    let all: HashSet<String> = results
-        .present()
-        .filter(|entry| entry.is_done())
-        .map(|e| e.text("cluster"))
-        .collect();
-    all.iter()
-        .next()
-        .filter(|cluster| all.len() == 1 && !cluster.is_empty())
-        .cloned()
+    let done = results.present().filter(|entry| entry.is_done());
+    let common = done.map(|entry| entry.text("cluster")).all_equal_value();
+    common.ok().filter(|cluster| !cluster.is_empty())
 }
 
 /// Whether the outcome changes along a row or was given a label, and the headings do not say it.
@@ -197,11 +187,6 @@ fn usual_fields<'a>(results: &'a Results, grid: &Grid, style: &Style) -> Vec<&'a
 
 /// A row for each absorbed effect that no indicator stands for.
 fn absorbed_lines(results: &Results, content: &Content) -> Vec<Line> {
-    let mut seen = HashSet::new();
-    let names = results
-        .present()
-        .flat_map(Entry::absorbed)
-        .filter(|name| seen.insert(name.key.clone()));
     let line = |name: Name| {
         let (suffix, gap) = content
             .language
@@ -218,13 +203,9 @@ fn absorbed_lines(results: &Results, content: &Content) -> Vec<Line> {
             patterns: vec![Pattern::new(&name.written)],
         })
     };
-    names
-        .filter(|name| {
-            !content
-                .indicators
-                .iter()
-                .any(|indicator| indicator.covers(name))
-        })
+    results
+        .absorbed()
+        .filter(|name| !content.is_indicated(name))
         .map(line)
         .collect()
 }
@@ -322,12 +303,10 @@ pub(super) fn plan(results: &Results, grid: &Grid, style: &Style) -> Result<(Vec
     if lines.is_empty() {
         lines.push(Line::State);
     }
-    let has_error = has_error && place.is_some();
-    Ok((
-        lines,
-        style
-            .below
-            .filter(|_| place.is_some())
-            .unwrap_or(if has_error { Below::Se } else { Below::None }),
-    ))
+    let below = match place {
+        Some(_) if has_error => style.below.unwrap_or(Below::Se),
+        Some(_) => style.below.unwrap_or(Below::None),
+        None => Below::None,
+    };
+    Ok((lines, below))
 }

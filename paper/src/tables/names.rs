@@ -1,6 +1,7 @@
 //! The names of terms as Stata, R and Python write them: which are the same, which a pattern means,
 //! and their labels.
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::words::Words;
@@ -46,12 +47,10 @@ impl Name {
                     .unwrap_or(part);
             }
         }
-        let mut sorted = parts.clone();
-        sorted.sort_unstable();
         let key = if CONSTANTS.contains(&written) {
             CONSTANTS[0].to_owned()
         } else {
-            sorted.join("#")
+            parts.iter().sorted().join("#")
         };
         Self {
             written: written.to_owned(),

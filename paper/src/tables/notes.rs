@@ -1,5 +1,6 @@
 //! What is said under a table or a figure.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use results::Interval;
 use system::text;
@@ -49,8 +50,7 @@ pub const NO_INTERVAL: &str = "an interval is left out, since its distribution i
 
 /// Such as "95% confidence intervals", with a level only where that is known.
 pub fn intervals(shown: impl Iterator<Item = Interval>, language: Language) -> String {
-    let shown = Vec::from_iter(shown);
-    let levels: Option<Vec<f64>> = shown.iter().map(|it| it.level).collect();
+    let levels: Option<Vec<f64>> = shown.map(|it| it.level).collect();
     let levels = levels
         .unwrap_or_default()
         .into_iter()
@@ -206,17 +206,13 @@ fn second_line(results: &Results, shown: &[Shown], content: &Content, below: Bel
 
 /// Each value that `of` gives, with the columns that have it.
 fn columns_by(grid: &Grid, of: impl Fn(&Entry) -> String) -> Vec<(String, Vec<usize>)> {
-    let mut values: Vec<(String, Vec<usize>)> = Vec::new();
-    for (at, entry) in
-        (0..grid.groups.len()).flat_map(|at| grid.column(at).map(move |entry| (at, entry)))
-    {
-        let value = of(entry);
-        match values.iter_mut().find(|(other, _)| *other == value) {
-            Some((_, columns)) => columns.extend((columns.last() != Some(&at)).then_some(at)),
-            None => values.push((value, vec![at])),
+    let mut values = IndexMap::<String, Vec<usize>>::new();
+    for at in 0..grid.groups.len() {
+        for value in grid.column(at).map(&of).unique() {
+            values.entry(value).or_default().push(at);
         }
     }
-    values
+    values.into_iter().collect()
 }
 
 fn places(columns: &[usize]) -> String {
@@ -284,8 +280,7 @@ fn scales(grid: &Grid, content: &Content) -> Vec<Words> {
 }
 
 fn legend(levels: &[f64]) -> Words {
-    let mut levels = levels.to_vec();
-    levels.sort_by(|a, b| b.total_cmp(a));
+    let levels = levels.iter().sorted_by(|a, b| b.total_cmp(a));
     let each = |(at, level): (usize, &f64)| {
         let stars = "*".repeat(at + 1);
         Words {
@@ -293,10 +288,7 @@ fn legend(levels: &[f64]) -> Words {
             tex: Some(format!("\\mbox{{$^{{{stars}}}\\,p<{level}$}}")),
         }
     };
-    Words::join(
-        &levels.iter().enumerate().map(each).collect::<Vec<_>>(),
-        ", ",
-    )
+    Words::join(&levels.enumerate().map(each).collect::<Vec<_>>(), ", ")
 }
 
 /// How to read a regression's numbers.

@@ -76,15 +76,16 @@ impl Content {
         self.keep.iter().position(|pattern| pattern.matches(name))
     }
 
+    pub(super) fn is_indicated(&self, name: &Name) -> bool {
+        self.indicators
+            .iter()
+            .any(|indicator| indicator.covers(name))
+    }
+
     /// A term that an indicator stands for is left out, unless it is kept.
     pub fn shows(&self, name: &Name) -> bool {
-        let is_indicated = || {
-            self.indicators
-                .iter()
-                .any(|indicator| indicator.covers(name))
-        };
         let is_kept = if self.keep.is_empty() {
-            !is_indicated()
+            !self.is_indicated(name)
         } else {
             self.place(name).is_some()
         };
@@ -188,8 +189,6 @@ impl Content {
             known if known.is_empty() => "the results have no terms".to_owned(),
             known => format!("the terms are {known}"),
         };
-        let is_unused =
-            |pattern: &&Pattern, names: &[Name]| !names.iter().any(|name| pattern.matches(name));
         let mut warnings: Vec<_> = self
             .keep
             .iter()
@@ -202,6 +201,7 @@ impl Content {
             return Err(invalid!("{warning}"));
         }
         names.extend(results.present().flat_map(Entry::absorbed));
+        let is_unused = |pattern: &Pattern| !names.iter().any(|name| pattern.matches(name));
         let indicated = self
             .indicators
             .iter()
@@ -211,7 +211,7 @@ impl Content {
             .iter()
             .map(|pattern| ("--drop", pattern))
             .chain(indicated.map(|p| ("--indicate", p)))
-            .filter(|(_, pattern)| is_unused(pattern, &names));
+            .filter(|(_, pattern)| is_unused(pattern));
         warnings.extend(unused.map(|(flag, pattern)| {
             format!("{flag} {} matches nothing; {known}", pattern.name.written)
         }));

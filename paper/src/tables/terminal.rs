@@ -48,14 +48,9 @@ impl Text<'_> {
     }
 
     fn widths(&self, layout: &Layout) -> Vec<usize> {
-        let rows = || {
-            layout
-                .rows
-                .iter()
-                .filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel))
-        };
         let width = |at: usize| {
-            rows()
+            layout
+                .unspanned_rows()
                 .flat_map(|row| self.lines(at, &row.cells[at]))
                 .map(|line| line.width())
                 .max()
@@ -63,12 +58,7 @@ impl Text<'_> {
         let mut widths: Vec<usize> = (0..layout.columns())
             .map(|at| width(at).unwrap_or(0))
             .collect();
-        for (span, cell) in layout
-            .rows
-            .iter()
-            .filter(|row| row.kind == Kind::Group)
-            .flat_map(Row::spans)
-        {
+        for (span, cell) in layout.group_spans() {
             let longest = cell
                 .words
                 .plain

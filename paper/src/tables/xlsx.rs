@@ -32,9 +32,7 @@ fn number_format(cell: &Cell) -> String {
 fn widths(layout: &Layout) -> Vec<usize> {
     let width = |at: usize| {
         let unwrapped = layout
-            .rows
-            .iter()
-            .filter(|row| !matches!(row.kind, Kind::Group | Kind::Panel))
+            .unspanned_rows()
             .map(|row| &row.cells[at])
             .filter(|cell| at < layout.label_columns || !cell.is_text());
         unwrapped

@@ -80,16 +80,16 @@ impl Basis {
     /// Digests of which one stays the same while its effects do: of the files that it made, if
     /// those are all that it wrote, and of all that it rested on.
     pub fn effects(&self) -> Vec<String> {
-        let is_known = self.unknown_reads.is_none()
-            && self.made().any(|(name, _)| !is_by_product(name))
-            && self.written.iter().all(|(name, written)| {
-                !matches!(written, Written::Changed | Written::Consumed) || is_by_product(name)
-            });
         let made = Vec::from_iter(
             self.made()
                 .filter(|(name, _)| !is_by_product(name))
                 .map(|(name, file)| (name, &file.sha256)),
         );
+        let is_known = self.unknown_reads.is_none()
+            && !made.is_empty()
+            && self.written.iter().all(|(name, written)| {
+                !matches!(written, Written::Changed | Written::Consumed) || is_by_product(name)
+            });
         is_known
             .then(|| files::digest(files::to_json(&made)))
             .into_iter()

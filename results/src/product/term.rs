@@ -65,17 +65,15 @@ pub(super) fn decimals_of(number: f64) -> i32 {
 
 impl Term {
     pub(super) fn read(product: &Product, fields: &Fields, nth: Option<usize>) -> Self {
-        let scale = product.scale();
-        let number_at = |path: &str, value| product.number_at(path, value);
         let place = Self {
             nth,
-            scale,
+            scale: product.scale(),
             ..Self::default()
         };
         let number = |field: &str| {
             fields
                 .get(field)
-                .and_then(|value| number_at(&place.path(field), value))
+                .and_then(|value| product.number_at(&place.path(field), value))
         };
         let written_bound = || {
             fields

@@ -198,16 +198,11 @@ impl Layout {
                 }
             }
         }
-        let folder = if paths.place == Place::Elsewhere {
-            &paths.top
-        } else {
-            &paths.root
-        };
         Self {
             backend,
             is_confined: false,
             network: true,
-            folder: folder.clone(),
+            folder: paths.seen_root().to_owned(),
             mounts,
             system_mounts: Vec::new(),
         }

@@ -50,6 +50,21 @@ impl Paths {
         }
     }
 
+    /// The project's root as commands see it.
+    pub(crate) fn seen_root(&self) -> &Path {
+        if self.place == Place::Elsewhere {
+            &self.top
+        } else {
+            &self.root
+        }
+    }
+
+    /// The path from the root, if a view covers it.
+    pub(crate) fn inside<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let inside = path.strip_prefix(&self.root).ok()?;
+        (!self.real.iter().any(|real| path.starts_with(real))).then_some(inside)
+    }
+
     fn under_top(&self, path: &Path) -> Option<PathBuf> {
         Some(self.top.join(path.strip_prefix(&self.root).ok()?))
     }

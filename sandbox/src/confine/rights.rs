@@ -106,17 +106,15 @@ impl Rights {
         paths: Arc<Paths>,
     ) -> Result<Self> {
         let settings = &all.sandbox;
-        let revealed = Revealed::of(project, &all.sandbox.reveal);
-        let place = |entries: &mut dyn Iterator<Item = &PathBuf>| {
+        let revealed = Revealed::of(project, &settings.reveal);
+        let place = |entries: &[PathBuf]| {
             let mut placed = Vec::new();
             for entry in entries {
                 placed.push(paths.resolve(&with_home(entry))?);
-                for found in if is_glob(entry) {
-                    matches_of(project, entry)?
-                } else {
-                    Vec::new()
-                } {
-                    placed.push(paths.resolve(&found)?);
+                if is_glob(entry) {
+                    for found in matches_of(project, entry)? {
+                        placed.push(paths.resolve(&found)?);
+                    }
                 }
             }
             Result::Ok(placed)
@@ -152,12 +150,12 @@ impl Rights {
             fixed.extend([".git".into(), common.join("modules")]);
             writable.push(common);
         }
-        writable.extend(place(&mut settings.writable.iter())?);
-        let mut protected = place(&mut settings.read_only.iter())?;
+        writable.extend(place(&settings.writable)?);
+        let mut protected = place(&settings.read_only)?;
         for path in &fixed {
             protected.push(paths.resolve(path)?);
         }
-        let mut hidden = place(&mut settings.hidden.iter())?;
+        let mut hidden = place(&settings.hidden)?;
         // Git would take a mount on a project's file for a change to it, so a tracer refuses those
         // where there is one.
         let needs_mount = |path: &&PathBuf| {

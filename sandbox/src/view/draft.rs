@@ -43,14 +43,12 @@ impl Draft<'_> {
             } else {
                 layer.origin(path)
             };
-            let is_replaced = layer.is_other_file(path);
-            let has_new_mode_or_time = !layer.is_overlay();
             Use {
                 found,
                 reader: unheard.0,
                 writing: unheard.1,
-                is_replaced,
-                has_new_mode_or_time,
+                is_replaced: layer.is_other_file(path),
+                has_new_mode_or_time: !layer.is_overlay(),
                 ..Use::default()
             }
         });

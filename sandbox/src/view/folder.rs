@@ -52,12 +52,12 @@ impl Drop for ViewFolder {
 pub fn abandoned_views(project: &Project) -> Vec<PathBuf> {
     let views = project.path(Paths::VIEWS);
     let mut names: Vec<String> = files::list(&views).into_iter().flatten().collect();
-    let lock = if names.is_empty() {
-        None
-    } else {
-        files::open_to_append(&lock_path(project)).ok()
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let Ok(lock) = files::open_to_append(&lock_path(project)) else {
+        return Vec::new();
     };
-    let Some(lock) = lock else { return Vec::new() };
     names.retain(|name| {
         name.parse()
             .is_ok_and(|number| os::lock(&lock, number, Hold::Shared).unwrap_or(false))

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use landing::{FileState, git};
 use system::os::Namespace;
@@ -68,21 +68,32 @@ impl Layer {
         self.paths.top.join(path)
     }
 
+    /// Whether the project's file has a hard link.
+    pub(super) fn has_other_names(&self, path: &Path) -> bool {
+        self.real(path)
+            .symlink_metadata()
+            .is_ok_and(|about| about.nlink() > 1)
+    }
+
+    /// `None` for an overlay.
+    fn stamps(&self) -> Option<MutexGuard<'_, Stamps>> {
+        match &self.kind {
+            Kind::Copy(stamps) => Some(locked(stamps)),
+            Kind::Overlay(_) => None,
+        }
+    }
+
     /// The project's file that a copy was made from.
     pub(super) fn origin(&self, path: &Path) -> Option<FileState> {
-        let Kind::Copy(stamps) = &self.kind else {
-            return None;
-        };
-        locked(stamps).get(path).map(|stamp| stamp.real)
+        self.stamps()?.get(path).map(|stamp| stamp.real)
     }
 
     /// Whether a copy's file is another than the one that was copied there.
     pub(super) fn is_other_file(&self, path: &Path) -> bool {
-        let Kind::Copy(stamps) = &self.kind else {
-            return false;
-        };
-        locked(stamps).get(path).map(|stamp| stamp.own.inode)
-            != FileState::of(&self.path.join(path)).map(|it| it.inode)
+        self.stamps().is_some_and(|stamps| {
+            stamps.get(path).map(|stamp| stamp.own.inode)
+                != FileState::of(&self.path.join(path)).map(|it| it.inode)
+        })
     }
 
     /// Whether what the view has at this path, or the lack of it, is the attempt's doing.
@@ -173,11 +184,7 @@ impl Layer {
     }
 
     pub(super) fn entries(&self) -> Result<Vec<Entry>> {
-        let stamps = if let Kind::Copy(stamps) = &self.kind {
-            Some(locked(stamps))
-        } else {
-            None
-        };
+        let stamps = self.stamps();
         let is_left_out = |path: &Path| {
             self.paths
                 .real
@@ -282,10 +289,9 @@ impl Layer {
 
     /// Whether anything at or under `path` has been written.
     pub(super) fn has_written(&self, path: &Path) -> bool {
-        let Kind::Copy(stamps) = &self.kind else {
+        let Some(stamps) = self.stamps() else {
             return FileState::within(&self.path, path).is_some();
         };
-        let stamps = locked(stamps);
         WalkDir::new(self.path.join(path))
             .follow_root_links(false)
             .into_iter()

@@ -1,7 +1,7 @@
 //! Turning each use of a file into what is known of it, just before the use is made.
 
 use std::fs::File;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use landing::{Changes, FileState, git};
@@ -58,6 +58,15 @@ impl Notes<'_> {
         self.layer.catch_up(path, is_in_hand)
     }
 
+    /// What the view has there, once it has caught up with the project.
+    fn current(&self, path: &Path) -> Option<FileState> {
+        if self.layer.is_own(path) {
+            self.shown(path)
+        } else {
+            self.catch_up(path)
+        }
+    }
+
     fn begin(&mut self, path: &Path) -> &mut Use {
         let is_own = self.layer.is_own(path);
         let found = if is_own {
@@ -96,13 +105,10 @@ impl Notes<'_> {
         } else {
             self.seen.missed.remove(path);
         }
-        let has_other_names = || {
-            self.layer
-                .real(path)
-                .symlink_metadata()
-                .is_ok_and(|about| about.nlink() > 1)
-        };
-        if found.is_some_and(|found| found.is_file()) && is_data(path) && has_other_names() {
+        if found.is_some_and(|found| found.is_file())
+            && is_data(path)
+            && self.layer.has_other_names(path)
+        {
             self.begin(path);
         }
         found
@@ -148,11 +154,7 @@ impl Notes<'_> {
         if !writes && !has(libc::O_CREAT) {
             return self.read(path);
         }
-        let shown = if self.layer.is_own(path) {
-            self.shown(path)
-        } else {
-            self.catch_up(path)
-        };
+        let shown = self.current(path);
         let is_refused = match shown {
             Some(shown) => has(libc::O_CREAT | libc::O_EXCL) || shown.is_folder(),
             None => !has(libc::O_CREAT),
@@ -184,13 +186,7 @@ impl Notes<'_> {
 
     /// `cp -a` replaces a file that has other names, which it cannot see in a copy.
     fn would_part_link(&self, path: &Path) -> bool {
-        let is_linked = || {
-            self.layer
-                .real(path)
-                .symlink_metadata()
-                .is_ok_and(|about| about.nlink() > 1)
-        };
-        if self.layer.is_overlay() || !is_linked() {
+        if self.layer.is_overlay() || !self.layer.has_other_names(path) {
             return false;
         }
         let keeps_links = |word: &String| match word.strip_prefix("--") {
@@ -345,11 +341,7 @@ impl Notes<'_> {
 
     /// Returns `None` if there is no such file.
     pub(super) fn attributes(&mut self, path: &Path) -> Option<&mut Use> {
-        let shown = if self.layer.is_own(path) {
-            self.shown(path)
-        } else {
-            self.catch_up(path)
-        };
-        shown.map(|_| self.write(path, Writing::Touched))
+        self.current(path)
+            .map(|_| self.write(path, Writing::Touched))
     }
 }

@@ -16,7 +16,7 @@ use crate::confine::Place;
 
 /// The files that another program must let go of before these changes are made.
 pub(super) fn in_use(layer: &Layer, list: &[&Change]) -> Vec<PathBuf> {
-    let in_use = |change: &&&Change| {
+    let in_use = |change: &&Change| {
         let real = layer.real(&change.path);
         if git::folder_of(&change.path).is_some() {
             return Some(real.with_added_extension("lock")).filter(|lock| lock.exists());
@@ -26,7 +26,7 @@ pub(super) fn in_use(layer: &Layer, list: &[&Change]) -> Vec<PathBuf> {
     let found: BTreeSet<PathBuf> = list
         .iter()
         .filter(|change| !matches!(change.way, Way::Append | Way::Attributes))
-        .filter_map(|it| in_use(&it))
+        .filter_map(in_use)
         .collect();
     found
         .iter()

@@ -44,6 +44,17 @@ pub struct View {
     _copy_folder: Option<ViewFolder>,
 }
 
+/// Makes the folder for views, and finds what none can cover.
+fn prepare(project: &Project) -> Result<(Tree, Paths)> {
+    files::retry_if_disk_full(|| files::make_folder(&project.path(Paths::VIEWS)))?;
+    let tree = Tree::of(project)?;
+    let paths = Paths {
+        real: tree.real.clone(),
+        ..Paths::in_place(project.root())
+    };
+    Ok((tree, paths))
+}
+
 fn mount(paths: &Paths, layer: &Path, work: Option<&Path>) -> io::Result<Arc<Namespace>> {
     let real = paths
         .real
@@ -108,12 +119,7 @@ fn place_of_copy() -> (Place, Option<Backend>) {
 
 impl View {
     pub async fn open(project: &Project, wants: &Wants, since: Moment) -> Result<Self> {
-        files::retry_if_disk_full(|| files::make_folder(&project.path(Paths::VIEWS)))?;
-        let tree = Tree::of(project)?;
-        let mut paths = Paths {
-            real: tree.real.clone(),
-            ..Paths::in_place(project.root())
-        };
+        let (tree, mut paths) = prepare(project)?;
         let mut wrapper = None;
         let mut copy_folder = None;
         let overlay = overlay(project, &paths, &tree, wants).ok();
@@ -190,12 +196,7 @@ impl View {
     /// What kind of view an attempt gets here, and then each way in which that falls short. No copy
     /// is made.
     pub fn describe(project: &Project, wants: &Wants) -> Result<(String, Vec<String>)> {
-        files::retry_if_disk_full(|| files::make_folder(&project.path(Paths::VIEWS)))?;
-        let tree = Tree::of(project)?;
-        let paths = Paths {
-            real: tree.real.clone(),
-            ..Paths::in_place(project.root())
-        };
+        let (tree, paths) = prepare(project)?;
         let disks = tree.real.iter().filter(|path| {
             !Project::PROTECTED_FOLDERS
                 .iter()
@@ -264,12 +265,7 @@ impl View {
         } else if self.paths.place == Place::Elsewhere {
             command.current_dir(self.paths.locate(folder));
         }
-        let seen_root = if self.paths.place == Place::Elsewhere {
-            &self.paths.top
-        } else {
-            &self.paths.root
-        };
-        command.env(Project::VIEW_VARIABLE, seen_root);
+        command.env(Project::VIEW_VARIABLE, self.paths.seen_root());
         if self.watch.has_outside_git() {
             // To git a view is another disk, at whose edge it would stop looking for the
             // repository.
@@ -373,11 +369,9 @@ impl View {
     /// Whether a path with no link on the way is in the view, and nothing at or under it has been
     /// written there.
     pub fn is_untouched(&self, path: &Path) -> bool {
-        let is_covered = !self.paths.real.iter().any(|real| path.starts_with(real));
-        is_covered
-            && path
-                .strip_prefix(&self.paths.root)
-                .is_ok_and(|inside| !self.layer().has_written(inside))
+        self.paths
+            .inside(path)
+            .is_some_and(|inside| !self.layer().has_written(inside))
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {

@@ -98,10 +98,8 @@ impl Watch {
         self.paths().resolve_call(named)
     }
 
-    /// The path from the root, if the view covers it.
     fn inside<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let inside = path.strip_prefix(&self.paths().root).ok()?;
-        (!self.paths().real.iter().any(|real| path.starts_with(real))).then_some(inside)
+        self.paths().inside(path)
     }
 
     /// `caller` is `None` for a file tool.
@@ -138,7 +136,7 @@ impl Hearing<'_> {
         let watch = self.watch;
         let (named, changes) = match call {
             Call::Unknown(why) => return self.notes.seen.gap.replace((*why).to_owned()).and(None),
-            Call::Rename { from, to, how } => return self.rename(from, to, *how),
+            Call::Rename { from, to, how } => return self.rename(call, from, to, *how),
             Call::Connect(socket, descriptor) => {
                 return self.connect(&watch.resolve(socket)?, *descriptor);
             }
@@ -288,16 +286,12 @@ impl Hearing<'_> {
         None
     }
 
-    fn rename(&mut self, from: &Named, to: &Named, how: Renaming) -> Option<Answer> {
+    fn rename(&mut self, call: &Call, from: &Named, to: &Named, how: Renaming) -> Option<Answer> {
         let watch = self.watch;
         let layer = self.notes.layer;
         let ends = [from, to].map(|end| watch.resolve(end).unwrap_or_else(|| end.path.clone()));
         for (named, resolved) in [from, to].into_iter().zip(&ends) {
-            let removal = Call::Remove(Named {
-                path: PathBuf::new(),
-                follows: false,
-            });
-            if let Some(refusal) = self.refuse_change(named, resolved, &removal) {
+            if let Some(refusal) = self.refuse_change(named, resolved, call) {
                 return Some(refusal);
             }
         }
