@@ -70,7 +70,7 @@ impl Board {
     /// These tasks and all that they rest on, which is what it takes to tell whether they are stale.
     pub fn with_sources(&self, mut tasks: Vec<Task>) -> Result<Vec<Task>> {
         let own = Vec::from_iter(0..tasks.len());
-        tasks = self.with_ancestors(tasks);
+        self.fetch_ancestors(&mut tasks, |_| true);
         let uses_files = |basis: &results::Basis| {
             basis.named_files().next().is_some()
                 || !basis.inputs.is_empty()
@@ -87,7 +87,7 @@ impl Board {
         let others =
             self.scan_as(|task| (may_write(&task) && !known.contains(&task.id)).then_some(task))?;
         tasks.extend(others.tasks);
-        let tasks = self.with_ancestors(tasks);
+        self.fetch_ancestors(&mut tasks, |_| true);
         let needed = self.flow(&tasks, &[]).upstream(own);
         let kept = tasks
             .into_iter()
@@ -98,19 +98,18 @@ impl Board {
 }
 
 fn overwritten_by(task: &Task, dependency: &Task) -> Option<Cause> {
-    let made = dependency
+    let mut made = dependency
         .basis()
         .filter(|_| dependency.progress.finished_at > task.progress.finished_at)?
         .made();
     let written = &task.basis()?.written;
-    let mut lost = made.filter(|(name, _)| {
+    let lost = made.find(|(name, _)| {
         matches!(
             written.get(*name),
             Some(Written::Changed | Written::Consumed)
         )
     });
-    lost.next()
-        .map(|(name, _)| Cause::Overwritten(dependency.id.clone(), name.clone()))
+    lost.map(|(name, _)| Cause::Overwritten(dependency.id.clone(), name.clone()))
 }
 
 /// Why the task is stale, if it is. Each of its `dependencies` comes with whether it is stale.

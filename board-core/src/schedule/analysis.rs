@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use system::{TaskId, exit, text};
 use task_core::{BlockedKind, State};
@@ -191,16 +192,11 @@ impl Analysis {
 
     /// The stuck tasks, gathered by what holds them up.
     pub fn groups(&self) -> Vec<Vec<&Stuck>> {
-        let mut groups = Vec::<Vec<&Stuck>>::new();
-        let mut place = HashMap::new();
+        let mut groups = IndexMap::<&str, Vec<&Stuck>>::new();
         for stuck in &self.stuck {
-            let at = *place.entry(&stuck.detail).or_insert_with(|| {
-                groups.push(Vec::new());
-                groups.len() - 1
-            });
-            groups[at].push(stuck);
+            groups.entry(&stuck.detail).or_default().push(stuck);
         }
-        groups
+        groups.into_values().collect()
     }
 }
 

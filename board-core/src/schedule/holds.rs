@@ -48,15 +48,10 @@ pub struct Halt {
 
 impl Board {
     pub fn holds(&self) -> Holds {
-        let private = self
-            .folder
-            .parent()
-            .filter(|folder| *folder != self.project.root());
         Holds {
             is_paused: self.folder.join(PAUSED).exists(),
             streak: Streak::read(self),
-            fanout: private
-                .and_then(|folder| Some(folder.file_name()?.to_string_lossy().into_owned())),
+            fanout: self.fanout().map(|id| id.to_string_lossy().into_owned()),
         }
     }
 
@@ -119,9 +114,6 @@ impl Holds {
         if self.is_paused {
             let detail = "the team is paused; `orchestrator team resume` goes on";
             return Analysis::with_hold(tasks, problems, team, Some((detail, &|_| true)));
-        }
-        if !self.is_halted() {
-            return Analysis::of(tasks, problems, team);
         }
         let unheld = Analysis::of(tasks.clone(), problems, team);
         match self.halt(tasks.iter().copied(), &unheld) {

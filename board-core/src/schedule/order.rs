@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
+use indexmap::IndexSet;
+use itertools::Itertools;
 use system::{TaskId, text};
 
 /// Nodes `0..count`, each after all that it waits for and otherwise by `rank`. Nodes on or behind a
@@ -66,14 +68,11 @@ pub(crate) fn cycles(
     let mut cycles = Vec::new();
     let mut held_by = vec![None; waits_for.len()];
     for start in (0..waits_for.len()).filter(|&node| !is_free[node]) {
-        let mut path = Vec::new();
-        let mut place = HashMap::new();
+        let mut path = IndexSet::new();
         let mut node = start;
         // A node that was left out waits for another such, so the walk must meet itself or an
         // earlier walk.
-        while held_by[node].is_none() && !place.contains_key(&node) {
-            place.insert(node, path.len());
-            path.push(node);
+        while held_by[node].is_none() && path.insert(node) {
             node = waits_for[node]
                 .iter()
                 .copied()
@@ -81,8 +80,8 @@ pub(crate) fn cycles(
                 .unwrap_or(node);
         }
         let cycle = held_by[node].unwrap_or_else(|| {
-            let mut cycle = path[place[&node]..].to_vec();
-            let first = (0..cycle.len()).min_by_key(|&at| cycle[at]).unwrap_or(0);
+            let mut cycle = Vec::from_iter(path.iter().copied().skip_while(|&step| step != node));
+            let first = cycle.iter().position_min().unwrap_or(0);
             cycle.rotate_left(first);
             cycles.push(cycle);
             cycles.len() - 1

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
+use itertools::Itertools;
 use system::files::Stamp;
 use system::os::{Change, Watcher};
 use system::{Result, TaskId, os};
@@ -178,12 +179,12 @@ impl View {
     }
 
     fn note_misnamed(&mut self, problem: Option<Problem>) {
-        let is_new = |problem: &Problem| {
-            self.board.project().path(&problem.file).exists()
-                && self.misnamed.insert(problem.file.clone())
-        };
-        let problem = problem.filter(is_new);
-        self.unreported.extend(problem);
+        if let Some(problem) = problem
+            && self.board.project().path(&problem.file).exists()
+            && self.misnamed.insert(problem.file.clone())
+        {
+            self.unreported.push(problem);
+        }
     }
 
     /// Reads one task again, with any dependency of it that is not known yet.
@@ -343,16 +344,11 @@ impl View {
     /// The taker's tasks whose dependencies are done and that nothing holds back, best first. Some
     /// may still be backing off.
     pub fn ready(&self, with_agent: bool) -> impl Iterator<Item = &OpenTask> {
-        let mut commands = self.ready[0].iter().peekable();
-        let mut agents = self.ready[1]
+        let [commands, agents] = &self.ready;
+        let agents = agents.iter().take(if with_agent { usize::MAX } else { 0 });
+        commands
             .iter()
-            .take(if with_agent { usize::MAX } else { 0 })
-            .peekable();
-        let merged = std::iter::from_fn(move || match (commands.peek(), agents.peek()) {
-            (Some(command), Some(agent)) if agent < command => agents.next(),
-            _ => commands.next().or_else(|| agents.next()),
-        });
-        merged
+            .merge(agents)
             .take_while(|_| !self.holds.is_paused())
             .filter_map(|(_, _, id)| self.card(id))
             .filter(|task| !self.holds.halts(task))

@@ -156,14 +156,13 @@ impl Board {
         names.sort();
         for name in &names {
             let staged = adding.join(name);
-            let read = || {
-                files::read_json(&staged)
+            let task = match known.get(name) {
+                Some(task) => Cow::Borrowed(task),
+                None => files::read_json(&staged)
                     .and_then(|stored| super::upgrade::read(stored, None).ok())
-                    .ok_or_else(|| invalid!("{} is damaged; remove it", staged.display()))
+                    .map(Cow::Owned)
+                    .ok_or_else(|| invalid!("{} is damaged; remove it", staged.display()))?,
             };
-            let task = known
-                .get(name)
-                .map_or_else(|| read().map(Cow::Owned), |task| Ok(Cow::Borrowed(task)))?;
             if name.starts_with(CHANGE) {
                 self.update(&task)?;
                 continue;

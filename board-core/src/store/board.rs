@@ -1,5 +1,6 @@
 //! Where a board's files are, and reading one task without its lock.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use system::files::Stamp;
@@ -19,7 +20,7 @@ pub struct Board {
     pub(crate) project: Project,
     pub(crate) folder: PathBuf,
     /// Holds a folder of attempts for each task.
-    logs: PathBuf,
+    pub(crate) logs: PathBuf,
 }
 
 /// A task with the bytes that it was read from.
@@ -109,8 +110,13 @@ impl Board {
         &self.folder
     }
 
-    pub(crate) fn logs_folder(&self) -> &Path {
-        &self.logs
+    /// The id of the fan-out whose board this is, from the name of the folder that it lies in.
+    pub fn fanout(&self) -> Option<&OsStr> {
+        let private = self
+            .folder
+            .parent()
+            .filter(|folder| *folder != self.project.root());
+        private?.file_name()
     }
 
     pub fn logs(&self, id: &TaskId) -> PathBuf {
@@ -144,7 +150,7 @@ impl Board {
 
     /// The task as it was with its latest result, whatever has become of it since.
     pub fn last_done(&self, id: &TaskId) -> Option<Task> {
-        history::last_result(&self.history_path(id))
+        history::last_done(&std::fs::read(self.history_path(id)).ok()?)
     }
 
     /// Whether a live process holds the task, as its owner does from claim to outcome.

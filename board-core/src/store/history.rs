@@ -39,12 +39,10 @@ pub struct Entry<T = Task> {
 
 impl<T> Entry<T> {
     pub(crate) fn now(event: &str, by: Option<&str>, task: Option<T>) -> Self {
-        let event = event.to_owned();
-        let by = by.map(str::to_owned);
         Self {
             at: Timestamp::now(),
-            event,
-            by,
+            event: event.to_owned(),
+            by: by.map(str::to_owned),
             tag: None,
             place: None,
             boot: os::boot().to_owned(),
@@ -55,27 +53,15 @@ impl<T> Entry<T> {
 
 impl Entry {
     pub(super) fn read(line: Entry<Fields>) -> Option<Self> {
-        let Entry {
-            at,
-            event,
-            by,
-            tag,
-            place,
-            boot,
-            task,
-        } = line;
-        let task = task
-            .map(|stored| upgrade::read(stored, None))
-            .transpose()
-            .ok()?;
+        let task = line.task.map(|stored| upgrade::read(stored, None));
         Some(Self {
-            at,
-            event,
-            by,
-            tag,
-            place,
-            boot,
-            task,
+            at: line.at,
+            event: line.event,
+            by: line.by,
+            tag: line.tag,
+            place: line.place,
+            boot: line.boot,
+            task: task.transpose().ok()?,
         })
     }
 }
@@ -98,15 +84,11 @@ pub(crate) fn last_task(path: &Path) -> Option<Task> {
         .task
 }
 
-fn last_done(bytes: &[u8]) -> Option<Task> {
+/// The task as it was with its latest result.
+pub(crate) fn last_done(bytes: &[u8]) -> Option<Task> {
     backwards(bytes)
         .filter_map(|entry| entry.task)
         .find(|task| task.progress.state == State::Done)
-}
-
-/// The task as it was with its latest result.
-pub(crate) fn last_result(path: &Path) -> Option<Task> {
-    last_done(&std::fs::read(path).ok()?)
 }
 
 /// The done task that the latest transition retried, if that is the one which made this `revision`.

@@ -171,11 +171,10 @@ impl Board {
     /// Repairs one task if nobody holds it: a dead owner's claim, a duplicate file, a decision
     /// named `pending`.
     pub fn mend(&self, id: &TaskId) -> Result<Option<Task>> {
-        Ok(if let Hold::Taken(held) = self.hold(id)? {
-            Some(held.task)
-        } else {
-            None
-        })
+        match self.hold(id)? {
+            Hold::Taken(held) => Ok(Some(held.task)),
+            Hold::Busy | Hold::Missing => Ok(None),
+        }
     }
 }
 

@@ -119,25 +119,16 @@ impl Board {
     /// Adds to a scan the dependencies that reached the board after its listing, so that none is
     /// wrongly missing.
     pub fn fetch_dependencies(&self, tasks: &mut Vec<Task>) {
-        let unread: Vec<TaskId> = tasks
-            .iter()
-            .filter(|task| task.progress.state != State::Done)
-            .flat_map(|task| task.spec.blocked_by.clone())
-            .collect();
-        self.fetch(tasks, unread);
+        self.fetch_ancestors(tasks, |task| task.progress.state != State::Done);
     }
 
-    /// These tasks, and then all that they wait for.
-    pub(crate) fn with_ancestors(&self, mut tasks: Vec<Task>) -> Vec<Task> {
-        let unread = tasks
+    /// Adds all that the chosen tasks wait for, however indirectly.
+    pub(crate) fn fetch_ancestors(&self, tasks: &mut Vec<Task>, is_chosen: fn(&&Task) -> bool) {
+        let mut unread: Vec<TaskId> = tasks
             .iter()
+            .filter(is_chosen)
             .flat_map(|task| task.spec.blocked_by.clone())
             .collect();
-        self.fetch(&mut tasks, unread);
-        tasks
-    }
-
-    fn fetch(&self, tasks: &mut Vec<Task>, mut unread: Vec<TaskId>) {
         if unread.is_empty() {
             return;
         }

@@ -14,7 +14,7 @@ use crate::team::Team;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
     User,

@@ -218,12 +218,10 @@ impl Claim {
         if self.event.is_some() {
             return Ok(None);
         }
-        let recovery = Landing::recover(&self.held.board.project, &self.held.task, true)?;
-        Ok(if let Recovery::Ended(outcome) = recovery {
-            Some(*outcome)
-        } else {
-            None
-        })
+        match Landing::recover(&self.held.board.project, &self.held.task, true)? {
+            Recovery::Ended(outcome) => Ok(Some(*outcome)),
+            _ => Ok(None),
+        }
     }
 
     /// Records the outcome, durably. After an error the claim still holds, and this may be called

@@ -197,11 +197,7 @@ impl Board {
 /// Has the task run again, knowing a person's words.
 fn tell(task: &mut Task, words: &str) {
     let progress = &mut task.progress;
-    let question = progress
-        .reason
-        .clone()
-        .or(progress.summary.clone())
-        .unwrap_or_default();
+    let question = progress.why().unwrap_or_default().to_owned();
     progress.meta.answers.push(Answer {
         question,
         answer: words.to_owned(),
@@ -217,7 +213,6 @@ fn start_over(task: &mut Task) {
     progress.meta.proposal = None;
     progress.attempts = 0;
     progress.started_at = None;
-    progress.blocked_kind = None;
     progress.owner = None;
     progress.summary = None;
     // The files that a model wrote are still there, so what it made up must stay known.

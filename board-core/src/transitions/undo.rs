@@ -20,19 +20,14 @@ impl Board {
     pub fn undo(&self, id: &TaskId) -> Result<Result<(Task, Changes), Vec<String>>> {
         let mut held = self.take_resting(id)?;
         let landing = Landing::take(&self.project)?;
-        let landings: Vec<_> = self
-            .changes(&held.task.id)?
-            .into_iter()
-            .map(|(attempt, changes)| (attempt, changes.stage))
-            .filter(|(_, stage)| *stage != Stage::Aside)
-            .collect();
-        let Some((attempt, stage)) = landings.last().cloned() else {
+        let mut attempts = self.changes(&held.task.id)?.into_iter();
+        let Some((attempt, landed)) = attempts.rfind(|(_, it)| it.stage != Stage::Aside) else {
             return Err(invalid!(
                 "{id} has landed no change, so there is nothing to undo; only a task that passes \
                  in a private view can be undone"
             ));
         };
-        if stage == Stage::Undone {
+        if landed.stage == Stage::Undone {
             return Err(invalid!(
                 "{id} is already undone; `orchestrator task retry {id}` runs it again"
             ));

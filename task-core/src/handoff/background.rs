@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use system::{TaskId, text};
 
@@ -45,23 +46,20 @@ fn method(task: &Task) -> Option<String> {
     (!method.is_empty()).then(|| text::clip(&method, MOST_BYTES).into_owned())
 }
 
+/// Those that its result has, or is to have.
+fn result_fields(task: &Task) -> impl Iterator<Item = &String> {
+    let result = task.progress.result.iter().flatten();
+    let given =
+        result.filter(|(field, value)| !value.is_null() && !results::field::is_bookkeeping(field));
+    task.spec.report.iter().chain(given.map(|(field, _)| field))
+}
+
 impl Background {
     /// `columns` are other tasks in its tables.
     pub fn new(dependencies: &[Task], columns: &[Task]) -> Self {
-        let mut table_fields: Vec<String> = Vec::new();
-        for task in columns {
-            let result = task.progress.result.as_ref();
-            let given = result.into_iter().flatten().filter(|(field, value)| {
-                !value.is_null() && !results::field::is_bookkeeping(field)
-            });
-            for field in task.spec.report.iter().chain(given.map(|(field, _)| field)) {
-                if !table_fields.contains(field) && table_fields.len() < MOST_FIELDS {
-                    table_fields.push(field.clone());
-                }
-            }
-        }
+        let fields = columns.iter().flat_map(result_fields).unique();
         Self {
-            table_fields,
+            table_fields: fields.take(MOST_FIELDS).cloned().collect(),
             methods: dependencies
                 .iter()
                 .filter_map(|task| Some((task.id.clone(), method(task)?)))

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use results::{Basis, Cause, How, Survey, Written};
+use results::{Basis, Cause, Fingerprint, How, Survey, Written};
 use serde::{Deserialize, Serialize};
 use system::path::{covers, normalised};
 use system::{Glob, Project, Result, TaskId, files, invalid};
@@ -107,6 +107,11 @@ fn is_among(project: &Project, name: &str, own: &[PathBuf]) -> bool {
     own.contains(&project.path(normalised(name)))
 }
 
+/// `None` where there is no such file, or it cannot be read.
+fn as_it_is(survey: &mut Survey, name: &str, left_out: &[PathBuf]) -> Option<Fingerprint> {
+    survey.fingerprint(name, left_out).ok().flatten()
+}
+
 /// A title reaches only an agent.
 fn wording(plan: &Spec, has_agent: bool) -> String {
     let title = if has_agent { plan.title.as_ref() } else { None };
@@ -131,11 +136,7 @@ fn wording(plan: &Spec, has_agent: bool) -> String {
 impl Task {
     /// That of its result, if it has one.
     pub fn basis(&self) -> Option<&Basis> {
-        if self.progress.state == State::Done {
-            self.progress.meta.record.basis.as_ref()
-        } else {
-            None
-        }
+        self.done_record()?.basis.as_ref()
     }
 
     /// What stands for the effects of a task with no declared product.
@@ -198,7 +199,7 @@ impl Task {
         for name in inherited.upstream.iter().filter(|name| is_new(name)) {
             basis
                 .upstream
-                .insert(name.clone(), survey.fingerprint(name, &own).ok().flatten());
+                .insert(name.clone(), as_it_is(&mut survey, name, &own));
         }
         let named = untraced
             .map(|_| named_by(project, self, plan))
@@ -211,13 +212,9 @@ impl Task {
                     .expand(&name)
                     .is_ok_and(|paths| paths.iter().any(is_file))
             {
-                basis.named.extend(
-                    survey
-                        .fingerprint(&name, &own)
-                        .ok()
-                        .flatten()
-                        .map(|file| (name, file)),
-                );
+                basis
+                    .named
+                    .extend(as_it_is(&mut survey, &name, &own).map(|file| (name, file)));
             }
         }
         Ok(basis)
@@ -266,7 +263,7 @@ impl Task {
                 // The command cannot have done this, so somebody changed the file under it.
                 (Some(Use::Read | Use::Run), None) => Some(then),
                 (_, None) if not_written.contains(&name) => Some(then),
-                (Some(Use::Run), Some(_)) => survey.fingerprint(&name, &own).ok().flatten(),
+                (Some(Use::Run), Some(_)) => as_it_is(&mut survey, &name, &own),
                 _ => None,
             };
             basis.named.extend(kept.map(|file| (name, file)));
@@ -282,13 +279,9 @@ impl Task {
                 .as_ref()
                 .is_some_and(|read| read.contains(name))
         }) {
-            basis.named.extend(
-                survey
-                    .fingerprint(&name, &own)
-                    .ok()
-                    .flatten()
-                    .map(|file| (name, file)),
-            );
+            basis
+                .named
+                .extend(as_it_is(&mut survey, &name, &own).map(|file| (name, file)));
         }
         if let Some((began, commands)) = agent.filter(|_| basis.read_by_check.is_none()) {
             let is_older = |name: &String| {
@@ -305,13 +298,9 @@ impl Task {
                     && !basis.inputs.contains_key(&name)
                     && !is_among(project, &name, &own)
                 {
-                    basis.named.extend(
-                        survey
-                            .fingerprint(&name, &own)
-                            .ok()
-                            .flatten()
-                            .map(|file| (name, file)),
-                    );
+                    basis
+                        .named
+                        .extend(as_it_is(&mut survey, &name, &own).map(|file| (name, file)));
                 }
             }
         }
@@ -320,11 +309,7 @@ impl Task {
             .iter_mut()
             .filter(|(_, then)| then.stamp == TO_RETAKE)
         {
-            *then = survey
-                .fingerprint(name, &own)
-                .ok()
-                .flatten()
-                .unwrap_or_default();
+            *then = as_it_is(&mut survey, name, &own).unwrap_or_default();
         }
         for (name, written) in &mut basis.written {
             if let Written::Made(file) | Written::Rewritten(file) = written {
@@ -357,13 +342,9 @@ impl Task {
             .map(|table| project.path(table))
             .collect();
         for name in &plan.outputs {
-            basis.outputs.extend(
-                survey
-                    .fingerprint(name, &tables)
-                    .ok()
-                    .flatten()
-                    .map(|output| (name.clone(), output)),
-            );
+            basis
+                .outputs
+                .extend(as_it_is(&mut survey, name, &tables).map(|output| (name.clone(), output)));
         }
         basis.update_digest();
     }
@@ -381,7 +362,7 @@ impl Task {
             |how, name, then| match then {
                 Some(then) if how == How::Read => survey.is_as_learned(name, then),
                 Some(then) => survey.is_as(name, &own, then),
-                None => Some(survey.fingerprint(name, &own).ok().flatten().is_none()),
+                None => Some(as_it_is(survey, name, &own).is_none()),
             },
         );
         let looks = basis
@@ -416,7 +397,7 @@ impl Task {
     pub fn learned_outputs(
         &self,
         is_shared: impl Fn(&str) -> bool,
-    ) -> impl Iterator<Item = (&String, &results::Fingerprint)> {
+    ) -> impl Iterator<Item = (&String, &Fingerprint)> {
         let declared = Vec::from_iter(
             self.basis()
                 .iter()

@@ -19,13 +19,11 @@ pub struct Dependency {
 
 impl From<&Task> for Dependency {
     fn from(task: &Task) -> Self {
-        let summary = task.progress.summary.clone().unwrap_or_default();
-        let result = task.progress.result.clone();
         Self {
             id: task.id.clone(),
             title: task.label(),
-            summary,
-            result,
+            summary: task.progress.summary.clone().unwrap_or_default(),
+            result: task.progress.result.clone(),
             decision: task.is_decision(),
         }
     }

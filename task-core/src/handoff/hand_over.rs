@@ -9,7 +9,7 @@ use system::{Project, Result, invalid};
 use super::basis::own_files;
 use super::mentioned::project_paths;
 use crate::outcome::solve_once::{Finding, SharedCommand, digest_of};
-use crate::task::{State, Task};
+use crate::task::Task;
 use crate::template;
 use crate::template::command::Use;
 
@@ -81,19 +81,14 @@ impl SharedCommand {
 
 impl Task {
     pub fn finding(&self) -> Option<&Finding> {
-        if self.progress.state == State::Done {
-            self.progress.meta.record.finding.as_ref()
-        } else {
-            None
-        }
+        self.done_record()?.finding.as_ref()
     }
 
     /// The command that gave its result, if that was a replay.
     pub fn replayed_by(&self) -> Option<&SharedCommand> {
-        if let Finding::Replayed(command) = self.finding()? {
-            Some(command)
-        } else {
-            None
+        match self.finding()? {
+            Finding::Replayed(command) => Some(command),
+            _ => None,
         }
     }
 

@@ -165,10 +165,10 @@ impl ResultSchema {
             .should_validate_formats(true)
             .build(&marked)
             .map_err(|error| {
-                let place = Some(error.instance_path().as_str()).filter(|place| !place.is_empty());
-                let place = place
-                    .map(|place| format!(" at {place}"))
-                    .unwrap_or_default();
+                let place = match error.instance_path().as_str() {
+                    "" => String::new(),
+                    pointer => format!(" at {pointer}"),
+                };
                 invalid!(
                     "is no valid JSON Schema{place}: {}",
                     text::clip(&error.to_string(), 300)
@@ -181,12 +181,12 @@ impl ResultSchema {
         })
     }
 
-    /// As it was written.
     /// The task's keys that it quotes.
     pub(crate) fn quoted(&self) -> &[String] {
         &self.quoted
     }
 
+    /// As it was written.
     pub fn json(&self) -> &Value {
         &self.json
     }

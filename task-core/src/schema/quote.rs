@@ -47,7 +47,7 @@ impl Source {
             .iter()
             .any(|input| task.fill(input).is_ok_and(|input| input == value));
         let file = if is_input {
-            files::read_text(&project.path(task.place(&value)))?
+            files::read_text(&project.path(task.work_dir().place(&value)))?
         } else {
             None
         };

@@ -27,12 +27,7 @@ impl Task {
 
     /// The keys that its request would hold, in words, if all of those are empty.
     pub fn empty_row(&self, schema: &ResultSchema) -> Option<String> {
-        let words = || self.spec.title.iter().chain(&self.spec.description);
-        let named = self
-            .spec
-            .keys
-            .iter()
-            .filter(|(key, _)| words().any(|words| template::uses(words, key)));
+        let named = self.spec.keys.iter().filter(|(key, _)| self.says(key));
         let sent = Vec::from_iter(named.chain(self.quoted_details(schema)));
         let names = text::join(
             sent.iter().map(|(key, _)| format!("`{}`", name(key))),
@@ -57,20 +52,15 @@ impl Task {
         else {
             return Ok(());
         };
-        let sent = || {
-            self.spec
-                .title
-                .iter()
-                .chain(&self.spec.description)
-                .chain(&self.spec.inputs)
+        let is_sent = |key: &String| {
+            self.says(key)
+                || self
+                    .spec
+                    .inputs
+                    .iter()
+                    .any(|input| template::uses(input, key))
         };
-        let is_named = self
-            .spec
-            .keys
-            .iter()
-            .map(|(key, _)| key.as_str())
-            .any(|key| sent().any(|words| template::uses(words, key)));
-        if is_named
+        if self.spec.keys.keys().any(is_sent)
             || ResultSchema::of(project, self)?
                 .is_some_and(|schema| self.quoted_details(&schema).next().is_some())
         {

@@ -45,13 +45,3 @@ impl From<&Task> for Column {
         }
     }
 }
-
-impl Column {
-    /// The task's column in each of its tables.
-    pub fn of(task: &Task) -> Vec<(String, Self)> {
-        task.tables()
-            .into_iter()
-            .map(|table| (table, Self::from(task)))
-            .collect()
-    }
-}

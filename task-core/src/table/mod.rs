@@ -3,10 +3,11 @@
 
 mod column;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 pub use column::Column;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 use results::field::{P_MAX, STATISTIC, TERMS};
 use serde_json::Value;
@@ -29,14 +30,12 @@ pub struct Table {
 impl Table {
     /// Every table that the tasks name.
     pub fn all(tasks: &[Task]) -> Vec<Self> {
-        Self::gather(tasks.iter().flat_map(Column::of))
-    }
-
-    pub fn gather(columns: impl IntoIterator<Item = (String, Column)>) -> Vec<Self> {
         let mut by_path: BTreeMap<String, Vec<Column>> = BTreeMap::new();
-        columns
-            .into_iter()
-            .for_each(|(path, column)| by_path.entry(path).or_default().push(column));
+        for task in tasks {
+            for path in task.tables() {
+                by_path.entry(path).or_default().push(task.into());
+            }
+        }
         by_path
             .into_iter()
             .map(|(path, columns)| Self {
@@ -64,12 +63,11 @@ impl Table {
     /// The result fields: those asked for in `report`, then the rest as they come.
     pub fn fields(&self) -> Vec<&str> {
         let columns = || self.columns.iter().flatten();
-        let mut seen = HashSet::new();
         columns()
             .flat_map(|column| &column.report)
             .chain(columns().flat_map(|column| column.result.keys()))
             .map(String::as_str)
-            .filter(|name| seen.insert(*name))
+            .unique()
             .collect()
     }
 

@@ -1,5 +1,6 @@
 //! A decision's choices, and the tasks that use its answer as `{{answer:ID}}`.
 
+use itertools::Itertools;
 use system::{Result, TaskId, invalid, text};
 
 use super::{Task, placeholders};
@@ -17,13 +18,7 @@ pub(super) fn check(task: &Task) -> Result<()> {
             "`table` cannot hold an answer, since the table is written before there is one"
         ));
     }
-    let is_awaited = |id: &TaskId| {
-        task.spec
-            .blocked_by
-            .iter()
-            .any(|other| other.key() == id.key())
-    };
-    match task.answers_used().iter().find(|id| !is_awaited(id)) {
+    match task.answers_used().iter().find(|id| !task.waits_for(id)) {
         Some(id) => Err(invalid!(
             "it has {{{{answer:{id}}}}}, so put {id} in its `blocked_by`"
         )),
@@ -34,15 +29,21 @@ pub(super) fn check(task: &Task) -> Result<()> {
 impl Task {
     /// The decisions whose answers it uses as `{{answer:ID}}`.
     pub fn answers_used(&self) -> Vec<TaskId> {
-        let mut used: Vec<TaskId> = self
-            .spec
+        self.spec
             .templates()
             .flat_map(|text| template::keys(text))
             .filter_map(|key| placeholders::decision(key, self))
-            .collect();
-        used.sort();
-        used.dedup();
-        used
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    /// Whether its `blocked_by` has this id, in any case.
+    pub(super) fn waits_for(&self, id: &TaskId) -> bool {
+        self.spec
+            .blocked_by
+            .iter()
+            .any(|other| other.key() == id.key())
     }
 
     /// Takes the answers that it uses from the tasks that it has waited for.

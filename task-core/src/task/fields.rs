@@ -117,7 +117,6 @@ pub fn suspect_column(task: &Task) -> Option<(&str, &'static str)> {
         .keys
         .iter()
         .filter_map(|(key, value)| Some((key.as_str(), meant(key, value)?)))
-        .into_iter()
         .find(|(key, _)| !task.mentions(key))
 }
 
@@ -152,23 +151,22 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
         let field = known(&key);
         let is_new_state =
             |text: &str| matches!(canonical(text).parse(), Ok(State::Pending | State::Blocked));
-        if field == Some("state") && !is_empty(&value) && !value.as_str().is_some_and(is_new_state)
-        {
-            return Err(invalid!(
-                "a new task's `state` is pending or blocked, not {value}; if the column is your \
-                 own, rename it"
-            ));
-        }
-        if field.is_some_and(|field| field != "state" && WRITTEN_BY_PRODUCT.contains(&field))
-            && !is_empty(&value)
-        {
-            return Err(invalid!(
-                "`{key}` is a field that Dawnboard writes; rename the column, say to `my_{}`",
-                canonical(&key)
-            ));
-        }
-        if field.is_some_and(|field| WRITTEN_BY_PRODUCT.contains(&field)) && is_empty(&value) {
-            continue;
+        match field.filter(|field| WRITTEN_BY_PRODUCT.contains(field)) {
+            None => {}
+            Some(_) if is_empty(&value) => continue,
+            Some("state") if value.as_str().is_some_and(is_new_state) => {}
+            Some("state") => {
+                return Err(invalid!(
+                    "a new task's `state` is pending or blocked, not {value}; if the column is \
+                     your own, rename it"
+                ));
+            }
+            Some(_) => {
+                return Err(invalid!(
+                    "`{key}` is a field that Dawnboard writes; rename the column, say to `my_{}`",
+                    canonical(&key)
+                ));
+            }
         }
         if fields
             .insert(field.map_or(key.clone(), str::to_owned), value)
@@ -179,12 +177,7 @@ pub fn new_task(given: Fields, id: Option<&TaskId>) -> Result<Task> {
     }
     let mut task = read(fields, id)?;
     for decision in task.answers_used() {
-        if !task
-            .spec
-            .blocked_by
-            .iter()
-            .any(|other| other.key() == decision.key())
-        {
+        if !task.waits_for(&decision) {
             task.spec.blocked_by.push(decision);
         }
     }

@@ -11,6 +11,7 @@ pub(crate) mod spec;
 mod table_of_fields;
 mod work_dir;
 
+use itertools::Itertools;
 pub use plan::{EstimatesFrom, Pick, Plan};
 pub use pool::Pool;
 pub use progress::{Answer, BlockedKind, Decline, Format, Meta, Progress, Proposal, State};
@@ -21,6 +22,7 @@ use system::path::normalised;
 use system::{Fields, Result, TaskId, invalid, key, text};
 pub use work_dir::WorkDir;
 
+use crate::outcome::Record;
 use crate::template;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,11 +62,6 @@ impl Task {
         }
     }
 
-    /// Whether one of its fields has this key as a placeholder.
-    pub fn mentions(&self, key: &str) -> bool {
-        placeholders::mentions(self, key)
-    }
-
     pub fn is_decision(&self) -> bool {
         self.spec.owner_pool.is_user()
     }
@@ -96,21 +93,15 @@ impl Task {
             && self.spec.result_schema.is_some()
     }
 
-    /// Its own keys, less those that its title or description already holds.
-    pub fn details(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
-        let is_said = |key: &str| {
-            self.spec
-                .title
-                .iter()
-                .chain(&self.spec.description)
-                .any(|words| template::uses(words, key))
-        };
-        self.spec.keys.iter().filter(move |(key, _)| !is_said(key))
+    /// Whether its title or description holds this key.
+    pub(crate) fn says(&self, key: &str) -> bool {
+        let mut words = self.spec.title.iter().chain(&self.spec.description);
+        words.any(|words| template::uses(words, key))
     }
 
-    /// Where one of its inputs or outputs lies, from the project's root.
-    pub(crate) fn place(&self, name: &str) -> String {
-        self.work_dir().place(&placeholders::with_home(name))
+    /// Its own keys, less those that its title or description already holds.
+    pub fn details(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+        self.spec.keys.iter().filter(|(key, _)| !self.says(key))
     }
 
     /// Its `uses`, filled in.
@@ -121,16 +112,6 @@ impl Task {
             .map(|name| self.fill(name).unwrap_or_else(|_| name.clone()))
             .filter(|name| !name.is_empty())
             .collect()
-    }
-
-    /// The text with each `{{key}}` filled in from this task. An error reads on from the name of
-    /// what held the text.
-    pub fn fill(&self, template: &str) -> Result<String> {
-        placeholders::fill(template, self)
-    }
-
-    pub(crate) fn fill_command(&self, template: &str) -> Result<String> {
-        placeholders::fill_command(template, self)
     }
 
     /// The task as it is shown: resolved, with title and description standing in for each other.
@@ -148,7 +129,7 @@ impl Task {
     }
 
     pub fn label(&self) -> String {
-        let fill = |text: &String| placeholders::fill(text, self).unwrap_or_else(|_| text.clone());
+        let fill = |text: &String| self.fill(text).unwrap_or_else(|_| text.clone());
         match (&self.spec.title, &self.spec.description) {
             (Some(title), _) => fill(title),
             (None, Some(description)) => {
@@ -166,20 +147,17 @@ impl Task {
     /// The paths of its tables, resolved and in one spelling. A decision has no result, so a
     /// default table is not for it.
     pub fn tables(&self) -> Vec<String> {
-        let mut tables = Vec::new();
-        for written in self
-            .spec
-            .table
-            .iter()
-            .filter(|_| !self.is_decision())
-            .flat_map(|cell| table_list(cell))
-        {
-            let path = placeholders::fill(&written, self)
-                .ok()
-                .map(|path| normalised(&path));
-            tables.extend(path.filter(|path| !tables.contains(path)));
-        }
-        tables
+        let written = match &self.spec.table {
+            Some(cell) if !self.is_decision() => table_list(cell),
+            _ => Vec::new(),
+        };
+        let filled = written.iter().filter_map(|path| self.fill(path).ok());
+        filled.map(|path| normalised(&path)).unique().collect()
+    }
+
+    /// The record of its result, if it is done.
+    pub(crate) fn done_record(&self) -> Option<&Record> {
+        (self.progress.state == State::Done).then_some(&self.progress.meta.record)
     }
 
     /// Empty unless it is done.
@@ -198,13 +176,8 @@ impl Task {
     /// Every estimation and descriptive table that its result's attempt printed or wrote.
     pub fn found(&self, project: &system::Project) -> results::Found {
         let name = self
-            .progress
-            .meta
-            .record
-            .provenance
-            .found
-            .as_ref()
-            .filter(|_| self.progress.state == State::Done);
+            .done_record()
+            .and_then(|record| record.provenance.found.as_ref());
         name.and_then(|name| results::Found::load(project, name))
             .unwrap_or_default()
     }

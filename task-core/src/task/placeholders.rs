@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use system::key::canonical;
-use system::{Result, TaskId, files, invalid, text};
+use system::{Result, TaskId, invalid, text};
 
 use super::Task;
 use crate::template;
@@ -82,22 +82,22 @@ fn value_within<'a>(key: &str, task: &'a Task, depth: u32) -> Result<Cow<'a, str
     Ok(template::fill(&written, |key| value_within(key, task, depth - 1))?.into())
 }
 
-pub(super) fn mentions(task: &Task, key: &str) -> bool {
-    task.spec.templates().any(|template| uses(template, key))
-}
+impl Task {
+    /// Whether one of its fields has this key as a placeholder.
+    pub fn mentions(&self, key: &str) -> bool {
+        self.spec.templates().any(|template| uses(template, key))
+    }
 
-pub(super) fn fill(text: &str, task: &Task) -> Result<String> {
-    template::fill(text, |key| value(key, task))
-}
+    /// The text with each `{{key}}` filled in from this task. An error reads on from the name of
+    /// what held the text.
+    pub fn fill(&self, text: &str) -> Result<String> {
+        template::fill(text, |key| value(key, self))
+    }
 
-/// A command that is about to run, with its values quoted as data.
-pub(super) fn fill_command(text: &str, task: &Task) -> Result<String> {
-    template::check_values(text, |key| value(key, task))?;
-    template::fill_command(text, |key| value(key, task))
-}
-
-pub(super) fn with_home(path: &str) -> String {
-    files::expand_home(path).to_string_lossy().into_owned()
+    /// A command that is about to run, with its values quoted as data.
+    pub(crate) fn fill_command(&self, text: &str) -> Result<String> {
+        template::fill_command_to_run(text, |key| value(key, self))
+    }
 }
 
 /// Refuses a value that bash could run from where its placeholder stands.
@@ -107,7 +107,8 @@ pub(super) fn check_values(task: &Task) -> Result<()> {
             .as_ref()
             .filter(|command| !template::is_plain(command))
         {
-            fill_command(command, task).map_err(|error| invalid!("`{field}` {error}"))?;
+            task.fill_command(command)
+                .map_err(|error| invalid!("`{field}` {error}"))?;
         }
     }
     Ok(())

@@ -57,7 +57,7 @@ impl Pick {
     }
 }
 
-fn estimates_from(text: &str) -> Result<EstimatesFrom> {
+fn estimates_from(text: &str, work_dir: &WorkDir) -> Result<EstimatesFrom> {
     // In `run#3.log` it is part of the file's name.
     let is_file = |place: &str| {
         place.eq_ignore_ascii_case("output")
@@ -77,7 +77,7 @@ fn estimates_from(text: &str) -> Result<EstimatesFrom> {
         ));
     }
     Ok(EstimatesFrom {
-        file: (!place.eq_ignore_ascii_case("output")).then(|| placeholders::with_home(place)),
+        file: (!place.eq_ignore_ascii_case("output")).then(|| work_dir.place(place)),
         pick,
     })
 }
@@ -141,7 +141,7 @@ impl Task {
         let paths = |field, texts: &[String]| -> Result<Vec<String>> {
             Ok(list(field, texts)?
                 .iter()
-                .map(|name| work_dir.place(&placeholders::with_home(name)))
+                .map(|name| work_dir.place(name))
                 .collect())
         };
         let may_change = paths("may_change", &spec.may_change)?
@@ -173,13 +173,9 @@ impl Task {
         let estimation = filled
             .estimates_from
             .as_deref()
-            .map(estimates_from)
+            .map(|text| estimates_from(text, &work_dir))
             .transpose()
             .map_err(named("estimates_from"))?;
-        let estimation = estimation.map(|from| EstimatesFrom {
-            file: from.file.map(|file| work_dir.place(&file)),
-            ..from
-        });
         Ok(Plan { filled, estimation })
     }
 

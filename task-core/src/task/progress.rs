@@ -96,6 +96,11 @@ impl Progress {
             .map_or_else(|| self.state.to_string(), |kind| kind.to_string())
     }
 
+    /// The reason where there is one, else the summary.
+    pub fn why(&self) -> Option<&str> {
+        self.reason.as_deref().or(self.summary.as_deref())
+    }
+
     pub fn seconds(&self) -> Option<f64> {
         Some(
             self.finished_at?

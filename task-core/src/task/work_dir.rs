@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use system::path::normalised;
-use system::{Result, invalid, text};
+use system::{Result, files, invalid, text};
 
 use super::Task;
 
@@ -50,11 +50,12 @@ impl WorkDir {
 
     /// The same for a path in the task's fields. One that starts with this folder was plainly
     /// written from the root.
-    pub(super) fn place(&self, name: &str) -> String {
-        if Path::new(&normalised(name)).starts_with(self.path()) {
-            name.to_owned()
+    pub(crate) fn place(&self, name: &str) -> String {
+        let name = files::expand_home(name).to_string_lossy().into_owned();
+        if Path::new(&normalised(&name)).starts_with(self.path()) {
+            name
         } else {
-            self.join(name)
+            self.join(&name)
         }
     }
 

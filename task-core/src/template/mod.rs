@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 pub(crate) use misuse::command_at;
 use pieces::{HOLE, Piece, pieces};
-pub(crate) use shell::{Part, outline};
+pub(crate) use shell::{Part, fill_command, fill_command_to_run, outline};
 use system::key::canonical;
 use system::{Result, invalid};
 
@@ -22,13 +22,12 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 pub(crate) fn keys(template: &str) -> impl Iterator<Item = &str> {
-    pieces(template).into_iter().filter_map(|piece| {
-        if let Piece::Key(key) = piece {
-            Some(key)
-        } else {
-            None
-        }
-    })
+    pieces(template)
+        .into_iter()
+        .filter_map(|piece| match piece {
+            Piece::Key(key) => Some(key),
+            Piece::Text(_) => None,
+        })
 }
 
 pub(crate) fn uses(template: &str, key: &str) -> bool {
@@ -53,23 +52,6 @@ pub(crate) fn fill<'a>(
         }
     }
     Ok(filled)
-}
-
-/// The same for a bash command, in which each value is quoted as data.
-pub(crate) fn fill_command<'a>(
-    template: &str,
-    value: impl Fn(&str) -> Result<Cow<'a, str>>,
-) -> Result<String> {
-    shell::fill(&pieces(template), value)
-}
-
-/// Refuses a value that bash could evaluate, unless it is no more than a program's argument.
-pub(crate) fn check_values<'a>(
-    template: &str,
-    value: impl Fn(&str) -> Result<Cow<'a, str>>,
-) -> Result<()> {
-    let (values, commands) = shell::trace(&pieces(template), value)?;
-    evaluable::check(template, &values, &commands)
 }
 
 /// Whether filling it in can neither change it nor fail.

@@ -8,39 +8,40 @@ use std::borrow::Cow;
 
 use system::{Error, Result, invalid};
 
-use super::evaluable::Simple;
+use super::evaluable::{self, Simple};
 use super::misuse::{HERE_STRING, misuse};
-use super::pieces::{HOLE, Piece};
+use super::pieces::{HOLE, Piece, pieces};
 
 /// Linux allows one argument 128 KiB.
 pub(super) const MAX_BYTES: usize = 120_000;
 const MAX_DEPTH: usize = 50;
 
-pub(super) fn fill<'a>(
-    pieces: &[Piece],
+/// Fills in a bash command, with each value quoted as data.
+pub(crate) fn fill_command<'a>(
+    template: &str,
     value: impl Fn(&str) -> Result<Cow<'a, str>>,
 ) -> Result<String> {
-    Ok(read(pieces, value)?.out)
+    Ok(read(template, value)?.out)
 }
 
-/// Each placeholder's key and value.
-type Values = Vec<(String, String)>;
-
-/// The values, and the simple commands in which they stand.
-pub(super) fn trace<'a>(
-    pieces: &[Piece],
+/// The same, but refuses a value that bash could evaluate, unless it is no more than a program's
+/// argument.
+pub(crate) fn fill_command_to_run<'a>(
+    template: &str,
     value: impl Fn(&str) -> Result<Cow<'a, str>>,
-) -> Result<(Values, Vec<Simple>)> {
-    read(pieces, value).map(|reader| (reader.values, reader.simple))
+) -> Result<String> {
+    let reader = read(template, value)?;
+    evaluable::check(template, &reader.values, &reader.simple)?;
+    Ok(reader.out)
 }
 
-fn read<'a>(pieces: &[Piece], value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<Reader> {
+fn read<'a>(template: &str, value: impl Fn(&str) -> Result<Cow<'a, str>>) -> Result<Reader> {
     let mut text = Vec::new();
     let mut values = Vec::new();
     let mut bytes = 0;
-    for piece in pieces {
+    for piece in pieces(template) {
         let content = match piece {
-            Piece::Text(part) => Cow::from(*part),
+            Piece::Text(part) => Cow::from(part),
             Piece::Key(key) => value(key)?,
         };
         bytes += content.len();
@@ -93,7 +94,8 @@ pub(crate) enum Part {
 #[derive(Default)]
 struct Reader {
     text: Vec<char>,
-    values: Values,
+    /// Each placeholder's key and value.
+    values: Vec<(String, String)>,
     at: usize,
     filled: usize,
     out: String,

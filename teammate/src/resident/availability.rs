@@ -5,7 +5,6 @@ use board_core::{Presence, TeammateLock};
 use serde_json::json;
 use subagent::Runtime;
 use system::Result;
-use task_core::Pause;
 
 use crate::resident::console::Console;
 use crate::resident::notify::{Notifier, PAUSED};
@@ -14,7 +13,7 @@ use crate::resident::profile::Profile;
 
 pub(crate) struct Availability {
     lock: TeammateLock,
-    state: PauseState,
+    pub pause_state: PauseState,
     announced: Presence,
 }
 
@@ -22,7 +21,7 @@ impl Availability {
     pub(crate) fn new(lock: TeammateLock, is_resident: bool) -> Self {
         Self {
             lock,
-            state: PauseState::new(is_resident),
+            pause_state: PauseState::new(is_resident),
             announced: Presence {
                 pid: None,
                 has_model: false,
@@ -36,25 +35,7 @@ impl Availability {
     }
 
     pub(crate) fn is_paused(&self) -> bool {
-        self.state.pause().is_some()
-    }
-
-    pub(crate) fn next_trial(&self) -> Option<std::time::Instant> {
-        self.state.next_trial()
-    }
-
-    pub(crate) fn pause(&mut self, pause: Pause, runtime: &Runtime) {
-        self.state.begin(pause, runtime.settings());
-    }
-
-    pub(crate) fn keep_trying(&mut self) {
-        self.state.keep_trying();
-    }
-
-    /// The model has answered.
-    pub(crate) fn resume(&mut self) {
-        self.state.keep_trying();
-        self.state.end();
+        self.pause_state.pause().is_some()
     }
 
     /// Call it only when there is something to ask the model: with no work, a spent budget pauses
@@ -66,7 +47,7 @@ impl Availability {
             .is_some_and(|identity| {
                 identity.command.is_some()
                     || self
-                        .state
+                        .pause_state
                         .allows_call(runtime.settings(), || runtime.budget_pause())
             })
     }
@@ -81,7 +62,7 @@ impl Availability {
         let now = Presence {
             pid: Some(std::process::id()),
             has_model: profile.no_model().is_none(),
-            pause: self.state.pause().cloned(),
+            pause: self.pause_state.pause().cloned(),
         };
         let kind = |presence: &Presence| {
             (

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use board_core::{Address, Board, Mail, Team};
+use itertools::Itertools;
 use model::Observer;
 use subagent::{MailReply, Runtime};
 use system::{Result, text};
@@ -133,16 +134,11 @@ impl Batch {
 
     /// Sends one reply to each sender of the chosen mail.
     fn reply(&self, is_chosen: impl Fn(&Mail) -> bool, reply: &str) -> Result<()> {
-        let mut senders = Vec::new();
-        for Mail { from, .. } in self
+        let chosen = self
             .mail
             .iter()
-            .filter(|mail| is_chosen(mail) && !reply.trim().is_empty())
-        {
-            if senders.contains(&from) {
-                continue;
-            }
-            senders.push(from);
+            .filter(|mail| is_chosen(mail) && !reply.trim().is_empty());
+        for from in chosen.map(|mail| &mail.from).unique() {
             let mail = Mail::new(
                 self.profile.address(),
                 from.clone(),

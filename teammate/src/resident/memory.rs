@@ -121,15 +121,15 @@ impl Memory {
         match entry {
             Entry::Task { line, from_person } => {
                 self.tasks.push(self.entries, line);
-                self.exchanges = if from_person { 0 } else { self.exchanges };
+                if from_person {
+                    self.exchanges = 0;
+                }
             }
             Entry::Mail { mail, end } => {
                 self.offset = end;
-                self.exchanges = if is_from_person(&mail) {
-                    0
-                } else {
-                    self.exchanges
-                };
+                if is_from_person(&mail) {
+                    self.exchanges = 0;
+                }
                 self.unanswered.push(mail);
             }
             Entry::Answered { reply, by_model } => {
@@ -162,11 +162,7 @@ impl Memory {
 
     pub(crate) fn note_task(&mut self, task: &Task) -> Result<()> {
         let progress = &task.progress;
-        let said = progress
-            .reason
-            .as_ref()
-            .or(progress.summary.as_ref())
-            .map_or("", String::as_str);
+        let said = progress.why().unwrap_or_default();
         let result = progress
             .result
             .as_ref()

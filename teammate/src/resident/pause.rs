@@ -75,7 +75,7 @@ impl PauseState {
         self.pause = Some(pause);
     }
 
-    pub(crate) fn end(&mut self) {
+    fn end(&mut self) {
         *self = Self {
             is_hopeful: self.is_hopeful,
             ..Self::new(self.is_resident)
@@ -84,6 +84,12 @@ impl PauseState {
 
     pub(crate) fn keep_trying(&mut self) {
         self.is_hopeful = true;
+    }
+
+    /// The model has answered.
+    pub(crate) fn resume(&mut self) {
+        self.keep_trying();
+        self.end();
     }
 
     pub(crate) fn allows_call(

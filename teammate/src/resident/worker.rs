@@ -226,7 +226,7 @@ impl Worker {
         if !self.pool.is_empty() {
             let until = retry
                 .into_iter()
-                .chain(self.availability.next_trial())
+                .chain(self.availability.pause_state.next_trial())
                 .fold(Instant::now() + TICK, Instant::min);
             return self.attend(Some(until)).await.and(Ok(None));
         }
@@ -244,7 +244,7 @@ impl Worker {
             problems,
             self.review.due(),
             self.tables.due(),
-            self.availability.next_trial(),
+            self.availability.pause_state.next_trial(),
         ];
         self.stop
             .run_until_cancelled(self.watcher.wait(times.into_iter().flatten().min()))
@@ -316,8 +316,8 @@ impl Worker {
 
     fn heed_replies(&mut self) {
         match self.pool.heard() {
-            Heard::ReplyInPause => self.availability.resume(),
-            Heard::Reply => self.availability.keep_trying(),
+            Heard::ReplyInPause => self.availability.pause_state.resume(),
+            Heard::Reply => self.availability.pause_state.keep_trying(),
             Heard::Nothing => {}
         }
     }
@@ -356,7 +356,9 @@ impl Worker {
     }
 
     fn pause(&mut self, pause: Pause) -> Result<()> {
-        self.availability.pause(pause, &self.runtime);
+        self.availability
+            .pause_state
+            .begin(pause, self.runtime.settings());
         self.announce()
     }
 
@@ -491,7 +493,7 @@ impl Worker {
         self.paused_on = outcome.pause.as_ref().map(|_| task.id.clone());
         let blame = outcome.record.blame;
         if blame.is_some() {
-            self.availability.keep_trying();
+            self.availability.pause_state.keep_trying();
         }
         // A trial during a pause has failed whoever is to blame, and the next must wait its turn.
         if let Some(pause) = outcome.pause.clone()

@@ -154,22 +154,15 @@ impl BoardWatcher {
                 .ready(with_agent)
                 .filter(|task| self.may_claim(&task.id))
                 .filter(&mut is_open);
-            let task = match open.next() {
-                Some(task) if postponed.contains(&task.id) => {
-                    let rank =
-                        |task: &OpenTask| (postponed.contains(&task.id), Some(&task.id) == last);
-                    let mut best = task;
-                    for other in open.by_ref() {
-                        best = std::cmp::min_by_key(best, other, |task| rank(task));
-                        if !postponed.contains(&best.id) {
-                            break;
-                        }
-                    }
-                    best
-                }
-                Some(task) => task,
-                None => return Ok(ClaimResult::Nothing(retry)),
+            let Some(mut task) = open.next() else {
+                return Ok(ClaimResult::Nothing(retry));
             };
+            let rank = |task: &&OpenTask| (postponed.contains(&task.id), Some(&task.id) == last);
+            while postponed.contains(&task.id)
+                && let Some(other) = open.next()
+            {
+                task = std::cmp::min_by_key(task, other, rank);
+            }
             drop(open);
             let turn = match self.view.ask_group(task, |other| {
                 !postponed.contains(&other.id) && self.may_claim(&other.id) && is_open(other)

@@ -120,13 +120,7 @@ impl TableWriter {
             .current_dir(project.root())
             .stdin(Stdio::null())
             .stdout(Stdio::null());
-        // A fan-out's board lies in a folder that is named after it.
-        let folder = self
-            .board
-            .folder()
-            .parent()
-            .filter(|folder| *folder != project.root());
-        if let Some(id) = folder.and_then(|folder| folder.file_name()) {
+        if let Some(id) = self.board.fanout() {
             command.arg("--fanout").arg(id);
         }
         self.saving = Some((

@@ -1,7 +1,5 @@
 //! A task that an agent adds gets no right, and no allowance, that the agent's own task lacks.
 
-use std::path::Path;
-
 use system::path::{covers, normalised};
 use system::{Result, invalid};
 use task_core::Task;
@@ -92,7 +90,7 @@ fn limit_changes(parent: &Task, task: &mut Task) -> Result<()> {
         ));
     }
     if own.may_change.is_empty() {
-        let up = "../".repeat(Path::new(task.work_dir().path()).iter().count());
+        let up = "../".repeat(task.work_dir().path().iter().count());
         task.spec.may_change = allowed.iter().map(|name| format!("{up}{name}")).collect();
     }
     Ok(())

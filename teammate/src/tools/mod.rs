@@ -66,7 +66,6 @@ impl TeamTools {
             .iter()
             .chain(&inherited)
             .all(|tools| tools.iter().any(|tool| tool == "bash"));
-        let (added, written_to) = Default::default();
         Arc::new(Self {
             runtime: runtime.clone(),
             board: board.clone(),
@@ -74,8 +73,8 @@ impl TeamTools {
             generation,
             parent: task.cloned(),
             has_shell,
-            added,
-            written_to,
+            added: AtomicUsize::default(),
+            written_to: Mutex::default(),
         })
     }
 
@@ -385,20 +384,17 @@ fn task_line(task: &Task, max_bytes: usize) -> String {
     let progress = &task.progress;
     let result = progress.result.as_ref().map(results::abridged);
     let said = progress
-        .reason
-        .as_ref()
-        .or(progress.summary.as_ref())
+        .why()
         .filter(|said| result.is_none() || !said.starts_with('{'));
-    let parts = [Some(&task.label()), result.as_ref(), said]
+    let label = task.label();
+    let parts = [Some(label.as_str()), result.as_deref(), said]
         .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<_>>();
+        .flatten();
     format!(
         "{} [{}] {}",
         task.id,
         progress.word(),
-        text::clip(&text::line(&parts.join(" | ")), max_bytes)
+        text::clip(&text::line(&text::join(parts, " | ")), max_bytes)
     )
 }
 

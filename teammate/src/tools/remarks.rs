@@ -2,6 +2,7 @@
 //! start.
 
 use board_core::{Board, OpenTask, Team};
+use itertools::Itertools;
 use system::{TaskId, text};
 use task_core::{BlockedKind, Task};
 
@@ -32,34 +33,20 @@ pub fn answer_commands(task: &Task, flag: &str) -> Vec<String> {
         .collect()
 }
 
-fn first<'a>(ids: impl Iterator<Item = &'a TaskId>) -> String {
-    let ids: Vec<&TaskId> = ids.collect();
-    let more = if ids.len() > MOST {
-        format!(" (+{})", ids.len() - MOST)
-    } else {
-        String::new()
-    };
-    text::join(ids.iter().take(MOST), ", ") + &more
-}
-
 /// One remark for each open decision that these tasks are, or wait for.
 pub fn decisions(board: &Board, tasks: &[Task]) -> Vec<String> {
-    let mut ids: Vec<&TaskId> = tasks
+    let own = tasks
         .iter()
         .filter(|task| task.is_decision())
-        .map(|task| &task.id)
-        .collect();
+        .map(|task| &task.id);
     let given: std::collections::HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
-    for id in tasks
+    let awaited = tasks
         .iter()
         .flat_map(|task| &task.spec.blocked_by)
         .filter(|id| !given.contains(id))
-        .take(1000)
-    {
-        ids.extend((!ids.contains(&id)).then_some(id));
-    }
-    let open: Vec<Task> = ids
-        .into_iter()
+        .take(1000);
+    let open: Vec<Task> = own
+        .chain(awaited.unique())
         .filter_map(|id| board.get(id).ok()?)
         .filter(|task| task.progress.blocked_kind == Some(BlockedKind::Decision))
         .take(MOST)
@@ -72,10 +59,11 @@ pub fn decisions(board: &Board, tasks: &[Task]) -> Vec<String> {
     });
     let all = all.map(|scan| scan.tasks).unwrap_or_default();
     let remark = |decision: &Task| {
-        let waiting = first(
+        let waiting = text::list_first(
             all.iter()
                 .filter(|(_, waits)| waits.contains(&decision.id))
                 .map(|(id, _)| id),
+            MOST,
         );
         let waiting = if waiting.is_empty() {
             "Nothing waits for it".to_owned()
@@ -102,7 +90,7 @@ pub fn unclaimable(board: &Board, tasks: &[Task], must_run: bool) -> Option<Stri
             let open = OpenTask::from(*task);
             !members.iter().any(|member| member.fits(&open))
         });
-    Some(first(lacking.map(|task| &task.id))).filter(|ids| !ids.is_empty())
+    Some(text::list_first(lacking.map(|task| &task.id), MOST)).filter(|ids| !ids.is_empty())
 }
 
 /// All of it, in words for a model. Only the main conversation can start a teammate.
@@ -114,7 +102,7 @@ pub fn after_adding(board: &Board, tasks: &[Task], is_teammate: bool) -> Vec<Str
     };
     let idle = unclaimable(board, tasks, true)
         .map(|ids| format!("No running teammate can claim {ids}; {cure}."));
-    let missing = Some(first(board.missing_dependencies(tasks).into_iter()))
+    let missing = Some(text::list_first(board.missing_dependencies(tasks), MOST))
         .filter(|ids| !ids.is_empty())
         .map(|ids| format!("Not on the board, but waited for: {ids}."));
     missing

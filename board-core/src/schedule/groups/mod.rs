@@ -76,9 +76,7 @@ fn save(folder: &std::path::Path, proof: &Proof) -> Result<()> {
 
 impl Board {
     fn group_folder(&self, row: &Row) -> PathBuf {
-        self.logs_folder()
-            .with_file_name("solve-once")
-            .join(&row.group)
+        self.logs.with_file_name("solve-once").join(&row.group)
     }
 
     /// Brings a proof up to date with the tasks that were out, and with any mismatch.

@@ -87,12 +87,10 @@ impl Row {
             (field.affects_result && field.name != "report") || field.name == "title"
         });
         let fields = fields.map(|(field, value)| {
-            let items = if let Value::Array(items) = &value {
-                &items[..]
-            } else {
-                std::slice::from_ref(&value)
+            let mut value = match &value {
+                Value::Array(items) => text::join(items.iter().map(text::of_value), "\n"),
+                single => text::of_value(single).into_owned(),
             };
-            let mut value = text::join(items.iter().map(text::of_value), "\n");
             if field.name == "title" && spec.description.is_some() {
                 // Beside an instruction, a title's numbers only count the tasks.
                 value = unexplained(task, &value, char::is_alphabetic);
