@@ -125,9 +125,9 @@ impl Keys {
         value
     }
 
-    /// Masks a stream in place. Returns how much is safe to pass on: the rest may be the start of a
-    /// key.
-    pub fn mask_stream(&self, bytes: &mut Vec<u8>) -> usize {
+    /// Masks a stream's waiting bytes, and takes out those that are safe to pass on: the rest may be
+    /// the start of a key.
+    pub fn mask_stream(&self, bytes: &mut Vec<u8>) -> Vec<u8> {
         let mut held_back = 0;
         let others = self.others();
         for secret in self.secrets(&others).map(str::as_bytes) {
@@ -140,7 +140,9 @@ impl Keys {
                 .rfind(|&length| bytes.ends_with(&secret[..length]))
                 .unwrap_or(held_back);
         }
-        bytes.len() - held_back.min(bytes.len())
+        let safe = bytes[..bytes.len().saturating_sub(held_back)].to_vec();
+        bytes.drain(..safe.len());
+        safe
     }
 }
 
@@ -160,8 +162,7 @@ mod tests {
             let mut passed = Vec::new();
             for part in [&text[..split], &text[split..]] {
                 waiting.extend(part);
-                let safe = keys.mask_stream(&mut waiting);
-                passed.extend(waiting.drain(..safe));
+                passed.extend(keys.mask_stream(&mut waiting));
             }
             assert_eq!(
                 String::from_utf8(passed).unwrap(),

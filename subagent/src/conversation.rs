@@ -118,19 +118,19 @@ impl Conversation {
 
     /// Adds a person's words, or a task.
     pub fn say(&mut self, text: &str) -> Result<()> {
-        self.close_open_calls()?;
-        self.push(Message::User {
-            text: self.keys.redact(text),
-            pinned: true,
-        })
+        self.add_words(text, true)
     }
 
     /// Adds a word from the runtime, which need not outlast a compaction.
     pub fn nudge(&mut self, text: &str) -> Result<()> {
+        self.add_words(text, false)
+    }
+
+    fn add_words(&mut self, text: &str, pinned: bool) -> Result<()> {
         self.close_open_calls()?;
         self.push(Message::User {
             text: self.keys.redact(text),
-            pinned: false,
+            pinned,
         })
     }
 

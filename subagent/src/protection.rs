@@ -9,7 +9,6 @@ use task_core::Spec;
 use task_core::settings::{SandboxMode, Settings};
 
 use crate::mcp;
-use crate::mcp::{PREFIX, safe_name};
 use crate::tools::Subsets;
 
 /// What confines agents' commands here, if anything can.
@@ -77,8 +76,7 @@ fn servers(
 
 /// Whether an agent with these tools could call a server that would not see its files in a view.
 pub(crate) fn reaches_outside(project: &Project, settings: &Settings, tools: &Subsets) -> bool {
-    let is_reached = |name: &str| tools.reaches(&format!("{PREFIX}{}", safe_name(name)));
-    servers(project, settings).any(|(name, _, is_outside)| is_outside && is_reached(&name))
+    servers(project, settings).any(|(name, _, is_outside)| is_outside && tools.reaches(&name))
 }
 
 /// What views mean for each MCP server, and whether that costs agents theirs.

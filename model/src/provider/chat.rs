@@ -6,7 +6,9 @@ use system::Fields;
 use task_core::Usage;
 
 use super::presets::OPENAI_URL;
-use super::{Config, Ending, Parser, Reply, extend, new_call_id, parse_arguments, text_of};
+use super::{
+    Config, Ending, Parser, Reply, extend, new_call_id, parse_arguments, split_usage, text_of,
+};
 use crate::message::{Call, Header, Message, in_order};
 
 pub(super) fn request(
@@ -96,7 +98,6 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// The prompt's count includes what was cached, unlike Anthropic's.
     fn count(&mut self, usage: &Value) {
         let Some(prompt) = usage["prompt_tokens"].as_u64() else {
             return;
@@ -107,31 +108,19 @@ impl Stream {
             &usage["prompt_cache_hit_tokens"],
             &usage["cached_tokens"],
         ];
-        let read = cached
-            .into_iter()
-            .filter_map(Value::as_u64)
-            .max()
-            .unwrap_or(0)
-            .min(prompt);
-        let written = details["cache_write_tokens"]
-            .as_u64()
-            .unwrap_or(0)
-            .min(prompt - read);
+        let cached = cached.into_iter().filter_map(Value::as_u64).max();
         // Gemini counts thinking only in the total.
         let beyond_prompt = usage["total_tokens"]
             .as_u64()
             .unwrap_or(0)
             .saturating_sub(prompt);
-        self.usage = Usage {
-            input_tokens: prompt - read - written,
-            output_tokens: usage["completion_tokens"]
-                .as_u64()
-                .unwrap_or(0)
-                .max(beyond_prompt),
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            cost: None,
-        };
+        let output = usage["completion_tokens"].as_u64().unwrap_or(0);
+        self.usage = split_usage(
+            prompt,
+            cached.unwrap_or(0),
+            &details["cache_write_tokens"],
+            output.max(beyond_prompt),
+        );
     }
 
     /// A piece belongs to the call with its id, else the latest with its index, else the latest of

@@ -117,11 +117,12 @@ impl Fault {
         }
     }
 
+    pub(super) fn pause(kind: PauseKind, detail: String) -> Self {
+        Self::Pause(Pause { kind, detail })
+    }
+
     pub(super) fn setup(detail: String) -> Self {
-        Self::Pause(Pause {
-            kind: PauseKind::Setup,
-            detail,
-        })
+        Self::pause(PauseKind::Setup, detail)
     }
 
     /// `status` is `None` for an error that came inside a stream. The body's keys are already masked.
@@ -168,10 +169,10 @@ impl Fault {
             || says(&NO_MONEY)
             || (says(&["insufficient_quota"]) && !is_throttle)
         {
-            Self::Pause(Pause {
-                kind: PauseKind::Balance,
-                detail: format!("{why}; top up the account, or raise its limit"),
-            })
+            Self::pause(
+                PauseKind::Balance,
+                format!("{why}; top up the account, or raise its limit"),
+            )
         } else if says(&FORBIDDEN) {
             refused(why, Suspect::Forbidden)
         } else if !is_throttled && (status == Some(413) || code == GLM_OVERFLOW || says(&OVERFLOW))

@@ -27,7 +27,7 @@ use serde_json::Value;
 pub use spending::{CostLimit, Meter, Payer, Spending};
 pub use strict_schema::{Dialect, strict_schema};
 use system::{Project, Span, files};
-use task_core::{Pause, PauseKind, Usage};
+use task_core::{PauseKind, Usage};
 pub use typed_answer::schema_in_words;
 
 use crate::events::{Event, Observer};
@@ -103,6 +103,19 @@ fn extend(field: &mut Value, more: &str) {
     match field {
         Value::String(text) => text.push_str(more),
         other => *other = more.into(),
+    }
+}
+
+/// OpenAI's count of the prompt includes what was cached, unlike Anthropic's.
+fn split_usage(prompt: u64, cached: u64, written: &Value, output_tokens: u64) -> Usage {
+    let read = cached.min(prompt);
+    let written = written.as_u64().unwrap_or(0).min(prompt - read);
+    Usage {
+        input_tokens: prompt - read - written,
+        output_tokens,
+        cache_read_tokens: read,
+        cache_write_tokens: written,
+        cost: None,
     }
 }
 
@@ -225,12 +238,7 @@ impl Model {
         let project = &self.project;
         let settings = &self.config.settings;
         let body = self.request(header, history, max_tokens).to_string();
-        let outage = |detail: String| {
-            Fault::Pause(Pause {
-                kind: PauseKind::Outage,
-                detail,
-            })
-        };
+        let outage = |detail| Fault::pause(PauseKind::Outage, detail);
         for retries in 0.. {
             back_off::wait(project, &self.config.url, LONGEST_WAIT)
                 .await

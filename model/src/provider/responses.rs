@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use task_core::Usage;
 
-use super::{Config, Ending, Parser, Reply, parse_arguments, text_of};
+use super::{Config, Ending, Parser, Reply, parse_arguments, split_usage, text_of};
 use crate::message::{Call, Header, Message, in_order};
 
 pub(super) fn request(
@@ -63,20 +63,9 @@ impl Parser for Stream {
         let response = &event["response"];
         if let Some(input) = response["usage"]["input_tokens"].as_u64() {
             let details = &response["usage"]["input_tokens_details"];
-            let read = details["cached_tokens"].as_u64().unwrap_or(0).min(input);
-            let written = details["cache_write_tokens"]
-                .as_u64()
-                .unwrap_or(0)
-                .min(input - read);
-            let input_tokens = input - read - written;
-            let output_tokens = response["usage"]["output_tokens"].as_u64().unwrap_or(0);
-            self.usage = Usage {
-                input_tokens,
-                output_tokens,
-                cache_read_tokens: read,
-                cache_write_tokens: written,
-                cost: None,
-            };
+            let cached = details["cached_tokens"].as_u64().unwrap_or(0);
+            let output = response["usage"]["output_tokens"].as_u64().unwrap_or(0);
+            self.usage = split_usage(input, cached, &details["cache_write_tokens"], output);
         }
         match text_of(&event["type"]) {
             "response.output_text.delta" => on_text(text_of(&event["delta"])),

@@ -36,19 +36,23 @@ fn ledger(project: &Project) -> PathBuf {
     project.runs().join("spending.jsonl")
 }
 
+fn pause(detail: String) -> Option<Pause> {
+    Some(Pause {
+        kind: PauseKind::Budget,
+        detail,
+    })
+}
+
 pub(super) fn record(project: &Project, payer: Payer, model: &str, usage: Usage) -> Result<()> {
     if usage.is_zero() {
         return Ok(());
     }
-    let who = payer.who.to_owned();
-    let task = payer.task.map(str::to_owned);
     let path = ledger(project);
-    let folder = payer.task.map(|_| project.relative(payer.folder).into());
     let entry = Entry {
         at: Timestamp::now(),
-        who,
-        task,
-        folder,
+        who: payer.who.to_owned(),
+        task: payer.task.map(str::to_owned),
+        folder: payer.task.map(|_| project.relative(payer.folder).into()),
         model: model.to_owned(),
         usage,
     };
@@ -152,12 +156,6 @@ impl CostLimit {
     }
 
     fn check(&mut self, project: &Project) -> Option<Pause> {
-        let pause = |detail| {
-            Some(Pause {
-                kind: PauseKind::Budget,
-                detail,
-            })
-        };
         let entries = match files::lines_from::<Entry>(&ledger(project), self.offset) {
             Ok(entries) => entries,
             Err(error) => return pause(format!("--max-cost cannot be checked: {error}")),
@@ -232,12 +230,6 @@ impl Window {
             return None;
         }
         let path = ledger(project);
-        let pause = |detail| {
-            Some(Pause {
-                kind: PauseKind::Budget,
-                detail,
-            })
-        };
         if self.window != Some(budget.window)
             || path.metadata().map_or(0, |about| about.len()) < self.offset
         {

@@ -12,8 +12,8 @@ use model::{
 };
 use repeats::Repeats;
 use slip::Slip;
-use system::{Error, Result, text};
-use task_core::{Blame, Pause, PauseKind, Usage};
+use system::{Error, Project, Result, text};
+use task_core::{Assignment, Blame, Pause, PauseKind, Spec, Usage};
 
 use crate::conversation::Conversation;
 use crate::refusals::Row;
@@ -24,6 +24,7 @@ const MAX_SETBACKS: u32 = 4;
 /// Far more than a task takes that is getting anywhere. It counts the whole prompt of every
 /// request.
 const DEFAULT_TOKEN_LIMIT: u64 = 3_000_000;
+const DEFAULT_MAX_TURNS: u32 = 100;
 const HARMLESS: &str = "Reply with the word OK, and call no tool.";
 
 /// Why the loop ended.
@@ -60,7 +61,7 @@ pub struct Agent<'a> {
     /// Tools whose calls raise no event, since they report their own progress.
     pub unannounced: &'a [&'a str],
     /// For a task on a board, whose refusal can be compared with the others'.
-    pub(crate) refusals: Option<Row<'a>>,
+    refusals: Option<Row<'a>>,
     turns: u32,
     setbacks: u32,
     /// How many times the reply's room has been doubled; `None` once the provider has refused that.
@@ -86,7 +87,7 @@ impl<'a> Agent<'a> {
             task,
             observer,
             inbox: None,
-            max_turns: 100,
+            max_turns: DEFAULT_MAX_TURNS,
             token_limit: None,
             usage: Usage::default(),
             first_prompt_tokens: None,
@@ -98,6 +99,24 @@ impl<'a> Agent<'a> {
             doublings: Some(0),
             measured: (0, 0),
             repeats: Repeats::default(),
+        }
+    }
+
+    /// For an assignment, within its task's limits.
+    pub(crate) fn for_task(
+        project: &Project,
+        model: &'a Model,
+        tools: &'a Toolbox,
+        assignment: &'a Assignment,
+        spec: &Spec,
+        observer: Observer<'a>,
+    ) -> Self {
+        let Assignment { task, role, .. } = assignment;
+        Self {
+            refusals: Row::new(project, model, task),
+            token_limit: spec.token_limit,
+            max_turns: spec.max_turns.unwrap_or(DEFAULT_MAX_TURNS),
+            ..Self::new(model, tools, &role.who, Some(task.id.as_str()), observer)
         }
     }
 

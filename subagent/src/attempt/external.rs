@@ -1,10 +1,10 @@
 //! Another agent as the worker: a program that takes the prompt on stdin and prints its summary.
 
 use system::{Result, invalid, text};
-use task_core::{Outcome, Status};
+use task_core::Outcome;
 
 use super::gates::{Producer, Submission};
-use super::think::SEND_BACKS;
+use super::think::{SEND_BACKS, never_mended};
 use super::verdict::Verdict;
 use super::{Work, prompt};
 use crate::session::{Author, Session, Shell};
@@ -56,9 +56,6 @@ impl Work<'_> {
             };
             prompt = format!("{task}\nYou have tried this once, and it is not done yet: {fault}\n");
         }
-        Ok(Outcome::not_done(
-            Status::Failed,
-            format!("sent back {SEND_BACKS} times, and still {fault}"),
-        ))
+        Ok(never_mended(&fault))
     }
 }

@@ -8,7 +8,7 @@ use results::field::{P_MAX, TERMS};
 use results::{Copied, Source, read_result};
 use sandbox::Reader;
 use serde_json::Value;
-use system::{Fields, Result, files, locked, text};
+use system::{Fields, Result, locked, text};
 use task_core::{Outcome, Pick, Plan, Record, Status, Task};
 
 use super::bounds::Bounds;
@@ -359,13 +359,7 @@ pub(crate) async fn run_check(
     author: Author,
     result: Option<&Fields>,
 ) -> Result<Option<String>> {
-    let copy = session.scratch_file("checked");
-    files::retry_if_disk_full(|| {
-        files::write(
-            &copy,
-            files::to_json(&result.cloned().unwrap_or_default()).as_bytes(),
-        )
-    })?;
+    let copy = session.scratch_json("checked", &result.cloned().unwrap_or_default())?;
     session.remark(&format!("[check] {check}"))?;
     let earlier = session.set_reader(Reader::Check);
     let ran = Shell {

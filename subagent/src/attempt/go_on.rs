@@ -150,7 +150,9 @@ pub(super) async fn take_up(
         Some(news) if news.is_empty() => (Carried::All(folder.to_owned()), news),
         Some(news) => (Carried::Reads(folder.to_owned()), news),
         None => {
-            privacy::open(session, &privacy::wants(session, spec, &[])).await?;
+            session
+                .open_view(&privacy::wants(session, spec, &[]))
+                .await?;
             (Carried::Nothing, Vec::new())
         }
     };

@@ -57,21 +57,14 @@ fn written(entries: &[Entry]) -> Vec<&Path> {
 }
 
 /// What the attempt spent and said still counts.
-fn not_done(outcome: Outcome, status: Status, why: String) -> Outcome {
-    let Outcome {
-        summary,
-        usage,
-        transcript,
-        record,
-        ..
-    } = outcome;
+fn not_done(earlier: Outcome, status: Status, why: String) -> Outcome {
     let mut outcome = Outcome {
-        summary,
-        usage,
-        transcript,
+        summary: earlier.summary,
+        usage: earlier.usage,
+        transcript: earlier.transcript,
         ..Outcome::not_done(status, why)
     };
-    outcome.record.agent_stepped_in = record.agent_stepped_in;
+    outcome.record.agent_stepped_in = earlier.record.agent_stepped_in;
     outcome
 }
 
@@ -235,7 +228,7 @@ impl Work<'_> {
             && changes.iter().any(|change| !change.is_of_folder())
     }
 
-    async fn land(&self, outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
+    async fn land(&self, mut outcome: Outcome, reruns: &mut Reruns) -> Result<Ending> {
         let project = &self.session.runtime.project;
         let fail = |outcome, why| Ok(Ending::Final(not_done(outcome, Status::Failed, why)));
         let mut spoilt = BTreeSet::new();
@@ -308,7 +301,6 @@ impl Work<'_> {
             };
             if !must_check_again && is_for_review {
                 drop(landing);
-                let mut outcome = outcome;
                 outcome.record.provenance = passed.record.provenance;
                 return self.propose(&view, &outcome).map(Ending::Final);
             }

@@ -40,6 +40,7 @@ use task_core::solve_once::{Finding, Part, SharedCommand};
 use task_core::{Assignment, Dependency, Outcome, Plan, Status, Task, Usage};
 use tokio_util::sync::CancellationToken;
 
+use crate::estimation;
 use crate::runtime::Runtime;
 use crate::session::{Authorship, Session};
 use crate::tools::Tool;
@@ -268,7 +269,9 @@ impl<'a> Attempt<'a> {
             }
             None => {
                 if has_view {
-                    privacy::open(session, &privacy::wants(session, spec, &[])).await?;
+                    session
+                        .open_view(&privacy::wants(session, spec, &[]))
+                        .await?;
                 }
                 if is_paused {
                     privacy::start_over(&session.folder)?;
@@ -376,6 +379,11 @@ impl Work<'_> {
             outcome.record.finding = self.finding();
         }
         Ok(outcome)
+    }
+
+    /// Whether code is to read the task's numbers from a table.
+    fn has_estimation(&self) -> bool {
+        estimation::wanted(self.spec, false).is_some()
     }
 
     fn is_by_agent(&self, outcome: &Outcome) -> bool {
@@ -548,10 +556,7 @@ pub(crate) fn session_for(
             .map(|failure| ("DAWNBOARD_LAST_FAILURE", failure)),
     );
     if !dependencies.is_empty() {
-        let path = session.scratch_file("dependencies");
-        files::retry_if_disk_full(|| {
-            files::write(&path, files::to_json(&dependencies).as_bytes())
-        })?;
+        let path = session.scratch_json("dependencies", &dependencies)?;
         variables.push((
             "DAWNBOARD_DEPENDENCIES",
             path.to_string_lossy().into_owned(),

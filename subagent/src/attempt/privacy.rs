@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use landing::{Change, Changes, Shelf};
-use sandbox::{Moment, Seen, View, Wants, lock_landing, view_obstacle};
+use sandbox::{Moment, Seen, View, Wants, view_obstacle};
 use serde::{Deserialize, Serialize};
 use system::{Context, Result, files, invalid};
 use task_core::{Assignment, Plan, Task};
@@ -60,13 +60,7 @@ pub(super) fn has_view(session: &Session, plan: &Plan, assignment: &Assignment) 
         ));
     }
     let is_insisted = plan.private_view.is_some() || !plan.may_change.is_empty();
-    let tools = Subsets(
-        plan.tools
-            .iter()
-            .chain(&assignment.role.tools)
-            .cloned()
-            .collect(),
-    );
+    let tools = Subsets::of(plan, &assignment.role);
     Ok(is_insisted || !plan.may_have_agent() || !reaches_outside(project, settings, &tools))
 }
 
@@ -99,13 +93,6 @@ pub(crate) fn wants(session: &Session, plan: &Plan, carried: &[Change]) -> Wants
         written,
         ..Wants::default()
     }
-}
-
-pub(crate) async fn open(session: &Session, wants: &Wants) -> Result<()> {
-    let project = &session.runtime.project;
-    let since = Moment::now(project, &lock_landing(project).await?)?;
-    session.set_view(Some(View::open(project, wants, since).await?));
-    Ok(())
 }
 
 pub(super) fn save_for_later(view: &View, folder: &Path, seen: Seen) -> Result<()> {

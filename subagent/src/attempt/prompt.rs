@@ -1,11 +1,12 @@
 //! What an agent is told. The system prompt is short and the same for every task, so providers can
 //! cache it; whatever belongs to one task goes in the first message.
 
+use itertools::Itertools;
 use landing::git::Repository;
 use model::schema_in_words;
 use results::field::TERMS;
 use system::{Result, text};
-use task_core::{Background, Dependency, Rules, Task};
+use task_core::{Background, Dependency, Rules, Spec, Task};
 
 use super::Work;
 use crate::estimation;
@@ -55,108 +56,96 @@ impl Work<'_> {
         let background = &self.assignment.background;
         let spec = self.spec;
         let meta = &self.task.progress.meta;
-        let mut parts: Vec<String> = spec
-            .title
-            .iter()
-            .chain(&spec.description)
-            .cloned()
-            .collect();
-        parts.dedup();
-        let mut add = |label: &str, content: String| {
-            parts.extend((!content.is_empty()).then(|| format!("{label}{content}")))
-        };
-        let has_numbers = !spec.report.is_empty() || estimation::wanted(self.spec, false).is_some();
+        let has_numbers = !spec.report.is_empty() || self.has_estimation();
         let has_own_id =
             self.task.progress.owner.is_some() || (has_numbers && meta.folder.is_some());
-        add(
-            "Task id: ",
-            if has_own_id {
-                self.task.id.to_string()
-            } else {
-                String::new()
-            },
-        );
-        add("", details(self.task.details()));
-        if let Some(command) = &spec.run {
-            let log = self.session.log_name();
-            let failure = failure.unwrap_or("It failed.");
-            add(
-                "",
-                format!(
-                    "This command should have done the task:\n{command}\nBut {failure}\nIts log \
-                     is {log}. Find the cause, and get the task done without changing what it \
-                     means."
-                ),
-            );
-        }
+        let id = if has_own_id {
+            self.task.id.as_str()
+        } else {
+            ""
+        };
         let names = |names: &[String]| {
             text::join(
                 names.iter().map(|name| self.session.name_for_agent(name)),
                 ", ",
             )
         };
-        add("", self.part_in_words(failure));
-        add("Input files: ", names(&spec.inputs));
-        add("Files that you must write: ", names(&spec.outputs));
-        if let Some(from) = estimation::wanted(spec, false) {
-            let place = from
-                .file
-                .map_or("print its usual table of estimates".to_owned(), |file| {
-                    format!(
-                        "write its usual table of estimates to {}",
-                        self.session.name_for_agent(&file)
-                    )
-                });
-            add(
-                "",
-                format!(
-                    "Have the program {place}. Code reads the numbers from that table, so do not \
-                     copy them."
-                ),
-            );
-            add(
+        let schema = self
+            .start
+            .schema
+            .as_ref()
+            .map(|schema| schema_in_words(schema.json()));
+        let last_failure = text::clip(meta.last_failure.as_deref().unwrap_or_default(), 3000);
+        let more = [
+            labelled("Task id: ", id),
+            details(self.task.details()),
+            self.failed_command(failure),
+            self.part_in_words(failure),
+            labelled("Input files: ", &names(&spec.inputs)),
+            labelled("Files that you must write: ", &names(&spec.outputs)),
+            self.table_wanted(),
+            labelled(
                 "The coefficient that is wanted: ",
-                spec.main_term.clone().unwrap_or_default(),
-            );
-        }
-        add(
-            "The result must have these fields: ",
-            spec.report.join(", "),
-        );
-        add(
-            "The result must follow ",
-            self.start
-                .schema
-                .iter()
-                .map(|schema| schema_in_words(schema.json()))
-                .collect(),
-        );
-        add("", self.fellow_columns(background));
-        add(
-            "These fields are your own judgment: ",
-            spec.unverified.join(", "),
-        );
-        add(
-            "When you finish, this check must pass: ",
-            spec.check.clone().unwrap_or_default(),
-        );
-        add("", dependencies(&self.assignment.dependencies, background));
-        add("", answers(self.task));
-        add(
-            "The last attempt failed: ",
-            text::clip(meta.last_failure.as_deref().unwrap_or_default(), 3000).into_owned(),
-        );
-        add(
-            "You may change only these files, and the task's outputs: ",
-            spec.may_change.join(", "),
-        );
-        add("", self.view_notes());
-        add(
-            "Mail that you got before this task, oldest first:\n",
-            self.assignment.mail.clone().unwrap_or_default(),
-        );
-        add("Note: ", warnings.join("; "));
-        parts.join("\n\n")
+                spec.main_term.as_deref().unwrap_or_default(),
+            ),
+            labelled(
+                "The result must have these fields: ",
+                &spec.report.join(", "),
+            ),
+            labelled("The result must follow ", &schema.unwrap_or_default()),
+            self.fellow_columns(background),
+            labelled(
+                "These fields are your own judgment: ",
+                &spec.unverified.join(", "),
+            ),
+            labelled(
+                "When you finish, this check must pass: ",
+                spec.check.as_deref().unwrap_or_default(),
+            ),
+            dependencies(&self.assignment.dependencies, background),
+            answers(self.task),
+            labelled("The last attempt failed: ", &last_failure),
+            labelled(
+                "You may change only these files, and the task's outputs: ",
+                &spec.may_change.join(", "),
+            ),
+            self.view_notes(),
+            labelled(
+                "Mail that you got before this task, oldest first:\n",
+                self.assignment.mail.as_deref().unwrap_or_default(),
+            ),
+            labelled("Note: ", &warnings.join("; ")),
+        ];
+        let more = more.into_iter().filter(|part| !part.is_empty());
+        text::join(own_words(spec).into_iter().chain(more), "\n\n")
+    }
+
+    fn failed_command(&self, failure: Option<&str>) -> String {
+        let Some(command) = &self.spec.run else {
+            return String::new();
+        };
+        let log = self.session.log_name();
+        let failure = failure.unwrap_or("It failed.");
+        format!(
+            "This command should have done the task:\n{command}\nBut {failure}\nIts log is {log}. \
+             Find the cause, and get the task done without changing what it means."
+        )
+    }
+
+    fn table_wanted(&self) -> String {
+        let Some(from) = estimation::wanted(self.spec, false) else {
+            return String::new();
+        };
+        let place = match from.file {
+            Some(file) => format!(
+                "write its usual table of estimates to {}",
+                self.session.name_for_agent(&file)
+            ),
+            None => "print its usual table of estimates".to_owned(),
+        };
+        format!(
+            "Have the program {place}. Code reads the numbers from that table, so do not copy them."
+        )
     }
 
     /// Only what an agent would otherwise get wrong.
@@ -186,7 +175,7 @@ impl Work<'_> {
         } else {
             ""
         };
-        let how = if estimation::wanted(self.spec, false).is_some() {
+        let how = if self.has_estimation() {
             "Have the program print them too"
         } else {
             "Have your script write the same to $DAWNBOARD_RESULT"
@@ -199,17 +188,32 @@ impl Work<'_> {
     }
 }
 
+/// Nothing, where there is no content.
+fn labelled(label: &str, content: &str) -> String {
+    if content.is_empty() {
+        String::new()
+    } else {
+        format!("{label}{content}")
+    }
+}
+
+/// The task's title and description, once if they are the same.
+pub(super) fn own_words(spec: &Spec) -> Vec<String> {
+    spec.title
+        .iter()
+        .chain(&spec.description)
+        .dedup()
+        .cloned()
+        .collect()
+}
+
 pub(super) fn details<'a>(
     keys: impl Iterator<Item = (&'a String, &'a serde_json::Value)>,
 ) -> String {
     let lines: String = keys
         .map(|(key, value)| format!("\n{}: {}", system::key::name(key), text::of_value(value)))
         .collect();
-    if lines.is_empty() {
-        lines
-    } else {
-        format!("Details:{lines}")
-    }
+    labelled("Details:", &lines)
 }
 
 pub(super) fn answers(task: &Task) -> String {
@@ -226,11 +230,7 @@ pub(super) fn answers(task: &Task) -> String {
             )
         })
         .collect();
-    if lines.is_empty() {
-        lines
-    } else {
-        format!("This task was blocked, and the user answered:{lines}")
-    }
+    labelled("This task was blocked, and the user answered:", &lines)
 }
 
 pub(super) fn dependencies(all: &[Dependency], background: &Background) -> String {
@@ -265,13 +265,8 @@ pub(super) fn dependencies(all: &[Dependency], background: &Background) -> Strin
         .into_owned()
             + &method
     });
-    match all.is_empty() {
-        true => String::new(),
-        false => {
-            format!(
-                "Done before this task (in full in the file $DAWNBOARD_DEPENDENCIES):\n{}",
-                text::join(lines, "\n")
-            )
-        }
-    }
+    labelled(
+        "Done before this task (in full in the file $DAWNBOARD_DEPENDENCIES):\n",
+        &text::join(lines, "\n"),
+    )
 }

@@ -11,7 +11,6 @@ use task_core::{Outcome, Status};
 use super::Work;
 use super::gates::{Producer, Submission};
 use super::verdict::{Shortfall, Verdict};
-use crate::estimation;
 use crate::estimation::Lack;
 use crate::session::{Author, Shell};
 
@@ -118,9 +117,7 @@ impl Work<'_> {
             {
                 return Ok(failed(why));
             }
-            Ending::Text | Ending::Unreadable(_)
-                if estimation::wanted(self.spec, false).is_some() =>
-            {
+            Ending::Text | Ending::Unreadable(_) if self.has_estimation() => {
                 submission.summary.clear()
             }
             Ending::Text | Ending::Unreadable(_) => {}

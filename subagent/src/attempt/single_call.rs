@@ -13,13 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::gates::run_check;
 use super::rules::result_fault;
-use super::think::{SEND_BACKS, cut_short};
+use super::think::{SEND_BACKS, cut_short, never_mended};
 use super::verdict::Shortfall;
 use super::{folder_for, prompt, session_for, within_limits};
 use crate::agent::{Agent, Stop};
 use crate::conversation::{Conversation, TRANSCRIPT_FILE};
 use crate::evidence::not_given;
-use crate::refusals::Row;
 use crate::runtime::Runtime;
 use crate::session::Author;
 use crate::tools::Toolbox;
@@ -122,7 +121,7 @@ impl SingleCall<'_> {
         if model.cuts_silently() && compact::least_tokens(&text) > context {
             return Ok(too_long(context));
         }
-        let tools = Toolbox::empty();
+        let tools = Toolbox::default();
         let answer = model.typed_answer(schema.json());
         let first_form = answer.form;
         let mut conversation =
@@ -134,16 +133,7 @@ impl SingleCall<'_> {
             conversation.restart("", model.room())?;
         }
         conversation.say(&text)?;
-        let mut agent = Agent::new(
-            &model,
-            &tools,
-            &assignment.role.who,
-            Some(task.id.as_str()),
-            observer,
-        );
-        agent.refusals = Row::new(project, &model, task);
-        agent.token_limit = spec.token_limit;
-        agent.max_turns = spec.max_turns.unwrap_or(agent.max_turns);
+        let mut agent = Agent::for_task(project, &model, &tools, assignment, &spec, observer);
 
         let question = Question {
             spec: &spec,
@@ -188,13 +178,7 @@ impl SingleCall<'_> {
 
     /// The task's own words, and the text of its inputs, which the model has no other way to read.
     fn message(&self, spec: &Plan, schema: &ResultSchema) -> Result<String> {
-        let mut parts: Vec<String> = spec
-            .title
-            .iter()
-            .chain(&spec.description)
-            .cloned()
-            .collect();
-        parts.dedup();
+        let mut parts = prompt::own_words(spec);
         parts.push(prompt::details(self.task.quoted_details(schema)));
         if !spec.inputs.is_empty() {
             parts.extend(self.inputs(spec)?);
@@ -286,19 +270,16 @@ impl SingleCall<'_> {
                 shortfall,
                 Shortfall::UnreadableResult(_) | Shortfall::OffSchema(_)
             );
-            let schema =
-                (nth == 0 && is_unseen && is_off).then(|| schema_in_words(question.schema.json()));
-            let schema = schema
-                .map(|schema| format!(" Follow {schema}"))
-                .unwrap_or_default();
+            let schema = if nth == 0 && is_unseen && is_off {
+                format!(" Follow {}", schema_in_words(question.schema.json()))
+            } else {
+                String::new()
+            };
             conversation.nudge(&format!(
                 "Not accepted: {fault}\nReply again with the whole object.{schema}"
             ))?;
         }
-        Ok(Outcome::not_done(
-            Status::Failed,
-            format!("sent back {SEND_BACKS} times, and still {fault}"),
-        ))
+        Ok(never_mended(&fault))
     }
 
     /// The gates that apply where there are no tools.

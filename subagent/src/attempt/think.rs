@@ -12,12 +12,18 @@ use super::verdict::Verdict;
 use super::{Work, finish, plain_words, prompt};
 use crate::agent::{Agent, Stop};
 use crate::conversation::Conversation;
-use crate::estimation;
-use crate::refusals::Row;
 use crate::tools::{Subsets, Tool, Toolbox, check_tool_names};
 
 /// How often an agent is sent back before the attempt fails.
 pub(super) const SEND_BACKS: u32 = 3;
+
+/// The outcome once it has been sent back that often.
+pub(super) fn never_mended(fault: &str) -> Outcome {
+    Outcome::not_done(
+        Status::Failed,
+        format!("sent back {SEND_BACKS} times, and still {fault}"),
+    )
+}
 
 /// The outcome of a loop that ended with nothing to hand in.
 pub(super) fn cut_short(stop: Stop) -> Outcome {
@@ -44,14 +50,7 @@ impl Work<'_> {
         let runtime = &self.session.runtime;
         let may_decline = team_tools.is_some();
         let model = runtime.model(self.assignment.role.model.as_deref())?;
-        let subsets = Subsets(
-            self.spec
-                .tools
-                .iter()
-                .chain(&self.assignment.role.tools)
-                .cloned()
-                .collect(),
-        );
+        let subsets = Subsets::of(self.spec, &self.assignment.role);
         subsets
             .0
             .iter()
@@ -70,7 +69,7 @@ impl Work<'_> {
             .gates
             .asked_for()
             .chain(fellows.iter().filter(|field| *field != TERMS));
-        let has_estimation = estimation::wanted(self.spec, false).is_some();
+        let has_estimation = self.has_estimation();
         let mut finish = finish::spec(may_decline, has_estimation, &fields.collect::<Vec<_>>());
         if let Some(schema) = self.start.schema.as_ref()
             && !has_estimation
@@ -111,17 +110,15 @@ impl Work<'_> {
         self.news
             .iter()
             .try_for_each(|news| conversation.reopen(news))?;
-        let mut agent = Agent::new(
+        let mut agent = Agent::for_task(
+            &runtime.project,
             &model,
             &tools,
-            &self.assignment.role.who,
-            Some(self.task.id.as_str()),
+            self.assignment,
+            self.spec,
             self.observer,
         );
         agent.inbox = inbox;
-        agent.refusals = Row::new(&runtime.project, &model, self.task);
-        agent.token_limit = self.spec.token_limit;
-        agent.max_turns = self.spec.max_turns.unwrap_or(agent.max_turns);
 
         let ended = self
             .within_limits(self.converse(&mut agent, &mut conversation, may_decline))
@@ -175,37 +172,33 @@ impl Work<'_> {
                 }
                 (stop, _) => return Ok(cut_short(stop)),
             };
-            let words = if let Ok(Ended::Done(submission)) = &ended {
-                Some(submission.summary.clone())
-            } else {
-                None
-            };
-            // On a board other work goes ahead on its word, with nobody reading that.
-            let must_ask = self.task.progress.owner.is_some()
-                || words
-                    .as_ref()
-                    .is_some_and(|words| !plain_words::is_done(words, words));
             fault = match ended {
-                Ok(Ended::Done(submission)) => match self.gates.pass(submission).await? {
-                    Verdict::Passed(outcome) if call.is_none() && must_ask && !was_asked => {
-                        was_asked = true;
-                        said = Some(words.unwrap_or(outcome.summary));
-                        conversation.nudge(plain_words::QUESTION)?;
-                        continue;
-                    }
-                    Verdict::Passed(outcome) => {
-                        let command = call
-                            .as_ref()
-                            .and_then(|call| call.input["command"].as_str());
-                        // A refused command costs the group its replays, but not this task its
-                        // result.
-                        match Box::pin(self.hand_over(command, &outcome)).await? {
-                            Some(refusal) if round + 1 < SEND_BACKS => refusal,
-                            _ => return Ok(outcome),
+                Ok(Ended::Done(submission)) => {
+                    let words = submission.summary.clone();
+                    // On a board other work goes ahead on its word, with nobody reading that.
+                    let must_ask =
+                        self.task.progress.owner.is_some() || !plain_words::is_done(&words, &words);
+                    match self.gates.pass(submission).await? {
+                        Verdict::Passed(_) if call.is_none() && must_ask && !was_asked => {
+                            was_asked = true;
+                            said = Some(words);
+                            conversation.nudge(plain_words::QUESTION)?;
+                            continue;
                         }
+                        Verdict::Passed(outcome) => {
+                            let command = call
+                                .as_ref()
+                                .and_then(|call| call.input["command"].as_str());
+                            // A refused command costs the group its replays, but not this task its
+                            // result.
+                            match Box::pin(self.hand_over(command, &outcome)).await? {
+                                Some(refusal) if round + 1 < SEND_BACKS => refusal,
+                                _ => return Ok(outcome),
+                            }
+                        }
+                        Verdict::Refused(refusal) => refusal.to_string(),
                     }
-                    Verdict::Refused(refusal) => refusal.to_string(),
-                },
+                }
                 Ok(Ended::Left(status, words)) => {
                     return Ok(Outcome {
                         summary: words.clone(),
@@ -222,9 +215,6 @@ impl Work<'_> {
             }
             round += 1;
         }
-        Ok(Outcome::not_done(
-            Status::Failed,
-            format!("sent back {SEND_BACKS} times, and still {fault}"),
-        ))
+        Ok(never_mended(&fault))
     }
 }

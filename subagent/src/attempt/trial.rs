@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use results::{Agreement, Product, agreement};
-use sandbox::TimeLimit;
+use sandbox::{Reader, TimeLimit};
 use system::files::Stamp;
 use system::{Context, Result, files, text};
 use task_core::solve_once::SharedCommand;
@@ -24,7 +24,6 @@ pub(super) enum Trial {
     /// There was nothing to compare, for this reason.
     Failed(String),
 }
-use sandbox::Reader;
 
 /// A file that the agent wrote, and a copy of it.
 struct Kept {

@@ -1,7 +1,5 @@
 //! Which of a log's estimations is the task's.
 
-use std::fmt;
-
 use estimates::{Failure, Label, LeftOut, Names, Part};
 use results::Pin;
 use system::{Fields, files, text};
@@ -18,9 +16,17 @@ enum Entry<'a> {
 }
 
 /// Why a task has no estimation.
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Lack {
+    #[error(
+        "Stata stopped with r({}); at line {} of its log:\n{}",
+        .0.code,
+        .0.line,
+        .0.lines_before.trim_end()
+    )]
     Stata(Failure),
     /// With what to do.
+    #[error("{0}")]
     Other(String),
 }
 
@@ -56,6 +62,17 @@ impl Entry<'_> {
     }
 }
 
+/// The entries that can be read, each with its place.
+fn tables<'a>(entries: &[Entry<'a>]) -> impl Iterator<Item = (usize, &'a Table)> {
+    entries
+        .iter()
+        .enumerate()
+        .filter_map(|(at, entry)| match entry {
+            Entry::Read(table) => Some((at, *table)),
+            Entry::Unreadable(_) => None,
+        })
+}
+
 /// The entries, and the names of those that can be read.
 struct Listing<'a> {
     entries: Vec<Entry<'a>>,
@@ -67,12 +84,9 @@ struct Listing<'a> {
 impl<'a> Listing<'a> {
     fn of(printouts: &'a [Printout]) -> Self {
         let entries = entries(printouts);
-        let label = |(at, entry): (usize, &Entry)| match entry {
-            Entry::Read(table) => Some((at, Label::from(&table.estimation))),
-            Entry::Unreadable(_) => None,
-        };
-        let (places, labels): (Vec<_>, Vec<_>) =
-            entries.iter().enumerate().filter_map(label).unzip();
+        let (places, labels): (Vec<_>, Vec<_>) = tables(&entries)
+            .map(|(at, table)| (at, Label::from(&table.estimation)))
+            .unzip();
         Self {
             entries,
             names: Names::of(labels),
@@ -152,15 +166,6 @@ impl<'a> Listing<'a> {
 /// The one estimation that an agent can mean: all that it printed are one, or its numbers point at
 /// only one.
 fn meant(entries: &[Entry], reported: &Fields) -> Option<usize> {
-    let tables = || {
-        entries.iter().enumerate().filter_map(|(at, entry)| {
-            if let Entry::Read(table) = entry {
-                Some((at, *table))
-            } else {
-                None
-            }
-        })
-    };
     let only = |candidates: Vec<(usize, &Table)>| {
         let (at, first) = *candidates.first()?;
         candidates
@@ -168,10 +173,10 @@ fn meant(entries: &[Entry], reported: &Fields) -> Option<usize> {
             .all(|(_, other)| other.estimation.repeats(&first.estimation))
             .then_some(at)
     };
-    let pointed = tables()
+    let pointed = tables(entries)
         .filter(|(_, table)| row_pointed_at(table, reported).is_some_and(|row| row.is_ok()));
-    only(tables().collect())
-        .filter(|_| tables().count() == entries.len())
+    only(tables(entries).collect())
+        .filter(|_| tables(entries).count() == entries.len())
         .or_else(|| only(pointed.collect()))
 }
 
@@ -281,24 +286,4 @@ pub(super) fn choose<'a>(
         ),
     };
     Err(Lack::Other(why))
-}
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Other(why) => f.write_str(why),
-            Self::Stata(Failure {
-                line,
-                code,
-                lines_before,
-                ..
-            }) => {
-                write!(
-                    f,
-                    "Stata stopped with r({code}); at line {line} of its log:\n{}",
-                    lines_before.trim_end()
-                )
-            }
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! The numbers in a result, each of which a model must have evidence for.
 
+use std::fmt;
+
 use estimates::{Number, scan};
 use serde_json::Value;
 use system::{Fields, text};
@@ -15,17 +17,27 @@ pub(super) struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    /// Whether it is the value at this path, or a number inside that text.
-    pub(crate) fn is_at(&self, path: &str) -> bool {
-        self.path
-            .strip_prefix(path)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+    /// Whether it is in one of these fields, or is the value at one of these paths or a number inside
+    /// that text.
+    pub(crate) fn is_among(&self, names: &[String]) -> bool {
+        let is_at = |path: &str| {
+            self.path
+                .strip_prefix(path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+        };
+        names.iter().any(|name| name == self.field || is_at(name))
     }
 
     /// As in `"< 0.001"`.
     pub(crate) fn is_bound(&self) -> bool {
         self.within
             .is_some_and(|text| text[..self.number.span.start].trim_end().ends_with('<'))
+    }
+}
+
+impl fmt::Display for Claim<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} = {}", self.path, self.number.text)
     }
 }
 

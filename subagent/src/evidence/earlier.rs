@@ -9,7 +9,7 @@ use system::{Result, files};
 use task_core::Task;
 
 use super::examine::Evidence;
-use crate::log::{BEGUN_FILE, LOG_FILE, STEPS_FILE, Step};
+use crate::log::{BEGUN_FILE, LOG_FILE, steps_in};
 
 /// In the folder of an attempt that is over: the numbers that its model made up, which later
 /// attempts must know.
@@ -37,9 +37,7 @@ fn invented_in(folder: &Path) -> Result<Vec<String>> {
     if let Some(known) = files::read_json(&folder.join(INVENTED_FILE)) {
         return Ok(known);
     }
-    let mut steps: Vec<Step> = files::lines_from(&folder.join(STEPS_FILE), 0)?
-        .map(|(step, _)| step)
-        .collect();
+    let mut steps = steps_in(folder)?;
     // A kill leaves the step that was under way here alone. If it did end, typing it twice changes
     // nothing.
     steps.extend(files::read_json(&folder.join(BEGUN_FILE)));

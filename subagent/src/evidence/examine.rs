@@ -14,9 +14,9 @@ use task_core::Spec;
 use super::claims::{Claim, claims};
 use super::judge::{Findings, Judge};
 use super::rows::{Reported, Row};
-use super::search::{reads_records, search};
+use super::search::search;
 use super::tables::{Printout, Table};
-use super::typed::{Typed, typed_in};
+use super::typed::{reaching, typed_in};
 use crate::log::Step;
 
 /// The most numbers that a model may report in one result.
@@ -49,8 +49,7 @@ pub(crate) fn row_pointed_at<'a>(
                 .ok_or_else(String::new),
             Row::Refused(why) => Err(why),
             Row::Absent => Err(format!(
-                "beta = {} (it is not in that estimation's coefficient column)",
-                beta.number.text
+                "{beta} (it is not in that estimation's coefficient column)"
             )),
         },
     )
@@ -102,9 +101,7 @@ fn set_aside(
                 .split('#')
                 .next()
                 .is_some_and(|path| path == "term" || path.ends_with(".term"));
-        spec.unverified
-            .iter()
-            .any(|name| *name == field || claim.is_at(name))
+        claim.is_among(&spec.unverified)
             || is_name
             || ((is_quote || is_aside) && !ESTIMATE_FIELDS.contains(&claim.field))
     };
@@ -129,11 +126,7 @@ impl Evidence<'_> {
             .iter_mut()
             .flat_map(|printout| &mut printout.tables)
         {
-            let reads_records = reads_records(&self.steps[table.step]);
-            let reaching: Vec<&Typed> = typed
-                .iter()
-                .filter(|typed| typed.reaches(table.step, reads_records))
-                .collect();
+            let reaching = reaching(&typed, self.steps, table.step);
             table.note_typing(&reaching, &self.steps[..=table.step]);
         }
         Ok(printouts)

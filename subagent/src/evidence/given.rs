@@ -6,6 +6,13 @@ use system::Fields;
 
 use super::claims::{Claim, claims};
 
+/// Words such as "a loss of" carry a sign, and a hyphen in a date is none.
+fn is_in(claim: &Claim, numbers: &[Number]) -> bool {
+    numbers
+        .iter()
+        .any(|number| number.value.abs() == claim.number.value.abs())
+}
+
 /// The result's numbers that are not in `text`, each as `path = value`. Numbers inside prose are
 /// the model's own words, and so are the fields and paths in `judgments`.
 pub(crate) fn not_given(result: &Fields, judgments: &[String], text: &str) -> Vec<String> {
@@ -13,9 +20,7 @@ pub(crate) fn not_given(result: &Fields, judgments: &[String], text: &str) -> Ve
         claim
             .within
             .is_some_and(|words| words.contains(char::is_alphabetic))
-            || judgments
-                .iter()
-                .any(|name| name == claim.field || claim.is_at(name))
+            || claim.is_among(judgments)
     };
     let mut open = claims(result);
     open.retain(|claim| !is_own_word(claim));
@@ -24,15 +29,8 @@ pub(crate) fn not_given(result: &Fields, judgments: &[String], text: &str) -> Ve
     } else {
         scan(text)
     };
-    // Words such as "a loss of" carry a sign, and a hyphen in a date is none.
-    open.retain(|claim| {
-        !given
-            .iter()
-            .any(|number| number.value.abs() == claim.number.value.abs())
-    });
-    open.iter()
-        .map(|claim| format!("{} = {}", claim.path, claim.number.text))
-        .collect()
+    open.retain(|claim| !is_in(claim, &given));
+    open.iter().map(Claim::to_string).collect()
 }
 
 /// The first of the result's numbers that `code` spells out and `given` does not. One of few digits
@@ -41,19 +39,14 @@ pub(crate) fn spelt_out(result: &Fields, code: &str, given: &str) -> Option<Stri
     let code = scan(code);
     let given = scan(given);
     let is_spelt_out = |claim: &&Claim| {
-        let has_it = |numbers: &[Number]| {
-            numbers
-                .iter()
-                .any(|number| number.value.abs() == claim.number.value.abs())
-        };
         let digits = claim.number.text.replace(['-', '.'], "");
         claim.within.is_none()
             && digits.trim_matches('0').len() >= 3
-            && has_it(&code)
-            && !has_it(&given)
+            && is_in(claim, &code)
+            && !is_in(claim, &given)
     };
     claims(result)
         .iter()
         .find(is_spelt_out)
-        .map(|claim| format!("{} = {}", claim.path, claim.number.text))
+        .map(Claim::to_string)
 }

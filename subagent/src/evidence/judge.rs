@@ -12,7 +12,7 @@ use system::Fields;
 use super::claims::Claim;
 use super::rows::{Reported, Row, is_rounding};
 use super::search::{Best, Found, Match, best};
-use super::tables::Table;
+use super::tables::{Table, rows_of};
 use crate::log::Step;
 
 #[derive(Default)]
@@ -133,10 +133,8 @@ impl<'a> Judge<'a> {
             Row::Refused(why) => self.refuse_row(reported, why),
             Row::Absent => {
                 if let Some(place) = self.misplacement(beta) {
-                    let why = format!(
-                        "{} = {} ({place}; report the coefficient column, with its sign)",
-                        beta.path, beta.number.text
-                    );
+                    let why =
+                        format!("{beta} ({place}; report the coefficient column, with its sign)");
                     self.refuse_row(reported, why);
                 }
             }
@@ -149,11 +147,8 @@ impl<'a> Judge<'a> {
         let found = self.found(beta);
         let is_exact = |found: &Match| found.printed.value == beta.number.value;
         let mut inside = found.matches.iter().filter(|found| found.table.is_some());
-        let mut flipped = self
-            .tables
-            .iter()
-            .flat_map(|table| table.estimation.terms.iter().map(move |term| (table, term)))
-            .filter(|(_, term)| beta.number.is_rounding_of(-term.beta.value));
+        let mut flipped =
+            rows_of(self.tables).filter(|(_, term)| beta.number.is_rounding_of(-term.beta.value));
         let is_exact_inside = inside.clone().any(is_exact)
             || flipped
                 .clone()
@@ -232,9 +227,7 @@ impl<'a> Judge<'a> {
                                    copy it exactly"
                 .to_owned(),
         };
-        self.findings
-            .unsupported
-            .push(format!("{} = {} ({why})", claim.path, claim.number.text));
+        self.findings.unsupported.push(format!("{claim} ({why})"));
     }
 }
 

@@ -18,12 +18,9 @@ pub fn recheck(project: &Project, task: &Task) -> Result<Vec<String>> {
         .sources
         .iter()
         .filter(|_| task.progress.result.is_some())
-        .filter_map(|(path, source)| {
-            if let Source::Log { line, text } = source {
-                Some((path, *line, text))
-            } else {
-                None
-            }
+        .filter_map(|(path, source)| match source {
+            Source::Log { line, text } => Some((path, *line, text)),
+            _ => None,
         })
         .collect();
     let log = format!("{}/{LOG_FILE}", meta.folder.as_deref().unwrap_or_default());

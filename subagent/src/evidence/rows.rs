@@ -6,7 +6,7 @@ use results::field::{BETA, SE};
 use system::text;
 
 use super::claims::Claim;
-use super::tables::Table;
+use super::tables::{Table, rows_of};
 
 /// What a model reports of one coefficient.
 pub(super) struct Reported<'a> {
@@ -89,14 +89,7 @@ impl<'a> Reported<'a> {
                 || (printed.is_bound && claim.number.value <= printed.value);
             is_rounding(claim, printed) || (is_finer && is_printed(claim))
         };
-        let rows = tables.iter().flat_map(|table| {
-            table
-                .estimation
-                .terms
-                .iter()
-                .map(move |term| (*table, term))
-        });
-        let rows: Vec<_> = rows
+        let rows: Vec<_> = rows_of(tables)
             .filter(|(_, term)| fits(self.beta, &term.beta))
             .collect();
         let misfit = |(table, term): &(&'a Table, &'a Term)| {
@@ -124,7 +117,7 @@ impl<'a> Reported<'a> {
                     .is_ok_and(|found| found == *term)
             })
         });
-        let said = format!("{} = {}", self.beta.path, self.beta.number.text);
+        let said = self.beta;
         let Some(&(table, term)) = fitting
             .iter()
             .min_by(|a, b| a.1.beta.slack.total_cmp(&b.1.beta.slack))
@@ -135,12 +128,12 @@ impl<'a> Reported<'a> {
                 return Row::Absent;
             };
             let has = printed.map_or("none", |printed| &printed.text);
-            let Claim { path, number, .. } = claim;
+            let path = &claim.path;
             let line = row.1.line + row.0.offset;
             return Row::Refused(format!(
-                "{path} = {} ({said} is the coefficient of {} at line {line} of the log, whose \
+                "{claim} ({said} is the coefficient of {} at line {line} of the log, whose \
                  {path} is {has}; take all of them from one row)",
-                number.text, row.1.term
+                row.1.term
             ));
         };
         if fitting.iter().any(|(_, other)| !is_same_row(term, other)) {

@@ -8,7 +8,7 @@ use system::Result;
 
 use super::claims::Claim;
 use super::lines::{for_each_range, statements};
-use super::typed::Typed;
+use super::typed::{Typed, reaching};
 use crate::log::Step;
 
 /// A common number, such as a p-value of zero, may stand on every line.
@@ -68,10 +68,6 @@ pub(super) fn best<'a>(
     }
 }
 
-pub(super) fn reads_records(step: &Step) -> bool {
-    step.input.to_string().contains(".runs")
-}
-
 /// `tables` are the lines of the estimation tables, in order.
 pub(super) fn search(
     log: &Path,
@@ -88,11 +84,7 @@ pub(super) fn search(
         log,
         steps.iter().map(|step| step.lines.clone()),
         |step, text| {
-            let reads_records = reads_records(&steps[step]);
-            let typed: Vec<&Typed> = typed
-                .iter()
-                .filter(|typed| typed.reaches(step, reads_records))
-                .collect();
+            let typed = reaching(typed, steps, step);
             for (lines, text) in statements(text, steps[step].lines.start) {
                 let mut on_line = scan(&text);
                 if on_line.is_empty() {

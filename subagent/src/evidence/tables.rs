@@ -81,6 +81,15 @@ impl Printout {
     }
 }
 
+/// Every coefficient of these tables.
+pub(super) fn rows_of<'a>(
+    tables: &[&'a Table],
+) -> impl Iterator<Item = (&'a Table, &'a Term)> + Clone {
+    tables
+        .iter()
+        .flat_map(|table| std::iter::repeat(*table).zip(&table.estimation.terms))
+}
+
 /// Honest code may hold a 0.5 that its estimate then equals, but not four digits of it.
 fn is_telling(printed: &Printed) -> bool {
     printed.slack > 0.0

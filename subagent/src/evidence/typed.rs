@@ -29,12 +29,16 @@ impl Typed {
         };
         !is_commonplace && (value.abs() - self.size).abs() <= slack
     }
+}
 
-    /// Whether it could be behind what a step printed. One that reads the product's records can
-    /// reach anything.
-    pub(crate) fn reaches(&self, step: usize, reads_records: bool) -> bool {
-        self.step == Some(step) || (self.step < Some(step) && (self.lasts || reads_records))
-    }
+/// Those that could be behind what the step `at` printed. One that reads the product's records can
+/// reach anything.
+pub(super) fn reaching<'a>(typed: &'a [Typed], steps: &[Step], at: usize) -> Vec<&'a Typed> {
+    let reads_records = steps[at].input.to_string().contains(".runs");
+    let reaches = |typed: &&Typed| {
+        typed.step == Some(at) || (typed.step < Some(at) && (typed.lasts || reads_records))
+    };
+    typed.iter().filter(reaches).collect()
 }
 
 /// The texts that the model wrote in a step.

@@ -37,8 +37,8 @@ impl Tail {
             .drain(..self.bytes.len().saturating_sub(self.most));
     }
 
-    pub(crate) fn into_bytes(self) -> Vec<u8> {
-        self.bytes.into()
+    pub(crate) fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes).into()
     }
 }
 
@@ -134,12 +134,9 @@ impl<'a> Capture<'a> {
     }
 
     pub(crate) fn push(&mut self, stream: usize, bytes: &[u8]) {
-        let mut waiting = std::mem::take(&mut self.unmasked[stream]);
-        waiting.extend(bytes);
-        let safe = self.keys.mask_stream(&mut waiting);
-        self.keep(&waiting[..safe]);
-        waiting.drain(..safe);
-        self.unmasked[stream] = waiting;
+        self.unmasked[stream].extend(bytes);
+        let safe = self.keys.mask_stream(&mut self.unmasked[stream]);
+        self.keep(&safe);
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -160,13 +157,13 @@ impl<'a> Capture<'a> {
             .iter()
             .for_each(|rest| self.keep(rest));
         let mut log = locked(self.log);
-        let end = std::mem::replace(&mut self.unlogged, Tail::new(0)).into_bytes();
+        let end = self.unlogged.take();
         if !end.is_empty() && self.total > DISK_HEAD + end.len() {
             log.remark("[… the middle of this output is not kept …]")?;
         }
         log.write(&end)?;
         if self.fault.is_ok() {
-            log.end_line().map(drop)
+            log.end_line()
         } else {
             Ok(())
         }
@@ -183,10 +180,9 @@ impl<'a> Capture<'a> {
             written => written?,
         }
         let lines = self.first_line..locked(self.log).next_line();
-        let tail = std::mem::replace(&mut self.tail, Tail::new(0)).into_bytes();
         Ok(Output {
             head: std::mem::take(&mut self.head),
-            tail,
+            tail: self.tail.take(),
             total: self.total,
             lines,
         })

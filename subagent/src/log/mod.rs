@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub(crate) use capture::{Capture, Output, Tail, last_lines};
 pub use stdout::STDOUT_FILE;
 pub(crate) use stdout::StdoutFile;
-pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput};
+pub(crate) use step::{BEGUN_FILE, STEPS_FILE, StepOutput, steps_in};
 pub use step::{Step, StepFiles, recorded_steps};
 use system::{Context, Result, files};
 
@@ -41,7 +41,7 @@ impl Log {
     pub(crate) fn reopen(&mut self) -> Result<()> {
         let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
         self.count(&earlier);
-        self.end_line().map(drop)
+        self.end_line()
     }
 
     pub(crate) fn next_line(&self) -> u64 {
@@ -70,12 +70,11 @@ impl Log {
         file.write(bytes).at("write", &self.path)
     }
 
-    /// Returns the number of the next line.
-    fn end_line(&mut self) -> Result<u64> {
+    fn end_line(&mut self) -> Result<()> {
         if self.is_mid_line {
             self.write(b"\n")?;
         }
-        Ok(self.line)
+        Ok(())
     }
 
     /// A line of the product's own, such as the command that follows. It is never evidence.

@@ -33,13 +33,10 @@ impl<'a> StdoutFile<'a> {
         self.unmasked.extend(bytes);
         let safe = self.keys.mask_stream(&mut self.unmasked);
         if let Ok(file) = &mut self.file
-            && let Err(error) = file
-                .write_all(&self.unmasked[..safe])
-                .at("write", &self.path)
+            && let Err(error) = file.write_all(&safe).at("write", &self.path)
         {
             self.file = Err(error);
         }
-        self.unmasked.drain(..safe);
     }
 
     /// Fails if any of it is lost, since the output is then what the task is for.

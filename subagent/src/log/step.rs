@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,14 +46,15 @@ pub struct StepFiles {
 /// The tool calls of a task's latest attempt, in order. `run` stands for its own command, before an
 /// agent took over.
 pub fn recorded_steps(project: &Project, task: &Task) -> Result<Vec<Step>> {
-    let Some(folder) = &task.progress.meta.folder else {
-        return Ok(Vec::new());
-    };
-    Ok(
-        files::lines_from(&project.path(folder).join(STEPS_FILE), 0)?
-            .map(|(step, _)| step)
-            .collect(),
-    )
+    match &task.progress.meta.folder {
+        Some(folder) => steps_in(&project.path(folder)),
+        None => Ok(Vec::new()),
+    }
+}
+
+pub(crate) fn steps_in(folder: &Path) -> Result<Vec<Step>> {
+    let lines = files::lines_from(&folder.join(STEPS_FILE), 0)?;
+    Ok(lines.map(|(step, _)| step).collect())
 }
 
 /// What a step gives back, as far as the record of steps cares.

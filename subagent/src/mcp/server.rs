@@ -1,7 +1,7 @@
 //! One MCP server: starting it, calling it, and starting it again if it dies or hangs.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -189,11 +189,6 @@ impl Server {
         })
     }
 
-    fn log_path(&self, host: &Host<'_>) -> PathBuf {
-        host.log_folder
-            .join(format!("mcp-{}.log", super::safe_name(&self.name)))
-    }
-
     async fn connect(&self, host: &Host<'_>, handshake: ClientLifecycleMode) -> Result<Live> {
         let Some(program) = &self.entry.command else {
             let header =
@@ -216,7 +211,9 @@ impl Server {
             });
         };
         let cwd = self.entry.cwd.as_deref().unwrap_or_default();
-        let log = self.log_path(host);
+        let log = host
+            .log_folder
+            .join(format!("mcp-{}.log", super::safe_name(&self.name)));
         let folder = host.project.path(cwd);
         if !folder.is_dir() {
             return Err(invalid!("its `cwd`, {cwd}, is not a folder"));
@@ -304,9 +301,8 @@ async fn keep_log(mut stderr: ChildStderr, mut log: std::fs::File, keys: Keys) {
     let mut max_bytes = MAX_LOG_BYTES;
     while let Ok(1..) = stderr.read_buf(&mut waiting).await {
         let safe = keys.mask_stream(&mut waiting);
-        let _ = log.write_all(&waiting[..safe.min(max_bytes)]);
-        max_bytes = max_bytes.saturating_sub(safe);
-        waiting.drain(..safe);
+        let _ = log.write_all(&safe[..safe.len().min(max_bytes)]);
+        max_bytes = max_bytes.saturating_sub(safe.len());
     }
 }
 

@@ -255,10 +255,7 @@ impl Trial<'_> {
             wants.emptied = emptying
                 .map(|emptying| emptying.inside(project))
                 .unwrap_or_default();
-            let Some(opened) = cancel
-                .run_until_cancelled(privacy::open(&session, &wants))
-                .await
-            else {
+            let Some(opened) = cancel.run_until_cancelled(session.open_view(&wants)).await else {
                 return unfinished();
             };
             opened?;

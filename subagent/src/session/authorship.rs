@@ -221,16 +221,13 @@ impl Suspects {
 
     /// The first that a command plainly runs, if it starts in `folder`.
     pub(super) fn run_by(&self, command: &str, folder: &Path) -> Option<String> {
-        let scripts = if self.is_empty() {
-            Vec::new()
-        } else {
-            scripts_run_by(command)
-        };
-        scripts.iter().find_map(|script| {
-            Some(
-                self.find(&self.paths.resolve(&folder.join(script)).ok()?)?
-                    .0,
-            )
-        })
+        if self.is_empty() {
+            return None;
+        }
+        let find = |script: &PathBuf| self.find(&self.paths.resolve(&folder.join(script)).ok()?);
+        scripts_run_by(command)
+            .iter()
+            .find_map(find)
+            .map(|(name, _)| name)
     }
 }

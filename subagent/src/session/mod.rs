@@ -18,8 +18,11 @@ pub(crate) use authorship::Authorship;
 use landing::Change;
 pub(crate) use launch::Author;
 use nix::libc;
-use sandbox::{Confinement, Paths, Reader, Rights, Scope, Trace, View};
+use sandbox::{
+    Confinement, Moment, Paths, Reader, Rights, Scope, Trace, View, Wants, lock_landing,
+};
 use sentry::{Post, Sentry};
+use serde::Serialize;
 use serde_json::Value;
 pub(crate) use shell::Shell;
 use system::os::{Call, Named, Tracer};
@@ -28,7 +31,9 @@ use task_core::WorkDir;
 use task_core::model_scripts::ModelScripts;
 use task_core::settings::Settings;
 
-use crate::log::{BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput};
+use crate::log::{
+    BEGUN_FILE, Capture, LOG_FILE, Log, Output, STEPS_FILE, Step, StepOutput, steps_in,
+};
 use crate::runtime::Runtime;
 
 pub struct Session {
@@ -62,6 +67,13 @@ pub struct Session {
     view: Mutex<Option<Arc<View>>>,
     /// Started for the first command that is traced.
     tracer: Mutex<Option<(Arc<Tracer>, Arc<Sentry>)>>,
+}
+
+fn named(path: &Path) -> Named {
+    Named {
+        path: path.to_owned(),
+        follows: true,
+    }
 }
 
 impl Session {
@@ -119,9 +131,7 @@ impl Session {
 
     /// Takes up the log and the steps that are already in the folder.
     pub fn resume(&self) -> Result<()> {
-        *locked(&self.steps) = files::lines_from(&self.folder.join(STEPS_FILE), 0)?
-            .map(|(step, _)| step)
-            .collect();
+        *locked(&self.steps) = steps_in(&self.folder)?;
         locked(&self.log).reopen()
     }
 
@@ -149,6 +159,13 @@ impl Session {
             .join(format!("{name}-{:x}.json", fastrand::u64(..)))
     }
 
+    /// Such a file, with this value in it.
+    pub(crate) fn scratch_json(&self, name: &str, value: &impl Serialize) -> Result<PathBuf> {
+        let path = self.scratch_file(name);
+        files::retry_if_disk_full(|| files::write(&path, files::to_json(value).as_bytes()))?;
+        Ok(path)
+    }
+
     pub(crate) fn view(&self) -> Option<Arc<View>> {
         locked(&self.view).clone()
     }
@@ -157,6 +174,14 @@ impl Session {
     pub(crate) fn set_view(&self, view: Option<View>) {
         self.end_tracing();
         *locked(&self.view) = view.map(Arc::new);
+    }
+
+    /// Gives it a view of the project as that is now.
+    pub(crate) async fn open_view(&self, wants: &Wants) -> Result<()> {
+        let project = &self.runtime.project;
+        let since = Moment::now(project, &lock_landing(project).await?)?;
+        self.set_view(Some(View::open(project, wants, since).await?));
+        Ok(())
     }
 
     fn tracer(&self) -> Result<(Arc<Tracer>, Arc<Sentry>)> {
@@ -177,21 +202,11 @@ impl Session {
 
     /// For a file tool, before it reads the file that commands know by this path.
     pub(crate) fn note_read(&self, path: &Path) {
-        self.hear(&Call::Open(
-            Named {
-                path: path.to_owned(),
-                follows: true,
-            },
-            libc::O_RDONLY,
-        ));
+        self.hear(&Call::Open(named(path), libc::O_RDONLY));
     }
 
     /// The same before it writes the file whole, and makes the folders that it lacks.
     pub(crate) fn note_write(&self, path: &Path) {
-        let named = |path: &Path| Named {
-            path: path.to_owned(),
-            follows: true,
-        };
         for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
             self.hear(&Call::Make(named(folder)));
         }

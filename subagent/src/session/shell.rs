@@ -355,12 +355,12 @@ impl Shell<'_> {
         Ok(Ran {
             exit,
             output,
-            stdout: kept.into_bytes(),
+            stdout: kept.take(),
             stderr: last_lines(
                 session
                     .runtime
                     .keys
-                    .mask(&text::lossy(&errors.into_bytes()))
+                    .mask(&text::lossy(&errors.take()))
                     .as_bytes(),
             ),
             stata_failure: None,

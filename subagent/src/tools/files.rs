@@ -62,14 +62,12 @@ impl Tool for ReadFile {
 
     fn call<'a>(&'a self, input: &'a Value, max_bytes: usize) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let (
-                session,
-                ReadArguments {
-                    path,
-                    offset,
-                    limit,
-                },
-            ) = (&self.0, arguments(input)?);
+            let session = &self.0;
+            let ReadArguments {
+                path,
+                offset,
+                limit,
+            } = arguments(input)?;
             session.runtime.search_for_secrets();
             let rights = session.rights()?;
             let real = rights.allow_read(&expand(session, &path)?)?;

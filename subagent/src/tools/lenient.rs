@@ -7,18 +7,21 @@ use serde::de::{Error as _, IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::{Error, Value};
 
-/// The value that a text spells, if it is of the wanted kind.
-fn unquoted(value: &Value, is_wanted: fn(&Value) -> bool) -> Option<Value> {
-    let text = value.as_str()?.trim();
+/// The value that a text spells, if it is of the wanted kind. Any other stays as it is.
+fn unquoted(value: Value, is_wanted: fn(&Value) -> bool) -> Value {
+    let Some(text) = value.as_str().map(str::trim) else {
+        return value;
+    };
     let read = |text: &str| serde_json::from_str(text).ok().filter(is_wanted);
     // Python's spellings are `True` and `['a']`.
     read(text)
         .or_else(|| read(&text.replace('\'', "\"")))
         .or_else(|| read(&text.to_lowercase()))
+        .unwrap_or(value)
 }
 
 fn number(value: Value) -> Value {
-    let value = unquoted(&value, Value::is_number).unwrap_or(value);
+    let value = unquoted(value, Value::is_number);
     value
         .as_f64()
         .filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15)
@@ -26,7 +29,7 @@ fn number(value: Value) -> Value {
 }
 
 fn list(value: Value) -> Value {
-    match unquoted(&value, |inner| inner.is_array() || inner.is_object()).unwrap_or(value) {
+    match unquoted(value, |inner| inner.is_array() || inner.is_object()) {
         Value::String(text) if !text.trim_start().starts_with(['[', '{']) => text
             .split(',')
             .map(str::trim)
@@ -54,9 +57,9 @@ pub(super) fn by_schema(value: Value, schema: &Value) -> Value {
     let value = match value {
         value if !value.is_string() || allows("string") => value,
         value if allows("integer") || allows("number") => number(value),
-        value if allows("boolean") => unquoted(&value, Value::is_boolean).unwrap_or(value),
-        value if allows("array") => unquoted(&value, Value::is_array).unwrap_or(value),
-        value if allows("object") => unquoted(&value, Value::is_object).unwrap_or(value),
+        value if allows("boolean") => unquoted(value, Value::is_boolean),
+        value if allows("array") => unquoted(value, Value::is_array),
+        value if allows("object") => unquoted(value, Value::is_object),
         value => value,
     };
     match value {
@@ -136,8 +139,8 @@ impl<'de> Deserializer<'de> for Lenient {
     mended_by!(number => deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_f32 deserialize_f64);
     mended_by!(number => deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64);
     mended_by!(list => deserialize_seq);
-    mended_by!(|value| unquoted(&value, Value::is_boolean).unwrap_or(value) => deserialize_bool);
-    mended_by!(|value| unquoted(&value, Value::is_object).unwrap_or(value) => deserialize_map);
+    mended_by!(|value| unquoted(value, Value::is_boolean) => deserialize_bool);
+    mended_by!(|value| unquoted(value, Value::is_object) => deserialize_map);
     mended_by!(|value| if value.is_number() { value.to_string().into() } else { value } => deserialize_string);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

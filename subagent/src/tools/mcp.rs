@@ -67,7 +67,7 @@ pub(crate) async fn start(session: &Arc<Session>, subsets: &Subsets) -> Started 
     };
     let wanted = entries
         .into_iter()
-        .filter(|(name, _)| subsets.reaches(&format!("{PREFIX}{}", safe_name(name))));
+        .filter(|(name, _)| subsets.reaches(name));
     let mut names = std::collections::HashSet::new();
     for opened in join_all(wanted.map(open)).await {
         let Ok((server, listing)) = opened.map_err(|warning| started.warnings.push(warning)) else {

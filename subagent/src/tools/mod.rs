@@ -13,7 +13,7 @@ use model::{Call, ToolSpec};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use system::{Result, invalid, text};
-use task_core::ToolLimit;
+use task_core::{Role, Spec, ToolLimit};
 
 use crate::mcp::{PREFIX, Server, safe_name};
 use crate::session::Session;
@@ -87,6 +87,10 @@ fn covers(name: &str, tool: &str) -> bool {
 pub(crate) struct Subsets(pub Vec<Vec<String>>);
 
 impl Subsets {
+    pub(crate) fn of(spec: &Spec, role: &Role) -> Self {
+        Self(spec.tools.iter().chain(&role.tools).cloned().collect())
+    }
+
     /// Whether a tool is admitted under any of its names, and kept out under none. A long name also
     /// has a short form.
     fn admits_any(&self, spellings: &[&str]) -> bool {
@@ -104,24 +108,21 @@ impl Subsets {
                 .all(|names| names.iter().any(|name| is_named(name)))
     }
 
-    pub(crate) fn admits(&self, tool: &str) -> bool {
-        self.admits_any(&[tool])
-    }
-
-    /// Whether any tool under this prefix could be admitted, and so whether its server is worth
-    /// starting.
-    pub(crate) fn reaches(&self, prefix: &str) -> bool {
+    /// Whether any tool of this MCP server could be admitted, and so whether it is worth starting.
+    pub(crate) fn reaches(&self, server: &str) -> bool {
+        let prefix = format!("{PREFIX}{}", safe_name(server));
         let is_denied = |name: &String| {
             name.strip_prefix('!')
                 .is_some_and(|name| name.trim_end_matches("__*") == prefix)
         };
-        let leads_there = |name: &String| safe_name(name).starts_with(prefix) || name == "mcp__*";
+        let leads_there = |name: &String| safe_name(name).starts_with(&prefix) || name == "mcp__*";
         self.0
             .iter()
             .all(|names| names.iter().any(leads_there) && !names.iter().any(is_denied))
     }
 }
 
+#[derive(Default)]
 pub struct Toolbox {
     tools: Vec<(ToolSpec, Box<dyn Tool>)>,
     finish: Option<ToolSpec>,
@@ -135,16 +136,6 @@ impl Toolbox {
     /// Every agent's tools, the project's MCP servers' and `extra`.
     pub async fn open(session: &Arc<Session>, extra: Vec<Box<dyn Tool>>) -> Self {
         Self::limited(session, extra, &Subsets::default(), None).await
-    }
-
-    pub(crate) fn empty() -> Self {
-        Self {
-            tools: Vec::new(),
-            finish: None,
-            servers: Vec::new(),
-            instructions: String::new(),
-            warnings: Vec::new(),
-        }
     }
 
     pub(crate) async fn limited(
@@ -169,7 +160,8 @@ impl Toolbox {
         tools.extend(served.into_iter().chain(extra));
         let mut tools: Vec<_> = tools.into_iter().map(|tool| (tool.spec(), tool)).collect();
         // The servers' tools are chosen already, by their whole names.
-        tools.retain(|(spec, _)| spec.name.starts_with(PREFIX) || subsets.admits(&spec.name));
+        tools
+            .retain(|(spec, _)| spec.name.starts_with(PREFIX) || subsets.admits_any(&[&spec.name]));
         Self {
             tools,
             finish,

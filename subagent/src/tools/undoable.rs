@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use landing::{Finished, Refusal};
 use model::ToolSpec;
-use sandbox::{Moment, Review, Terms, View, Wants, lock_landing, view_obstacle};
+use sandbox::{Review, Terms, View, Wants, lock_landing, view_obstacle};
 use serde_json::Value;
 use system::{Result, files, invalid, text};
 use task_core::Outcome;
@@ -128,8 +128,7 @@ impl Undoable {
             written,
             ..Wants::default()
         };
-        let since = Moment::now(project, &lock_landing(project).await?)?;
-        session.set_view(Some(View::open(project, &wants, since).await?));
+        session.open_view(&wants).await?;
         let _in_view = InView(session);
         let answer = self.tool.call(input, max_bytes).await;
         let Some(view) = session.view() else {
