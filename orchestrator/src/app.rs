@@ -5,7 +5,7 @@ use std::sync::Arc;
 use board_core::{Board, Team};
 use model::{Keys, ModelFlags};
 use subagent::Runtime;
-use system::{Project, Result, Tag, invalid};
+use system::{Project, Result, Tag, exit, invalid};
 
 use crate::fanouts;
 
@@ -24,6 +24,11 @@ pub struct BoardChoice {
     /// Use a fan-out's tasks in place of the board's: the run's id, or `last`
     #[arg(long, value_name = "ID", global = true)]
     pub fanout: Option<String>,
+}
+
+/// The exit status of a command that has run to its end.
+pub fn exit_status(is_success: bool) -> u8 {
+    if is_success { exit::OK } else { exit::FAILED }
 }
 
 impl App {
@@ -66,7 +71,7 @@ impl App {
         let id = id.ok_or_else(|| {
             invalid!("there is no fan-out {wanted:?}; the ids are the folders in .runs/fanout")
         })?;
-        Board::open_private(&self.project, &fanouts::folder(&self.project, &id))
+        fanouts::board(&self.project, &id)
     }
 
     /// The user's boundary: what only a person may do is refused to anything that a task or an

@@ -76,18 +76,18 @@ impl Cli {
     pub fn run(self, keys: Keys) -> Result<u8> {
         let Self {
             command,
-            project,
+            mut project,
             conversation,
             model,
         } = self;
         if let Some(Command::Init(_)) = command {
-            project
-                .as_deref()
-                .map_or(Ok(()), system::files::make_folder)?;
+            match &project {
+                Some(folder) => system::files::make_folder(folder)?,
+                // `init` never takes a parent folder for the project.
+                None => project = Some(".".into()),
+            }
         }
-        // `init` never takes a parent folder for the project.
-        let here = matches!(command, Some(Command::Init(_))).then(|| ".".into());
-        let app = App::new(Project::find(project.or(here).as_deref())?, keys, model);
+        let app = App::new(Project::find(project.as_deref())?, keys, model);
         match command {
             None => run::interactive(&app, conversation),
             Some(Command::Run(args)) => args.run(&app, conversation),

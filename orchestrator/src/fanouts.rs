@@ -9,6 +9,10 @@ pub fn folder(project: &Project, id: &str) -> PathBuf {
     project.runs().join("fanout").join(id)
 }
 
+pub fn board(project: &Project, id: &str) -> Result<Board> {
+    Board::open_private(project, &folder(project, id))
+}
+
 /// Their ids, from the one that was last started or resumed.
 pub fn ids(project: &Project) -> Result<Vec<String>> {
     let mut ids: Vec<String> = files::list(&folder(project, ""))?.collect();

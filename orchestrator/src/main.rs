@@ -32,5 +32,3 @@ fn main() -> ExitCode {
     });
     code.into()
 }
-pub use paper::wrap;
-pub use text::list_first;

@@ -75,17 +75,13 @@ pub fn start(runtime: &Arc<Runtime>, name: &Name, flags: &[String]) -> Result<St
     os::detach(&mut command);
     let mut child = command.spawn().at("start", &program)?;
     let start = Instant::now();
-    let said = || {
-        let bytes = std::fs::read(&log).unwrap_or_default();
-        text::lossy(bytes.get(from as usize..).unwrap_or_default())
-            .lines()
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
     while team.presence(name).and_then(|presence| presence.pid) != Some(child.id()) {
         if child.try_wait().at("wait for", &program)?.is_some() || start.elapsed() > PATIENCE {
-            let why = said()
-                .pop()
+            let said = files::read_from(&log, from).unwrap_or_default();
+            let why = text::lossy(&said)
+                .lines()
+                .last()
+                .map(str::to_owned)
                 .unwrap_or_else(|| format!("see {}", runtime.project.relative(&log)));
             return Err(invalid!(
                 "{name} did not start: {}",

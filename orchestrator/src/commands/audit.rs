@@ -135,7 +135,7 @@ fn from_project(project: &Project) -> Result<Evidence> {
     let private = fanouts::ids(project)?
         .into_iter()
         .take(MOST_FANOUTS)
-        .map(|id| Board::open_private(project, &fanouts::folder(project, &id)));
+        .map(|id| fanouts::board(project, &id));
     for board in [Board::open(project)].into_iter().chain(private) {
         let board = board?;
         let tasks = board.scan()?.tasks;

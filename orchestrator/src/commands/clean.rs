@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use board_core::Board;
+use itertools::Itertools;
 use landing::{Changes, Landing, Stage};
 use serde::Serialize;
 use serde_json::json;
@@ -69,15 +70,8 @@ fn size(path: &Path) -> u64 {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(
-        std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path()),
-    );
-    paths.sort();
-    paths
+    let found = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    found.map(|entry| entry.path()).sorted().collect()
 }
 
 fn amount(bytes: u64) -> String {

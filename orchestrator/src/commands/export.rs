@@ -8,6 +8,7 @@ use super::publish::saved;
 use super::publish::source::Source;
 use crate::app::{App, BoardChoice};
 use crate::export::Package;
+use crate::warnings;
 
 /// Write a replication package: the scripts, inputs and commands of the done tasks, to run without
 /// Dawnboard
@@ -49,9 +50,7 @@ impl Args {
             return Ok(exit::FAILED);
         }
         package.write(&self.folder)?;
-        for gap in &package.gaps {
-            note!("warning: {gap}");
-        }
+        warnings::print(&package.gaps);
         note!(
             "exported {} and {}",
             text::count(package.jobs.len(), "task"),

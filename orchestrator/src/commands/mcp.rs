@@ -126,7 +126,7 @@ impl ServerHandler for Server {
 
 pub fn run(app: &App) -> Result<u8> {
     let runtime = app.runtime()?;
-    let board = app.board(&BoardChoice::default())?;
+    let board = Board::open(&app.project)?;
     let mut tools = lead::tools(
         app,
         &runtime,

@@ -34,11 +34,6 @@ impl Args {
         if overview.tasks.is_empty() && !fanouts::ids(&app.project)?.is_empty() {
             note!("the board is empty; for the last fan-out, add --fanout last");
         }
-        let tasks = if self.html.is_some() {
-            overview.tasks.clone()
-        } else {
-            Vec::new()
-        };
         let report = Report::new(
             &board,
             overview,
@@ -47,9 +42,9 @@ impl Args {
         if let Some(path) = &self.html {
             write_as_told(
                 &app.project,
-                &tasks,
+                &report.overview.tasks,
                 path,
-                report::page(&report, &app.project).as_bytes(),
+                report::page(&report).as_bytes(),
             )?;
             note!("wrote {}", path.display());
         }

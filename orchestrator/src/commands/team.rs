@@ -3,9 +3,9 @@ use system::{Name, Result, exit, invalid, note, say, text};
 use teammate::HaltFlag;
 
 use crate::app::App;
-use crate::screen;
 use crate::status::roster::Teammate;
 use crate::team_control::{hold_warning, list, start, stop};
+use crate::{screen, warnings};
 
 /// Start, pause, stop and list teammates
 #[derive(clap::Args)]
@@ -91,9 +91,7 @@ impl Args {
                         }
                     }
                 }
-                if let Some(warning) = hold_warning(&Board::open(&app.project)?) {
-                    note!("warning: {warning}");
-                }
+                warnings::print(hold_warning(&Board::open(&app.project)?));
                 Ok(code)
             }
             Action::Pause => app

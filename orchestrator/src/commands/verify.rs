@@ -6,12 +6,12 @@ use board_core::{Audit, Board};
 use sandbox::Signals;
 use serde::Serialize;
 use subagent::{Runtime, WithoutInputs};
-use system::{Lock, Result, TaskId, exit, invalid, note, say, text};
+use system::{Lock, Result, TaskId, invalid, note, say, text};
 use task_core::{State, Task};
 use tokio_util::sync::CancellationToken;
 
 use super::build::entries;
-use crate::app::{App, BoardChoice};
+use crate::app::{App, BoardChoice, exit_status};
 use crate::screen;
 
 /// Check each result against its evidence, the files that it rested on, and its outputs
@@ -294,10 +294,6 @@ impl Args {
         }
         let held = verdicts.iter().filter(|verdict| verdict.ok).count();
         note!("{held} of {} hold", text::count(tasks.len(), "result"));
-        Ok(if held == tasks.len() {
-            exit::OK
-        } else {
-            exit::FAILED
-        })
+        Ok(exit_status(held == tasks.len()))
     }
 }

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use board_core::Board;
 use system::{Result, Span, TaskId, exit, note, say, text};
 
 use crate::app::{App, BoardChoice};
@@ -35,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let board = app.board(&BoardChoice::default())?;
+        let board = Board::open(&app.project)?;
         let progress = Progress::new();
         let ids = self
             .ids

@@ -214,9 +214,7 @@ impl<'a> Job<'a> {
                         Source::Log { line, .. } => Some(*line),
                         _ => None,
                     });
-            let evidence: Vec<u64> = task
-                .progress
-                .meta
+            let evidence: Vec<u64> = meta
                 .record
                 .provenance
                 .citations
@@ -323,33 +321,26 @@ impl<'a> Job<'a> {
     /// Why it cannot be repeated whole, if it cannot.
     pub fn gap(&self) -> Option<String> {
         let id = &self.task.id;
-        let tool = self.actions.iter().find_map(|action| {
-            if let Action::Other(tool) = action {
-                Some(tool)
-            } else {
-                None
-            }
+        let actions = || self.actions.iter();
+        let tool = actions().find_map(|action| match action {
+            Action::Other(tool) => Some(tool),
+            _ => None,
         });
-        let has_work = self
-            .actions
-            .iter()
-            .any(|action| !matches!(action, Action::Command { is_check: true, .. }));
-        match tool {
-            Some(tool) => Some(format!("{id} called {tool}, which run.sh cannot do")),
-            None if !has_work => Some(format!(
+        let has_work =
+            actions().any(|action| !matches!(action, Action::Command { is_check: true, .. }));
+        if let Some(tool) = tool {
+            Some(format!("{id} called {tool}, which run.sh cannot do"))
+        } else if !has_work {
+            Some(format!(
                 "{id} has no recorded step to repeat, so only its answer is included"
-            )),
-            None if self
-                .actions
-                .iter()
-                .any(|action| action.rights() == Rights::Refused) =>
-            {
-                Some(format!(
-                    "{id} has a step that was refused a write, which run.sh repeats only where \
-                     bubblewrap works"
-                ))
-            }
-            None => None,
+            ))
+        } else if actions().any(|action| action.rights() == Rights::Refused) {
+            Some(format!(
+                "{id} has a step that was refused a write, which run.sh repeats only where \
+                 bubblewrap works"
+            ))
+        } else {
+            None
         }
     }
 }

@@ -44,9 +44,8 @@ const AGENTS: &str = "\
 Where an AI agent did the work, `run.sh` has its recorded steps, failed ones included. They ran in a sandbox then, and do so here
 if bubblewrap is installed. Without it, a step that was refused a write is left out.";
 
-fn section(title: &str, lines: impl Iterator<Item = String>) -> Option<String> {
-    let lines = text::join(lines, "\n");
-    (!lines.is_empty()).then(|| format!("## {title}\n\n{lines}"))
+fn section(title: &str, words: String) -> Option<String> {
+    (!words.is_empty()).then(|| format!("## {title}\n\n{words}"))
 }
 
 fn plain(words: &str) -> String {
@@ -54,8 +53,8 @@ fn plain(words: &str) -> String {
 }
 
 fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let line = |cells: &[String]| format!("| {} |", cells.join(" | "));
-    let rows = text::join(rows.map(|row| line(&row)), "\n");
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let rows = text::join(rows.map(line), "\n");
     if rows.is_empty() {
         return "There are none.".to_owned();
     }
@@ -228,25 +227,24 @@ pub fn write(
              {FILL_IN}: say where each data file comes from, and how to get access to those that are not provided."
         ),
     };
-    let own = |title: &str, words: String| section(title, [words].into_iter());
     let parts = [
         Some("# Replication package".to_owned()),
-        own(
+        section(
             "Overview",
             format!(
                 "{FILL_IN}: the paper's title and authors.\n\n`bash run.sh` runs {}. What only the authors can know is marked {FILL_IN}.",
                 text::count(jobs.len(), "task")
             ),
         ),
-        own(
+        section(
             "Data Availability and Provenance Statements",
             format!(
                 "{availability}\n\n### Statement about Rights\n\n{FILL_IN}: confirm that the authors may use the data, and publish what is provided."
             ),
         ),
-        own("Dataset list", data(project, files)),
-        own("Computational requirements", requirements(jobs, files)),
-        own(
+        section("Dataset list", data(project, files)),
+        section("Computational requirements", requirements(jobs, files)),
+        section(
             "Description of programs/code",
             table(
                 &["Task", "Title", "Program", "Run time"],
@@ -256,20 +254,23 @@ pub fn write(
         jobs.iter()
             .any(|job| job.by_agent)
             .then(|| AGENTS.to_owned()),
-        section("The authors' decisions", decided.chain(asked).map(answer)),
-        own("Instructions to Replicators", INSTRUCTIONS.to_owned()),
+        section(
+            "The authors' decisions",
+            text::join(decided.chain(asked).map(answer), "\n"),
+        ),
+        section("Instructions to Replicators", INSTRUCTIONS.to_owned()),
         section(
             "What is missing",
-            gaps.iter().map(|gap| format!("- {}", plain(gap))),
+            text::join(gaps.iter().map(|gap| format!("- {}", plain(gap))), "\n"),
         ),
-        own(
+        section(
             "List of tables and programs",
             table(
                 &["Table or figure", "Program", "Output file"],
                 written.chain(laid_out).map(exhibit),
             ),
         ),
-        own("References", format!("{FILL_IN}: cite the data.")),
+        section("References", format!("{FILL_IN}: cite the data.")),
     ];
     text::join(parts.into_iter().flatten(), "\n\n") + "\n"
 }

@@ -253,11 +253,7 @@ impl Search<'_> {
         if let Some(why) = self.objection(&name) {
             return self.leave_out(&name, why);
         }
-        let extension = name
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
+        let extension = results::ending_of(&name.to_string_lossy());
         if SCRIPTS.contains(&extension.as_str()) && self.read.insert((name.clone(), known)) {
             let script =
                 files::read(&self.project.path(&name), MAX_SCRIPT_BYTES).unwrap_or_default();
@@ -438,14 +434,7 @@ impl Search<'_> {
     }
 
     fn add(&mut self, job: &Job) -> Result<()> {
-        let basis = job
-            .task
-            .progress
-            .meta
-            .record
-            .basis
-            .clone()
-            .unwrap_or_default();
+        let basis = job.task.basis().cloned().unwrap_or_default();
         let own = if basis.read_by_check.is_some() {
             Known::ByTrace
         } else {
@@ -550,12 +539,9 @@ impl Sources {
                     |action| matches!(action, Action::Edit { path: other, .. } if other == path),
                 )
             };
-            let written = job.actions.iter().filter_map(|action| {
-                if let Action::Write { path, .. } = action {
-                    Some(path)
-                } else {
-                    None
-                }
+            let written = job.actions.iter().filter_map(|action| match action {
+                Action::Write { path, .. } => Some(path),
+                _ => None,
             });
             let made: Vec<PathBuf> = outputs
                 .filter(|path| !edited(path))

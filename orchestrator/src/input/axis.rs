@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use paper::split_outside_brackets;
 use results::Survey;
 use serde_json::Value;
@@ -45,9 +46,8 @@ impl Axis {
     }
 
     /// Each value comes with the words by which it is known.
-    fn new(key: &str, mut values: Vec<(String, String)>) -> Self {
-        let mut seen = HashSet::new();
-        values.retain(|(value, _)| seen.insert(value.clone()));
+    fn new(key: &str, values: Vec<(String, String)>) -> Self {
+        let distinct = values.into_iter().unique_by(|(value, _)| value.clone());
         let mut taken = HashSet::new();
         let choice = |(value, words): (String, String)| {
             let mut name = name(key, &words);
@@ -59,7 +59,7 @@ impl Axis {
         };
         Self {
             key: key.to_owned(),
-            choices: values.into_iter().map(choice).collect(),
+            choices: distinct.map(choice).collect(),
         }
     }
 }

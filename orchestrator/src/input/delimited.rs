@@ -97,7 +97,7 @@ pub(super) fn read(
     else {
         return Ok(());
     };
-    let width = sheet.header().width();
+    let width = sheet.header.width();
     for row in first.into_iter().chain(lines) {
         if sheet.leaves_out(&row, warnings) {
             continue;

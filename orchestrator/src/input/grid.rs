@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use system::{Error, Fields, Result, TaskId, files, invalid, key, text};
 use task_core::{Spec, Task, fields};
@@ -89,13 +90,11 @@ impl Grid {
     }
 
     /// The last axis changes fastest.
-    fn cell(&self, mut nth: usize) -> Vec<&Choice> {
-        let mut cell = Vec::new();
-        for axis in self.0.iter().rev() {
-            cell.insert(0, &axis.choices[nth % axis.choices.len()]);
-            nth /= axis.choices.len();
-        }
-        cell
+    fn cells(&self) -> impl Iterator<Item = Vec<&Choice>> {
+        self.0
+            .iter()
+            .map(|axis| &axis.choices)
+            .multi_cartesian_product()
     }
 
     /// A decision is asked once, unless it speaks of the grid.
@@ -154,7 +153,7 @@ impl Grid {
                     record.place
                 ));
             }
-            for cell in (0..self.size() as usize).map(|nth| self.cell(nth)) {
+            for cell in self.cells() {
                 let suffix = text::join(cell.iter().map(|choice| &choice.name), "-");
                 let mut row = record.fields.clone();
                 for (axis, choice) in self.0.iter().zip(&cell) {

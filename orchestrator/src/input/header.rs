@@ -1,5 +1,6 @@
 //! Which row of a sheet is its header.
 
+use itertools::Itertools;
 use system::{Result, invalid, key, text};
 use task_core::fields;
 
@@ -50,15 +51,11 @@ impl Expected {
         }
     }
 
-    pub fn uses(&self, key: &str) -> bool {
-        self.data.uses(key)
-    }
-
     /// How many cells name a field, or a key that `--set` uses.
     fn names(&self, line: &Line) -> usize {
         let is_field = |cell: &str| fields::Field::named(&key::canonical(cell)).is_some();
         line.filled()
-            .filter(|cell| cell.len() < 200 && (is_field(cell) || self.uses(cell)))
+            .filter(|cell| cell.len() < 200 && (is_field(cell) || self.data.uses(cell)))
             .count()
     }
 
@@ -85,7 +82,7 @@ impl Expected {
     fn own_header_above(&self, lines: &[Line]) -> Option<usize> {
         let (named, above) = lines.split_last()?;
         if self.names(named) > 1
-            || named.filled().any(|cell| self.uses(cell))
+            || named.filled().any(|cell| self.data.uses(cell))
             || !self.data.gives_work()
         {
             return None;
@@ -126,10 +123,10 @@ impl Expected {
         if header.cells.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
-        let mut seen = std::collections::HashSet::new();
         if let Some(key) = header
             .filled()
-            .find(|key| !seen.insert(key::canonical(key)))
+            .duplicates_by(|key| key::canonical(key))
+            .next()
         {
             return Err(invalid!(
                 "row {}: the column `{key}` is there twice; keep one",
@@ -143,7 +140,7 @@ impl Expected {
             let cells = text::join(header.filled(), ", ");
             let advice = "if it is a task, add a header, or give the lines as --each KEY=@FILE";
             warnings.add(
-                Some(header.number),
+                header.number,
                 &format!(
                     "{:?} is taken as the header; {advice}",
                     text::clip(&cells, 60)
@@ -156,7 +153,7 @@ impl Expected {
             .collect();
         for line in as_wide.iter().filter(|_| as_wide.len() > 1) {
             warnings.add(
-                Some(line.number),
+                line.number,
                 &format!("left out, as the header is in row {}", header.number),
             );
         }

@@ -15,13 +15,13 @@ mod sheet;
 mod warnings;
 mod xlsx;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use axis::Axis;
 use grid::Grid;
 use header::Expected;
+use itertools::Itertools;
 use record::{Record, Take};
 pub use row::Row;
 use row::RowMaker;
@@ -175,11 +175,11 @@ impl Options {
                 "stdin can be read only once; put the other list in a file"
             ));
         }
-        let mut keys = HashSet::new();
         if let Some((key, _)) = self
             .each
             .iter()
-            .find(|(key, _)| !keys.insert(key::canonical(key)))
+            .duplicates_by(|(key, _)| key::canonical(key))
+            .next()
         {
             return Err(invalid!(
                 "--each {key} is given twice; list all its values at once, as in {key}=a,b"
@@ -199,11 +199,7 @@ impl Options {
         take: Take,
     ) -> Result<()> {
         let expected = Expected::new(&self.set);
-        let extension = path
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
+        let extension = results::ending_of(&path.to_string_lossy());
         if bytes.starts_with(b"PK\x03\x04") {
             return xlsx::read(bytes, self.sheet.as_deref(), &expected, warnings, take);
         }

@@ -40,7 +40,7 @@ fn is_remark(cell: &str) -> bool {
 
 /// The header, and what the first rows show of the rest.
 pub(super) struct Sheet {
-    header: Line,
+    pub header: Line,
     keys: Vec<String>,
     /// For each column, whether a filler in it stands for an empty cell.
     is_field: Vec<bool>,
@@ -94,14 +94,10 @@ impl Sheet {
         Ok(Some((sheet, rows)))
     }
 
-    pub fn header(&self) -> &Line {
-        &self.header
-    }
-
     /// Whether the row is no task. A joined file's second header goes without a word.
     pub fn leaves_out(&self, row: &Line, warnings: &mut Warnings) -> bool {
         if self.is_wide && row.width() == 1 && row.filled().all(is_remark) {
-            warnings.add(Some(row.number), "left out, as a note or a heading");
+            warnings.add(row.number, "left out, as a note or a heading");
             return true;
         }
         row.cells == self.header.cells && self.header.width() > 1
@@ -125,7 +121,7 @@ impl Sheet {
             ["total", "totals", "合计", "总计"].contains(&first.to_lowercase().as_str())
         }) {
             warnings.add(
-                Some(row.number),
+                row.number,
                 "it is taken as a task; delete the row if it only sums the others",
             );
         }
@@ -146,7 +142,7 @@ impl Sheet {
                 && !matches!(fields::known(key), Some("run" | "description"))
             {
                 warnings.add(
-                    Some(row.number),
+                    row.number,
                     "only one cell is filled; delete the row if it is a heading and no task",
                 );
             }
@@ -160,7 +156,7 @@ impl Sheet {
                     .extend((fields::known(key) == Some("id")).then(|| filler.to_owned()));
                 if self.is_field[at] && !is_meant {
                     warnings.add(
-                        Some(row.number),
+                        row.number,
                         &format!("{filler} in a field's column counts as an empty cell"),
                     );
                     cell = "";

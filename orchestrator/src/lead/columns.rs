@@ -37,7 +37,7 @@ impl Columns {
     }
 
     pub fn board(&self) -> Result<Board> {
-        Board::open_private(&self.project, &fanouts::folder(&self.project, &self.id))
+        fanouts::board(&self.project, &self.id)
     }
 
     /// The place that it asks for, else that of the task with its id or of a failed one with its

@@ -25,13 +25,14 @@ pub use options::Options;
 pub use pool::pool_width;
 pub use prompt::prompt;
 use subagent::{Agent, Conversation, Runtime, Session, Stop, Tool, Toolbox};
-use system::{Lock, Result, files, invalid, note, text};
+use system::{Lock, Result, files, invalid, text};
 use task_core::Usage;
 pub use team_tools::FOR_THE_USER;
 use teammate::tools::TeamTools;
 pub use turns::{Journal, undone_lines};
 
 use crate::app::App;
+use crate::warnings;
 
 /// Gives the tools that do what commands do. Those commands use this module, so it cannot name them
 /// itself.
@@ -50,12 +51,7 @@ pub fn tools(
     let team = TeamTools::of_orchestrator(runtime, &board);
     let columns = Arc::new(Columns::new(&runtime.project, id));
     let mut tools: Vec<Box<dyn Tool>> = vec![
-        Box::new(pool::SpawnSubagent::new(
-            runtime,
-            options,
-            columns.clone(),
-            Journal::new(&runtime.project, id),
-        )),
+        Box::new(pool::SpawnSubagent::new(runtime, options, columns.clone())),
         Box::new(team_tools::SpawnAgent(runtime.clone())),
     ];
     tools.extend(team.tools().into_iter().map(|tool| match tool.spec() {
@@ -135,9 +131,7 @@ impl Lead {
         let has_agents = !subagent::Definition::all(&app.project).0.is_empty();
         let own = on_demand::with_help(tools(app, &runtime, options, &name, more)?, has_agents);
         let mut tools = Toolbox::open(&session, own).await;
-        for warning in &tools.warnings {
-            note!("warning: {warning}");
-        }
+        warnings::print(&tools.warnings);
         tools.make_undoable(&session);
         if options.ask {
             approval::require(&mut tools);

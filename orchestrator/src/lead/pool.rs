@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::columns::Columns;
 use super::options::Options;
 use super::turns::Journal;
-use crate::screen;
+use crate::{screen, warnings};
 
 pub(super) const NAME: &str = "spawn_subagent";
 /// The most of one summary that enters the main conversation.
@@ -155,16 +155,9 @@ fn claim_for_review(board: &Board, mut task: Task, tag: Tag) -> Result<Claim> {
 }
 
 impl SpawnSubagent {
-    pub fn new(
-        runtime: &Arc<Runtime>,
-        options: Options,
-        columns: Arc<Columns>,
-        journal: Journal,
-    ) -> Self {
+    pub fn new(runtime: &Arc<Runtime>, options: Options, columns: Arc<Columns>) -> Self {
         let (definitions, problems) = Definition::all(&runtime.project);
-        for problem in problems {
-            note!("warning: {problem}");
-        }
+        warnings::print(problems);
         let permits = Semaphore::new(pool_width(options.jobs.unwrap_or(8)));
         let spawned = AtomicU32::new(0);
         Self {
@@ -173,8 +166,8 @@ impl SpawnSubagent {
             permits,
             timeout: options.timeout,
             spawned,
+            journal: columns.journal(),
             columns,
-            journal,
         }
     }
 

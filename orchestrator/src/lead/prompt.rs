@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use board_core::Board;
 use model::Event;
 use nix::sys::termios::{SetArg, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
@@ -13,7 +14,7 @@ use system::{Result, invalid, locked, note, say, text};
 use super::completion::Completion;
 use super::reply_view::ReplyView;
 use super::{Lead, opening, reply_view, slash};
-use crate::app::{App, BoardChoice};
+use crate::app::App;
 
 /// How much of a resumed conversation is shown again.
 const EARLIER_MESSAGES: usize = 10;
@@ -34,7 +35,7 @@ pub async fn prompt(app: &App, lead: &mut Lead) -> Result<()> {
     let broken = |error: ReadlineError| {
         invalid!("cannot read from the terminal: {error}; use `orchestrator run PROMPT`")
     };
-    let board = app.board(&BoardChoice::default())?;
+    let board = Board::open(&app.project)?;
     let config = Config::builder()
         .completion_type(CompletionType::List)
         .build();

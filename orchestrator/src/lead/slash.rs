@@ -1,5 +1,6 @@
 //! The prompt's own commands, which call no model.
 
+use board_core::Board;
 use model::Spending;
 use system::{Result, invalid, text};
 use task_core::{BlockedKind, Usage};
@@ -28,8 +29,7 @@ pub(super) const COMMANDS: [(&str, &str); 8] = [
 ];
 
 /// `given` is an id and then the answer. An id may hold spaces, so those that wait are tried first.
-fn answer(app: &App, given: &str) -> Result<String> {
-    let board = app.board(&BoardChoice::default())?;
+fn answer(app: &App, board: &Board, given: &str) -> Result<String> {
     let waiting = board
         .scan_as(|task| {
             matches!(
@@ -83,13 +83,13 @@ fn answer(app: &App, given: &str) -> Result<String> {
             .filter(|inner| !inner.contains(*quote))
     });
     let task = board.answer(&id.parse()?, unquoted.unwrap_or(words))?;
-    TableWriter::new(&board).write()?;
+    TableWriter::new(board).write()?;
     Ok(format!("Answered {}.", task.id))
 }
 
 /// `usage` is what this conversation has spent.
 pub(super) fn run(app: &App, name: &str, rest: &str, usage: &Usage) -> Result<String> {
-    let board = app.board(&BoardChoice::default())?;
+    let board = Board::open(&app.project)?;
     let or = |lines: Vec<String>, none: &str| {
         if lines.is_empty() {
             none.to_owned()
@@ -112,7 +112,7 @@ pub(super) fn run(app: &App, name: &str, rest: &str, usage: &Usage) -> Result<St
             let tasks = board.scan()?.tasks;
             or(list_lines(&tasks, &board.stale(&tasks)), "No tasks.")
         }
-        "/answer" => answer(app, rest)?,
+        "/answer" => answer(app, &board, rest)?,
         "/team" => or(
             Teammate::lines(&team_control::list(&board)?),
             "No teammates.",

@@ -1,9 +1,9 @@
 //! What each request to the main conversation changed, and taking that back.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use board_core::Board;
 use landing::{Change, Changes, FileState, Finished, History, Landing, Stage};
 use serde::{Deserialize, Serialize};
 use subagent::Toolbox;
@@ -110,14 +110,13 @@ impl Journal {
         let entries: Vec<Entry> = files::lines_from(&self.path(), 0)?
             .map(|(entry, _)| entry)
             .collect();
-        let starts = entries.iter().filter_map(|entry| {
-            if let Entry::Request(start) = entry {
-                Some(*start)
-            } else {
-                None
-            }
-        });
-        let starts: Vec<u64> = starts.collect();
+        let starts: Vec<u64> = entries
+            .iter()
+            .filter_map(|entry| match entry {
+                Entry::Request(start) => Some(*start),
+                Entry::Subagent { .. } => None,
+            })
+            .collect();
         let mut requests = Vec::from_iter(starts.iter().map(|_| Vec::new()));
         let Some(first) = starts.first() else {
             return Ok(requests);
@@ -148,15 +147,13 @@ impl Journal {
     /// What the latest request changed and the id by which that is undone, if it changed any file.
     pub fn latest(&self) -> Result<Option<(String, String)>> {
         let requests = self.requests()?;
-        let mut names: Vec<&Path> = requests
+        let names: BTreeSet<&Path> = requests
             .last()
             .into_iter()
             .flatten()
             .flat_map(|landed| landed.changes.files())
             .map(|(_, change)| &*change.path)
             .collect();
-        names.sort();
-        names.dedup();
         let listed = text::list_first(
             names.iter().map(|name| text::line(&name.to_string_lossy())),
             5,
@@ -209,8 +206,7 @@ impl Journal {
         column: Option<&TaskId>,
     ) -> Result<Result<Changes, Vec<String>>> {
         if let Some(id) = column {
-            let board =
-                Board::open_private(&self.project, &fanouts::folder(&self.project, &self.name))?;
+            let board = fanouts::board(&self.project, &self.name)?;
             let folder = board.get(id)?.and_then(|task| task.progress.meta.folder);
             // A later subagent may have taken its column.
             if folder.is_some_and(|folder| self.project.path(folder) == attempt) {

@@ -1,9 +1,8 @@
 //! Blocked tasks as `status` and `report` show them: one entry, and one command, for all that share
 //! a cause.
 
-use std::collections::HashSet;
-
 use board_core::Board;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use system::{Result, TaskId, text};
 use task_core::{BlockedKind, Task};
@@ -44,33 +43,27 @@ pub fn with_alike(board: &Board, ids: &[TaskId]) -> Result<Vec<TaskId>> {
     let groups = board_core::by_cause(&tasks)
         .into_iter()
         .filter(|group| group.iter().any(|task| ids.contains(&task.id)));
-    let mut seen = HashSet::new();
     Ok(groups
         .flatten()
         .map(|task| &task.id)
         .chain(&ids)
-        .filter(|id| seen.insert(*id))
+        .unique()
         .cloned()
         .collect())
 }
 
 /// The command that moves one blocked task on.
 pub fn remedy(task: &Task, choice: &BoardChoice) -> String {
+    let flag = choice.flag();
+    let id = text::shell_word(task.id.as_str());
     match task.progress.blocked_kind {
         Some(BlockedKind::Decision | BlockedKind::Question) => {
-            remarks::answer_commands(task, &choice.flag()).join("  # or: ")
+            remarks::answer_commands(task, &flag).join("  # or: ")
         }
-        Some(BlockedKind::Review) => {
-            let (flag, id) = (choice.flag(), text::shell_word(task.id.as_str()));
-            format!(
-                "orchestrator task diff{flag} {id}  # then: orchestrator task accept{flag} {id}"
-            )
-        }
-        _ => format!(
-            "orchestrator task retry{} {}",
-            choice.flag(),
-            text::shell_word(task.id.as_str())
+        Some(BlockedKind::Review) => format!(
+            "orchestrator task diff{flag} {id}  # then: orchestrator task accept{flag} {id}"
         ),
+        _ => format!("orchestrator task retry{flag} {id}"),
     }
 }
 
@@ -105,30 +98,25 @@ impl Group<'_> {
             .tasks
             .iter()
             .filter(|task| task.progress.blocked_kind == Some(BlockedKind::Question));
-        let mut seen = HashSet::new();
         asked
             .filter_map(|task| task.progress.reason.as_deref())
-            .filter(|words| seen.insert(*words))
+            .unique()
             .skip(1)
             .collect()
     }
 
     pub fn remedy(&self) -> String {
-        let start = |verb: &str| {
-            let id = text::shell_word(self.first().id.as_str());
-            format!(
-                "orchestrator task {verb}{} --alike {id}",
-                self.choice.flag()
-            )
-        };
+        let flag = self.choice.flag();
+        let id = text::shell_word(self.first().id.as_str());
         match self.first().progress.blocked_kind {
             _ if self.tasks.len() == 1 => remedy(self.first(), self.choice),
             Some(BlockedKind::Review) => format!(
-                "orchestrator task diff{0}  # then: orchestrator task accept{0} --all",
-                self.choice.flag()
+                "orchestrator task diff{flag}  # then: orchestrator task accept{flag} --all"
             ),
-            Some(BlockedKind::Question) => start("answer") + " \"...\"",
-            _ => start("retry"),
+            Some(BlockedKind::Question) => {
+                format!("orchestrator task answer{flag} --alike {id} \"...\"")
+            }
+            _ => format!("orchestrator task retry{flag} --alike {id}"),
         }
     }
 

@@ -14,13 +14,15 @@ pub fn of(project: &Project, task: &Task) -> Option<Changes> {
         .filter(|changes| !changes.files().is_empty())
 }
 
-pub fn heading(changes: &Changes) -> &'static str {
-    match changes.stage {
+/// What became of the changes, and the first few of their files.
+pub fn line(changes: &Changes, most: usize) -> String {
+    let heading = match changes.stage {
         Stage::Proposed => "files (for review)",
         Stage::Aside => "files (not landed)",
         Stage::Undoing | Stage::Undone => "files (undone)",
         _ => "files",
-    }
+    };
+    format!("{heading}: {}", changes.summary(most))
 }
 
 pub fn json(changes: &Changes) -> Value {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use board_core::{Analysis, Audit, Board, Halt, Holds, OpenTask, Problem, Scan, Team};
+use board_core::{Analysis, Audit, Board, Halt, Holds, OpenTask, Problem, Scan, Stuck, Team};
 use model::Spending;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -76,6 +76,20 @@ pub fn open_tasks(tasks: &[Task]) -> Vec<OpenTask> {
             .for_each(|card| card.waits_for.retain(|id| !done.contains(id)));
     }
     cards
+}
+
+/// For tasks that are held up by one thing.
+pub fn stuck_line(group: &[&Stuck]) -> String {
+    let ids = text::list_first(group.iter().map(|stuck| &stuck.id), 5);
+    format!("{ids}: {}", group[0].detail)
+}
+
+/// A line for each task, with what has changed.
+pub fn change_lines(changed: &BTreeMap<TaskId, Vec<String>>) -> Vec<String> {
+    changed
+        .iter()
+        .map(|(id, what)| format!("{id}: {}", what.join(", ")))
+        .collect()
 }
 
 impl Overview {
@@ -207,11 +221,6 @@ impl Overview {
         }
     }
 
-    /// The command that moves a blocked task on.
-    pub fn remedy(&self, task: &Task) -> String {
-        causes::remedy(task, &self.choice)
-    }
-
     pub fn groups(&self, kinds: &[BlockedKind]) -> Vec<Group<'_>> {
         causes::groups(&self.blocked(kinds), &self.choice)
     }
@@ -228,7 +237,7 @@ impl Overview {
         struct Status<'a> {
             counts: Counts,
             deadlock: bool,
-            stuck: &'a [board_core::Stuck],
+            stuck: &'a [Stuck],
             teammates: &'a [Teammate],
             blocked: Vec<Value>,
             causes: Vec<Value>,
@@ -244,54 +253,29 @@ impl Overview {
         let blocked = self.tasks.iter().filter(|task| task.progress.state == State::Blocked).map(|task| {
             json!({"id": task.id, "title": task.label(), "blocked_kind": task.progress.blocked_kind, "reason": task.progress.reason})
         });
-        let Self {
-            counts,
-            analysis,
-            teammates,
-            orphaned,
-            stale,
-            changed_outputs,
-            problems,
-            spending,
-            warnings,
-            ..
-        } = self;
-        let deadlock = analysis.is_deadlocked();
-        let stuck = &analysis.stuck;
-        let blocked = blocked.collect();
         Status {
-            counts: *counts,
-            deadlock,
-            stuck,
-            teammates,
-            blocked,
+            counts: self.counts,
+            deadlock: self.analysis.is_deadlocked(),
+            stuck: &self.analysis.stuck,
+            teammates: &self.teammates,
+            blocked: blocked.collect(),
             causes: self.causes_json(),
             halt: self.halt.as_ref(),
             paused: self.holds.is_paused(),
-            orphaned,
-            stale,
-            changed_outputs,
-            problems,
-            spending,
-            warnings,
+            orphaned: &self.orphaned,
+            stale: &self.stale,
+            changed_outputs: &self.changed_outputs,
+            problems: &self.problems,
+            spending: &self.spending,
+            warnings: &self.warnings,
         }
     }
 
     pub fn stuck_lines(&self) -> Vec<String> {
-        let line = |group: &Vec<&board_core::Stuck>| {
-            format!(
-                "{}: {}",
-                text::list_first(group.iter().map(|stuck| &stuck.id), 5),
-                group[0].detail
-            )
-        };
-        self.analysis.groups().iter().map(line).collect()
-    }
-
-    pub fn changed_output_lines(&self) -> Vec<String> {
-        self.changed_outputs
+        self.analysis
+            .groups()
             .iter()
-            .map(|(id, what)| format!("{id}: {}", what.join(", ")))
+            .map(|group| stuck_line(group))
             .collect()
     }
 
@@ -364,18 +348,13 @@ impl Overview {
             "Owner is dead, and the next teammate recovers",
             self.orphaned.iter().map(TaskId::to_string).collect(),
         );
-        let stale = self
-            .stale
-            .iter()
-            .map(|(id, why)| format!("{id}: {}", why.join(", ")))
-            .collect();
         section(
             "Stale (`orchestrator task retry --stale` runs them again)",
-            stale,
+            change_lines(&self.stale),
         );
         section(
             "Outputs changed since (`orchestrator task retry ID` writes them again)",
-            self.changed_output_lines(),
+            change_lines(&self.changed_outputs),
         );
         section(
             "Files to look at",

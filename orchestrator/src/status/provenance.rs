@@ -117,12 +117,9 @@ pub fn origins(project: &Project, task: &Task) -> Vec<Origin> {
     let log = log_of(project, task);
     let product = task.product();
     let data = product.data();
-    let line_of = |source: &Source| {
-        if let Source::Log { line, .. } = source {
-            Some(*line)
-        } else {
-            None
-        }
+    let line_of = |source: &Source| match source {
+        Source::Log { line, .. } => Some(*line),
+        _ => None,
     };
     let wanted = data
         .iter()

@@ -23,13 +23,10 @@ pub fn weak_sandbox(project: &Project, tasks: &[Task]) -> Option<String> {
 }
 
 pub fn wants_views(settings: &Settings, tasks: &[Task]) -> bool {
-    let to_run = tasks
+    let mut to_run = tasks
         .iter()
         .filter(|task| task.progress.state != State::Done);
-    settings.workspace.private
-        || to_run
-            .into_iter()
-            .any(|task| protection::wants_view(settings, &task.spec))
+    settings.workspace.private || to_run.any(|task| protection::wants_view(settings, &task.spec))
 }
 
 /// What will write straight into the project although views are wanted.

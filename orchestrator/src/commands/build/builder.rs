@@ -18,6 +18,7 @@ use crate::commands::publish::saved;
 use crate::drive::{self, Plan};
 use crate::progress::Progress;
 use crate::snapshot::Baseline;
+use crate::status::overview::stuck_line;
 
 /// How often it looks whether a teammate has ended a task that it needs.
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
@@ -300,11 +301,7 @@ impl<'a> Build<'a> {
             .iter()
             .filter(|group| group.iter().any(|stuck| ids.contains(&stuck.id)))
         {
-            troubles.push(format!(
-                "{}: {}",
-                text::list_first(group.iter().map(|stuck| &stuck.id), 5),
-                group[0].detail
-            ));
+            troubles.push(stuck_line(group));
         }
         let is_moving = analysis.moving.iter().any(|id| ids.contains(id));
         if let Some(why) = cause.or_else(|| {

@@ -6,7 +6,7 @@ use task_core::settings::Settings;
 use task_core::{State, Task};
 
 use super::{Findings, Level, paths};
-use crate::status::overview::open_tasks;
+use crate::status::overview::{open_tasks, stuck_line};
 use crate::warnings::slips;
 
 pub(super) fn examine(
@@ -16,11 +16,11 @@ pub(super) fn examine(
     findings: &mut Findings,
 ) {
     let tasks = &scan.tasks;
-    let pending = tasks
+    let pending: Vec<&Task> = tasks
         .iter()
         .filter(|task| task.progress.state == State::Pending)
-        .count();
-    let level = if pending == 0 {
+        .collect();
+    let level = if pending.is_empty() {
         Level::Warning
     } else {
         Level::Ok
@@ -30,14 +30,11 @@ pub(super) fn examine(
         "board",
         format!(
             "{} pending, of {}",
-            text::count(pending, "task"),
+            text::count(pending.len(), "task"),
             tasks.len()
         ),
     );
-    board
-        .disk_warning()
-        .iter()
-        .for_each(|warning| findings.add(Level::Warning, "disk", warning));
+    findings.add_each(Level::Warning, "disk", board.disk_warning());
     if board.folder().exists() && tempfile::tempfile_in(board.folder()).is_err() {
         findings.add(
             Level::Problem,
@@ -86,32 +83,16 @@ pub(super) fn examine(
         } else {
             Level::Problem
         };
-        findings.add(
-            level,
-            "stuck",
-            format!(
-                "{}: {}",
-                text::list_first(group.iter().map(|stuck| &stuck.id), 5),
-                group[0].detail
-            ),
-        );
+        findings.add(level, "stuck", stuck_line(&group));
     }
     paths::examine(board.project(), tasks, findings);
-    examine_slots(board, tasks, findings);
-    let to_run = tasks
-        .iter()
-        .filter(|task| task.progress.state == State::Pending);
-    for (kind, warning) in slips::warnings(to_run) {
+    examine_slots(board, &pending, findings);
+    for (kind, warning) in slips::warnings(pending) {
         findings.add(Level::Warning, kind, warning);
     }
 }
 
-fn examine_slots(board: &Board, tasks: &[Task], findings: &mut Findings) {
-    let to_run = || {
-        tasks
-            .iter()
-            .filter(|task| task.progress.state == State::Pending)
-    };
+fn examine_slots(board: &Board, pending: &[&Task], findings: &mut Findings) {
     let sized = Settings::load(board.project()).unwrap_or_default().slots;
     // A name with a placeholder is there to keep tasks apart, so one seat is what is meant.
     let is_unsized = |name: &&String| {
@@ -120,7 +101,8 @@ fn examine_slots(board: &Board, tasks: &[Task], findings: &mut Findings) {
                 .keys()
                 .any(|known| known.to_lowercase() == name.to_lowercase())
     };
-    for name in to_run()
+    for name in pending
+        .iter()
         .flat_map(|task| &task.spec.uses)
         .filter(is_unsized)
         .collect::<std::collections::BTreeSet<_>>()

@@ -10,10 +10,10 @@ use board_core::{Board, Member, Team};
 use serde::Serialize;
 use serde_json::json;
 use subagent::{Definition, Launches, Runtime, Session, Toolbox};
-use system::{Result, exit, files, say, text};
+use system::{Result, files, say, text};
 use task_core::{State, Task};
 
-use crate::app::{App, BoardChoice};
+use crate::app::{App, exit_status};
 use crate::screen;
 
 /// Before bed: find what would waste the night. It calls no model, unless you add --trial
@@ -58,6 +58,17 @@ impl Findings {
         });
     }
 
+    fn add_each(
+        &mut self,
+        level: Level,
+        topic: &'static str,
+        details: impl IntoIterator<Item: ToString>,
+    ) {
+        for detail in details {
+            self.add(level, topic, detail);
+        }
+    }
+
     fn text(&self) -> String {
         let row = |finding: &Finding| {
             vec![
@@ -86,7 +97,7 @@ pub(super) async fn in_words(runtime: &Arc<Runtime>, board: &Board) -> Result<St
 
 impl Args {
     pub fn run(self, app: &App) -> Result<u8> {
-        let board = app.board(&BoardChoice::default())?;
+        let board = Board::open(&app.project)?;
         let runtime = app.runtime()?;
         let mut findings = Findings::default();
         let scan = board.scan()?;
@@ -109,11 +120,7 @@ impl Args {
         } else {
             say!("{}", findings.text());
         }
-        Ok(if findings.is_clear() {
-            exit::OK
-        } else {
-            exit::FAILED
-        })
+        Ok(exit_status(findings.is_clear()))
     }
 }
 
@@ -125,8 +132,8 @@ async fn examine_setup(
     members: &[Member],
     findings: &mut Findings,
 ) {
-    let is_for_model = |task: &&Task| {
-        let card = board_core::OpenTask::from(*task);
+    let is_for_model = |task: &Task| {
+        let card = board_core::OpenTask::from(task);
         let has_command = |member: &Member| {
             member.fits(&card)
                 && member
@@ -138,7 +145,7 @@ async fn examine_setup(
             && (task.needs_agent() || task.spec.on_failure.is_some())
             && !members.iter().any(has_command)
     };
-    let needs_model = tasks.iter().any(|task| is_for_model(&task));
+    let needs_model = tasks.iter().any(is_for_model);
     let level = if needs_model {
         Level::Problem
     } else {
@@ -181,9 +188,7 @@ async fn examine_setup(
         .for_each(|pause| findings.add(level, "budget", pause.detail));
     workspace::examine(runtime, tasks, needs_model, findings);
     checks::examine(runtime, tasks, findings).await;
-    for warning in runtime.new_warnings() {
-        findings.add(Level::Warning, "ignored", warning);
-    }
+    findings.add_each(Level::Warning, "ignored", runtime.new_warnings());
     for warning in members
         .iter()
         .flat_map(|member| Team::of(&runtime.project).warnings(&member.name))
@@ -199,10 +204,7 @@ async fn examine_setup(
         "check",
     ) {
         let tools = Toolbox::open(&Arc::new(session), Vec::new()).await;
-        tools
-            .warnings
-            .iter()
-            .for_each(|warning| findings.add(Level::Problem, "mcp", warning));
+        findings.add_each(Level::Problem, "mcp", &tools.warnings);
         let served = tools
             .specs()
             .iter()
@@ -217,18 +219,21 @@ async fn examine_setup(
         }
         tools.close().await;
     }
-    Definition::all(&runtime.project)
-        .1
-        .iter()
-        .for_each(|problem| findings.add(Level::Warning, "agents", problem));
-    task_core::Rules::read(&runtime.project)
-        .err()
-        .iter()
-        .for_each(|error| findings.add(level, "rules", error));
-    sandbox::sibling("teammate")
-        .err()
-        .iter()
-        .for_each(|error| findings.add(Level::Problem, "programs", error));
+    findings.add_each(
+        Level::Warning,
+        "agents",
+        Definition::all(&runtime.project).1,
+    );
+    findings.add_each(
+        level,
+        "rules",
+        task_core::Rules::read(&runtime.project).err(),
+    );
+    findings.add_each(
+        Level::Problem,
+        "programs",
+        sandbox::sibling("teammate").err(),
+    );
     if let Some(launcher) = runtime.settings().launcher.first() {
         let (level, detail) = examine_launcher(runtime, launcher).await;
         findings.add(level, "launcher", detail);
@@ -252,35 +257,33 @@ async fn examine_launcher(runtime: &Arc<Runtime>, launcher: &str) -> (Level, Str
         let why = "each srun would take all of the job's memory, so tasks would wait for one another; add --mem=0 to `launcher`";
         return (Level::Problem, why.to_owned());
     }
-    let problem = match subagent::try_launcher(runtime).await {
-        Ok(Launches::Once) => {
-            return (Level::Ok, format!("{launcher} runs a command exactly once"));
-        }
-        Ok(Launches::Several(times)) => {
+    match subagent::try_launcher(runtime).await {
+        Ok(Launches::Once) => (Level::Ok, format!("{launcher} runs a command exactly once")),
+        Ok(Launches::Several(times)) => (
+            Level::Problem,
             format!(
                 "{launcher} runs each command {times} times; for srun, add --ntasks=1 --nodes=1 \
                  --exact"
-            )
-        }
-        Ok(Launches::Never(said)) => {
+            ),
+        ),
+        Ok(Launches::Never(said)) => (
+            Level::Problem,
             format!(
                 "{launcher} did not run a command, or not where this project is; it must wait for \
                  the command. {said}"
-            )
-        }
-        Ok(Launches::StatusLost) => {
+            ),
+        ),
+        Ok(Launches::StatusLost) => (
+            Level::Problem,
             format!(
                 "{launcher} does not pass on a command's exit status, so a failure would end as \
                  done"
-            )
-        }
-        Ok(_) => {
-            return (
-                Level::Warning,
-                format!("{launcher} has not run a command within a minute, so it is not proved"),
-            );
-        }
-        Err(error) => error.to_string(),
-    };
-    (Level::Problem, problem)
+            ),
+        ),
+        Ok(_) => (
+            Level::Warning,
+            format!("{launcher} has not run a command within a minute, so it is not proved"),
+        ),
+        Err(error) => (Level::Problem, error.to_string()),
+    }
 }

@@ -49,12 +49,11 @@ impl<'a> Writers<'a> {
 }
 
 pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings) {
-    let live = || {
-        tasks
-            .iter()
-            .filter(|task| task.progress.blocked_kind != Some(BlockedKind::Cancelled))
-    };
-    let shown: Vec<Task> = live().map(Task::shown).collect();
+    let live: Vec<&Task> = tasks
+        .iter()
+        .filter(|task| task.progress.blocked_kind != Some(BlockedKind::Cancelled))
+        .collect();
+    let shown: Vec<Task> = live.iter().map(|task| task.shown()).collect();
     let writers = Writers::of(&shown);
     let mut survey = Survey::new(project, false);
     let mut missing = BTreeMap::<&String, Vec<&TaskId>>::new();
@@ -100,7 +99,10 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
             tasks.iter().map(|task| &task.id).collect(),
         );
     }
-    for (task, column) in live().filter_map(|task| Some((task, task.spec.column?))) {
+    for (task, column) in live
+        .iter()
+        .filter_map(|task| Some((task, task.spec.column?)))
+    {
         for table in task.tables() {
             shared
                 .entry(format!("take column {column} of {table}"))
@@ -116,13 +118,7 @@ pub(super) fn examine(project: &Project, tasks: &[Task], findings: &mut Findings
         );
     }
     if !writers.0.is_empty() {
-        examine_order(
-            project,
-            &live().collect::<Vec<_>>(),
-            &shown,
-            &writers,
-            findings,
-        );
+        examine_order(project, &live, &shown, &writers, findings);
     }
 }
 

@@ -46,9 +46,11 @@ pub(super) fn examine(
             "they are switched off, so tasks write straight into the project",
         );
     }
-    for warning in safeguards::outside_views(project, tasks) {
-        findings.add(Level::Warning, "views", warning);
-    }
+    findings.add_each(
+        Level::Warning,
+        "views",
+        safeguards::outside_views(project, tasks),
+    );
     if sandbox::view_obstacle(project, &settings).is_some() {
         let is_limited = |task: &&Task| {
             task.progress.state == State::Pending && !task.spec.may_change.is_empty()
@@ -66,9 +68,7 @@ pub(super) fn examine(
     match protection::describe_views(project, &settings) {
         Ok((kind, limits)) => {
             findings.add(Level::Ok, "views", format!("each is {kind}"));
-            for limit in limits {
-                findings.add(Level::Warning, "views", limit);
-            }
+            findings.add_each(Level::Warning, "views", limits);
         }
         Err(error) => findings.add(Level::Problem, "views", error),
     }

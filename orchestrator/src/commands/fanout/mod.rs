@@ -29,9 +29,9 @@ use crate::commands::publish::destination::real_path;
 use crate::lead::pool_width;
 use crate::pilot::gold::Gold;
 use crate::pilot::{methods, projection};
-use crate::status::overview::outcome_line;
+use crate::status::overview::{outcome_line, stuck_line};
 use crate::status::solved_once;
-use crate::warnings::{safeguards, slips};
+use crate::warnings::{self, safeguards, slips};
 use crate::{fanouts, input, screen};
 
 /// Run a list of tasks now, one subagent process each, with no model spent on dispatch
@@ -128,11 +128,7 @@ fn amount(text: &str) -> Result<f64> {
 /// Says what is left, and returns the exit status.
 fn conclude(Driven { analysis, pause }: Driven) -> u8 {
     for group in analysis.groups() {
-        note!(
-            "{}: {}",
-            text::list_first(group.iter().map(|stuck| &stuck.id), 5),
-            group[0].detail
-        );
+        note!("{}", stuck_line(&group));
     }
     if analysis.moving.is_empty() {
         return analysis.exit_code(|_| true);
@@ -267,10 +263,7 @@ impl Args {
             allow_cycles: true,
         };
         // On an empty board, so that a list that is refused leaves an earlier run as it was.
-        let empty = Board::open_private(
-            &app.project,
-            &fanouts::folder(&app.project, &files::unique_name()),
-        )?;
+        let empty = fanouts::board(&app.project, &files::unique_name())?;
         empty.add(
             tasks,
             Adding {
@@ -307,13 +300,8 @@ impl Args {
         for (_, warning) in slips::warnings(tasks) {
             note!("warning: {warning}");
         }
-        for warning in board
-            .disk_warning()
-            .into_iter()
-            .chain(safeguards::outside_views(&app.project, tasks))
-        {
-            note!("warning: {warning}");
-        }
+        warnings::print(board.disk_warning());
+        warnings::print(safeguards::outside_views(&app.project, tasks));
 
         let mut output = (self.output == Output::Full).then(|| FullOutput::new(&board, tasks));
         let progress = Progress::new();

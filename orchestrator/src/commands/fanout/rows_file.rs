@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use paper::tables::xlsx::CELL_LIMIT;
 use results::field::P_MAX;
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
@@ -11,7 +12,7 @@ use serde_json::Value;
 use system::{Fields, Project, Result, TaskId, files, invalid, note, text};
 use task_core::{ResultSchema, State, Table, Task, Writer};
 
-use crate::commands::publish::destination::{extension, real_path};
+use crate::commands::publish::destination::{extension, is_protected, real_path, writer_for};
 use crate::input::List;
 
 /// Above this a spreadsheet would round a whole number.
@@ -149,16 +150,10 @@ fn columns(project: &Project, rows: &[Row]) -> Vec<(String, Column)> {
         }
         columns.push((heading, column));
     };
-    let mut keys = HashSet::new();
-    let mut named = HashSet::new();
-    for key in rows
-        .iter()
-        .flat_map(|row| row.cells.keys())
-        .filter(|key| keys.insert(*key))
-    {
+    for key in rows.iter().flat_map(|row| row.cells.keys()).unique() {
         add(key, "input", Column::Input(key.clone()));
     }
-    for field in fields.filter(|field| *field != P_MAX && named.insert(*field)) {
+    for field in fields.filter(|field| *field != P_MAX).unique() {
         add(field, "result", Column::Result(field.clone()));
     }
     // Not `state` and `id`, so that the file can be the input of another run.
@@ -263,14 +258,11 @@ impl RowsFile {
         };
         let real = path.canonicalize().or_else(|_| real_path(path))?;
         let name = project.relative(&real);
-        let mut own = Project::PROTECTED_FOLDERS
-            .into_iter()
-            .chain(Project::PROTECTED_FILES);
         if name == list.source {
             return refuse(
                 "that is the list of tasks, which a resumed run reads again; choose another name",
             );
-        } else if real.is_dir() || own.any(|own| real.starts_with(project.path(own))) {
+        } else if real.is_dir() || is_protected(project, &real) {
             return refuse(
                 "that is a folder, or one of Dawnboard's own files; choose another name",
             );
@@ -282,13 +274,8 @@ impl RowsFile {
             return refuse("that is also the tasks' `table`; choose another name");
         }
         let on_board = board_core::Board::open(project)?.scan()?.tasks;
-        let mut tasks = list.rows.iter().map(|row| &row.task).chain(&on_board);
-        let reader = |name: &str| {
-            tasks
-                .find(|task| task.reads(project, name))
-                .map(|task| task.id.to_string())
-        };
-        Writer::new(project).check_not_input(&real, reader)?;
+        let tasks = list.rows.iter().map(|row| &row.task).chain(&on_board);
+        writer_for(project, tasks, &real)?;
         let folder = real
             .ancestors()
             .skip(1)

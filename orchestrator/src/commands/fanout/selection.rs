@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use system::{files, note, say, text};
+use system::{files, note, text};
 use task_core::Task;
 
-use crate::commands::task::spec_lines;
-use crate::screen;
+use crate::commands::task::preview;
 
 /// The places of a simple random sample. It follows from the seed and the places alone, so another
 /// instruction gets the same rows, and a larger sample holds the smaller.
@@ -40,13 +39,7 @@ pub(super) fn with_dependencies(tasks: &[Task], places: &[usize]) -> Vec<Task> {
 }
 
 pub(super) fn show(tasks: &[&Task], as_json: bool) {
-    if as_json {
-        screen::print_json(&tasks.iter().map(|task| task.shown()).collect::<Vec<_>>());
-    } else {
-        for task in tasks {
-            say!("{}\n", spec_lines(&task.shown()).join("\n"));
-        }
-    }
+    preview(tasks.iter().copied(), as_json);
     let work = || tasks.iter().filter(|task| !task.is_decision());
     let paid = work().filter(|task| task.needs_agent()).count();
     note!(

@@ -12,7 +12,7 @@ use task_core::{Task, Writer};
 
 use super::source::Source;
 use crate::app::App;
-use crate::settings_file;
+use crate::{settings_file, warnings};
 
 /// Gives the whole command line's grammar, by which the flags that were typed are read back.
 pub type Grammar = fn() -> clap::Command;
@@ -54,13 +54,18 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
     Ok(normalised(&real.to_string_lossy()).into())
 }
 
+/// Whether it is, or lies in, one of Dawnboard's own files and folders.
+pub fn is_protected(project: &Project, real: &Path) -> bool {
+    Project::PROTECTED_FOLDERS
+        .into_iter()
+        .chain(Project::PROTECTED_FILES)
+        .any(|name| real.starts_with(project.path(name)))
+}
+
 /// Refuses a path at which Dawnboard keeps something else.
 pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     let project = source.board.project();
-    let mut own = Project::PROTECTED_FOLDERS
-        .into_iter()
-        .chain(Project::PROTECTED_FILES);
-    if own.any(|name| real.starts_with(project.path(name))) || source.has(&project.relative(real)) {
+    if is_protected(project, real) || source.has(&project.relative(real)) {
         return Err(invalid!(
             "{} is a table or a file that Dawnboard keeps; choose another name",
             project.relative(real)
@@ -71,20 +76,23 @@ pub fn check_free(source: &Source, real: &Path) -> Result<()> {
 
 /// Writes a file of Dawnboard's making, unless one of the tasks reads it. It says where a person's
 /// file went, if one was there.
-pub fn write(
-    project: &Project,
-    tasks: &[Task],
-    real: &Path,
-    bytes: &[u8],
-) -> Result<Option<String>> {
-    writer_for(project, tasks, real)?.write(real, bytes)
+pub fn write(project: &Project, tasks: &[Task], real: &Path, bytes: &[u8]) -> Result<()> {
+    if let Some(kept) = writer_for(project, tasks, real)?.write(real, bytes)? {
+        note!("{kept}");
+    }
+    Ok(())
 }
 
-pub fn writer_for<'a>(project: &'a Project, tasks: &[Task], real: &Path) -> Result<Writer<'a>> {
+/// Refuses a path that one of the tasks reads.
+pub fn writer_for<'a, 't>(
+    project: &'a Project,
+    tasks: impl IntoIterator<Item = &'t Task>,
+    real: &Path,
+) -> Result<Writer<'a>> {
     let writer = Writer::new(project);
     writer.check_not_input(real, |name| {
         tasks
-            .iter()
+            .into_iter()
             .find(|task| task.reads(project, name))
             .map(|task| task.id.to_string())
     })?;
@@ -96,10 +104,7 @@ pub fn write_as_told(project: &Project, tasks: &[Task], path: &Path, bytes: &[u8
     if path.exists() && (!path.is_file() || path.starts_with("/dev")) {
         return std::fs::write(path, bytes).at("write", path);
     }
-    if let Some(kept) = write(project, tasks, &real_path(path)?, bytes)? {
-        note!("{kept}");
-    }
-    Ok(())
+    write(project, tasks, &real_path(path)?, bytes)
 }
 
 impl Args {
@@ -112,9 +117,7 @@ impl Args {
         written: &Written,
         grammar: Grammar,
     ) -> Result<()> {
-        for warning in &written.warnings {
-            note!("warning: {warning}");
-        }
+        warnings::print(&written.warnings);
         let Some(path) = &self.output else {
             return print(&written.bytes);
         };

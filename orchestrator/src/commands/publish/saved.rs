@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use paper::tables::Written;
 use system::path::normalised;
 use system::{Lock, Result, exit, files, invalid, note, text};
@@ -33,7 +33,10 @@ pub(super) enum Saved {
 
 impl Saved {
     pub(super) fn parse_entry(arguments: &[String]) -> Result<Self> {
-        if !arguments.first().is_some_and(|name| Self::has(name)) {
+        if !arguments
+            .first()
+            .is_some_and(|name| Self::has_subcommand(name))
+        {
             return Err(invalid!(
                 "its arguments must start with \"table\" or \"plot\""
             ));
@@ -50,10 +53,6 @@ impl Saved {
                 )
             )
         })
-    }
-
-    fn has(name: &str) -> bool {
-        <Self as clap::Subcommand>::has_subcommand(name)
     }
 
     fn sources_and_board(&self) -> (&[String], &BoardChoice) {
@@ -170,10 +169,7 @@ impl Args {
         let written = saved.write(source, &real, Files::FromRoot)?;
         let is_new =
             files::optional(files::read(&real, u64::MAX))?.is_none_or(|old| old != written.bytes);
-        if let Some(kept) = destination::write(&app.project, &source.tasks, &real, &written.bytes)?
-        {
-            note!("{kept}");
-        }
+        destination::write(&app.project, &source.tasks, &real, &written.bytes)?;
         if is_new {
             for warning in written.warnings {
                 note!("warning: {path}: {warning}");

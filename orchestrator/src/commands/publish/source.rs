@@ -83,10 +83,7 @@ impl Source {
         let project = main.board.project();
         if !main.is_newest(table) {
             for id in fanouts::ids(project)?.into_iter().take(MOST_FANOUTS) {
-                let other = Self::read(Board::open_private(
-                    project,
-                    &fanouts::folder(project, &id),
-                )?)?;
+                let other = Self::read(fanouts::board(project, &id)?)?;
                 if other.is_newest(table)
                     || (other.find(table).is_ok() && main.find(table).is_err())
                 {

@@ -160,12 +160,11 @@ impl Publish {
                 text::join(self.flags().into_iter().map(|(name, _)| name), ", ")
             ));
         }
-        let rows = arguments
+        let mut rows = arguments
             .iter()
             .filter_map(|word| content::pair(word.strip_prefix("--row=")?));
-        if let Some((label, _)) = rows
-            .into_iter()
-            .find(|(_, value)| estimates::result::number(&json!(value)).is_some())
+        if let Some((label, _)) =
+            rows.find(|(_, value)| estimates::result::number(&json!(value)).is_some())
         {
             return Err(invalid!(
                 "the row {label} would be a number that you typed; have the tasks report it as a \

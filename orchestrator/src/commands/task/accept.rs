@@ -8,7 +8,7 @@ use system::{Project, Result, TaskId, exit, invalid, note, say, text};
 use task_core::model_scripts::{ModelScript, ModelScripts};
 use teammate::TableWriter;
 
-use crate::app::App;
+use crate::app::{App, exit_status};
 use crate::review;
 
 /// Land changes that wait for review, and let an agent's scripts run with your own rights
@@ -71,11 +71,7 @@ async fn land(app: &App, board: &Board, ids: &[TaskId]) -> Result<u8> {
     if tables.due().is_some() {
         tables.write()?;
     }
-    Ok(if landed == ids.len() {
-        exit::OK
-    } else {
-        exit::FAILED
-    })
+    Ok(exit_status(landed == ids.len()))
 }
 
 impl Args {

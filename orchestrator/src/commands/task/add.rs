@@ -12,8 +12,8 @@ use super::members::Members;
 use super::row_ids::RowIds;
 use crate::app::App;
 use crate::commands::build::entries::{self, Entry};
-use crate::warnings::slips;
-use crate::{input, screen, settings_file, team_control};
+use crate::warnings::{self, slips};
+use crate::{input, settings_file, team_control};
 use task_core::settings::Settings;
 
 /// Add the tasks of a file, whole or not at all, or one task from flags; prints the ids
@@ -56,13 +56,17 @@ struct Given {
 }
 
 impl Args {
+    fn is_one_task(&self) -> bool {
+        self.file.is_none() && self.input.each.is_empty()
+    }
+
     fn read(&self, board: &Board) -> Result<Given> {
         if self.file.is_none() && self.input.set.is_empty() {
             return Err(invalid!(
                 "the task is empty; give a file, or --title or --run"
             ));
         }
-        if self.file.is_none() && self.input.each.is_empty() {
+        if self.is_one_task() {
             let mut row = self.input.row(self.kept_fields(board)?)?;
             if row.is_derived && !self.save {
                 row.task.id = format!("t-{:.8}", files::digest(files::unique_name())).parse()?;
@@ -124,7 +128,7 @@ impl Args {
     ) -> Result<Vec<Added>> {
         let ids = Vec::from_iter(tasks.iter().map(|task| &task.id));
         let mut options = self.input.clone();
-        if self.file.is_none() && options.each.is_empty() {
+        if self.is_one_task() {
             options.set.retain(|(key, _)| canonical(key) != "id");
             options.set.push(("id".to_owned(), ids[0].to_string()));
             // An update of a task that was not saved yet names only some of its fields.
@@ -155,12 +159,8 @@ impl Args {
     }
 
     fn print(&self, tasks: &[Task], added: &[Added], removed: &[Task]) {
-        if self.json {
-            screen::print_json(&tasks.iter().map(Task::shown).collect::<Vec<_>>());
-        } else if self.dry_run {
-            for task in tasks {
-                say!("{}\n", super::show::spec_lines(&task.shown()).join("\n"));
-            }
+        if self.json || self.dry_run {
+            super::preview(tasks, self.json);
         } else {
             say!("{}", text::join(tasks.iter().map(|task| &task.id), "\n"));
         }
@@ -195,9 +195,8 @@ impl Args {
                 ));
             }
         }
-        let is_one_task = self.file.is_none() && self.input.each.is_empty();
         // In an update of one task, an empty value takes the field away.
-        let may_be_empty = is_one_task && self.update;
+        let may_be_empty = self.is_one_task() && self.update;
         self.input.set.extend(
             self.flags
                 .0
@@ -301,9 +300,7 @@ impl Args {
                      `teammate NAME --identity TEXT`"
                 );
             }
-            if let Some(warning) = team_control::hold_warning(board) {
-                note!("warning: {warning}");
-            }
+            warnings::print(team_control::hold_warning(board));
             let mut updated = tasks
                 .iter()
                 .zip(&added)
@@ -325,9 +322,7 @@ impl Args {
         let slips = slips::warnings(changed)
             .into_iter()
             .map(|(_, warning)| warning);
-        for warning in slips.chain(board.disk_warning()) {
-            note!("warning: {warning}");
-        }
+        warnings::print(slips.chain(board.disk_warning()));
         Ok(exit::OK)
     }
 }

@@ -1,8 +1,7 @@
 //! A person's changes to tasks that are already on the board.
 
-use std::collections::HashSet;
-
 use board_core::Board;
+use itertools::Itertools;
 use system::{Result, TaskId, exit, note, say};
 use task_core::{BlockedKind, Task};
 use teammate::TableWriter;
@@ -55,23 +54,12 @@ impl Retry {
                 self.ids.extend(board.due_again(&tasks));
             }
         }
-        let mut seen = HashSet::new();
-        self.ids.retain(|id| seen.insert(id.key()));
-        if self.ids.is_empty() {
+        let ids: Vec<TaskId> = self.ids.into_iter().unique_by(TaskId::key).collect();
+        if ids.is_empty() {
             note!("there is nothing to retry");
         }
-        each(board, &self.ids, |id| {
-            board.retry_with(id, self.note.as_deref())
-        })
+        each(board, &ids, |id| board.retry_with(id, self.note.as_deref()))
     }
-}
-
-pub fn cancel(board: &Board, ids: &[TaskId]) -> Result<u8> {
-    each(board, ids, |id| board.cancel(id))
-}
-
-pub fn remove(board: &Board, ids: &[TaskId]) -> Result<u8> {
-    each(board, ids, |id| board.remove(id))
 }
 
 pub fn answer(board: &Board, id: &TaskId, text: &str, with_alike: bool) -> Result<u8> {
@@ -84,7 +72,7 @@ pub fn answer(board: &Board, id: &TaskId, text: &str, with_alike: bool) -> Resul
 }
 
 /// Changes the tasks and prints their ids. A misspelt id stops it before anything has changed.
-fn each(board: &Board, ids: &[TaskId], change: impl Fn(&TaskId) -> Result<Task>) -> Result<u8> {
+pub fn each(board: &Board, ids: &[TaskId], change: impl Fn(&TaskId) -> Result<Task>) -> Result<u8> {
     ids.iter().try_for_each(|id| board.require(id).map(drop))?;
     let mut tables = TableWriter::new(board);
     let changed = ids.iter().try_for_each(|id| {

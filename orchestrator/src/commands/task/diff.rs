@@ -7,6 +7,7 @@ use landing::{Changes, Stage};
 use serde_json::{Value, json};
 use system::{Result, TaskId, exit, note, say, text};
 
+use super::logs::id_of_attempts;
 use crate::status::file_diff::FileDiff;
 use crate::{review, screen};
 
@@ -36,12 +37,7 @@ struct Latest {
 
 impl Latest {
     fn of(board: &Board, id: &TaskId) -> Result<Self> {
-        // A removed task's attempts are still there.
-        let id = if board.logs(id).exists() {
-            id.clone()
-        } else {
-            board.require(id)?.id
-        };
+        let id = id_of_attempts(board, id)?;
         let task = board.get(&id)?;
         let project = board.project();
         let current = task

@@ -22,6 +22,15 @@ pub struct Args {
     json: bool,
 }
 
+/// The id under which a task's attempts are kept. A removed task's are still there.
+pub(super) fn id_of_attempts(board: &Board, id: &TaskId) -> Result<TaskId> {
+    if board.logs(id).exists() {
+        Ok(id.clone())
+    } else {
+        Ok(board.require(id)?.id)
+    }
+}
+
 fn logs(board: &Board, id: &TaskId) -> Result<Vec<PathBuf>> {
     let folder = board.logs(id);
     let mut logs: Vec<_> = files::list(&folder)?
@@ -50,12 +59,7 @@ fn print_from(path: &Path, offset: &mut u64, to_end: bool) -> Result<()> {
 
 impl Args {
     pub fn run(self, board: &Board) -> Result<u8> {
-        // A removed task's logs are still there.
-        let id = if board.logs(&self.id).exists() {
-            self.id
-        } else {
-            board.require(&self.id)?.id
-        };
+        let id = id_of_attempts(board, &self.id)?;
         if self.json {
             let read = |log: &PathBuf| {
                 Ok(

@@ -10,7 +10,7 @@ mod row_ids;
 mod show;
 mod undo;
 
-pub use show::spec_lines;
+pub use show::preview;
 use system::{Result, TaskId, note};
 
 use crate::app::{App, BoardChoice};
@@ -89,10 +89,10 @@ impl Args {
                 .and_then(|()| args.run(app, &board)),
             Action::Cancel { ids } => app
                 .require_person("cancel a task")
-                .and_then(|()| change::cancel(&board, &ids)),
+                .and_then(|()| change::each(&board, &ids, |id| board.cancel(id))),
             Action::Remove { ids } => app
                 .require_person("remove a task")
-                .and_then(|()| change::remove(&board, &ids)),
+                .and_then(|()| change::each(&board, &ids, |id| board.remove(id))),
             Action::Retry(args) => app
                 .require_person("retry a task")
                 .and_then(|()| args.run(&board)),

@@ -83,11 +83,23 @@ fn field_lines(fields: &Value) -> Vec<String> {
         .collect()
 }
 
-pub fn spec_lines(task: &Task) -> Vec<String> {
+fn spec_lines(task: &Task) -> Vec<String> {
     let mut spec = task.spec.clone();
     spec.description
         .take_if(|description| Some(&*description) == spec.title.as_ref());
     [vec![format!("id: {}", task.id)], field_lines(&json!(spec))].concat()
+}
+
+/// Prints tasks as they are given, with their placeholders filled in.
+pub fn preview<'a>(tasks: impl IntoIterator<Item = &'a Task>, as_json: bool) {
+    let shown = tasks.into_iter().map(Task::shown);
+    if as_json {
+        screen::print_json(&Vec::from_iter(shown));
+    } else {
+        for task in shown {
+            say!("{}\n", spec_lines(&task).join("\n"));
+        }
+    }
 }
 
 fn event_json(entry: &Entry) -> Value {
@@ -173,13 +185,7 @@ impl Show {
             "declined by": declined, "an agent stepped in": meta.record.agent_stepped_in.then_some("yes"),
             "logs": meta.folder.as_ref().filter(|folder| project.path(folder).exists()), "summary": progress.summary,
         })));
-        lines.extend(changes.map(|changes| {
-            format!(
-                "{}: {}",
-                changed_files::heading(&changes),
-                changes.summary(20)
-            )
-        }));
+        lines.extend(changes.map(|changes| changed_files::line(&changes, 20)));
         if let Some(basis) = &meta.record.basis {
             let read = text::list_first(basis.read.keys().map(|name| text::line(name)), 20);
             let listed = basis

@@ -7,6 +7,7 @@ use task_core::Task;
 use teammate::TableWriter;
 
 use crate::lead::undone_lines;
+use crate::warnings;
 
 /// The other tasks whose landings stand and have one of these paths, the latest first.
 fn later_tasks(board: &Board, undone: &Task, paths: &[String]) -> Result<Vec<TaskId>> {
@@ -51,9 +52,7 @@ pub fn run(board: &Board, id: &TaskId) -> Result<u8> {
     for line in undone_lines(&changes) {
         say!("{line}");
     }
-    for warning in &changes.warnings {
-        note!("warning: {warning}");
-    }
+    warnings::print(&changes.warnings);
     note!("{id} is undone; `orchestrator task retry {id}` runs it again");
     if task.spec.table.is_some() {
         TableWriter::new(board).write()?;

@@ -73,7 +73,7 @@ pub(super) fn read(
     // decisions to agents.
     let unmerge =
         |row: u64| invalid!("row {row}: cells are merged; unmerge them, and fill in each");
-    let header = sheet.header().number;
+    let header = sheet.header.number;
     if let Some(row) = merged_down
         .iter()
         .map(|row| u64::from(*row) + 1)
@@ -95,7 +95,7 @@ pub(super) fn read(
     of_cells
         .take()
         .into_iter()
-        .for_each(|(row, text)| warnings.add(Some(row), text));
+        .for_each(|(row, text)| warnings.add(row, text));
     Ok(())
 }
 

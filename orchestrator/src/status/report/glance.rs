@@ -7,7 +7,7 @@ use paper::tables::names::Name;
 use paper::tables::style::{Content, Style};
 use paper::tables::terminal;
 use paper::{Language, tables};
-use results::field::{BETA, P_MAX, SE};
+use results::field::{BETA, P_MAX, SAMPLE_SIZES, SE};
 use task_core::{Table, Task};
 use unicode_width::UnicodeWidthStr;
 
@@ -16,11 +16,9 @@ use crate::screen;
 
 const MOST_FIELDS: usize = 3;
 
-/// `sample_fields` are what a result may call its sample size.
 pub(super) fn glance(
     table: &Table,
     tasks: &[Task],
-    sample_fields: &[&str],
     width: usize,
     language: Language,
 ) -> Vec<String> {
@@ -32,7 +30,7 @@ pub(super) fn glance(
     let is_regression = results.is_regression();
     let mut fields = shown.fields();
     if is_regression {
-        fields.retain(|field| sample_fields.contains(field));
+        fields.retain(|field| SAMPLE_SIZES.contains(field));
         fields.splice(0..0, [BETA, SE]);
         keep_main_estimates(&mut results);
     }

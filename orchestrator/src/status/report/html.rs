@@ -143,7 +143,8 @@ fn evidence(
     }
 }
 
-fn body(report: &Report, project: &Project) -> Markup {
+fn body(report: &Report) -> Markup {
+    let project = &report.overview.project;
     let tasks = &report.overview.tasks;
     let language = report.language;
     let index: HashMap<&TaskId, usize> = tasks
@@ -200,7 +201,7 @@ fn body(report: &Report, project: &Project) -> Markup {
     }
 }
 
-pub fn page(report: &Report, project: &Project) -> String {
+pub fn page(report: &Report) -> String {
     let title = report.language.pick("Morning report", "晨报");
     let page = html! {
         (DOCTYPE) "\n"
@@ -212,7 +213,7 @@ pub fn page(report: &Report, project: &Project) -> String {
                 title { (title) }
                 style { "\n" (PreEscaped(tables::html::STYLE)) (PreEscaped(include_str!("page.css"))) }
             }
-            body { "\n" h1 { (title) } (body(report, project)) }
+            body { "\n" h1 { (title) } (body(report)) }
         }
         "\n"
     };

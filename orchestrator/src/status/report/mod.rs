@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use board_core::Board;
 pub use html::page;
+use indexmap::IndexMap;
 use landing::Changes;
 use paper::Language;
 use results::Source;
@@ -23,8 +24,8 @@ use crate::pilot::agreement::Agreement;
 use crate::pilot::gold::Gold;
 use crate::pilot::methods;
 use crate::screen;
-use crate::status::causes::Group;
-use crate::status::overview::Overview;
+use crate::status::causes::{Group, remedy};
+use crate::status::overview::{Overview, change_lines};
 use crate::status::{changed_files, solved_once};
 
 /// To fit one screen: items of one kind, tables, and flags on a table.
@@ -56,38 +57,30 @@ fn flags(table: &Table) -> Vec<Flag> {
             .iter()
             .find_map(|field| column.result.number(field))
     };
-    let mut flags: Vec<Flag> = Vec::new();
+    let mut differing = IndexMap::<Option<i64>, Vec<TaskId>>::new();
     for column in done {
         let more = sample(column)
             .zip(sample(first))
             .map_or(0, |(own, base)| (own - base).round() as i64);
-        let mut differences = Vec::new();
+        let mut differs = |how| differing.entry(how).or_default().push(column.id.clone());
         if more != 0 {
-            differences.push(Some(more));
+            differs(Some(more));
         }
         if column
             .result
             .flat_term()
             .is_reverse_of(&first.result.flat_term())
         {
-            differences.push(None);
-        }
-        for observations in differences {
-            match flags
-                .iter_mut()
-                .find(|flag| flag.observations == observations)
-            {
-                Some(flag) => flag.columns.push(column.id.clone()),
-                None => flags.push(Flag {
-                    table: table.path.clone(),
-                    columns: vec![column.id.clone()],
-                    first: first.id.clone(),
-                    observations,
-                }),
-            }
+            differs(None);
         }
     }
-    flags
+    let flag = |(observations, columns)| Flag {
+        table: table.path.clone(),
+        columns,
+        first: first.id.clone(),
+        observations,
+    };
+    differing.into_iter().map(flag).collect()
 }
 
 /// A titled list, whose items may each carry a command to paste.
@@ -97,7 +90,7 @@ pub struct Section {
 }
 
 pub struct Report {
-    overview: Overview,
+    pub overview: Overview,
     language: Language,
     tables: Vec<(Table, Vec<Flag>)>,
     /// Of a fan-out that has a gold column.
@@ -271,7 +264,7 @@ impl Report {
             ),
             (
                 ("Outputs changed since", "输出文件此后被改动"),
-                plain(overview.changed_output_lines()),
+                plain(change_lines(&overview.changed_outputs)),
             ),
             (
                 ("Solved once", "只解一次，其余重放"),
@@ -339,13 +332,7 @@ impl Report {
         );
         for (table, flags) in self.tables.iter().take(MOST_TABLES) {
             lines.push(String::new());
-            lines.extend(glance::glance(
-                table,
-                &self.overview.tasks,
-                &results::field::SAMPLE_SIZES,
-                width,
-                language,
-            ));
+            lines.extend(glance::glance(table, &self.overview.tasks, width, language));
             lines.extend(
                 flags
                     .iter()
@@ -377,7 +364,7 @@ impl Report {
     pub fn json(&self) -> Value {
         let (overview, (elapsed, work)) = (&self.overview, self.seconds());
         let blocked = |kinds: &[BlockedKind]| {
-            let item = |task: &Task| json!({"id": task.id, "title": task.label(), "reason": task.progress.reason, "command": overview.remedy(task)});
+            let item = |task: &Task| json!({"id": task.id, "title": task.label(), "reason": task.progress.reason, "command": remedy(task, &overview.choice)});
             overview
                 .blocked(kinds)
                 .into_iter()

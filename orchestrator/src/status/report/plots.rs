@@ -16,8 +16,8 @@ const ROW: f64 = 24.0;
 /// Tasks that do not overlap: each with its start, its end and its index.
 type Lane = Vec<(f64, f64, usize)>;
 
-fn svg(rows: usize, label: &str, body: Markup) -> Markup {
-    html! { svg.timeline viewBox={ "0 0 " (WIDTH) " " ((rows + 1) as f64 * ROW + 4.0) } role="img" aria-label=(label) { (body) } }
+fn svg(rows: usize, body: Markup) -> Markup {
+    html! { svg.timeline viewBox={ "0 0 " (WIDTH) " " ((rows + 1) as f64 * ROW + 4.0) } role="img" aria-label="timeline" { (body) } }
 }
 
 /// A coordinate, to a tenth of a pixel.
@@ -25,14 +25,9 @@ fn tenths(value: f64) -> f64 {
     (value * 10.0).round() / 10.0
 }
 
-/// Round values between `low` and `high`, each with a grid line and a label.
-fn axis(
-    (low, high): (f64, f64),
-    x: impl Fn(f64) -> f64,
-    rows: usize,
-    label: impl Fn(f64) -> String,
-) -> Markup {
-    let (ticks, _) = round_values(low, high, 6.0);
+/// Round values from 0 to `high`, each with a grid line and a label.
+fn axis(high: f64, x: impl Fn(f64) -> f64, rows: usize, label: impl Fn(f64) -> String) -> Markup {
+    let (ticks, _) = round_values(0.0, high, 6.0);
     let bottom = rows as f64 * ROW;
     html! {
         @for tick in ticks {
@@ -83,7 +78,7 @@ pub(super) fn timeline(tasks: &[Task], anchor: impl Fn(usize) -> String) -> Opti
         .unwrap_or(("s", 1.0));
     let label = |tick: f64| format!("{} {unit}", (tick * 1e4).round() / 1e4);
     let body = html! {
-        (axis((0.0, span / size), |time| x(time * size), lanes.len(), label))
+        (axis(span / size, |time| x(time * size), lanes.len(), label))
         @for (row, (owner, lane)) in lanes.iter().enumerate() {
             @let y = row as f64 * ROW;
             text y=(y + 16.0) { (screen::fit(owner, 20)) }
@@ -100,5 +95,5 @@ pub(super) fn timeline(tasks: &[Task], anchor: impl Fn(usize) -> String) -> Opti
             }
         }
     };
-    Some(svg(lanes.len(), "timeline", body))
+    Some(svg(lanes.len(), body))
 }

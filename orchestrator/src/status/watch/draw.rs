@@ -73,13 +73,11 @@ pub(super) fn draw(frame: &mut Frame, state: &Screen) {
         team_area,
     );
     draw_list(frame, list, state);
-    state.task().into_iter().for_each(|task| {
-        if task.awaits_review() {
-            draw_diff(frame, detail, state, task)
-        } else {
-            draw_detail(frame, detail, state, task)
-        }
-    });
+    match state.task() {
+        Some(task) if task.awaits_review() => draw_diff(frame, detail, state, task),
+        Some(task) => draw_detail(frame, detail, state, task),
+        None => {}
+    }
     let words = match &state.mode {
         Mode::Browsing
             if state.message.is_empty() && state.task().is_some_and(Task::awaits_review) =>
@@ -99,22 +97,13 @@ pub(super) fn draw(frame: &mut Frame, state: &Screen) {
         Mode::Cancelling(id) => format!("Cancel {id}? y/n"),
     };
     // A long answer scrolls, and the cursor shows an input method where to draw.
-    let typed = u16::try_from(words.width()).unwrap_or(u16::MAX);
-    let hidden = if matches!(
-        state.mode,
-        Mode::Answering(..) | Mode::SendingBack(..) | Mode::Filtering
-    ) {
-        typed.saturating_sub(bottom.width.saturating_sub(1))
-    } else {
-        0
-    };
-    frame.render_widget(Paragraph::new(words).scroll((0, hidden)), bottom);
-    if matches!(
-        state.mode,
-        Mode::Answering(..) | Mode::SendingBack(..) | Mode::Filtering
-    ) {
+    let mut hidden = 0;
+    if let Mode::Answering(..) | Mode::SendingBack(..) | Mode::Filtering = state.mode {
+        let typed = u16::try_from(words.width()).unwrap_or(u16::MAX);
+        hidden = typed.saturating_sub(bottom.width.saturating_sub(1));
         frame.set_cursor_position((typed - hidden, bottom.y));
     }
+    frame.render_widget(Paragraph::new(words).scroll((0, hidden)), bottom);
 }
 
 fn draw_progress(frame: &mut Frame, area: Rect, state: &Screen) {
@@ -268,13 +257,8 @@ fn draw_detail(frame: &mut Frame, area: Rect, state: &Screen, task: &Task) {
         .clone()
         .or(task.progress.summary.clone());
     let spec = task.shown().spec;
-    let files = changed_files::of(state.board.project(), task).map(|changes| {
-        format!(
-            "{}: {}",
-            changed_files::heading(&changes),
-            changes.summary(5)
-        )
-    });
+    let files = changed_files::of(state.board.project(), task)
+        .map(|changes| changed_files::line(&changes, 5));
     let about = [
         spec.description
             .filter(|_| !task.spec.instruction().is_empty()),

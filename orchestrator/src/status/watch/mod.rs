@@ -104,10 +104,11 @@ impl Screen {
     /// Sorts the list, keeping the selection on `chosen`.
     fn arrange(&mut self, chosen: Option<TaskId>) {
         let tasks = &self.overview.tasks;
-        let rank = |at: &usize| {
-            [State::InProgress, State::Blocked, State::Pending]
-                .iter()
-                .position(|state| *state == tasks[*at].progress.state)
+        let rank = |at: &usize| match tasks[*at].progress.state {
+            State::InProgress => 0,
+            State::Blocked => 1,
+            State::Pending => 2,
+            State::Done => 3,
         };
         let wanted = self.filter.to_lowercase();
         let is_wanted = |task: &Task| {
@@ -118,7 +119,7 @@ impl Screen {
         self.order = (0..tasks.len())
             .filter(|at| wanted.is_empty() || is_wanted(&tasks[*at]))
             .collect();
-        self.order.sort_by_key(|at| rank(at).unwrap_or(3));
+        self.order.sort_by_key(rank);
         let kept = self
             .order
             .iter()
