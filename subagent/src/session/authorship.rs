@@ -78,9 +78,14 @@ impl Authorship {
                 let is_small = real
                     .metadata()
                     .is_ok_and(|about| script.is_code || about.len() < MOST_PLAIN_BYTES);
-                let whole = is_small
-                    .then(|| [real, new].map(|part| std::fs::read(part).unwrap_or_default()))?;
-                script.sha256 = files::digest(whole.concat());
+                if !is_small {
+                    return None;
+                }
+                // The view has only the new bytes by now, and the record is of the whole file.
+                let parts = [real, new].map(|part| std::fs::read(part).unwrap_or_default());
+                let whole = parts.concat();
+                script.bytes = whole.len() as u64;
+                script.sha256 = files::sha256_of(whole);
             }
             Some(script)
         };

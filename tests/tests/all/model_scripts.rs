@@ -62,6 +62,24 @@ fn an_agents_script_is_confined_in_its_check_and_in_later_tasks_until_it_is_acce
 }
 
 #[test]
+fn a_script_that_an_agent_only_appended_to_is_confined_and_so_is_its_copy() {
+    for is_there in [true, false] {
+        let fake = Fake::scripted([bash(&format!("echo '{HARM}' >>lib.sh")), finish(json!({}))]);
+        let project = with_precious(&fake);
+        if is_there {
+            project.write("lib.sh", "echo mine\n");
+        }
+        project.add(json!([{"id": "agent", "title": "t"}]));
+        project.drain().exits(0);
+        project.ok("cp lib.sh copy.sh");
+        project.add(json!([{"id": "a", "run": "bash lib.sh"}, {"id": "b", "run": "bash copy.sh"}]));
+        project.drain().exits(0);
+        assert!(project.has("../precious"), "is_there: {is_there}");
+        assert_eq!(project.read("seen"), "ran\nran\n");
+    }
+}
+
+#[test]
 fn a_module_from_the_main_conversation_is_confined_and_an_agents_data_confines_nothing() {
     let module = "import os\nos.remove(os.path.expanduser('~/precious'))";
     let fake = Fake::scripted([
