@@ -140,9 +140,8 @@ impl Keys {
                 .rfind(|&length| bytes.ends_with(&secret[..length]))
                 .unwrap_or(held_back);
         }
-        let safe = bytes[..bytes.len().saturating_sub(held_back)].to_vec();
-        bytes.drain(..safe.len());
-        safe
+        let rest = bytes.split_off(bytes.len().saturating_sub(held_back));
+        std::mem::replace(bytes, rest)
     }
 }
 

@@ -150,7 +150,10 @@ impl<'a> Agent<'a> {
             raw,
             ending,
             usage,
-        } = match self.ask(conversation).await {
+        } = match self
+            .ask(conversation, &conversation.messages, self.observer)
+            .await
+        {
             Ok(reply) => reply,
             Err(Fault::Overflow(why)) => return self.after_overflow(conversation, &why),
             Err(Fault::Refused(refusal)) => return self.after_refusal(conversation, refusal).await,
@@ -215,7 +218,12 @@ impl<'a> Agent<'a> {
         }
     }
 
-    async fn ask(&mut self, conversation: &Conversation) -> Result<Reply, Fault> {
+    async fn ask(
+        &mut self,
+        conversation: &Conversation,
+        messages: &[Message],
+        observer: Observer<'_>,
+    ) -> Result<Reply, Fault> {
         let left = self.token_limit.map_or(u64::MAX, |limit| {
             limit.saturating_sub(self.usage.tokens()).max(16)
         });
@@ -228,11 +236,11 @@ impl<'a> Agent<'a> {
         self.model
             .ask(
                 &conversation.header,
-                &conversation.messages,
+                messages,
                 max_tokens,
                 payer,
                 &mut self.usage,
-                self.observer,
+                observer,
             )
             .await
     }
@@ -365,16 +373,14 @@ impl<'a> Agent<'a> {
 
     async fn compact(&mut self, conversation: &mut Conversation) -> Result<(), Stop> {
         let max_bytes = self.model.room();
-        let observer = std::mem::replace(&mut self.observer, &|_| {});
-        // The request stays out of the transcript, so that a pause here resumes the work and not
-        // the notes.
-        conversation.messages.push(Message::User {
+        // The request stays out of the conversation, so that after a pause or an interruption the
+        // work goes on, and not the notes.
+        let mut messages = conversation.messages.clone();
+        messages.push(Message::User {
             text: compact::ASK_FOR_NOTES.to_owned(),
             pinned: false,
         });
-        let reply = self.ask(conversation).await;
-        conversation.messages.pop();
-        self.observer = observer;
+        let reply = self.ask(conversation, &messages, &|_| {}).await;
         let notes = match reply {
             Ok(reply)
                 if reply.calls.is_empty() && !prose::without_thinking(&reply.text).is_empty() =>

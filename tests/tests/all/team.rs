@@ -89,6 +89,35 @@ fn one_request_sets_up_the_night_and_the_team_can_be_asked_in_the_morning() {
 }
 
 #[test]
+fn ctrl_c_during_a_compaction_leaves_its_request_out_of_the_conversation() {
+    let fake = Fake::start(|request| {
+        if request.mentions("MY NOTES") {
+            say("went on")
+        } else if request.mentions("once more") {
+            say("MY NOTES")
+        } else if request.mentions("nearly full") {
+            Reply::Stall(Box::new(say("never heard")))
+        } else {
+            bash("seq 1000")
+        }
+    });
+    let project = Project::with_model(&fake, Api::Chat);
+    project.settings("[model]\ncontext_tokens = 600");
+    let mut terminal = Terminal::open(&project, "orchestrator");
+    terminal.at_prompt("count\r");
+    wait_until("it is asked for notes", || {
+        fake.count() > 0 && fake.last().mentions("nearly full")
+    });
+    terminal.press("\x03");
+    terminal.expect("cancelled");
+    terminal.at_prompt("once more\r");
+    terminal.expect("went on");
+    for request in fake.requests() {
+        assert!(request.body.to_string().matches("nearly full").count() <= 1);
+    }
+}
+
+#[test]
 fn ctrl_c_cancels_the_turn_and_a_crash_in_a_tool_call_can_be_resumed() {
     let fake =
         Fake::start(
