@@ -91,10 +91,8 @@ fn one_request_sets_up_the_night_and_the_team_can_be_asked_in_the_morning() {
 #[test]
 fn ctrl_c_during_a_compaction_leaves_its_request_out_of_the_conversation() {
     let fake = Fake::start(|request| {
-        if request.mentions("MY NOTES") {
+        if request.mentions("once more") {
             say("went on")
-        } else if request.mentions("once more") {
-            say("MY NOTES")
         } else if request.mentions("nearly full") {
             Reply::Stall(Box::new(say("never heard")))
         } else {
@@ -112,9 +110,7 @@ fn ctrl_c_during_a_compaction_leaves_its_request_out_of_the_conversation() {
     terminal.expect("cancelled");
     terminal.at_prompt("once more\r");
     terminal.expect("went on");
-    for request in fake.requests() {
-        assert!(request.body.to_string().matches("nearly full").count() <= 1);
-    }
+    assert_eq!(fake.last().said, ["count", "once more"]);
 }
 
 #[test]
