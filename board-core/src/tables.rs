@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -27,11 +26,7 @@ struct Holder {
 
 /// Whether the file starts as every table does.
 fn is_table(path: &Path) -> bool {
-    let mut start = [0; 9];
-    let is_read = std::fs::File::open(path)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok();
-    is_read && start == *"\u{feff}title,".as_bytes()
+    files::has_signature(path, "\u{feff}title,".as_bytes())
 }
 
 impl Board {
@@ -165,7 +160,7 @@ impl Board {
         };
         let record = self.holder_path(table);
         if files::read_json(&record).as_ref() != Some(&holder) {
-            files::replace(&record, files::to_json(&holder).as_bytes())?;
+            files::replace_json(&record, &holder)?;
             self.project.keep_out_of_git(&record);
         }
         Ok(())

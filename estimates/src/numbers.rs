@@ -1,5 +1,7 @@
 //! Numbers as programs print them and as models type them.
 
+use crate::printed::digits;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Number {
     pub value: f64,
@@ -40,10 +42,6 @@ const MINUS: [char; 4] = ['-', '\u{2212}', '\u{2013}', '\u{ff0d}'];
 /// As LaTeX and HTML set it.
 const TYPESET_MINUS: [&str; 4] = ["$-$", r"\(-\)", r"\textminus{}", "&minus;"];
 const MOST_GROUPS: usize = 7;
-
-fn digits(text: &str) -> usize {
-    text.bytes().take_while(u8::is_ascii_digit).count()
-}
 
 /// Every number in the text. Digits inside a name (`A4`, `x_2`) or a version (`1.2.3`) are none.
 pub fn scan(text: &str) -> Vec<Number> {

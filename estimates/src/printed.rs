@@ -123,6 +123,14 @@ pub(crate) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// How many digits the text starts with.
+pub(crate) fn digits(text: impl AsRef<[u8]>) -> usize {
+    text.as_ref()
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count()
+}
+
 /// The value and its slack.
 fn decimal(text: &str, mark: Mark) -> Option<(f64, f64)> {
     let parts = Parts::of(text, mark)?;
@@ -150,12 +158,6 @@ impl Parts {
         let (point, separator) = match mark {
             Mark::Point => (b'.', b','),
             Mark::Comma => (b',', b'.'),
-        };
-        let digits = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .take_while(|byte| byte.is_ascii_digit())
-                .count()
         };
         let unsigned = match text.as_bytes() {
             [b'-' | b'+', rest @ ..] | rest => rest,

@@ -1,6 +1,7 @@
 //! The ways in which programs and their users spell one term.
 
 use crate::estimation::Program;
+use crate::printed::digits;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Levels {
@@ -172,7 +173,7 @@ fn operator(prefix: &str) -> Option<String> {
     let mut rest = prefix;
     while !rest.is_empty() {
         let order = rest.strip_prefix(['L', 'F', 'D', 'S', 'l', 'f', 'd', 's'])?;
-        let digits = order.bytes().take_while(u8::is_ascii_digit).count();
+        let digits = digits(order);
         operator.push_str(
             &rest[..if &order[..digits] == "1" {
                 1

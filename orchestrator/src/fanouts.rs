@@ -33,14 +33,8 @@ pub fn begin(project: &Project, id: &str, source: &str) -> Result<Lock> {
     let folder = folder(project, id);
     let busy = || invalid!("the fan-out {id} is still running; wait for it, or stop it first");
     let running = Lock::try_take(&folder.join("lock"))?.ok_or_else(busy)?;
-    files::replace(
-        &folder.join("source.json"),
-        files::to_json(&source).as_bytes(),
-    )?;
-    files::replace(
-        &folder.join("started.json"),
-        files::to_json(&files::unique_name()).as_bytes(),
-    )?;
+    files::replace_json(&folder.join("source.json"), &source)?;
+    files::replace_json(&folder.join("started.json"), &files::unique_name())?;
     Ok(running)
 }
 

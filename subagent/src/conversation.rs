@@ -49,7 +49,7 @@ impl Conversation {
         let path = folder.join(TRANSCRIPT_FILE);
         let mut earlier = None;
         let mut messages = Vec::new();
-        for (message, _) in files::lines_from(&path, 0)? {
+        for message in files::lines(&path)? {
             match message {
                 Message::Start(header) => (earlier, messages) = (Some(header), Vec::new()),
                 message => messages.push(message),
@@ -73,8 +73,8 @@ impl Conversation {
     /// When the transcript in `folder` was last written, unless nothing was ever said in it.
     pub fn last_used(folder: &Path) -> Option<std::time::SystemTime> {
         let path = folder.join(TRANSCRIPT_FILE);
-        files::lines_from::<Message>(&path, 0).ok()?.nth(1)?;
-        path.metadata().ok()?.modified().ok()
+        files::lines::<Message>(&path).ok()?.nth(1)?;
+        files::modified(&path).ok()
     }
 
     pub fn is_empty(&self) -> bool {

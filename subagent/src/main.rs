@@ -67,10 +67,7 @@ fn assign(cli: &Cli, mut task: Task) -> Result<Assignment> {
         .into_iter()
         .chain(task.spec.token_limit)
         .min();
-    cli.tools
-        .iter()
-        .chain(&task.spec.tools)
-        .try_for_each(|names| subagent::check_tool_names(names))?;
+    subagent::check_tool_names(cli.tools.iter().chain(&task.spec.tools))?;
     Ok(Assignment::new(
         task,
         Role {

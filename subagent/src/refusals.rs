@@ -26,10 +26,7 @@ fn rows(project: &Project) -> PathBuf {
 }
 
 fn entries(path: &Path) -> impl Iterator<Item = Entry> + use<> {
-    files::lines_from(path, 0)
-        .into_iter()
-        .flatten()
-        .map(|(entry, _)| entry)
+    files::lines(path).into_iter().flatten()
 }
 
 /// The tasks that were refused since a model last saw one through. Any other task is a better one
@@ -79,9 +76,7 @@ impl<'a> Row<'a> {
                 task: self.task.id.clone(),
                 gist: gist.clone(),
             };
-            files::retry_if_disk_full(|| {
-                files::append(&files::open_to_append(&self.path)?, &self.path, &entry)
-            })?;
+            files::retry_if_disk_full(|| files::append_to(&self.path, &entry))?;
         }
         let alike: HashSet<TaskId> = entries(&self.path)
             .filter(|entry| entry.gist == gist)

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{File, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use base16ct::lower::encode_string as hex;
@@ -126,6 +126,10 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write().at("write", path)
 }
 
+pub fn replace_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace(path, to_json(value).as_bytes())
+}
+
 /// Removes a folder with all that it holds, also where a command has taken away the right to.
 pub fn remove_tree(path: &Path) -> Result<()> {
     fn open_up(folder: &Path) {
@@ -144,6 +148,11 @@ pub fn remove_tree(path: &Path) -> Result<()> {
         fs::remove_dir_all(path)
     });
     optional(removed.at("remove", path)).map(drop)
+}
+
+/// Removes a file, and tells whether it was there.
+pub fn remove(path: &Path) -> Result<bool> {
+    optional(fs::remove_file(path).at("remove", path)).map(|removed| removed.is_some())
 }
 
 pub fn sync(path: &Path) -> Result<()> {
@@ -205,6 +214,19 @@ pub fn starts_with(whole: &Path, start: &Path) -> io::Result<bool> {
         whole.consume(length);
         start.consume(length);
     }
+}
+
+/// Whether the file can be read, and has these bytes first.
+pub fn has_signature(path: &Path, signature: &[u8]) -> bool {
+    let mut start = vec![0; signature.len()];
+    File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == signature
+}
+
+pub fn modified(path: &Path) -> io::Result<SystemTime> {
+    path.metadata()?.modified()
 }
 
 /// Turns "no such file" into `None`.
@@ -273,7 +295,6 @@ pub fn append(file: &File, path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// The same, returning the file's length with this line, if nobody else appended meanwhile.
 pub fn append_counted(file: &File, path: &Path, value: &impl Serialize) -> Result<u64> {
-    use std::os::unix::fs::FileExt;
     let mut last = [b'\n'];
     let length = file.metadata().at("read", path)?.len();
     if let Some(end) = length.checked_sub(1) {
@@ -290,16 +311,25 @@ pub fn append_counted(file: &File, path: &Path, value: &impl Serialize) -> Resul
         .map(|()| length + line.len() as u64)
 }
 
+/// Opens a file to append one JSON line.
+pub fn append_to(path: &Path, value: &impl Serialize) -> Result<()> {
+    append(&open_to_append(path)?, path, value)
+}
+
+/// A file's whole JSON lines; none if it is absent.
+pub fn lines<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = T> + use<T>> {
+    Ok(lines_from(path, 0)?.map(|(value, _)| value))
+}
+
 /// The whole JSON lines from byte `from` on, each with the offset of its end. Torn lines are passed
 /// over.
 pub fn lines_from<T: DeserializeOwned>(
     path: &Path,
     from: u64,
 ) -> Result<impl Iterator<Item = (T, u64)> + use<T>> {
-    use std::io::{BufRead, Seek};
-    let mut reader = optional(File::open(path).at("read", path))?.map(io::BufReader::new);
+    let mut reader = optional(File::open(path).at("read", path))?.map(BufReader::new);
     if let Some(reader) = &mut reader {
-        reader.seek(io::SeekFrom::Start(from)).at("read", path)?;
+        reader.seek(SeekFrom::Start(from)).at("read", path)?;
     }
     let mut end = from;
     let mut line = Vec::new();

@@ -1,5 +1,6 @@
 //! The keys of a JSON object or a spreadsheet's row, and the text and lists under them.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::error::Result;
@@ -13,7 +14,6 @@ pub fn canonical(key: &str) -> String {
         key.split(|c: char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'));
     words
         .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
         .join("_")
         .to_lowercase()
 }
@@ -28,6 +28,13 @@ pub fn name(key: &str) -> &str {
 
 pub fn is_empty(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// The items of an array. Any other value is its own only item.
+pub fn items(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 pub fn string(value: Value) -> Result<String> {
@@ -57,12 +64,11 @@ pub fn list(value: Value) -> Result<Vec<String>> {
             split(&cell)
         }
     };
-    let mut seen = std::collections::HashSet::new();
     let items = items
         .iter()
         .map(|item| item.trim())
-        .filter(|item| !item.is_empty() && seen.insert(*item));
-    Ok(items.map(str::to_owned).collect())
+        .filter(|item| !item.is_empty());
+    Ok(items.unique().map(str::to_owned).collect())
 }
 
 /// A comma inside braces belongs to a glob such as `runner-{1,2}`.

@@ -1,5 +1,6 @@
 //! Paths as people write them in a task.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
@@ -21,6 +22,11 @@ pub fn normalised(path: &str) -> String {
         }
     }
     key.to_string_lossy().into_owned()
+}
+
+/// The last part of a path as text, which is empty if that is no name.
+pub fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
 }
 
 /// The start of a path, up to its first part that is a glob.

@@ -58,6 +58,17 @@ impl Project {
         self.root.join(relative)
     }
 
+    pub fn protected_names() -> impl Iterator<Item = &'static str> {
+        Self::PROTECTED_FOLDERS
+            .into_iter()
+            .chain(Self::PROTECTED_FILES)
+    }
+
+    /// Whether an absolute path is, or lies in, one of Dawnboard's own files and folders.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        Self::protected_names().any(|name| path.starts_with(self.path(name)))
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.path(".runs")
     }

@@ -6,11 +6,10 @@
 //! business.
 
 use std::collections::HashSet;
-use std::fs;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use system::{Context, Result, TaskId, files, text};
+use system::{Result, TaskId, files, text};
 use task_core::State;
 
 use crate::schedule::analysis::{Analysis, Cause};
@@ -64,8 +63,7 @@ impl Board {
 
     /// Ends a pause, and a halt.
     pub fn resume(&self) -> Result<()> {
-        let path = self.folder.join(PAUSED);
-        if files::optional(fs::remove_file(&path).at("remove", &path))?.is_some() {
+        if files::remove(&self.folder.join(PAUSED))? {
             files::sync(&self.folder)?;
         }
         self.lift_halt()

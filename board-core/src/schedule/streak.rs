@@ -4,12 +4,11 @@
 //! Every worker of a board appends to one file, and a success deletes it. It is not synced: losing
 //! it costs only a few more attempts.
 
-use std::fs;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use system::{Context, Result, TaskId, files, text};
+use system::{Result, TaskId, files, text};
 use task_core::{Outcome, Status, Task};
 
 use crate::schedule::gist::Gist;
@@ -38,10 +37,7 @@ pub(crate) struct Streak {
 impl Streak {
     pub(crate) fn read(board: &Board) -> Self {
         let mut streak = Self::default();
-        for (failure, _) in files::lines_from(&board.streak_path(), 0)
-            .into_iter()
-            .flatten()
-        {
+        for failure in files::lines(&board.streak_path()).into_iter().flatten() {
             streak.add(failure);
         }
         streak
@@ -112,14 +108,12 @@ impl Board {
         if had_any && streak.failures.len() == 1 {
             self.lift_halt()?;
         }
-        let path = self.streak_path();
-        files::append(&files::open_to_append(&path)?, &path, &failure)
+        files::append_to(&self.streak_path(), &failure)
     }
 
     /// Lets the waiting tasks go on, and starts the count again.
     pub fn lift_halt(&self) -> Result<()> {
-        let path = self.streak_path();
-        files::optional(fs::remove_file(&path).at("remove", &path)).map(drop)
+        files::remove(&self.streak_path()).map(drop)
     }
 
     /// Whoever deals with one of the tasks has seen the cause.

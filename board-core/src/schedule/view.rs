@@ -449,12 +449,7 @@ impl View {
     /// finished.
     pub fn is_being_written(&self) -> bool {
         let age = |problem: &Problem| {
-            self.board
-                .project()
-                .path(&problem.file)
-                .metadata()
-                .ok()?
-                .modified()
+            system::files::modified(&self.board.project().path(&problem.file))
                 .ok()?
                 .elapsed()
                 .ok()

@@ -146,9 +146,7 @@ impl Board {
     /// written.
     fn publish(&self, known: &HashMap<String, Task>) -> Result<()> {
         let adding = self.folder.join(ADDING);
-        let updating = self.folder.join(UPDATING);
-        let allow_claims =
-            || files::optional(fs::remove_file(&updating).at("remove", &updating)).map(drop);
+        let allow_claims = || files::remove(&self.folder.join(UPDATING)).map(drop);
         if !adding.exists() {
             return allow_claims();
         }

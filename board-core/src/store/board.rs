@@ -143,8 +143,8 @@ impl Board {
 
     /// Everything that has happened to a task, oldest first.
     pub fn history(&self, id: &TaskId) -> Result<Vec<Entry>> {
-        Ok(files::lines_from(&self.history_path(id), 0)?
-            .filter_map(|(entry, _)| Entry::read(entry))
+        Ok(files::lines(&self.history_path(id))?
+            .filter_map(Entry::read)
             .collect())
     }
 

@@ -240,10 +240,7 @@ pub struct TeammateLock {
 
 impl TeammateLock {
     pub fn announce(&self, presence: &Presence) -> Result<()> {
-        files::replace(
-            &self.folder.join(".presence"),
-            files::to_json(presence).as_bytes(),
-        )
+        files::replace_json(&self.folder.join(".presence"), presence)
     }
 
     /// A lock file that is deleted or replaced counts too: nobody could see this teammate then, or

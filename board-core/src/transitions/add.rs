@@ -421,13 +421,7 @@ fn differences(old: &Task, new: &Task) -> String {
 
 pub(crate) fn check_table_path(project: &Project, table: &str) -> Result<()> {
     let path = project.path(table);
-    let mut own = Project::PROTECTED_FOLDERS
-        .into_iter()
-        .chain(Project::PROTECTED_FILES);
-    if Path::new(table).file_name().is_none()
-        || path.is_dir()
-        || own.any(|name| path.starts_with(project.path(name)))
-    {
+    if Path::new(table).file_name().is_none() || path.is_dir() || project.is_protected(&path) {
         return Err(invalid!(
             "the table {table:?} is a folder, or one of Dawnboard's own files; name a CSV file"
         ));

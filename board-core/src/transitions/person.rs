@@ -149,7 +149,7 @@ impl Board {
             }
             let path = self.history_path(&task.id);
             let request = Entry::<Task>::now(history::CANCEL_REQUESTED, Some("user"), None);
-            files::append(&files::open_to_append(&path)?, &path, &request)
+            files::append_to(&path, &request)
         })?;
         if held.task.progress.state == State::Done {
             return Err(invalid!(

@@ -62,7 +62,7 @@ impl Board {
             board::normalise(&mut held.task);
             held.commit("undone", None, Durability::Visible)?;
         }
-        files::optional(std::fs::remove_file(mark).at("remove", mark)).map(drop)
+        files::remove(mark).map(drop)
     }
 
     /// Finishes every undo that was interrupted. What fails here, as on a board that may only be

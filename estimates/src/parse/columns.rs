@@ -1,7 +1,7 @@
 //! What a heading row says about the cells under it.
 
 use crate::printed::is_number;
-use crate::term::{Distribution, Test};
+use crate::term::{Distribution, Rounding, Test};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Column {
@@ -25,7 +25,16 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn push(&mut self, column: Column) {
+    pub(super) fn new(columns: &[Column], rounding: Rounding) -> Layout {
+        let mut layout = Layout::default();
+        layout.test.rounding = rounding;
+        for column in columns {
+            layout.push(*column);
+        }
+        layout
+    }
+
+    fn push(&mut self, column: Column) {
         match column {
             Column::T => self.test.distribution = Distribution::Student,
             Column::Z => self.test.distribution = Distribution::Normal,

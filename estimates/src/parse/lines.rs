@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
         self.offset = memchr::memrchr(b'\n', before.as_bytes()).map_or(0, |at| at + 1);
         self.number -= 1;
         Some(Line {
-            text: without_returns(&before[self.offset..]),
+            text: before[self.offset..].trim_end_matches('\r'),
             number: self.number,
         })
     }
@@ -100,17 +100,10 @@ impl<'a> Iterator for Cursor<'a> {
         self.offset += end.map_or(rest.len(), |end| end + 1);
         self.number += 1;
         Some(Line {
-            text: without_returns(&rest[..end.unwrap_or(rest.len())]),
+            text: rest[..end.unwrap_or(rest.len())].trim_end_matches('\r'),
             number: self.number - 1,
         })
     }
-}
-
-fn without_returns(mut text: &str) -> &str {
-    while let Some(rest) = text.strip_suffix('\r') {
-        text = rest;
-    }
-    text
 }
 
 pub(super) fn is_blank(text: &str) -> bool {

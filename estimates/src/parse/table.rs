@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::columns::{Column, Layout, is_missing};
-use super::lines::Cursor;
+use super::lines::{Cursor, Line};
 use crate::estimation::{Estimation, Program};
 use crate::printed::{Mark, Printed};
 use crate::reading::{LeftOut, Part};
@@ -23,6 +23,17 @@ pub(super) struct Table<'a> {
 pub(super) struct Cell<'a> {
     pub(super) text: &'a str,
     pub(super) line: u64,
+}
+
+impl<'a> Cell<'a> {
+    /// The cells of a row that takes one line.
+    pub(super) fn all_on(line: Line, texts: impl IntoIterator<Item = &'a str>) -> Vec<Cell<'a>> {
+        let cell = |text| Cell {
+            text,
+            line: line.number,
+        };
+        texts.into_iter().map(cell).collect()
+    }
 }
 
 #[derive(Default)]
@@ -104,15 +115,6 @@ impl Rows {
     }
 
     fn add_numbers(&mut self, name: String, line: u64, numbers: Numbers, layout: &Layout) {
-        let Numbers {
-            beta,
-            se,
-            statistic,
-            p,
-            low,
-            high,
-            df,
-        } = numbers;
         let mut test = layout.test;
         // A dropped term may be printed as no effect, with no error and no test.
         let no_effect = if test.tested == Tested::Logarithm {
@@ -120,20 +122,25 @@ impl Rows {
         } else {
             0.0
         };
-        let is_untested = statistic.is_none() && se.as_ref().is_none_or(|se| se.value == 0.0);
-        let Some(beta) = beta.filter(|beta| !(is_untested && beta.value == no_effect)) else {
+        let is_untested =
+            numbers.statistic.is_none() && numbers.se.as_ref().is_none_or(|se| se.value == 0.0);
+        let Some(beta) = numbers
+            .beta
+            .filter(|beta| !(is_untested && beta.value == no_effect))
+        else {
             return self.add_without_estimate(name);
         };
         // Rounded degrees of freedom are not certain.
-        test.df = df
+        test.df = numbers
+            .df
             .filter(|df| df.slack < df.value * 1e-5)
             .map(|df| df.value);
         self.terms.push(Term {
-            se,
-            statistic,
-            p,
-            ci_low: low,
-            ci_high: high,
+            se: numbers.se,
+            statistic: numbers.statistic,
+            p: numbers.p,
+            ci_low: numbers.low,
+            ci_high: numbers.high,
             line,
             test,
             ..Term::new(name, beta)

@@ -6,6 +6,7 @@ use super::grid::{Cell, Grid, Row};
 use super::labels;
 use super::value::{Value, decimal_mark, is_value, values};
 use crate::printed::{Mark, is_digits};
+use crate::term::Term;
 
 /// Every row has a cell for each column, and none is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -234,6 +235,15 @@ impl Frame {
                 .any(|row| !row.is_numbering() && !self.values(&row.cells[*at]).is_empty())
         };
         (1..self.width()).find(has_values).unwrap_or(1)
+    }
+
+    /// The first value in each of a row's cells from column `first` on, named by its heading.
+    pub fn terms(&self, row: &Row, first: usize) -> Vec<Term> {
+        let term = |at: usize| {
+            let mut value = self.values(&row.cells[at]).into_iter().next()?;
+            Some(Term::new(self.heading(at).to_owned(), value.numbers.pop()?))
+        };
+        (first..self.width()).filter_map(term).collect()
     }
 
     /// As users are given it: each cell is a number if it is only that, and otherwise text.

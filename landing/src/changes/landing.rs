@@ -122,13 +122,7 @@ impl Landing {
             .take_while(|up| *up != self.project.root())
             .try_for_each(files::sync)?;
         let index = index_path(&self.project);
-        files::retry_if_disk_full(|| {
-            files::append(
-                &files::open_to_append(&index)?,
-                &index,
-                &self.attempt_name(changes),
-            )
-        })?;
+        files::retry_if_disk_full(|| files::append_to(&index, &self.attempt_name(changes)))?;
         changes.finished = Some(finished.clone());
         self.commit(changes, Stage::Landing)?;
         Ok(changes

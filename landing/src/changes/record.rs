@@ -169,11 +169,6 @@ impl Changes {
     }
 
     pub(super) fn save(&self) -> Result<()> {
-        files::retry_if_disk_full(|| {
-            files::replace(
-                &self.folder.join(RECORD_FILE),
-                files::to_json(self).as_bytes(),
-            )
-        })
+        files::retry_if_disk_full(|| files::replace_json(&self.folder.join(RECORD_FILE), self))
     }
 }

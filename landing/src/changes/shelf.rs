@@ -39,9 +39,7 @@ impl Shelf {
     /// Call it last. Once its file is there, so is all else in the folder.
     pub fn save(&self, folder: &Path) -> Result<()> {
         os::sync_all(folder).at("sync", folder)?;
-        files::retry_if_disk_full(|| {
-            files::replace(&folder.join(FILE), files::to_json(self).as_bytes())
-        })?;
+        files::retry_if_disk_full(|| files::replace_json(&folder.join(FILE), self))?;
         files::sync(folder)
     }
 

@@ -24,7 +24,7 @@ pub(super) fn extend(project: &Project, url: &str, wait: Duration) {
     {
         // Only a courtesy to the provider: if it cannot be written, the others get a 429 of their
         // own.
-        let _ = files::replace(&path(project, url), files::to_json(&until).as_bytes());
+        let _ = files::replace_json(&path(project, url), &until);
     }
 }
 

@@ -64,9 +64,7 @@ pub(super) fn request(
 
 /// Content is a text, or a list of parts, of which thinking is no part of the answer.
 fn texts(content: &Value) -> impl Iterator<Item = &str> {
-    let parts = content
-        .as_array()
-        .map_or(std::slice::from_ref(content), Vec::as_slice);
+    let parts = system::key::items(content);
     let is_text = |part: &&Value| {
         matches!(text_of(&part["type"]), "" | "text" | "output_text") && part["thought"] != true
     };

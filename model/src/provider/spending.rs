@@ -56,14 +56,12 @@ pub(super) fn record(project: &Project, payer: Payer, model: &str, usage: Usage)
         model: model.to_owned(),
         usage,
     };
-    files::retry_if_disk_full(|| files::append(&files::open_to_append(&path)?, &path, &entry))
+    files::retry_if_disk_full(|| files::append_to(&path, &entry))
 }
 
 /// Whether a model has answered any of the project's processes within the hour.
 pub(super) fn is_recent(project: &Project) -> bool {
-    let modified = ledger(project)
-        .metadata()
-        .and_then(|about| about.modified());
+    let modified = files::modified(&ledger(project));
     modified.is_ok_and(|time| time.elapsed().unwrap_or_default() < Duration::from_secs(3600))
 }
 

@@ -102,10 +102,7 @@ impl Cleaner<'_> {
     }
 
     fn is_old(&self, path: &Path) -> bool {
-        let age = path
-            .metadata()
-            .and_then(|about| about.modified())
-            .map(|time| time.elapsed().unwrap_or_default());
+        let age = files::modified(path).map(|time| time.elapsed().unwrap_or_default());
         age.is_ok_and(|age| age >= self.args.older_than)
     }
 

@@ -205,15 +205,12 @@ impl<'a> Job<'a> {
             let log =
                 std::fs::read(project.path(folder).join(subagent::LOG_FILE)).unwrap_or_default();
             let log: Vec<&[u8]> = log.split(|byte| *byte == b'\n').collect();
-            let reported =
-                meta.record
-                    .provenance
-                    .sources
-                    .values()
-                    .filter_map(|source| match source {
-                        Source::Log { line, .. } => Some(*line),
-                        _ => None,
-                    });
+            let reported = meta
+                .record
+                .provenance
+                .sources
+                .values()
+                .filter_map(Source::line);
             let evidence: Vec<u64> = meta
                 .record
                 .provenance

@@ -54,10 +54,7 @@ pub struct Sources {
 
 /// Settings and hidden files may hold keys, and a package gets published.
 fn is_private(name: &Path) -> bool {
-    let is_own = Project::PROTECTED_FOLDERS
-        .into_iter()
-        .chain(Project::PROTECTED_FILES)
-        .any(|own| name.starts_with(own));
+    let is_own = Project::protected_names().any(|own| name.starts_with(own));
     is_own
         || name
             .iter()

@@ -180,10 +180,7 @@ impl RowMaker {
             }
             task.progress.meta.kept_columns = true;
         }
-        task.spec
-            .tools
-            .iter()
-            .try_for_each(|names| subagent::check_tool_names(names))?;
+        subagent::check_tool_names(&task.spec.tools)?;
         let identity = if is_derived {
             fields::identity(&task.spec, &given)
         } else {

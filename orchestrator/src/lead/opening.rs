@@ -121,7 +121,7 @@ pub(super) fn system(board: &Board, folder: &Path) -> Result<String> {
                 board_line(board)?,
                 text::clip(&text::list_first(names, 40), 1500)
             );
-            files::replace(&saved, files::to_json(&state).as_bytes())?;
+            files::replace_json(&saved, &state)?;
             state
         }
     };

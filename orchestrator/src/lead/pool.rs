@@ -129,10 +129,7 @@ fn read_task(mut given: Fields, id: &TaskId) -> Result<Task> {
         ));
     }
     let mut task = fields::new_task(given, Some(id))?;
-    task.spec
-        .tools
-        .iter()
-        .try_for_each(|names| subagent::check_tool_names(names))?;
+    subagent::check_tool_names(&task.spec.tools)?;
     teammate::tools::require_guards(&task)?;
     task.progress.meta.added_by = Some(Address::Orchestrator.to_string());
     Ok(task)

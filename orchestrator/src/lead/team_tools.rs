@@ -52,10 +52,7 @@ impl SpawnAgent {
                 "the identity is empty; say what the teammate does, and what it does not"
             ));
         }
-        parsed
-            .tools
-            .iter()
-            .try_for_each(|names| subagent::check_tool_names(names))?;
+        subagent::check_tool_names(&parsed.tools)?;
         if team
             .names()?
             .iter()

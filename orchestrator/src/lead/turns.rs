@@ -60,8 +60,7 @@ impl Journal {
 
     fn add(&self, entry: &Entry) -> Result<()> {
         let _turn = locked(&self.writing);
-        let path = self.path();
-        files::retry_if_disk_full(|| files::append(&files::open_to_append(&path)?, &path, entry))
+        files::retry_if_disk_full(|| files::append_to(&self.path(), entry))
     }
 
     pub(super) fn note_request(&self) -> Result<()> {
@@ -107,9 +106,7 @@ impl Journal {
 
     /// For each request, its landings that still stand, oldest first.
     fn requests(&self) -> Result<Vec<Vec<Landed>>> {
-        let entries: Vec<Entry> = files::lines_from(&self.path(), 0)?
-            .map(|(entry, _)| entry)
-            .collect();
+        let entries: Vec<Entry> = files::lines(&self.path())?.collect();
         let starts: Vec<u64> = entries
             .iter()
             .filter_map(|entry| match entry {

@@ -123,7 +123,7 @@ impl Gold {
 
     /// `folder` is the fan-out's.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        files::replace(&folder.join(FILE), files::to_json(self).as_bytes())
+        files::replace_json(&folder.join(FILE), self)
     }
 
     pub fn load(folder: &Path) -> Option<Self> {

@@ -20,8 +20,7 @@ pub fn note_call(folder: &Path, model: &Model, rows: usize, seed: Option<u64>) -
     call["date"] = json!(jiff::Timestamp::now());
     call["rows"] = json!(rows);
     call["sample_seed"] = json!(seed);
-    let path = folder.join(CALLS);
-    files::append(&files::open_to_append(&path)?, &path, &call)
+    files::append_to(&folder.join(CALLS), &call)
 }
 
 /// `None` where no model did any of the work.
@@ -31,10 +30,7 @@ pub fn of(
     tasks: &[Task],
     agreement: Option<&Agreement>,
 ) -> Option<Value> {
-    let calls: Vec<Value> = files::lines_from(&folder.join(CALLS), 0)
-        .ok()?
-        .map(|(call, _)| call)
-        .collect();
+    let calls: Vec<Value> = files::lines(&folder.join(CALLS)).ok()?.collect();
     let last = calls.last()?;
     let done = Vec::from_iter(
         tasks

@@ -117,13 +117,9 @@ pub fn origins(project: &Project, task: &Task) -> Vec<Origin> {
     let log = log_of(project, task);
     let product = task.product();
     let data = product.data();
-    let line_of = |source: &Source| match source {
-        Source::Log { line, .. } => Some(*line),
-        _ => None,
-    };
     let wanted = data
         .iter()
-        .filter_map(|datum| line_of(datum.source))
+        .filter_map(|datum| datum.source.line())
         .collect();
     let quotes = log
         .as_ref()
@@ -147,7 +143,7 @@ pub fn origins(project: &Project, task: &Task) -> Vec<Origin> {
             .or(log.clone()),
         quote: citation
             .map(|citation| citation.quote.clone())
-            .or_else(|| quotes.get(&line_of(source)?).cloned()),
+            .or_else(|| quotes.get(&source.line()?).cloned()),
     };
     data.into_iter().map(origin).collect()
 }

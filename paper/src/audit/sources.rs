@@ -117,20 +117,9 @@ pub struct Sources {
 fn rows(frame: &Frame) -> impl Iterator<Item = Estimation> {
     let labels = frame.label_columns();
     frame.body.iter().map(move |row| {
-        let term = |at: usize| {
-            Some(Term::new(
-                frame.heading(at).to_owned(),
-                frame
-                    .values(&row.cells[at])
-                    .into_iter()
-                    .next()?
-                    .numbers
-                    .pop()?,
-            ))
-        };
         let mut estimation = Estimation::new(Program::Table, row.line()..=row.line());
         estimation.own_name = Some(row.cells[0].text.clone());
-        estimation.terms = (labels..frame.width()).filter_map(term).collect();
+        estimation.terms = frame.terms(row, labels);
         estimation
     })
 }

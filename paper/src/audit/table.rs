@@ -298,23 +298,7 @@ fn group(terms: Vec<Term>, like: &Estimation) -> Estimation {
 /// Each row's numbers, labelled by their columns.
 fn rows(frame: &Frame) -> Vec<Estimation> {
     let labels = frame.label_columns();
-    let row = |row: &estimates::Row| {
-        let term = |at: usize| {
-            Some(Term::new(
-                frame.heading(at).to_owned(),
-                frame
-                    .values(&row.cells[at])
-                    .into_iter()
-                    .next()?
-                    .numbers
-                    .pop()?,
-            ))
-        };
-        group(
-            (labels..frame.width()).filter_map(term).collect(),
-            &Estimation::default(),
-        )
-    };
+    let row = |row| group(frame.terms(row, labels), &Estimation::default());
     frame
         .body
         .iter()

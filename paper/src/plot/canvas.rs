@@ -103,6 +103,12 @@ impl<'a> Canvas<'a> {
         self.y += 5.0;
     }
 
+    /// A labelled mark under an axis that lies at the height `y`.
+    pub(super) fn tick(&mut self, label: String, x: f64, y: f64) {
+        self.line((x, y), (x, y + 2.5), SOFT, false);
+        self.text(&[label], x, y + 10.0, "middle");
+    }
+
     pub(super) fn line(&mut self, from: (f64, f64), to: (f64, f64), colour: &str, is_dashed: bool) {
         let [x1, y1, x2, y2] = [from.0, from.1, to.0, to.1].map(hundredths);
         let dashes = is_dashed.then_some("3 2.5");

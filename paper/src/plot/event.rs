@@ -313,8 +313,7 @@ pub(super) fn draw(
             canvas.line((x(onset), top), (x(onset), bottom), SOFT, true);
         }
         for (time, label) in ticks(&times, x) {
-            canvas.line((x(time), bottom), (x(time), bottom + 2.5), SOFT, false);
-            canvas.text(&[label], x(time), bottom + 10.0, "middle");
+            canvas.tick(label, x(time), bottom);
         }
         for (time, point) in own {
             let series = legend

@@ -4,7 +4,7 @@ use estimates::Frame;
 use maud::html;
 use system::{Result, invalid, text};
 
-use super::canvas::{COLOURS, Canvas, GRID, INK, LINE, MARGIN, SOFT, WIDTH, hundredths};
+use super::canvas::{COLOURS, Canvas, GRID, INK, LINE, MARGIN, WIDTH, hundredths};
 use super::{Format, axis, points, render};
 use crate::tables::entries::Results;
 use crate::tables::names::Pattern;
@@ -97,13 +97,7 @@ fn histogram(canvas: &mut Canvas, values: &[f64], real: f64, content: &Content) 
     canvas.line((left, bottom), (right, bottom), INK, false);
     let (ticks, tick_step) = axis::round_values(low, high, 8.0);
     for tick in ticks {
-        canvas.line((x(tick), bottom), (x(tick), bottom + 2.5), SOFT, false);
-        canvas.text(
-            &[axis::label(tick, tick_step)],
-            x(tick),
-            bottom + 10.0,
-            "middle",
-        );
+        canvas.tick(axis::label(tick, tick_step), x(tick), bottom);
     }
     canvas.line((x(real), top), (x(real), bottom), COLOURS[1], true);
     let language = content.language;

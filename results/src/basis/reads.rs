@@ -104,7 +104,7 @@ impl Survey {
             && self.note_path(name).as_ref() == Some(&note)
         {
             // Without the note, the file is known by its size and time.
-            let _ = files::replace(&note, files::to_json(&hash).as_bytes());
+            let _ = files::replace_json(&note, &hash);
         }
         self.learned_file(name)
     }

@@ -62,6 +62,16 @@ pub enum Source {
     External,
 }
 
+impl Source {
+    /// The line of the attempt's log that has it, if a model reported it.
+    pub fn line(&self) -> Option<u64> {
+        match self {
+            Self::Log { line, .. } => Some(*line),
+            _ => None,
+        }
+    }
+}
+
 /// It quotes the line, since a log in the project may be overwritten.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Citation {

@@ -85,11 +85,7 @@ impl Term {
                 .parse()
                 .ok()
         };
-        let below = fields.get("below").map(|below| {
-            below
-                .as_array()
-                .map_or(std::slice::from_ref(below), Vec::as_slice)
-        });
+        let below = fields.get("below").map(system::key::items);
         let below = below
             .into_iter()
             .flatten()

@@ -141,11 +141,7 @@ impl MountStubs {
         if !os::lock(&file, 0, Hold::Exclusive).unwrap_or(false) {
             return;
         }
-        for path in Project::PROTECTED_FOLDERS
-            .into_iter()
-            .chain(Project::PROTECTED_FILES)
-            .map(|name| project.path(name))
-        {
+        for path in Project::protected_names().map(|name| project.path(name)) {
             if let Ok(about) = path.symlink_metadata()
                 && is_stub(&about)
             {

@@ -119,10 +119,7 @@ impl Rights {
             }
             Result::Ok(placed)
         };
-        let own = Project::PROTECTED_FOLDERS
-            .into_iter()
-            .chain(Project::PROTECTED_FILES)
-            .map(PathBuf::from);
+        let own = Project::protected_names().map(PathBuf::from);
         let mut fixed: Vec<PathBuf> = own
             .chain(GIT.map(|name| Path::new(".git").join(name)))
             .collect();
@@ -226,10 +223,7 @@ impl Rights {
             // A `.git` that is a file says where git finds its settings.
             let steers_git = git::may_run_programs(path) || path.ends_with(".git");
             // A protected name may be a link, which leaves its target as it is when it is replaced.
-            let is_own = Project::PROTECTED_FILES
-                .iter()
-                .chain(&Project::PROTECTED_FOLDERS)
-                .any(|own| path.starts_with(own));
+            let is_own = Project::protected_names().any(|own| path.starts_with(own));
             is_own
                 || self.is_protected(&real)
                 || self.is_hidden(&real)

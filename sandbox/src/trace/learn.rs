@@ -1,12 +1,11 @@
 //! From the calls that were heard to what a result rests on, and what it has left.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use landing::{Change, FileState};
 use results::{Basis, Listing, Look, Survey, Written};
-use system::path::{from_name, to_name};
+use system::path::{file_name, from_name, to_name};
 use system::{Project, files};
 
 use super::record::{Found, Reader, Trace, Use};
@@ -14,7 +13,7 @@ use crate::confine::Paths;
 
 /// Programs write these whether or not anybody wants them.
 fn is_litter(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = file_name(path);
     let endings = [
         ".Rout",
         ".aux",
@@ -31,11 +30,7 @@ fn is_litter(path: &Path) -> bool {
 }
 
 fn is_compiled_program(path: &Path) -> bool {
-    let mut start = [0; 4];
-    std::fs::File::open(path)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == *b"\x7fELF"
+    files::has_signature(path, b"\x7fELF")
 }
 
 struct Learner<'a> {

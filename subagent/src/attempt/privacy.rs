@@ -96,11 +96,11 @@ pub(crate) fn wants(session: &Session, plan: &Plan, carried: &[Change]) -> Wants
 }
 
 pub(super) fn save_for_later(view: &View, folder: &Path, seen: Seen) -> Result<()> {
-    let paused = files::to_json(&Paused {
+    let paused = Paused {
         since: view.since,
         seen,
-    });
-    files::retry_if_disk_full(|| files::replace(&folder.join(PAUSED_FILE), paused.as_bytes()))
+    };
+    files::retry_if_disk_full(|| files::replace_json(&folder.join(PAUSED_FILE), &paused))
 }
 
 /// A view with the changes that were set aside in `folder`. `None` if its files are lost or no
@@ -134,8 +134,7 @@ pub(super) async fn resume(session: &Session, spec: &Plan) -> Result<bool> {
 
 /// Makes room for the record of the attempt's next changes.
 pub(super) fn drop_unlanded(folder: &Path) -> Result<()> {
-    let path = folder.join(PAUSED_FILE);
-    files::optional(std::fs::remove_file(&path).at("remove", &path))?;
+    files::remove(&folder.join(PAUSED_FILE))?;
     files::remove_tree(&folder.join(Changes::FOLDER))
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use landing::{FileState, History};
 use results::{Basis, Survey, Written};
-use system::path::{covers, from_name, normalised};
+use system::path::from_name;
 use system::{Context, Project, Result, files, text};
 use task_core::{Outcome, Plan};
 
@@ -35,14 +35,13 @@ impl Products {
         let can_be_remade = !written
             .values()
             .any(|written| *written == Written::Consumed);
-        let is_input = |name: &str| {
-            plan.inputs
-                .iter()
-                .any(|input| covers(normalised(input).as_ref(), name.as_ref()))
-        };
         let mut survey = Survey::new(project, false);
         let mut products = Self::default();
-        for (name, written) in written.iter().rev().filter(|(name, _)| !is_input(name)) {
+        for (name, written) in written
+            .iter()
+            .rev()
+            .filter(|(name, _)| !plan.has_input(name))
+        {
             if let Written::Made(then) | Written::Rewritten(then) = written {
                 match survey.is_as_learned(name, then) {
                     Some(true) => {}

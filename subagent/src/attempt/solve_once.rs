@@ -73,17 +73,12 @@ impl Work<'_> {
     }
 
     fn written_at(&self, name: &str) -> Option<SystemTime> {
-        self.locate(name)
-            .metadata()
-            .and_then(|about| about.modified())
-            .ok()
+        files::modified(&self.locate(name)).ok()
     }
 
     fn began(&self) -> Result<SystemTime> {
         let path = self.session.folder.join(PART_FILE);
-        path.metadata()
-            .and_then(|about| about.modified())
-            .at("read", &path)
+        files::modified(&path).at("read", &path)
     }
 
     /// What the agent is told of its part. `failure` is that of a replay.

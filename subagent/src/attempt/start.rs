@@ -180,11 +180,6 @@ impl Start {
             basis: Some((self.time, self.basis.clone())),
             trace: Some(locked(&session.trace).clone()),
         };
-        files::retry_if_disk_full(|| {
-            files::replace(
-                &folder.join(PAUSED_FILE),
-                files::to_json(&paused).as_bytes(),
-            )
-        })
+        files::retry_if_disk_full(|| files::replace_json(&folder.join(PAUSED_FILE), &paused))
     }
 }

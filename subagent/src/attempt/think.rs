@@ -51,10 +51,7 @@ impl Work<'_> {
         let may_decline = team_tools.is_some();
         let model = runtime.model(self.assignment.role.model.as_deref())?;
         let subsets = Subsets::of(self.spec, &self.assignment.role);
-        subsets
-            .0
-            .iter()
-            .try_for_each(|names| check_tool_names(names))?;
+        check_tool_names(&subsets.0)?;
         let system = prompt::system(
             self.session,
             &self.assignment.role,

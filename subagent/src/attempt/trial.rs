@@ -51,11 +51,7 @@ impl Work<'_> {
         let mut kept = Vec::new();
         for name in self.start.outputs.keys() {
             for path in files::walk(&self.session.path(name)?)? {
-                if path
-                    .metadata()
-                    .and_then(|about| about.modified())
-                    .is_ok_and(|time| time >= since)
-                {
+                if files::modified(&path).is_ok_and(|time| time >= since) {
                     let copy = self.session.scratch_file("kept");
                     fs::copy(&path, &copy).at("copy", &path)?;
                     kept.push(Kept {

@@ -53,8 +53,7 @@ pub fn recorded_steps(project: &Project, task: &Task) -> Result<Vec<Step>> {
 }
 
 pub(crate) fn steps_in(folder: &Path) -> Result<Vec<Step>> {
-    let lines = files::lines_from(&folder.join(STEPS_FILE), 0)?;
-    Ok(lines.map(|(step, _)| step).collect())
+    Ok(files::lines(&folder.join(STEPS_FILE))?.collect())
 }
 
 /// What a step gives back, as far as the record of steps cares.

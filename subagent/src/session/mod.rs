@@ -375,9 +375,7 @@ impl Session {
                 let path = session.folder.join(STEPS_FILE);
                 let masked = session.runtime.keys.masked_json(&step);
                 locked(&session.steps).push(step);
-                files::retry_if_disk_full(|| {
-                    files::append(&files::open_to_append(&path)?, &path, &masked)
-                })
+                files::retry_if_disk_full(|| files::append_to(&path, &masked))
             }
         }
         impl Drop for Open<'_> {

@@ -25,11 +25,7 @@ pub(super) struct StataRun {
 }
 
 fn is_stata(program: &Path) -> bool {
-    let name = program
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
+    let name = system::path::file_name(program).to_lowercase();
     let is_program = program
         .extension()
         .is_none_or(|ending| ending == "exe" || ending == "so");
@@ -124,10 +120,7 @@ impl StataRun {
         let in_log = |(_, log): &(u32, PathBuf)| {
             let real = paths.resolve(log).ok()?;
             let located = paths.locate(&real);
-            located
-                .metadata()
-                .ok()?
-                .modified()
+            files::modified(&located)
                 .ok()
                 .filter(|time| *time >= since)?;
             Some((

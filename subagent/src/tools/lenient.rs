@@ -48,10 +48,7 @@ pub(super) fn by_schema(value: Value, schema: &Value) -> Value {
         .flatten()
         .chain([schema])
         .map(|choice| &choice["type"])
-        .flat_map(|kind| {
-            kind.as_array()
-                .map_or(std::slice::from_ref(kind), Vec::as_slice)
-        })
+        .flat_map(system::key::items)
         .collect();
     let allows = |name: &str| types.iter().any(|kind| *kind == name);
     let value = match value {

@@ -57,9 +57,9 @@ pub fn arguments<T: DeserializeOwned>(input: &Value) -> Result<T> {
 }
 
 /// Refuses a misspelt name, which would otherwise leave an agent without the tool all night.
-pub fn check_tool_names(names: &[String]) -> Result<()> {
+pub fn check_tool_names<'a>(lists: impl IntoIterator<Item = &'a Vec<String>>) -> Result<()> {
     let known = ToolLimit::BUILT_IN;
-    match names.iter().find(|name| {
+    match lists.into_iter().flatten().find(|name| {
         !known.contains(&name.as_str()) && !name.trim_start_matches('!').starts_with(PREFIX)
     }) {
         Some(name) => Err(invalid!(

@@ -84,10 +84,7 @@ impl Caller {
     /// The name of its program's file.
     pub fn program(&self) -> String {
         let path = std::fs::read_link(format!("/proc/{}/exe", self.thread)).unwrap_or_default();
-        path.file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        crate::path::file_name(&path).into_owned()
     }
 
     /// The folder that it works in.

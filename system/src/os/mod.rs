@@ -176,21 +176,23 @@ pub fn lock(file: &File, byte: u32, hold: Hold) -> io::Result<bool> {
     }
 }
 
-pub(crate) fn is_locked(file: &File) -> bool {
-    let mut range = byte_range(0, Hold::Exclusive);
+/// Whether another open file holds a lock in this range.
+fn is_taken(file: &File, mut range: libc::flock) -> bool {
     lock_command(file, libc::F_OFD_GETLK, &mut range).is_ok()
         && range.l_type != byte_range(0, Hold::None).l_type
 }
 
+pub(crate) fn is_locked(file: &File) -> bool {
+    is_taken(file, byte_range(0, Hold::Exclusive))
+}
+
 /// Whether another open file holds a lock of either kind on any part of this one.
 pub fn is_locked_elsewhere(file: &File) -> bool {
-    let mut whole = libc::flock {
+    let whole = libc::flock {
         l_len: 0,
         ..byte_range(0, Hold::Exclusive)
     };
-    let has_range = lock_command(file, libc::F_OFD_GETLK, &mut whole).is_ok()
-        && whole.l_type != byte_range(0, Hold::None).l_type;
-    has_range
+    is_taken(file, whole)
         || matches!(
             file.try_lock().map(|()| file.unlock()),
             Err(std::fs::TryLockError::WouldBlock)

@@ -111,7 +111,7 @@ pub fn last_pid() -> Option<u32> {
 pub fn end_with_parent() {}
 
 pub fn forbid_inspection() -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+    unsupported()
 }
 
 pub fn trim_memory() {}

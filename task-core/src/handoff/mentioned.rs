@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use system::path::{covers, normalised};
+use system::path::normalised;
 use system::{Glob, Project};
 
 use crate::task::{Spec, Task};
@@ -74,11 +74,8 @@ impl Task {
     /// were seen to read it.
     pub fn reads(&self, project: &Project, name: &str) -> bool {
         let basis = self.progress.meta.record.basis.as_ref();
-        self.plan().is_ok_and(|plan| {
-            plan.inputs
-                .iter()
-                .any(|input| covers(normalised(input).as_ref(), name.as_ref()))
-        }) || basis.is_some_and(|basis| basis.named_files().any(|file| file == name))
+        self.plan().is_ok_and(|plan| plan.has_input(name))
+            || basis.is_some_and(|basis| basis.named_files().any(|file| file == name))
             || self.named_paths(project).iter().any(|file| file == name)
     }
 

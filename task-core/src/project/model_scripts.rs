@@ -2,7 +2,6 @@
 //! one is confined.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -10,6 +9,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use system::path::file_name;
 use system::{Project, Result, files, invalid, text};
 
 use crate::template::command::scripts_run_by;
@@ -54,18 +54,7 @@ fn list_path(project: &Project) -> PathBuf {
 
 /// Whether a program that reads the file may do what it says.
 pub fn is_code(file: &Path) -> bool {
-    let name = file
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
-    let starts_as_script = || {
-        let mut start = [0; 2];
-        std::fs::File::open(file)
-            .and_then(|mut file| file.read_exact(&mut start))
-            .is_ok()
-            && start == *b"#!"
-    };
+    let name = file_name(file).to_lowercase();
     let Some(about) = file.metadata().ok().filter(|about| about.is_file()) else {
         return false;
     };
@@ -75,7 +64,7 @@ pub fn is_code(file: &Path) -> bool {
     has_ending_of_code
         || PROGRAMS.contains(&name.as_str())
         || about.mode() & 0o111 != 0
-        || starts_as_script()
+        || files::has_signature(file, b"#!")
 }
 
 /// Whether a shell script gives an interpreter text that it has read, as `cat jobs.txt | bash`
@@ -108,10 +97,10 @@ pub fn how_to_accept(path: &str) -> String {
 
 impl ModelScripts {
     pub fn read(project: &Project) -> Result<Self> {
-        let lines = files::lines_from::<ModelScript>(&list_path(project), 0)?;
+        let lines = files::lines::<ModelScript>(&list_path(project))?;
         Ok(Self(
             lines
-                .map(|(it, _)| ((it.path.clone(), it.sha256.clone()), it))
+                .map(|it| ((it.path.clone(), it.sha256.clone()), it))
                 .collect(),
         ))
     }

@@ -123,13 +123,12 @@ impl<'a> Writer<'a> {
             digests.drain(..digests.len().saturating_sub(MOST_VERSIONS));
             // It comes first, so that a crash makes no needless backup. Without it, as in a
             // sandbox, the next write makes one.
-            let _ = files::replace(
+            let _ = files::replace_json(
                 &record_path,
-                files::to_json(&Written {
+                &Written {
                     path: name,
                     digests,
-                })
-                .as_bytes(),
+                },
             );
             self.project.keep_out_of_git(&self.records);
         }

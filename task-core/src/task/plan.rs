@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use system::path::normalised;
+use system::path::{covers, normalised};
 use system::{Glob, Result, invalid};
 
 use super::work_dir::WorkDir;
@@ -95,6 +95,13 @@ fn inside_project(pattern: &str) -> Result<String> {
 impl Plan {
     pub(super) fn into_spec(self) -> Spec {
         self.filled
+    }
+
+    /// Whether its `inputs` cover this path from the project's root.
+    pub fn has_input(&self, name: &str) -> bool {
+        self.inputs
+            .iter()
+            .any(|input| covers(normalised(input).as_ref(), name.as_ref()))
     }
 
     /// The file that its estimates are read from, if they are read from one.

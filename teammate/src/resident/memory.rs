@@ -110,7 +110,7 @@ impl Memory {
             is_being_answered: false,
             exchanges: 0,
         };
-        for (entry, _) in files::lines_from(&memory.path, 0)? {
+        for entry in files::lines(&memory.path)? {
             memory.apply(entry);
         }
         Ok(memory)

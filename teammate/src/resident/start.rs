@@ -28,10 +28,7 @@ pub fn run(cli: Cli, keys: Keys) -> Result<u8> {
         None => team.require(&cli.name)?,
     }
     let identity = team.identity(&cli.name)?;
-    identity
-        .tools
-        .iter()
-        .try_for_each(|names| subagent::check_tool_names(names))?;
+    subagent::check_tool_names(&identity.tools)?;
     if identity.command.is_none() {
         let _ = runtime.find_model(identity.model.as_deref())?;
     }

@@ -127,10 +127,7 @@ impl TeamTools {
 
     /// Marks the task as a model's, and gives it no right that its author lacks.
     fn restrict(&self, task: &mut Task) -> Result<()> {
-        task.spec
-            .tools
-            .iter()
-            .try_for_each(|names| subagent::check_tool_names(names))?;
+        subagent::check_tool_names(&task.spec.tools)?;
         if !self.has_shell && (task.spec.run.is_some() || task.spec.check.is_some()) {
             return Err(invalid!(
                 "you have no bash tool, so you cannot give a task `run` or `check`"

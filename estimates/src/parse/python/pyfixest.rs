@@ -35,8 +35,7 @@ pub(super) fn table<'a>(
 }
 
 fn layout(columns: &str) -> Result<Layout, String> {
-    let mut layout = Layout::default();
-    layout.test.rounding = Rounding::KeepsSign;
+    let mut layout = Layout::new(&[], Rounding::KeepsSign);
     // The bars within `Pr(>|t|)` have no space before them.
     let columns = columns.replace(" |", " ");
     let rest = layout.push_known(&columns, COLUMNS);
@@ -85,14 +84,7 @@ fn split(line: Line<'_>, count: usize) -> Option<(&str, Vec<Cell<'_>>)> {
         .strip_prefix('|')?
         .strip_suffix('|')?;
     let mut parts = inside.rsplitn(count + 1, '|').map(str::trim_ascii);
-    let mut cells: Vec<_> = parts
-        .by_ref()
-        .take(count)
-        .map(|text| Cell {
-            text,
-            line: line.number,
-        })
-        .collect();
+    let mut cells = Cell::all_on(line, parts.by_ref().take(count));
     cells.reverse();
     Some((parts.next().filter(|name| !name.is_empty())?, cells))
 }
@@ -126,24 +118,29 @@ fn describe(line: Line, estimation: &mut Estimation) {
         return;
     }
     for field in fields(line.text, b':') {
-        let kind = match field.label {
-            "Estimation" => {
-                estimation.command = command(field.word()).map(str::to_owned);
-                continue;
-            }
+        match field.label {
+            "Estimation" => estimation.command = command(field.word()).map(str::to_owned),
             "Observations" => {
-                estimation.obs = Printed::count(field.word(), Mark::Point, line.number);
-                continue;
+                estimation.obs = Printed::count(field.word(), Mark::Point, line.number)
             }
-            "R2" => R2Kind::Plain,
-            "Adj. R2" => R2Kind::Adjusted,
-            "R2 Within" => R2Kind::Within,
-            _ => continue,
-        };
-        if let Some(printed) = Printed::parse(field.word(), Mark::Point, line.number) {
-            estimation.add_r2(kind, printed);
+            label => {
+                if let Some(kind) = r2_kind(label)
+                    && let Some(printed) = Printed::parse(field.word(), Mark::Point, line.number)
+                {
+                    estimation.add_r2(kind, printed);
+                }
+            }
         }
     }
+}
+
+fn r2_kind(label: &str) -> Option<R2Kind> {
+    Some(match label {
+        "R2" => R2Kind::Plain,
+        "Adj. R2" => R2Kind::Adjusted,
+        "R2 Within" => R2Kind::Within,
+        _ => return None,
+    })
 }
 
 fn command(estimation: &str) -> Option<&'static str> {

@@ -102,20 +102,11 @@ impl<'a> Heading<'a> {
 /// `PHReg` tests the logarithm, and gives the interval of the ratio.
 fn hazards() -> Layout {
     use Column::{Beta, Other, P, Se, Z};
-    let mut layout = Layout::default();
-    layout.test.rounding = Rounding::KeepsSign;
-    for column in [Beta, Se, Other, Z, P, Other, Other] {
-        layout.push(column);
-    }
-    layout
+    Layout::new(&[Beta, Se, Other, Z, P, Other, Other], Rounding::KeepsSign)
 }
 
 fn layout(after_error: &str) -> Result<Layout, String> {
-    let mut layout = Layout {
-        columns: vec![Column::Beta, Column::Se],
-        ..Layout::default()
-    };
-    layout.test.rounding = Rounding::KeepsSign;
+    let mut layout = Layout::new(&[Column::Beta, Column::Se], Rounding::KeepsSign);
     let rest = layout.push_known(after_error, COLUMNS);
     let bracketed = |word: &str| {
         word.strip_prefix('[')?
@@ -213,14 +204,7 @@ fn body<'a>(
                 } else {
                     format!("{equation}:{name}")
                 };
-                let cells: Vec<_> = cells
-                    .into_iter()
-                    .map(|text| Cell {
-                        text,
-                        line: line.number,
-                    })
-                    .collect();
-                rows.add(name, line.number, &cells, layout);
+                rows.add(name, line.number, &Cell::all_on(line, cells), layout);
             }
             // A mixed model's variances have no tests, and are no terms.
             None if line.text.contains(" Var ") || line.text.contains(" Cov ") => {}

@@ -50,8 +50,7 @@ pub(super) fn read(heading: &str, cursor: &mut Cursor) -> Option<Result<Rows, St
     if !starts_with_any(heading, &["Estimate", "Value", "coef"]) {
         return None;
     }
-    let mut layout = Layout::default();
-    layout.test.rounding = Rounding::Twice;
+    let mut layout = Layout::new(&[], Rounding::Twice);
     let rest = layout.push_known(heading, COLUMNS);
     if !rest.is_empty() {
         // Prose and the headings of other tables start at the margin.
@@ -127,17 +126,10 @@ fn block<'a>(
             split_row(text, count).filter(|_| is_in_place && !is_cut && !text.starts_with("> "))
         {
             all_aligned &= is_aligned(text);
-            let cells = cells
-                .into_iter()
-                .map(|text| Cell {
-                    text,
-                    line: line.number,
-                })
-                .collect();
             rows.push(Row {
                 name,
                 line: line.number,
-                cells,
+                cells: Cell::all_on(line, cells),
             });
         } else {
             let is_row = |text: &str| is_aligned(text) && split_row(text, count).is_some();

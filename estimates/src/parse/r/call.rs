@@ -1,14 +1,18 @@
 //! The call that R repeats above a summary.
 
+fn is_name(word: &str) -> bool {
+    !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'))
+}
+
 /// The function in `stats::lm(...)`.
 pub(super) fn function(call: &str) -> Option<&str> {
     let (name, _) = call.split_once('(')?;
     let name = name.rsplit(':').next()?.trim_ascii();
-    let is_name = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'));
     // `lapply` hides the function's name behind `FUN`.
-    (is_name && !matches!(name, "" | "FUN" | "function" | ".f")).then_some(name)
+    (is_name(name) && !matches!(name, "FUN" | "function" | ".f")).then_some(name)
 }
 
 /// The left side of the call's formula, unless the formula was built elsewhere.
@@ -43,9 +47,5 @@ pub(super) fn shown_object(line: &str) -> Option<&str> {
     let command = line.strip_prefix("> ")?.trim_ascii();
     let mut parts = command.split(['(', ')', ',']);
     let name = parts.find(|part| !matches!(*part, "print" | "summary" | "coeftest"))?;
-    let is_name = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || matches!(c, '.' | '_'));
-    (is_name && !command.contains(&format!("{name}("))).then_some(name)
+    (is_name(name) && !command.contains(&format!("{name}("))).then_some(name)
 }

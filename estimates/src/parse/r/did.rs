@@ -4,7 +4,7 @@ use crate::estimation::Program;
 use crate::parse::columns::{Column, Layout};
 use crate::parse::lines::{Cursor, Line, is_blank};
 use crate::parse::table::{Cell, Rows, Table};
-use crate::term::Distribution;
+use crate::term::{Distribution, Rounding};
 
 /// How each heading starts, and what goes before and between the labels of its rows.
 const HEADINGS: &[(&str, &[&str])] = &[
@@ -21,10 +21,7 @@ fn heading(text: &str) -> Option<(&'static [&'static str], Layout)> {
         .find(|(start, _)| text.trim_ascii_start().starts_with(start))?;
     let (_, interval) = text.split_once("Std. Error")?.1.split_once('[')?;
     let level: f64 = interval.split_once('%')?.0.trim().parse().ok()?;
-    let mut layout = Layout {
-        columns: vec![Column::Beta, Column::Se],
-        ..Layout::default()
-    };
+    let mut layout = Layout::new(&[Column::Beta, Column::Se], Rounding::Once);
     layout.test.distribution = Distribution::Normal;
     // A simultaneous band would pass for the usual interval.
     if interval.contains("Simult") {
@@ -35,24 +32,19 @@ fn heading(text: &str) -> Option<(&'static [&'static str], Layout)> {
     Some((labels, layout))
 }
 
+fn words(text: &str) -> Vec<&str> {
+    Vec::from_iter(text.split_ascii_whitespace().filter(|word| *word != "*"))
+}
+
 fn add_rows(labels: &[&str], layout: &Layout, cursor: &mut Cursor, rows: &mut Rows) {
-    let words =
-        |text| Vec::from_iter(str::split_ascii_whitespace(text).filter(|word| *word != "*"));
-    while let Some(line) = cursor
-        .peek()
-        .filter(|line| words(line.text).len() == labels.len() + 4)
-    {
-        cursor.next();
+    while let Some(line) = cursor.next_if(|text| words(text).len() == labels.len() + 4) {
         let words = words(line.text);
         let name: String = labels
             .iter()
             .zip(&words)
             .flat_map(|(label, word)| [*label, *word])
             .collect();
-        let cells = Vec::from_iter(words[labels.len()..].iter().map(|text| Cell {
-            text,
-            line: line.number,
-        }));
+        let cells = Cell::all_on(line, words[labels.len()..].iter().copied());
         rows.add(
             if name.is_empty() {
                 "ATT".to_owned()

@@ -3,7 +3,7 @@
 use crate::echo::is_stata_echo;
 use crate::estimation::COEFFICIENT;
 use crate::parse::columns::{Column, Layout, unknown_column};
-use crate::term::Tested;
+use crate::term::{Rounding, Tested};
 
 const STANDARD_ERRORS: &[&str] = &["Std. err.", "Std. Err.", "std. err.", "Std.Err."];
 
@@ -70,10 +70,7 @@ fn layout(scale: &str, after_error: &str) -> Result<Layout, String> {
     if scale.is_empty() || scale.contains("  ") {
         return Err(unknown_column(scale));
     }
-    let mut layout = Layout {
-        columns: vec![Column::Beta, Column::Se],
-        ..Layout::default()
-    };
+    let mut layout = Layout::new(&[Column::Beta, Column::Se], Rounding::Once);
     layout.test.tested = tested(scale);
     let mut rest = layout.push_known(after_error, COLUMNS);
     if let Some((level, after)) = interval(rest) {

@@ -168,15 +168,12 @@ pub fn follow(board: &Board, settings: &Settings, dry_run: bool) -> Result<Vec<T
     if !is_current {
         // The list is longest while the board changes, so that a kill leaves no task unlisted.
         board.create()?;
-        files::replace(
-            &path,
-            files::to_json(&Vec::from_iter(before.iter().chain(&ids))).as_bytes(),
-        )?;
+        files::replace_json(&path, &Vec::from_iter(before.iter().chain(&ids)))?;
         board.sync(&given, &removed, false)?;
         note_removed(&removed, &tasks);
     }
     if !is_current || before.len() != ids.len() {
-        files::replace(&path, files::to_json(&ids).as_bytes())?;
+        files::replace_json(&path, &ids)?;
     }
     if apply_answers(board, settings)? || !is_current {
         tasks = board.scan()?.tasks;
@@ -331,7 +328,7 @@ pub fn note_members(board: &Board, ids: &[&TaskId]) -> Result<()> {
     let path = board.folder().join(MEMBERS);
     let mut members = members(board);
     members.extend(ids.iter().map(|id| (*id).clone()));
-    files::replace(&path, files::to_json(&members).as_bytes())
+    files::replace_json(&path, &members)
 }
 
 pub fn save_answer(project: &Project, id: &TaskId, answer: &str) -> Result<()> {

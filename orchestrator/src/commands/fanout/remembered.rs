@@ -214,7 +214,7 @@ impl Flags {
             source: source.to_owned(),
             list,
         };
-        files::replace(&folder.join(FILE), files::to_json(&earlier).as_bytes())
+        files::replace_json(&folder.join(FILE), &earlier)
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use system::{Fields, Project, Result, TaskId, files, invalid, note, text};
 use task_core::{ResultSchema, State, Table, Task, Writer};
 
-use crate::commands::publish::destination::{extension, is_protected, real_path, writer_for};
+use crate::commands::publish::destination::{extension, real_path, writer_for};
 use crate::input::List;
 
 /// Above this a spreadsheet would round a whole number.
@@ -262,7 +262,7 @@ impl RowsFile {
             return refuse(
                 "that is the list of tasks, which a resumed run reads again; choose another name",
             );
-        } else if real.is_dir() || is_protected(project, &real) {
+        } else if real.is_dir() || project.is_protected(&real) {
             return refuse(
                 "that is a folder, or one of Dawnboard's own files; choose another name",
             );
@@ -356,7 +356,7 @@ impl RowsFile {
         if let Some(kept) = writer.write(&self.path, &bytes)? {
             note!("{kept}");
         }
-        files::replace(&kept_path, files::to_json(&finished).as_bytes())?;
+        files::replace_json(&kept_path, &finished)?;
         note!(
             "wrote {} to {}",
             text::count(rows.len(), "row"),

@@ -54,18 +54,10 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
     Ok(normalised(&real.to_string_lossy()).into())
 }
 
-/// Whether it is, or lies in, one of Dawnboard's own files and folders.
-pub fn is_protected(project: &Project, real: &Path) -> bool {
-    Project::PROTECTED_FOLDERS
-        .into_iter()
-        .chain(Project::PROTECTED_FILES)
-        .any(|name| real.starts_with(project.path(name)))
-}
-
 /// Refuses a path at which Dawnboard keeps something else.
 pub fn check_free(source: &Source, real: &Path) -> Result<()> {
     let project = source.board.project();
-    if is_protected(project, real) || source.has(&project.relative(real)) {
+    if project.is_protected(real) || source.has(&project.relative(real)) {
         return Err(invalid!(
             "{} is a table or a file that Dawnboard keeps; choose another name",
             project.relative(real)

@@ -348,10 +348,7 @@ impl Selection {
                     .push(format!("left out of {file}, at line {line}: {why}"));
             }
         }
-        let stem = Path::new(origin)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let stem = system::path::file_name(Path::new(origin));
         for (name, estimation) in padded(estimations) {
             let wanted = format!("{stem}#{name}").replace(['/', '\\'], "-");
             let wanted = text::clip(wanted.trim_start_matches('.'), 90);

@@ -71,7 +71,7 @@ impl Members {
         if ids == self.ids {
             Ok(())
         } else {
-            files::replace(&self.path, files::to_json(&ids).as_bytes())
+            files::replace_json(&self.path, &ids)
         }
     }
 }

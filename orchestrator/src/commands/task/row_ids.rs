@@ -30,7 +30,7 @@ impl RowIds {
     /// earlier ids are put back.
     pub fn save_before<T>(&self, add: impl FnOnce() -> Result<T>) -> Result<T> {
         let earlier = files::optional(files::read(&self.path, u64::MAX))?.unwrap_or_default();
-        files::replace(&self.path, files::to_json(&self.rows).as_bytes())?;
+        files::replace_json(&self.path, &self.rows)?;
         add().inspect_err(|_| drop(files::replace(&self.path, &earlier)))
     }
 

@@ -131,7 +131,7 @@ fn is_place(path: &Path) -> bool {
 /// Whether this path is a file of credentials, or lies in a folder of them. Folders above the
 /// project do not count.
 pub fn is_secret_file(root: &Path, path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = system::path::file_name(path);
     // A folder called `.env` is Python's.
     path.strip_prefix(root)
         .unwrap_or(path)
@@ -153,10 +153,7 @@ pub fn is_named_like_one(path: &Path) -> bool {
         "apikey",
         "pem",
     ];
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
+    let name = system::path::file_name(path)
         .to_lowercase()
         .replace("api_key", "apikey");
     let is_named = name
