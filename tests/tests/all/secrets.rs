@@ -234,3 +234,17 @@ fn a_mask_never_lands_in_place_of_a_secret() {
         .says("fit.py now has [key removed]");
     assert!(project.read("fit.py").contains("s3cret-7"));
 }
+
+#[test]
+fn a_secret_is_masked_when_its_file_is_a_link() {
+    let fake = Fake::scripted([bash("cat note.log"), finish(json!({}))]);
+    let project = Project::with_model(&fake, Api::Chat);
+    project.write("../shared/project.cfg", "DB_PASSWORD=m4rk-dotenv\n");
+    project.write("../shared/pg", "db:5432:wrds:me:m4rk-pg-123\n");
+    project.write("note.log", "m4rk-dotenv or m4rk-pg-123 failed\n");
+    project.ok("ln -s ../shared/project.cfg .env; ln -s shared/pg ~/.pgpass");
+    project.add(json!({"id": "a", "title": "t"}));
+    project.drain().exits(0);
+    let seen = fake.last().last_result().to_owned();
+    assert!(seen.contains("failed") && !seen.contains(MARK), "{seen}");
+}

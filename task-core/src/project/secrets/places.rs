@@ -179,7 +179,7 @@ pub(super) fn files_at(place: &Path) -> Vec<PathBuf> {
         .max_depth(3)
         .into_iter()
         .flatten()
-        .filter(|item| item.file_type().is_file());
+        .filter(|item| item.path().is_file());
     files
         .take(MOST_FILES_IN_PLACE)
         .map(walkdir::DirEntry::into_path)
