@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use system::{Lock, Project, Result, files, invalid, text};
 use task_core::settings::Settings;
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 pub fn read(project: &Project) -> Result<DocumentMut> {
     // Loading names the line of any fault that is there already.
@@ -36,7 +36,7 @@ pub fn edit(project: &Project, change: impl FnOnce(&mut DocumentMut) -> Result<(
 }
 
 /// Tables are joined, and entries of `[[tasks]]` added. Any other value replaces the old.
-fn merge(old: &mut dyn TableLike, new: &dyn TableLike) {
+fn merge(old: &mut dyn TableLike, new: &dyn TableLike) -> Result<()> {
     for (key, item) in new.iter() {
         let entries = item
             .clone()
@@ -53,6 +53,12 @@ fn merge(old: &mut dyn TableLike, new: &dyn TableLike) {
                         .filter(|entry| !known.contains(&words(entry))),
                 );
             }
+            (Some(Item::Value(Value::Array(old))), _, Some(_)) if !old.is_empty() => {
+                return Err(invalid!(
+                    "write `{key}` in {} as [[{key}]]",
+                    Project::SETTINGS
+                ));
+            }
             (_, _, Some(entries)) => drop(old.insert(key, Item::ArrayOfTables(entries))),
             (own, Some(inner), _) => {
                 if own.is_none_or(|own| !own.is_table_like()) {
@@ -60,10 +66,9 @@ fn merge(old: &mut dyn TableLike, new: &dyn TableLike) {
                     table.set_implicit(true);
                     old.insert(key, Item::Table(table));
                 }
-                old.get_mut(key)
-                    .and_then(Item::as_table_like_mut)
-                    .into_iter()
-                    .for_each(|own| merge(own, inner));
+                if let Some(own) = old.get_mut(key).and_then(Item::as_table_like_mut) {
+                    merge(own, inner)?;
+                }
             }
             (Some(Item::Value(own)), ..) if let Some(value) = item.as_value() => {
                 let comments = own.decor().clone();
@@ -80,6 +85,7 @@ fn merge(old: &mut dyn TableLike, new: &dyn TableLike) {
             ),
         }
     }
+    Ok(())
 }
 
 /// Sets what these pieces of TOML say, such as `budget.cost = 5`, if the settings are then sound.
@@ -91,7 +97,7 @@ pub fn set(document: &mut DocumentMut, pieces: &[String]) -> Result<()> {
                 text::line(error.message())
             )
         })?;
-        merge(document.as_table_mut(), new.as_table());
+        merge(document.as_table_mut(), new.as_table())?;
     }
     Settings::parse(&document.to_string()).map(drop)
 }

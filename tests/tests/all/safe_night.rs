@@ -61,6 +61,18 @@ fn run_prints_the_command_and_nothing_starts_before_the_user_has_run_it() {
 }
 
 #[test]
+fn tasks_that_are_written_inline_are_never_replaced_by_one_that_is_added() {
+    let project = Project::default();
+    let settings = "tasks = [{ id = 'a', run = 'true' }]\n";
+    project.write("dawnboard.toml", settings);
+    project
+        .sh(r#"orchestrator configure 'tasks = [{ id = "b", run = "true" }]'"#)
+        .exits(2)
+        .says("as [[tasks]]");
+    assert_eq!(project.read("dawnboard.toml"), settings);
+}
+
+#[test]
 fn at_the_prompt_a_change_is_applied_only_on_a_yes() {
     for (answer, is_applied) in [("n", false), ("是", true)] {
         let fake = lead();
