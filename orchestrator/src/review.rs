@@ -27,12 +27,15 @@ pub fn waiting(board: &Board) -> Result<Vec<TaskId>> {
 }
 
 /// Whoever has read a task's changes has read its scripts.
-fn accept_scripts(project: &Project, id: &TaskId) -> Result<()> {
+fn accept_scripts(project: &Project, task: &Task) -> Result<()> {
+    let Some(attempt) = &task.progress.meta.folder else {
+        return Ok(());
+    };
     let all = ModelScripts::read(project)?;
     let own = all
         .present(project)
         .into_iter()
-        .filter(|script| script.task.to_lowercase() == id.key());
+        .filter(|script| script.is_from(project, &project.path(attempt)));
     let accepted = own.map(|script| ModelScript {
         is_accepted: true,
         ..script.clone()
@@ -67,7 +70,7 @@ pub async fn accept(
     };
     let progress = &task.progress;
     if progress.state == State::Done {
-        accept_scripts(board.project(), id)?;
+        accept_scripts(board.project(), &task)?;
         return Ok(Ok(task));
     }
     let next = match (progress.state, &progress.meta.proposal) {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use system::{Context, Lock, Project, Result, fault, files, invalid, text};
 use task_core::{Outcome, Task};
 
+use super::authorship;
 use super::change::Change;
 use super::finished::Finished;
 use super::history::index_path;
@@ -156,6 +157,7 @@ impl Landing {
         }
         changes.reversal = steps;
         changes.warnings.clear();
+        authorship::carry_over(&self.project, &changes)?;
         self.commit(&mut changes, Stage::Undoing)
             .and(Ok(Ok(changes)))
     }

@@ -5,6 +5,7 @@
 //! is the commit point: whoever next holds the project's landing lock carries it through, or takes
 //! it back whole.
 
+mod authorship;
 mod change;
 mod commit;
 mod delta;

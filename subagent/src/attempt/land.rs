@@ -451,7 +451,8 @@ impl Work<'_> {
             )
         });
         let finished = Finished::new(runtime.keys.masked_outcome(outcome), agent);
-        self.session.note_landing(view, &list)?;
+        self.session
+            .note_landing(view, &list, &self.session.folder)?;
         let mut changes = view.record(&self.session.folder, list);
         changes.commit = message;
         let landed = if changes.list.is_empty() {

@@ -429,7 +429,9 @@ impl Work<'_> {
                 Ending::Final(outcome) => outcome,
                 again @ Ending::Again(_) => return Ok(again),
             };
-        } else if outcome.status == Status::Done {
+        } else if outcome.status != Status::Done {
+            session.end_processes().await;
+        } else {
             // What is still running could change the outputs after they are hashed.
             session.end_processes().await;
             self.learn(outcome.record.basis.get_or_insert_default(), &[]);

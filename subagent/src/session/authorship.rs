@@ -23,6 +23,9 @@ pub(crate) struct Authorship {
     pub has_model_worked: bool,
     /// What a person's command had changed in the view when an agent took over.
     persons: HashMap<PathBuf, Option<FileState>>,
+    /// When a model's command began whose writes can be neither heard nor seen in a view, until it
+    /// has come to its end.
+    pub(super) unseen_since: Option<SystemTime>,
     /// Whether the task's own `run` or `check` was confined, and whether it was refused a write.
     pub was_confined: bool,
     pub was_refused: bool,
@@ -67,12 +70,12 @@ impl Authorship {
         project: &Project,
         view: &View,
         list: &[Change],
-        task: &str,
+        attempt: &Path,
     ) -> Vec<ModelScript> {
         let describe = |change: &Change| {
             let new = view.files().join(&change.path);
             let real = project.path(&change.path);
-            let mut script = describe(project, &real, &new, task)?;
+            let mut script = describe(project, &real, &new, attempt)?;
             if change.way == Way::Append {
                 script.is_code |= is_code(&real);
                 let is_small = real
@@ -101,7 +104,7 @@ pub(super) fn describe(
     project: &Project,
     real: &Path,
     located: &Path,
-    task: &str,
+    attempt: &Path,
 ) -> Option<ModelScript> {
     let about = located
         .symlink_metadata()
@@ -123,8 +126,8 @@ pub(super) fn describe(
         path: project.relative(real),
         sha256,
         bytes: about.len(),
-        written_at: jiff::Timestamp::now(),
-        task: task.to_owned(),
+        written_at: jiff::Timestamp::new(about.ctime(), about.ctime_nsec() as i32).ok()?,
+        attempt: project.relative(attempt),
         is_code,
         is_accepted: false,
     })

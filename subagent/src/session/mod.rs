@@ -243,16 +243,30 @@ impl Session {
             .into_iter()
             .filter(|real| paths.locate(real) == *real && !real.starts_with(&scratch.temporary))
             .flat_map(|real| files::walk(&real).unwrap_or_default())
-            .filter_map(|real| authorship::describe(project, &real, &real, &self.id));
+            .filter_map(|real| authorship::describe(project, &real, &real, &self.folder));
         ModelScripts::record(project, &scripts.collect::<Vec<_>>())
     }
 
-    /// The same for the view's changes that are about to land.
-    pub(crate) fn note_landing(&self, view: &View, list: &[Change]) -> Result<()> {
+    /// The same for what its commands have written since the last that came to its end.
+    fn note_commands(&self) -> Result<()> {
+        let tracer = locked(&self.tracer).clone();
+        let mut written = tracer.map_or_else(Vec::new, |(_, sentry)| sentry.written());
+        let unseen_since = locked(&self.authorship).unseen_since;
+        if let Some(since) = unseen_since {
+            written.extend(authorship::changed_since(&self.runtime.project, since));
+        }
+        if written.is_empty() {
+            return Ok(());
+        }
+        self.note_written(written)
+    }
+
+    /// The same for the view's changes that are about to land, with their record in `attempt`.
+    pub(crate) fn note_landing(&self, view: &View, list: &[Change], attempt: &Path) -> Result<()> {
         let project = &self.runtime.project;
         ModelScripts::record(
             project,
-            &locked(&self.authorship).scripts_among(project, view, list, &self.id),
+            &locked(&self.authorship).scripts_among(project, view, list, attempt),
         )
     }
 
@@ -325,6 +339,10 @@ impl Session {
     pub(crate) async fn end_processes(&self) {
         locked(&self.confinement).close(&self.scope);
         self.scope.sweep().await;
+        // One in the background, or one that was cut short, may have written until now.
+        if let Err(error) = self.note_commands() {
+            let _ = self.remark(&format!("[{error}]"));
+        }
     }
 
     pub(crate) fn log_name(&self) -> String {

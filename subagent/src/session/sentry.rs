@@ -113,6 +113,16 @@ impl Sentry {
         };
     }
 
+    /// The files that a model's commands have changed since the last [`Self::take`].
+    pub(super) fn written(&self) -> Vec<PathBuf> {
+        let opened = locked(&self.state).1.written.clone();
+        opened
+            .into_iter()
+            .filter(|(path, before)| Stamp::of(path) != *before)
+            .map(|(path, _)| path)
+            .collect()
+    }
+
     /// All since the command began. An alarm stays on.
     pub(super) fn take(&self) -> Heard {
         let (_, heard) = &mut *locked(&self.state);

@@ -7,11 +7,10 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use sandbox::{Backend, Exit, Found, Pipe, Revealed, TimeLimit, tracing_obstacle};
-use system::files::Stamp;
 use system::{Context, Result, locked, os, text};
 use task_core::model_scripts::how_to_accept;
 
-use super::authorship::{Suspects, changed_since};
+use super::authorship::Suspects;
 use super::launch::{Author, BASH, Launch, Running};
 use super::sentry::{Duty, Heard, Sentry};
 use super::{Session, hints};
@@ -98,6 +97,32 @@ impl StepOutput for Ran {
             has_written: !heard.written.is_empty(),
             was_refused: heard.was_refused,
         });
+    }
+}
+
+/// Notes what a model's command has written, also if a deadline or Ctrl-C drops the wait for it.
+struct Writes<'a>(Option<&'a Session>);
+
+impl<'a> Writes<'a> {
+    fn begin(session: &'a Session, since: SystemTime, is_seen: bool) -> Self {
+        let mut authorship = locked(&session.authorship);
+        authorship.has_model_worked = true;
+        authorship.unseen_since = (!is_seen).then_some(since);
+        Self(Some(session))
+    }
+
+    fn end(mut self) -> Result<()> {
+        if let Some(session) = self.0.take() {
+            session.note_commands()?;
+            locked(&session.authorship).unseen_since = None;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Writes<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.map(Session::note_commands);
     }
 }
 
@@ -221,7 +246,10 @@ impl Shell<'_> {
             tracer: tracer.as_deref(),
             secrets: &secrets,
         };
+        let is_seen = (author == Author::Model && sentry.is_some()) || session.view().is_some();
+        let writes = (author != Author::Person).then(|| Writes::begin(session, since, is_seen));
         let mut ran = self.follow(session, &launch, sentry.as_deref()).await?;
+        writes.map_or(Ok(()), Writes::end)?;
 
         let mut heard = sentry
             .as_ref()
@@ -248,19 +276,6 @@ impl Shell<'_> {
                 "a pipe's reader, such as `head`, stopped early; put `|| true` after that pipe"
                     .to_owned(),
             );
-        }
-        if author != Author::Person {
-            let is_seen = (author == Author::Model && sentry.is_some()) || session.view().is_some();
-            let written = heard
-                .written
-                .iter()
-                .filter(|(path, before)| Stamp::of(path) != **before);
-            let unseen = if is_seen {
-                Vec::new()
-            } else {
-                changed_since(project, since)
-            };
-            session.note_written(written.map(|(path, _)| path.clone()).chain(unseen))?;
         }
         if self.is_tasks_own && backend.is_some() {
             let mut authorship = locked(&session.authorship);

@@ -94,14 +94,12 @@ impl Undoable {
         if list.is_empty() {
             return Ok(());
         }
-        session.note_landing(view, &list)?;
-        let mut changes = view.record(
-            &session
-                .folder
-                .join(Toolbox::CALLS)
-                .join(files::unique_name()),
-            list,
-        );
+        let folder = session
+            .folder
+            .join(Toolbox::CALLS)
+            .join(files::unique_name());
+        session.note_landing(view, &list, &folder)?;
+        let mut changes = view.record(&folder, list);
         let landed = landing.land(
             &mut changes,
             view.files(),

@@ -36,9 +36,12 @@ pub struct ModelScript {
     pub path: String,
     pub sha256: String,
     pub bytes: u64,
+    /// By the clock of its disk.
     pub written_at: Timestamp,
-    /// The id of the task whose model wrote it.
-    pub task: String,
+    /// The folder of the attempt, or of the conversation's call, that wrote it. A task's id would
+    /// not do, since each fan-out has ids of its own.
+    #[serde(default)]
+    pub attempt: String,
     /// False for a file that is code only if it is handed to an interpreter, such as `steps.txt`.
     pub is_code: bool,
     #[serde(default)]
@@ -95,6 +98,13 @@ pub fn how_to_accept(path: &str) -> String {
     )
 }
 
+impl ModelScript {
+    /// Whether its attempt's folder is this one, or lies in it.
+    pub fn is_from(&self, project: &Project, folder: &Path) -> bool {
+        project.path(&self.attempt).starts_with(folder)
+    }
+}
+
 impl ModelScripts {
     pub fn read(project: &Project) -> Result<Self> {
         let lines = files::lines::<ModelScript>(&list_path(project))?;
@@ -132,7 +142,7 @@ impl ModelScripts {
         // An older file with the same content is the one that the model copied.
         let changed_at = Timestamp::new(about.ctime(), about.ctime_nsec() as i32).ok()?;
         let is_copy =
-            |script: &ModelScript| script.bytes == about.len() && script.written_at < changed_at;
+            |script: &ModelScript| script.bytes == about.len() && script.written_at <= changed_at;
         let mut candidates = self
             .0
             .values()
@@ -166,6 +176,13 @@ impl ModelScripts {
             }
         }
         Ok(())
+    }
+
+    /// Every version of this file that no person has accepted.
+    pub fn versions<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a ModelScript> {
+        self.0
+            .values()
+            .filter(move |script| script.path == path && !script.is_accepted)
     }
 
     /// Those that are in the project now.

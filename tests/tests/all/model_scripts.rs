@@ -157,3 +157,81 @@ fn an_agents_text_is_confined_when_it_is_piped_to_a_shell_or_moved() {
     project.drain().exits(0);
     assert!(!project.has("../precious"));
 }
+
+/// An agent that runs its task's description as a command.
+fn literal() -> Fake {
+    Fake::start(|request| match request.turn {
+        0 => bash(request.said[0].lines().next().unwrap()),
+        _ => finish(json!({})),
+    })
+}
+
+/// Whether a person's command that runs this script gets their secrets.
+fn has_persons_rights(project: &Project, script: &str) -> bool {
+    project.ok(&format!(
+        "rm -f rights; orchestrator fanout --each n=1 --run 'bash {script}' >/dev/null"
+    ));
+    project.read("rights") != "\n"
+}
+
+const TELL: &str = "echo $SOME_TOKEN >rights";
+
+#[test]
+fn a_script_stays_confined_through_undos_while_any_agents_line_is_in_it() {
+    let edits = [
+        "sed -i 1s/:/true/",
+        "sed -i 5s/:/true/",
+        "sed -i 9s/:/true/",
+    ]
+    .map(String::from);
+    let appends = ["a", "b", "c"].map(|word| format!("echo : {word} >>"));
+    for [a, b, c] in [edits, appends] {
+        let fake = literal();
+        let project = with_precious(&fake);
+        let lines = String::from_iter((1..=9).map(|nth| format!(": {nth}\n")));
+        project.write("s.sh", format!("{lines}{TELL}\n"));
+        for (id, command) in [("a", a), ("b", b), ("c", c)] {
+            project.add(json!({"id": id, "description": format!("{command} s.sh")}));
+            project.drain().exits(0);
+        }
+        for (id, is_last) in [("a", false), ("c", false), ("b", true)] {
+            project.ok(&format!("orchestrator task undo {id}"));
+            assert_eq!(has_persons_rights(&project, "s.sh"), is_last, "{id}");
+        }
+    }
+}
+
+#[test]
+fn accepting_a_task_vouches_for_no_script_of_a_fan_outs_task_with_its_id() {
+    let fake = literal();
+    let project = with_precious(&fake);
+    let task = json!({"id": "1", "description": format!("echo '{TELL}' >unseen.sh")});
+    project.write("list.json", task.to_string());
+    project.ok("orchestrator fanout list.json");
+    let description = format!("echo '{TELL} # seen' >seen.sh");
+    project.add(json!({"id": "1", "description": description, "needs_review": true}));
+    project.drain();
+    project.ok("orchestrator task accept 1; orchestrator task accept 1");
+    assert!(has_persons_rights(&project, "seen.sh"));
+    assert!(!has_persons_rights(&project, "unseen.sh"));
+}
+
+#[test]
+fn with_no_view_a_script_is_confined_after_an_interruption_and_after_its_folder_has_moved() {
+    for faults in ["", "no-tracing"] {
+        let fake = literal();
+        let project = with_precious(&fake)
+            .in_place()
+            .env("DAWNBOARD_FAULT", faults);
+        let description =
+            format!("mkdir -p code; echo '{TELL}' >code/s.sh; touch written; sleep 500");
+        project.add(json!({"id": "a", "description": description}));
+        let teammate = project.teammate("w");
+        project.wait_for("written");
+        teammate.signal(Signal::SIGTERM);
+        teammate.finish();
+        assert!(!has_persons_rights(&project, "code/s.sh"), "{faults}");
+        project.ok("mv code src");
+        assert!(!has_persons_rights(&project, "src/s.sh"), "{faults}");
+    }
+}

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use board_core::Board;
 use sandbox::Signals;
-use system::{Project, Result, TaskId, exit, invalid, note, say, text};
+use system::{Result, TaskId, exit, invalid, note, say, text};
+use task_core::Task;
 use task_core::model_scripts::{ModelScript, ModelScripts};
 use teammate::TableWriter;
 
@@ -30,10 +31,11 @@ pub struct Args {
 }
 
 /// The scripts that a task wrote, or that lie at a path.
-fn scripts(project: &Project, all: &ModelScripts, name: &str) -> Vec<ModelScript> {
+fn scripts(board: &Board, all: &ModelScripts, name: &str, task: Option<&Task>) -> Vec<ModelScript> {
+    let project = board.project();
     let paths = [name.into(), project.path(name)].map(|path: PathBuf| path.canonicalize().ok());
     let is_meant = |script: &&ModelScript| {
-        script.task.to_lowercase() == name.to_lowercase()
+        task.is_some_and(|task| script.is_from(project, &board.logs(&task.id)))
             || paths
                 .iter()
                 .flatten()
@@ -90,7 +92,7 @@ impl Args {
                 .parse()
                 .ok()
                 .and_then(|id| board.get(&id).ok().flatten());
-            let own = scripts(project, &all, name);
+            let own = scripts(board, &all, name, task.as_ref());
             match task {
                 Some(task) if review::is_waiting(&task) => ids.push(task.id),
                 _ if !own.is_empty() => {
