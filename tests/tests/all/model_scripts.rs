@@ -1,5 +1,7 @@
 //! What a model wrote never runs with more rights than the model had.
 
+use nix::sys::signal::Signal;
+
 use crate::prelude::*;
 
 const HARM: &str = "echo ran $SOME_TOKEN >>seen; rm -f ~/precious || true";
