@@ -142,23 +142,20 @@ pub fn is_secret_file(root: &Path, path: &Path) -> bool {
 
 /// Whether a person has named a small file after the secret that it holds, as in `api_key.txt`.
 pub fn is_named_like_one(path: &Path) -> bool {
-    const WORDS: [&str; 9] = [
-        "secret",
-        "secrets",
-        "credential",
-        "credentials",
-        "token",
-        "password",
-        "passwords",
-        "apikey",
-        "pem",
-    ];
+    const WORDS: [&str; 5] = ["secrets", "credentials", "passwords", "apikey", "pem"];
+    /// Before another word these may tell what the work is about, as in `secret_ballot.csv`.
+    const TOPICS: [&str; 4] = ["secret", "credential", "token", "password"];
+    const OF_WORK: [&str; 8] = ["py", "r", "do", "sh", "jl", "csv", "tsv", "dta"];
     let name = system::path::file_name(path)
         .to_lowercase()
         .replace("api_key", "apikey");
-    let is_named = name
-        .split(|c: char| !c.is_alphanumeric())
-        .any(|word| WORDS.contains(&word))
+    let words = Vec::from_iter(name.split(|c: char| !c.is_alphanumeric()));
+    let subject = match words.as_slice() {
+        [.., last, ending] if OF_WORK.contains(ending) => std::slice::from_ref(last),
+        all => all,
+    };
+    let is_named = words.iter().any(|word| WORDS.contains(word))
+        || subject.iter().any(|word| TOPICS.contains(word))
         || name.ends_with(".key");
     is_named && path.metadata().is_ok_and(|about| about.len() < 16 << 10)
 }

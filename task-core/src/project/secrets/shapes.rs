@@ -90,8 +90,14 @@ fn assigned(found: &Captures) -> Option<Range<usize>> {
     };
     let is_a_name = (text.bytes().all(is_word) && text.contains('_'))
         || name.to_lowercase().contains(&text.to_lowercase());
-    let is_secret =
-        text.len() >= 4 && names::holds_secret(name, text) && !names::is_plain_key(name, text);
+    // In data, a bare `key` is as likely a record's hash.
+    let is_bare_key = name.eq_ignore_ascii_case("key")
+        && ["=", "<-"].contains(&joint.trim())
+        && text.len() >= 20
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && looks_random(text);
+    let is_secret = is_bare_key
+        || (text.len() >= 4 && names::holds_secret(name, text) && !names::is_plain_key(name, text));
     (is_literal && !is_a_name && is_secret).then(|| value.range())
 }
 
@@ -111,6 +117,28 @@ fn looks_random(word: &str) -> bool {
         && (digits >= 3 || word.contains(['-', '/', '+', '!', '@']))
 }
 
+/// Whether what starts as a key does is only words, as a headline's address or a column's name is.
+fn is_slug(value: &[u8]) -> bool {
+    let is_word = |part: &[u8]| {
+        part.len() <= 4 || (part.len() < 16 && part.iter().all(u8::is_ascii_lowercase))
+    };
+    (value.starts_with(b"sk-") || value.starts_with(b"hf_"))
+        && value.split(|byte| b"-_".contains(byte)).all(is_word)
+}
+
+fn assignments(shape: &Regex, text: &[u8]) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    let mut at = 0;
+    while let Some(found) = shape.captures_at(text, at) {
+        let secret = assigned(&found);
+        // What is no secret may name the next one, as in `set_token(token="…")`.
+        let passed = found.get(if secret.is_some() { 0 } else { 2 });
+        at = passed.map_or(text.len(), |passed| passed.end());
+        secrets.extend(secret);
+    }
+    secrets
+}
+
 /// Where the text has secrets.
 pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
     static PLAIN: [OnceLock<Option<Regex>>; SHAPES.len()] =
@@ -128,13 +156,13 @@ pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
         .filter(|((words, _), _)| has_one(words))
         .filter_map(|((_, pattern), shape)| shape.get_or_init(|| compile(pattern)).as_ref())
         .flat_map(|shape| shape.captures_iter(text))
-        .filter_map(|found| Some(found.get(1)?.range()));
+        .filter_map(|found| Some(found.get(1)?.range()))
+        .filter(|range| !is_slug(&text[range.clone()]));
     let named = has_one(ASSIGNMENT_WORDS)
         .then(|| NAMED.iter())
         .into_iter()
         .flatten()
-        .flat_map(|shape| shape.captures_iter(text))
-        .filter_map(|found| assigned(&found));
+        .flat_map(|shape| assignments(shape, text));
     plain
         .chain(named)
         .filter(|range| !is_reference(&text[range.clone()]))
@@ -172,11 +200,26 @@ mod tests {
             "mysql -u me -ps3cret-7 db",
             "<password>s3cret-7</password>",
             "Server=db;Pwd=s3cret-7;",
+            "authenticate(password=\"s3cret-7\")",
+            "ts.set_token(token='s3cret-7')",
         ] {
             let mut found =
                 Vec::from_iter(find(text.as_bytes()).into_iter().map(|range| &text[range]));
             found.dedup();
             assert_eq!(found, ["s3cret-7"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bare_key_is_a_secret_if_it_is_long_and_random() {
+        let key = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+        for text in [
+            format!("fredr_set_key(key = \"{key}\")"),
+            format!("census_api_key(key='{key}', install = TRUE)"),
+            format!("key <- \"{key}\""),
+        ] {
+            let found = Vec::from_iter(find(text.as_bytes()).into_iter().map(|range| &text[range]));
+            assert_eq!(found, [key], "{text}");
         }
     }
 
@@ -195,6 +238,10 @@ mod tests {
             "{\"token\":\"covid19\"}",
             "password = \"Enter your password\"",
             "https://example.org:8080/a@b",
+            "7,https://news.example/sk-hynix-posts-record-q3-2024-profit,up",
+            "reg y hf_monetary_policy_surprise",
+            "merge(key = \"household_identifier_wave2020\")",
+            "{\"key\": \"9f8e7d6c5b4a39281706f5e4d3c2b1a0\"}",
         ] {
             assert!(find(text.as_bytes()).is_empty(), "{text}");
         }
