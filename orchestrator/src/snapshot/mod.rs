@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use board_core::Board;
 use estimates::{Estimation, Printed};
 use results::field::{BETA, TERMS, is_bookkeeping};
-use results::{Found, Log, Product, copy_estimation};
+use results::{Found, Log, Product, Survey, copy_estimation};
 use serde::{Deserialize, Serialize};
 use system::path::from_name;
 use system::{Project, Result, files, invalid, text};
@@ -47,6 +47,34 @@ pub struct Fact {
 struct Facts<'a> {
     task: &'a Task,
     all: &'a mut Vec<Fact>,
+}
+
+fn as_product(estimation: &Estimation) -> Product {
+    let log = Log {
+        name: "",
+        offset: 0,
+        line: &|_| String::new(),
+    };
+    let copied = copy_estimation(estimation, None, &[], &log);
+    Product::new(copied.fields, copied.provenance)
+}
+
+/// The result without the fields that were copied from an estimation, which stands under its name.
+fn own_part(result: Product, found: &Found) -> Product {
+    let provenance = result.provenance();
+    if provenance.estimation.is_none() || found.estimations.is_empty() {
+        return result;
+    }
+    let copies = Vec::from_iter(found.estimations.iter().map(as_product));
+    let mut fields = (*result).clone();
+    fields.retain(|field, value| {
+        let is_copied = field == TERMS
+            || is_bookkeeping(field)
+            || provenance.citations.contains_key(field)
+            || copies.iter().any(|copy| copy.get(field) == Some(value));
+        !is_copied
+    });
+    Product::new(fields, provenance.clone())
 }
 
 impl Facts<'_> {
@@ -99,25 +127,12 @@ impl Facts<'_> {
 
     fn add_found(&mut self, found: &Found) {
         let mut names = found.names().names.into_iter();
-        let product = |estimation: &Estimation| {
-            let copied = copy_estimation(
-                estimation,
-                None,
-                &[],
-                &Log {
-                    name: "",
-                    offset: 0,
-                    line: &|_| String::new(),
-                },
-            );
-            Product::new(copied.fields, copied.provenance)
-        };
         for ((at, estimation), name) in found.estimations.iter().enumerate().zip(&mut names) {
             if !found.estimations[..at]
                 .iter()
                 .any(|earlier| estimation.restates(earlier))
             {
-                self.add_product(&name, &product(estimation));
+                self.add_product(&name, &as_product(estimation));
             }
         }
         for (frame, name) in found.frames.iter().zip(names) {
@@ -142,7 +157,7 @@ impl Facts<'_> {
         }
     }
 
-    fn add_task(&mut self, project: &Project) {
+    fn add_task(&mut self, project: &Project, survey: &mut Survey) {
         let task = self.task;
         let Some(basis) = task.basis() else {
             self.add(
@@ -170,7 +185,10 @@ impl Facts<'_> {
             .iter()
             .chain(task.learned_outputs(results::is_by_product));
         for (name, file) in outputs {
-            let digest = results::output_digest(name, &project.path(from_name(name)));
+            // A file that has been edited since is not what the task gave.
+            let digest = (survey.is_as_learned(name, file) == Some(true))
+                .then(|| results::output_digest(name, &project.path(from_name(name))))
+                .flatten();
             self.add(
                 Kind::Output,
                 "",
@@ -179,10 +197,7 @@ impl Facts<'_> {
             );
         }
         let found = task.found(project);
-        if found.estimations.is_empty() || task.progress.meta.record.provenance.estimation.is_none()
-        {
-            self.add_product("", &task.product());
-        }
+        self.add_product("", &own_part(task.product(), &found));
         self.add_found(&found);
     }
 }
@@ -190,6 +205,7 @@ impl Facts<'_> {
 /// Of each task's latest result.
 pub fn take(board: &Board, tasks: &[Task]) -> Vec<Fact> {
     let mut all = Vec::new();
+    let mut survey = Survey::new(board.project(), false);
     for task in tasks {
         let has_earlier = task.progress.state != State::Done && task.progress.meta.folder.is_some();
         let earlier = has_earlier.then(|| board.last_done(&task.id)).flatten();
@@ -202,7 +218,7 @@ pub fn take(board: &Board, tasks: &[Task]) -> Vec<Fact> {
                 task,
                 all: &mut all,
             }
-            .add_task(board.project());
+            .add_task(board.project(), &mut survey);
         }
     }
     all

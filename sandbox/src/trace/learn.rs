@@ -40,7 +40,7 @@ struct Learner<'a> {
     landing: HashSet<PathBuf>,
     /// Those of them that were read first.
     edited: Vec<&'a Path>,
-    /// What the task writes by its own word, its tables and its temporary folder.
+    /// The files that the task writes by its own word, its tables and its temporary folder.
     declared: &'a [PathBuf],
     temporary: [PathBuf; 3],
     searched_for_programs: Vec<PathBuf>,

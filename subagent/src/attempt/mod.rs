@@ -35,7 +35,8 @@ use results::{Basis, Written};
 use sandbox::{Scope, TimeLimit};
 use single_call::SingleCall;
 use start::{Carried, Start};
-use system::{Project, Result, Span, files, locked, text};
+use system::path::normalised;
+use system::{Glob, Project, Result, Span, files, locked, text};
 use task_core::solve_once::{Finding, Part, SharedCommand};
 use task_core::{Assignment, Dependency, Outcome, Plan, Status, Task, Usage};
 use tokio_util::sync::CancellationToken;
@@ -395,7 +396,12 @@ impl Work<'_> {
         let session = self.session;
         let project = &session.runtime.project;
         if session.untraced.is_none() {
-            let mut declared = task_core::own_files(project, self.task, self.spec);
+            // A declared folder or glob may hold raw data too, which only the trace tells apart.
+            let files = self.spec.files_to_write().filter(|name| {
+                !Glob::is_pattern(name) && !session.paths().locate(&project.path(name)).is_dir()
+            });
+            let names = files.map(|name| normalised(name)).chain(self.task.tables());
+            let mut declared = Vec::from_iter(names.map(|name| project.path(name)));
             declared.push(session.scope.scratch.temporary.clone());
             locked(&session.trace).learn(basis, project, &session.paths(), changes, &declared);
             self.products.note_if_read(basis);

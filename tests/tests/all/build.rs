@@ -304,3 +304,48 @@ fn a_list_that_the_first_step_to_come_begins_has_each_row_once() {
         assert_eq!(rows, "0\n1\n2\n3\n", "after {edit}");
     }
 }
+
+#[test]
+fn a_field_beside_an_estimation_is_seen_to_move() {
+    let project = Project::default().plain();
+    project.write(
+        "printed",
+        regression("base", "lwage", 90, &[("x", 0.5, 0.1)]),
+    );
+    project.write("own.json", r#"{"first_stage_f": 12.5}"#);
+    let run = r#"cat printed > a.log; cat own.json > "$DAWNBOARD_RESULT""#;
+    project.add(json!({"id": "a", "run": run, "estimates_from": "a.log"}));
+    project.ok("orchestrator build");
+    project.write("own.json", r#"{"first_stage_f": 3.5}"#);
+    project.ok("orchestrator build");
+    let changes = project.ok("orchestrator changes --json").json();
+    assert_eq!(column(&changes, "name"), json!(["first_stage_f"]));
+    assert_eq!(column(&changes, "before"), json!(["12.5"]));
+}
+
+#[test]
+fn an_output_that_was_also_written_by_hand_is_seen_to_move() {
+    let project = Project::default().plain();
+    project.write("raw.txt", "1\n");
+    project.add(json!({"id": "a", "run": "cat raw.txt > table.tex"}));
+    project.ok("orchestrator build");
+    project.ok("echo 2 > raw.txt && cat raw.txt > table.tex && orchestrator build");
+    let changes = project.ok("orchestrator changes --json").json();
+    assert_eq!(column(&changes, "name"), json!(["table.tex"]));
+}
+
+#[test]
+fn raw_data_beside_a_declared_output_makes_its_task_stale() {
+    for outputs in ["data", "data/*.csv"] {
+        let project = Project::default().plain();
+        project.write("data/raw1.csv", "2\n");
+        let run = "sort data/raw*.csv > data/clean.csv";
+        project.add(json!({"id": "a", "run": run, "outputs": outputs}));
+        project.ok("orchestrator build");
+        project.ok("echo 1 >> data/raw1.csv && orchestrator build");
+        assert_eq!(project.read("data/clean.csv"), "1\n2\n", "{outputs}");
+        project.ok("echo 3 > data/raw2.csv && orchestrator build");
+        assert_eq!(project.read("data/clean.csv"), "1\n2\n3\n", "{outputs}");
+        project.ok("orchestrator verify");
+    }
+}
