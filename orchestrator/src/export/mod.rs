@@ -11,5 +11,6 @@ mod readme;
 mod script;
 mod software;
 mod sources;
+mod withhold;
 
 pub use package::Package;

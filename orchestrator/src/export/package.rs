@@ -188,9 +188,6 @@ impl<'a> Package<'a> {
         );
         let mut gaps = Vec::new();
         note_states(board, tasks, &mut faults, &mut gaps);
-        if !withhold.is_empty() && files.withheld.is_empty() {
-            faults.push("--withhold matches no file that the tasks read".to_owned());
-        }
         let makers = |name: &String| {
             text::list_first(
                 flow.writers_of(name).into_iter().map(|at| &tasks[at].id),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use landing::{Changes, Way};
 use results::{Basis, Look, Survey, Written};
-use system::path::{covers, fixed_part, normalised};
+use system::path::{covers, fixed_part};
 use system::{Project, Result, TaskId, files, text};
 use task_core::SCRIPTS;
 use task_core::secrets::{is_named_like_one, is_secret_file};
@@ -16,6 +16,7 @@ use task_core::settings::Settings;
 use super::job::{Action, Job};
 use super::mentions::words;
 use super::outputs::{self, Compared};
+use super::withhold::{Withhold, name_in};
 
 /// What `import fit`, `use panel` and `do clean` leave off.
 const IMPLIED_ENDINGS: [&str; 6] = ["", ".py", "/__init__.py", ".dta", ".do", ".ado"];
@@ -72,28 +73,27 @@ enum Known {
 struct Search<'a> {
     /// What the settings hide from agents.
     hidden: Vec<PathBuf>,
-    withhold: &'a [PathBuf],
-    /// Where those files really are, since a link gives a file another name.
-    withheld_files: BTreeSet<PathBuf>,
+    withhold: Withhold<'a>,
     project: &'a Project,
     survey: Survey,
     /// The outputs of all the jobs.
     made: BTreeSet<PathBuf>,
     made_by_glob: Vec<PathBuf>,
+    /// The files among those outputs that no job wrote, such as raw data beside the clean.
+    bystanders: BTreeSet<PathBuf>,
     read: BTreeSet<(PathBuf, Known)>,
     found: Sources,
 }
 
 impl Search<'_> {
     fn name(&self, path: &Path) -> PathBuf {
-        self.project
-            .relative(normalised(&self.project.path(path).to_string_lossy()).as_ref())
-            .into()
+        name_in(self.project, path)
     }
 
     fn is_made(&self, name: &Path) -> bool {
-        name.ancestors().any(|folder| self.made.contains(folder))
-            || self.made_by_glob.iter().any(|glob| covers(glob, name))
+        let is_output = name.ancestors().any(|folder| self.made.contains(folder))
+            || self.made_by_glob.iter().any(|glob| covers(glob, name));
+        is_output && !self.bystanders.contains(name)
     }
 
     fn leave_out(&mut self, name: &Path, why: impl Into<String>) {
@@ -148,45 +148,34 @@ impl Search<'_> {
             };
             let may_be_rows = name.extension().is_some_and(|it| it == "txt")
                 && (!self.withhold.is_empty() || jobs.iter().any(is_read));
-            let is_data = may_be_rows || self.is_withheld(&name);
+            let is_data = may_be_rows || self.withhold.covers(&name);
             all.extend(outputs::compared(self.project, name, is_data)?);
         }
         self.found.written.insert(job.task.id.clone(), all);
         Ok(())
     }
 
-    /// A glob with no folder in it matches at any depth.
-    fn is_withheld(&self, name: &Path) -> bool {
-        let matches = |name: &Path| {
-            let own = Path::new(name.file_name().unwrap_or_default());
-            self.withhold.iter().any(|glob| {
-                covers(&self.name(glob), name) || (glob.iter().count() == 1 && covers(glob, own))
-            })
+    /// Notes the files in a declared output's folder or glob that its task was seen not to write.
+    fn note_bystanders(&mut self, job: &Job) -> Result<()> {
+        let is_traced = |basis: &&Basis| {
+            basis.read_by_check.is_some() && basis.unknown_reads.is_none() && !job.by_agent
         };
-        let real = self.project.path(name).canonicalize();
-        matches(name)
-            || real
-                .is_ok_and(|real| matches(&self.name(&real)) || self.withheld_files.contains(&real))
-    }
-
-    /// Notes where the withheld names lead: those on the disk, and the links that tasks followed.
-    fn find_withheld(&mut self, jobs: &[Job]) -> Result<()> {
-        let looks = jobs
-            .iter()
-            .filter_map(|job| job.task.basis())
-            .flat_map(|basis| &basis.looks);
-        let links = looks.filter(|(name, look)| {
-            matches!(look, Look::Link(_)) && self.is_withheld(name.as_ref())
-        });
-        let mut tops = Vec::from_iter(links.map(|(name, _)| self.project.path(name)));
-        for glob in self.withhold {
-            tops.extend(self.survey.expand(&glob.to_string_lossy())?);
-        }
-        for top in tops {
-            let real = Survey::files_under(&top)?
-                .into_iter()
-                .filter_map(|path| path.canonicalize().ok());
-            self.withheld_files.extend(real);
+        let traced = job.task.basis().filter(is_traced);
+        for output in job.outputs() {
+            for top in self.survey.expand(output)? {
+                for path in Survey::files_under(&top)? {
+                    let name = self.name(&path);
+                    let is_unwritten = traced.is_some_and(|basis| {
+                        name != self.name(output.as_ref())
+                            && !basis.written.contains_key(&*name.to_string_lossy())
+                    });
+                    if !is_unwritten {
+                        self.bystanders.remove(&name);
+                    } else if !self.is_made(&name) {
+                        self.bystanders.insert(name);
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -227,7 +216,7 @@ impl Search<'_> {
             let original = changes
                 .as_ref()
                 .and_then(|changes| changes.old_content(self.project, &path));
-            if original.is_none() && change.is_some() && !self.is_withheld(&path) {
+            if original.is_none() && change.is_some() && !self.withhold.covers(&path) {
                 self.found.faults.insert(format!(
                     "{} wrote over its own input {name}, whose first version is no longer kept",
                     job.task.id
@@ -243,7 +232,7 @@ impl Search<'_> {
     }
 
     fn include(&mut self, name: PathBuf, job: &Job, known: Known) {
-        if self.is_withheld(&name) {
+        if self.withhold.covers(&name) {
             self.found.withheld.insert(name);
             return;
         }
@@ -366,7 +355,7 @@ impl Search<'_> {
                 let is_hidden = input
                     .split('/')
                     .any(|part| part.starts_with('.') && part != "..");
-                if !self.is_withheld(&name) && !is_hidden && !self.is_made(&name) {
+                if !self.withhold.covers(&name) && !is_hidden && !self.is_made(&name) {
                     let fault = format!(
                         "{} reads {input}, which is outside the project; move it in, or add --withhold {}",
                         job.task.id,
@@ -507,18 +496,18 @@ impl Sources {
             .collect();
         let mut search = Search {
             hidden,
-            withhold,
-            withheld_files: BTreeSet::new(),
+            withhold: Withhold::new(project, withhold, jobs)?,
             project,
             survey,
             made: BTreeSet::new(),
             made_by_glob: Vec::new(),
+            bystanders: BTreeSet::new(),
             read: BTreeSet::new(),
             found: Self::default(),
         };
-        search.find_withheld(jobs)?;
         for job in jobs {
             search.add_originals(job)?;
+            search.note_bystanders(job)?;
             let learned = job
                 .task
                 .basis()
@@ -554,6 +543,16 @@ impl Sources {
             search.add(job)?;
             search.note_outputs(job, jobs)?;
         }
-        Ok(search.found)
+        let mut found = search.found;
+        let outputs = found.written.values().flatten().map(|output| &output.name);
+        let names = Vec::from_iter(found.withheld.iter().chain(outputs));
+        // A mistyped glob would publish the data that it was meant to keep back.
+        for glob in search.withhold.idle(&names) {
+            found.faults.insert(format!(
+                "--withhold {} matches no file that the tasks read",
+                text::shell_word(&glob.to_string_lossy())
+            ));
+        }
+        Ok(found)
     }
 }

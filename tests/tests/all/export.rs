@@ -111,3 +111,56 @@ fn what_is_left_out_is_named_and_no_folder_is_overwritten() {
         .exits(2)
         .says("is not empty");
 }
+
+#[test]
+fn a_mistyped_glob_is_refused_even_beside_one_that_matches() {
+    let project = Project::default().plain();
+    project.write("firms.csv", "1\n");
+    project.write("patients.csv", "2\n");
+    project.add(json!({"id": "a", "run": "cat firms.csv patients.csv > both.csv"}));
+    project.drain().exits(0);
+    project
+        .sh("orchestrator export ../package --withhold firms.csv --withhold 'pateints*'")
+        .exits(1)
+        .says("--withhold 'pateints*' matches no file");
+    assert!(!project.has("../package"));
+}
+
+#[test]
+fn raw_data_beside_a_declared_output_is_in_the_package() {
+    for outputs in ["data", "data/*.csv"] {
+        let project = Project::default().plain();
+        project.write("data/raw.csv", "2\n1\n");
+        let run = "mkdir -p data && sort data/raw.csv > data/clean.csv";
+        project.add(json!({"id": "a", "run": run, "outputs": outputs}));
+        project.drain().exits(0);
+        project.ok("orchestrator export ../package");
+        assert!(project.has("../package/project/data/raw.csv"), "{outputs}");
+        assert!(
+            !project.has("../package/project/data/clean.csv"),
+            "{outputs}"
+        );
+        project.ok("cd ../package && bash run.sh");
+    }
+}
+
+#[test]
+fn work_that_is_about_tokens_or_secrets_is_no_credential() {
+    let project = Project::default().plain();
+    let ballots = "id,story\n1,sk-hynix-posts-record-profit-in-the-third-quarter\n";
+    project.write("secret_ballot.csv", ballots);
+    project.write("fred_token.sh", "fred=abcdef\n");
+    project.write(
+        "02_token_counts.sh",
+        ". ./fred_token.sh; wc -w < secret_ballot.csv > counts.txt\n",
+    );
+    project.add(json!({"id": "a", "run": "sh 02_token_counts.sh"}));
+    project.drain().exits(0);
+    project.ok("orchestrator export ../package");
+    assert_eq!(
+        project.read("../package/project/secret_ballot.csv"),
+        ballots
+    );
+    assert!(project.has("../package/project/02_token_counts.sh"));
+    assert!(!project.has("../package/project/fred_token.sh"));
+}
