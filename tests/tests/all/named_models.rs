@@ -145,3 +145,28 @@ fn a_placebo_plot_gives_the_share_of_more_extreme_estimates() {
         project.read("p.svg")
     );
 }
+
+#[test]
+fn a_quiet_command_of_any_name_lends_no_name_to_the_model_before_it() {
+    let project = Project::default().plain();
+    let printed = regression("", "lwage", 4360, &[("union", 0.18, 0.02)]);
+    for quiet in [
+        "qui xtnbreg patents subsidy, fe",
+        "qui did_imputation suicides id year first",
+        "quietly {",
+        "estpost summarize lwage",
+        "estimates restore first",
+    ] {
+        project.write("a.log", format!("{printed}. {quiet}\n\n. est store next\n"));
+        assert_ne!(names(&project, "a.log"), json!(["next"]), "{quiet}");
+    }
+    project.write("a.log", format!("{printed}. qui ivpoisson gmm y (x = z)\n"));
+    project
+        .sh("orchestrator table a.log#last")
+        .exits(2)
+        .says("quietly");
+    let after =
+        ". qui su lwage\n\n. qui bysort id: gen n = _N\n\n. est store own\n\n. qui log close\n";
+    project.write("a.log", printed + after);
+    project.ok("orchestrator table a.log#last").says("own");
+}

@@ -9,6 +9,14 @@ use crate::reading::Reading;
 /// These print a table, and leave the stored estimates as they are.
 const AFTERWARDS: &[&str] = &["margins", "mfx", "lincom", "nlcom", "dfuller"];
 
+/// These estimate nothing. Any other command that runs quietly may.
+const HARMLESS: &str = "summarize tabulate tabstat count correlate pwcorr ttest testparm testnl \
+    estadd estimates eststo esttab estout estat outreg2 coefplot marginsplot predict generate egen \
+    replace recode rename label drop keep sort gsort order merge append reshape collapse compress \
+    destring tostring encode levelsof use save import export preserve restore clear erase mkdir cd \
+    log set xtset tsset local global scalar matrix display list describe file putexcel graph \
+    twoway histogram scatter timer";
+
 /// A command after its prompt, and whether it is a numbered line of a loop.
 fn echo(text: &str) -> Option<(&str, bool)> {
     let (prompt, command) = text
@@ -27,14 +35,37 @@ fn is_quietly(word: &str) -> bool {
     word.len() >= 3 && "quietly".starts_with(word)
 }
 
+fn is_prefix(word: &&str) -> bool {
+    is_quietly(word) || "capture".starts_with(word) || "noisily".starts_with(word)
+}
+
+fn is_harmless(command: &str) -> bool {
+    let is_grouped = words(command)
+        .take(3)
+        .any(|word| ["by", "bys", "bysort"].contains(&word));
+    let own = command
+        .split_once(':')
+        .filter(|_| is_grouped)
+        .map_or(command, |(_, own)| own);
+    let name = words(own).find(|word| !is_prefix(word)).unwrap_or_default();
+    let runs_another = name == "eststo" && command.contains(':');
+    !runs_another && HARMLESS.split(' ').any(|known| known.starts_with(name))
+}
+
+/// Whether it puts other results in place of those that Stata holds, and prints no model.
+fn replaces_estimates(command: &str) -> bool {
+    match Vec::from_iter(words(command).skip_while(is_prefix).take(2))[..] {
+        ["estpost", ..] | ["ereturn", "post"] => true,
+        [estimates, "restore" | "res" | "use"] => "estimates".starts_with(estimates),
+        _ => false,
+    }
+}
+
 /// The name in `eststo NAME`, `eststo NAME: …` or `estimates store NAME`.
 fn stored_name(command: &str) -> Option<&str> {
     let head = command
         .split([',', ':'])
         .find(|part| part.contains("est"))?;
-    let is_prefix = |word: &&str| {
-        is_quietly(word) || "capture".starts_with(word) || "noisily".starts_with(word)
-    };
     let name = match Vec::from_iter(words(head).skip_while(is_prefix))[..] {
         ["eststo" | "_eststo", name] if !matches!(name, "clear" | "dir") => name,
         [estimates, store, name, ..]
@@ -93,7 +124,8 @@ pub(in crate::parse) fn follow(text: &str, reading: &mut Reading) {
         let printed =
             next..next + reading.estimations[next..].partition_point(|it| *it.lines.start() < end);
         let is_quiet = words(command).take(5).any(is_quietly);
-        if estimator.is_some() && (!is_in_loop || is_quiet) {
+        let may_estimate = is_quiet && !is_harmless(command) && !replaces_estimates(command);
+        if may_estimate || (estimator.is_some() && (!is_in_loop || is_quiet)) {
             let has_table = !printed.is_empty()
                 || reading
                     .left_out
@@ -113,12 +145,7 @@ pub(in crate::parse) fn follow(text: &str, reading: &mut Reading) {
                 .clone()
                 .last()
                 .filter(|_| estimator.is_some() || printed.len() == 1);
-        } else if is_quiet
-            && stored_name(command).is_none()
-            && !words(command).any(|word| {
-                word.starts_with("su") || word.starts_with("estadd") || word.starts_with("test")
-            })
-        {
+        } else if (may_estimate && is_new) || replaces_estimates(command) {
             held = None;
         }
         if let Some(name) = stored_name(command)
