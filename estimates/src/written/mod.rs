@@ -55,6 +55,24 @@ pub(crate) fn add(text: &str, reading: &mut Reading) {
         reading.estimations.extend(estimations);
         reading.left_out.extend(left_out);
     }
+    note_unprinted_rows(text, reading);
+}
+
+/// R prints only the first rows of a long tibble, and counts the rest under them.
+fn note_unprinted_rows(text: &str, reading: &mut Reading) {
+    let footers = (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| line.starts_with('#') && line.contains(" more row"));
+    for (line, _) in footers {
+        let mut ends = reading.estimations.iter().map(|it| *it.lines.end());
+        if ends.any(|end| (end..=end + 1).contains(&line)) {
+            reading.left_out.push(crate::LeftOut {
+                line,
+                part: crate::Part::Row,
+                why: "R did not print all the rows; use print(n = Inf)".to_owned(),
+            });
+        }
+    }
 }
 
 impl Frame {

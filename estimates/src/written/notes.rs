@@ -20,6 +20,7 @@ const KINDS: &[(Second, &[&str])] = &[
         Second::T,
         &[
             " t stat",
+            " t s ",
             " z stat",
             " t value",
             " z value",
@@ -101,7 +102,11 @@ pub(super) fn second_in(notes: &str, bracket: Bracket, no_others: bool) -> Optio
             rest = after;
             if kinds.is_empty() {
                 let clause = split_at_bracket(after).map_or(after, |(clause, ..)| clause);
-                kinds = kinds_in(clause);
+                // What the numbers were made from is not what they are.
+                let source = [" computed from ", " calculated from ", " based on "]
+                    .iter()
+                    .find_map(|phrase| clause.find(phrase));
+                kinds = kinds_in(&clause[..source.map_or(clause.len(), |at| at + 1)]);
                 rest = &after[clause.len()..];
             }
             if named == bracket || (named == Bracket::Square && no_others) {
@@ -197,6 +202,10 @@ mod tests {
                 None,
             ),
             ("Standard errors are clustered by state.", None),
+            (
+                "In parentheses are t's, computed from robust standard errors.",
+                Some(Second::T),
+            ),
         ] {
             assert_eq!(second_in(notes, Bracket::Round, false), expected, "{notes}");
         }

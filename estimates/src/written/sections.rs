@@ -154,7 +154,9 @@ fn sort<'a>(
     for (at, line) in lines.into_iter().enumerate() {
         let cells = || line.row.cells[1..].iter().map(|cell| frame.values(cell));
         let has_values = cells().any(|values| !values.is_empty());
-        let is_named = is_known(&line) && !(line.has_second && is_obs(&line));
+        // A regressor may be called `r2` too.
+        let is_among_terms = !is_in_footer && Some(at) < last_term;
+        let is_named = is_known(&line) && !(line.has_second && (is_obs(&line) || is_among_terms));
         if line.has_second && !is_named && is_in_footer && section.has_obs() && Some(at) < last_obs
         {
             sorted.push(std::mem::take(&mut section));

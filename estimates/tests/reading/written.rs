@@ -262,3 +262,37 @@ fn rtf_is_read_in_the_code_page_that_it_declares() {
         assert_eq!((term.term.as_str(), term.beta.value), (name, -0.18));
     }
 }
+
+#[test]
+fn a_regressor_may_have_a_statistics_name() {
+    let reading = read_all(&TEXT.replace("union", "r2   "));
+    let first = &reading.estimations[0];
+    assert_eq!((&*first.terms[0].term, &first.r2), ("r2", &None));
+}
+
+#[test]
+fn a_column_after_the_terms_may_part_the_models() {
+    let reading = read_all(
+        "term,estimate,std.error,model\nunion,0.18,0.017,ols\nunion,0.08,0.023,fe\nwed,0.047,0.021,fe\n",
+    );
+    let shape = |it: &Estimation| (it.own_name.clone().unwrap(), it.terms.len());
+    assert_eq!(
+        Vec::from_iter(reading.estimations.iter().map(shape)),
+        [("model=ols".to_owned(), 1), ("model=fe".to_owned(), 2)]
+    );
+}
+
+#[test]
+fn the_rows_that_a_tibble_did_not_print_are_named() {
+    let reading = read_all(
+        "# A tibble: 22 × 3
+  term    estimate std.error
+  <chr>      <dbl>     <dbl>
+1 union      0.18      0.017
+2 married   -0.047     0.021
+# ℹ 20 more rows
+",
+    );
+    assert_eq!(reading.estimations[0].terms.len(), 2);
+    assert_eq!(reading.left_out[0].line, 6);
+}
