@@ -29,14 +29,15 @@ fn number(words: &str) -> Option<f64> {
 fn by_name<'a>(all: &[Point<'a>], content: &Content) -> Result<Vec<Timed<'a>>> {
     let mut labelled = Vec::new();
     let mut named = Vec::new();
-    for point in all {
+    let names = Vec::from_iter(all.iter().map(|point| &*point.estimate.name.written));
+    for (point, reading) in all.iter().zip(event_time::read_all(&names)) {
         let name = &point.estimate.name.written;
         match (
             content
                 .labels
                 .get(name)
                 .and_then(|label| number(&label.plain)),
-            event_time::read(name),
+            reading,
         ) {
             (Some(time), _) => labelled.push((time, *point)),
             (None, Some((time, family))) if time.abs() < 1e9 => {

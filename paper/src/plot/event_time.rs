@@ -1,23 +1,56 @@
 //! Reading an event time from a term's name, as the usual packages and habits write it.
 
+use std::collections::{HashMap, HashSet};
+
 const BEFORE: [&str; 9] = [
     "m", "minus", "neg", "lead", "leads", "pre", "before", "f", "b",
 ];
 const AFTER: [&str; 8] = ["p", "plus", "lag", "lags", "post", "after", "l", "a"];
 
-/// The time, and the name without it, which the terms of one event study share.
-pub(super) fn read(name: &str) -> Option<(f64, String)> {
+/// A time, and the name without it, which the terms of one event study share.
+type Reading = (f64, String);
+
+/// The time of each name that has one. Of a name's several numbers, as in `1.treat#2002.year`, the
+/// time is the one in which it differs from the most others.
+pub(super) fn read_all(names: &[&str]) -> Vec<Option<Reading>> {
+    let known = HashSet::<&str>::from_iter(names.iter().copied());
+    let all = Vec::from_iter(names.iter().map(|name| readings(name, &known)));
+    let mut times: HashMap<&String, HashSet<u64>> = HashMap::new();
+    for (time, family) in all.iter().flatten() {
+        times.entry(family).or_default().insert(time.to_bits());
+    }
+    let best = |own: &Vec<Reading>| {
+        let last_first = own.iter().rev();
+        last_first
+            .max_by_key(|(_, family)| times[family].len())
+            .cloned()
+    };
+    all.iter().map(best).collect()
+}
+
+fn readings(name: &str, known: &HashSet<&str>) -> Vec<Reading> {
+    let is_digit = |c: char| c.is_ascii_digit();
     // In `year::82:x` and `C(k, Treatment(-1))[T.-3]` the level is what counts, whatever other
     // digits there are.
     let from = name.find("::").or(name.rfind('[')).unwrap_or(0);
-    let start = from + name[from..].find(|c: char| c.is_ascii_digit())?;
+    let starts = (name.match_indices(is_digit).map(|(start, _)| start))
+        .filter(|start| *start >= from && !name[..*start].ends_with(is_digit));
+    starts
+        .filter_map(|start| read_at(name, start, known))
+        .collect()
+}
+
+fn read_at(name: &str, start: usize, known: &HashSet<&str>) -> Option<Reading> {
     let end = name[start..]
         .find(|c: char| !c.is_ascii_digit())
         .map_or(name.len(), |length| start + length);
     let size: f64 = name[start..end].parse().ok()?;
     let before = &name[..start];
     let after = &name[end..];
-    if let Some(stem) = before.strip_suffix(['-', '−']) {
+    // Stata's names can have no minus, so beside `g0` or `g1` the name `g_2` is a lead.
+    let has_lags = |stem: &&str| (0..2).any(|lag| known.contains(&*format!("{stem}{lag}{after}")));
+    let unsigned = before.strip_suffix(['-', '−']);
+    if let Some(stem) = unsigned.or(before.strip_suffix('_').filter(has_lags)) {
         return Some((
             0.0 - size,
             format!("{}|{after}", stem.trim_end_matches('_')),
@@ -62,6 +95,26 @@ pub(super) fn reference(times: &[f64]) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn read(name: &str) -> Option<Reading> {
+        read_all(&[name]).remove(0)
+    }
+
+    fn times(names: &[&str]) -> Vec<f64> {
+        let all = read_all(names).into_iter().flatten();
+        all.map(|(time, _)| time).collect()
+    }
+
+    #[test]
+    fn the_other_names_tell_which_number_is_the_time_and_its_sign() {
+        assert_eq!(
+            times(&["1.treat#2002.year", "1.treat#2003.year"]),
+            [2002.0, 2003.0]
+        );
+        assert_eq!(times(&["1.rel#1.treat", "2.rel#1.treat"]), [1.0, 2.0]);
+        assert_eq!(times(&["g_3", "g_2", "g0", "g1"]), [-3.0, -2.0, 0.0, 1.0]);
+        assert_eq!(times(&["g_0", "g_1"]), [0.0, 1.0]);
+    }
 
     #[test]
     fn leads_and_lags_of_one_study_share_a_family() {
