@@ -154,10 +154,11 @@ fn is_claim(number: &Number, before: &str, after: &str) -> bool {
 }
 
 pub(super) fn claims(text: &str) -> Vec<Claim> {
-    // Between numbers, LaTeX's `--` is a range's dash. Elsewhere it is a minus sign.
-    let text = text.replace("--", "\u{1}-");
+    // Right after a number or a word, LaTeX's `--` is a dash. Elsewhere it is a minus sign.
+    let text = text.replace("---", " - ").replace("--", "\u{1}-");
     let bytes = text.as_bytes();
-    let is_range = |at: usize| at > 0 && (bytes[at - 1].is_ascii_digit() || bytes[at - 1] == b'%');
+    let is_range =
+        |at: usize| at > 0 && (bytes[at - 1].is_ascii_alphanumeric() || bytes[at - 1] == b'%');
     let text = text
         .match_indices('\u{1}')
         .fold(text.clone(), |mut plain, (at, _)| {

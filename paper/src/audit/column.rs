@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use estimates::{Estimation, Printed, Second, Term};
+use itertools::Itertools;
 
 use super::sources::{Record, Sources};
 
@@ -32,14 +33,22 @@ pub(super) fn seconds(claim: &Term) -> &[Printed] {
     claim.se.as_ref().map_or(&claim.below, std::slice::from_ref)
 }
 
+/// Whether the draft's intervals, if it has any, can be held against a record's.
+pub(super) fn has_same_level(claim: &Estimation, source: &Estimation) -> bool {
+    let printed = source.ci_level.unwrap_or(95.0);
+    claim.ci_level.is_none_or(|level| level == printed)
+}
+
 /// What the term has for a second line of this kind.
 pub(super) fn printed_seconds<'a>(
     term: &'a Term,
     claim: &Term,
     kind: Second,
+    has_same_level: bool,
 ) -> Cow<'a, [Printed]> {
     let own = |number: &'a Option<Printed>| Cow::Borrowed(number.as_slice());
     match kind {
+        _ if seconds(claim).len() == 2 && !has_same_level => Cow::Borrowed(&[]),
         _ if !term.below.is_empty() => Cow::Borrowed(&term.below),
         _ if seconds(claim).len() == 2 => {
             term.ci_low.iter().chain(&term.ci_high).cloned().collect()
@@ -161,8 +170,9 @@ pub(super) struct Search<'a, 'q> {
 }
 
 impl<'a> Search<'a, '_> {
-    fn has_second(&self, claim: &Term, term: &Term) -> Option<bool> {
-        let printed = printed_seconds(term, claim, self.kind);
+    fn has_second(&self, claim: &Term, source: &Estimation, nth: usize) -> Option<bool> {
+        let is_alike = has_same_level(self.claim, source);
+        let printed = printed_seconds(&source.terms[nth], claim, self.kind, is_alike);
         let given = seconds(claim);
         (!given.is_empty() && given.len() == printed.len())
             .then(|| given.iter().zip(&*printed).all(|(a, b)| agree(a, b)))
@@ -171,16 +181,14 @@ impl<'a> Search<'a, '_> {
     /// The records that have the most of its numbers, and then those with numbers close to them.
     fn candidates(&self) -> Vec<u32> {
         let pool = &self.sources.values[usize::from(self.is_descriptive)];
-        let term = |(at, nth): (u32, u32)| {
-            &self.sources.records[at as usize].estimation.terms[nth as usize]
-        };
+        let source = |at: u32| &self.sources.records[at as usize].estimation;
         let mut votes: HashMap<u32, f64> = HashMap::new();
         for claim in self.claim.terms.iter().take(30) {
             let beta = &claim.beta;
             let exact = pool.near(beta.value, beta.slack);
             let mut seen = HashSet::new();
             for (_, place) in exact.iter().take(20_000) {
-                match self.has_second(claim, term(*place)) {
+                match self.has_second(claim, source(place.0), place.1 as usize) {
                     Some(true) if seen.insert(place.0) => *votes.entry(place.0).or_default() += 3.0,
                     Some(false) if exact.len() > 200 => {}
                     _ if exact.len() < 2000 && seen.insert(place.0) => {
@@ -210,11 +218,9 @@ impl<'a> Search<'a, '_> {
             })
             .take(2000)
         {
-            let terms = &self.sources.records[*at as usize].estimation.terms;
+            let source = source(*at);
             let has_second = self.claim.terms.iter().take(3).any(|claim| {
-                terms
-                    .iter()
-                    .any(|term| self.has_second(claim, term) == Some(true))
+                (0..source.terms.len()).any(|nth| self.has_second(claim, source, nth) == Some(true))
             });
             *votes.entry(*at).or_default() += if has_second { 2.5 } else { 1.5 };
         }
@@ -227,21 +233,21 @@ impl<'a> Search<'a, '_> {
             .collect()
     }
 
-    /// `None` where nothing speaks for the two being one term. The record has `count` terms.
+    /// `None` where nothing speaks for the two being one term.
     fn pairing(
         &self,
         claim: &Term,
-        term: &Term,
+        source: &Estimation,
         nth: usize,
         is_named: bool,
-        count: usize,
     ) -> Option<Pairing> {
+        let term = &source.terms[nth];
         let has_beta = agree(&claim.beta, &term.beta);
-        let has_second = self.has_second(claim, term);
+        let has_second = self.has_second(claim, source, nth);
         let gap = (claim.beta.value - term.beta.value)
             .abs()
             .min((claim.beta.value + term.beta.value).abs());
-        let printed = printed_seconds(term, claim, self.kind);
+        let printed = printed_seconds(term, claim, self.kind, has_same_level(self.claim, source));
         let second = seconds(claim).first().zip(printed.first());
         let is_close = second
             .is_some_and(|(a, b)| (a.value - b.value).abs() < 0.15 * b.value.abs())
@@ -275,7 +281,11 @@ impl<'a> Search<'a, '_> {
                 _ => self.sources.errors.chance(printed.value, radius),
             }
         });
-        let choices = if is_named { 1.0 } else { count as f64 };
+        let choices = if is_named {
+            1.0
+        } else {
+            source.terms.len() as f64
+        };
         Some(Pairing {
             term: nth,
             has_beta,
@@ -283,6 +293,24 @@ impl<'a> Search<'a, '_> {
             is_named,
             chance: choices * of_beta.min(1.0) * of_second,
         })
+    }
+
+    /// A row that has the numbers of the term that another row names is held against its own term.
+    fn unswap(&self, pairings: &mut [Option<Pairing>], source: &Estimation, names: &[String]) {
+        let labels = Vec::from_iter(self.claim.terms.iter().map(|claim| letters(&claim.term)));
+        for (row, pairing) in pairings.iter_mut().enumerate() {
+            let label = &labels[row];
+            let is_anothers = |it: Pairing| {
+                let name = &names[it.term];
+                name != label && !name.is_empty() && labels.contains(name)
+            };
+            if pairing.is_some_and(is_anothers)
+                && !label.is_empty()
+                && let Ok(own) = names.iter().positions(|name| name == label).exactly_one()
+            {
+                *pairing = self.pairing(&self.claim.terms[row], source, own, true);
+            }
+        }
     }
 
     fn fit(&self, at: u32) -> Fit<'a> {
@@ -297,7 +325,7 @@ impl<'a> Search<'a, '_> {
                 let is_named = (names[nth] == own && !own.is_empty())
                     || hinted.is_some_and(|it| it.contains(&term.term));
                 all.extend(
-                    self.pairing(claim, term, nth, is_named, terms.len())
+                    self.pairing(claim, &record.estimation, nth, is_named)
                         .map(|pairing| (row, pairing)),
                 );
             }
@@ -351,6 +379,7 @@ impl<'a> Search<'a, '_> {
         let of_r2 = r2.map_or(1.0, |r2| {
             (r2.slack * 40.0 / r2.value.abs().max(r2.slack)).min(1.0)
         });
+        self.unswap(&mut pairings, source, &names);
         Fit {
             at,
             has_r2: r2.is_some(),

@@ -180,6 +180,38 @@ fn pair(estimate: &Claim, error: &Claim, sources: &Sources) -> Option<[Verdict; 
     })
 }
 
+/// Whether the words between two numbers call the second the first one's standard error.
+fn names_error(between: &str) -> bool {
+    const NAMES: [&str; 5] = ["se", "standarderror", "stderr", "stderror", "标准误"];
+    const FILLERS: [&str; 12] = [
+        "with",
+        "a",
+        "an",
+        "the",
+        "its",
+        "of",
+        "is",
+        "robust",
+        "cluster",
+        "clustered",
+        "bootstrap",
+        "bootstrapped",
+    ];
+    let between = ["其", "聚类", "稳健", "为"]
+        .iter()
+        .fold(between.to_lowercase(), |text, word| text.replace(word, ""));
+    let words = between.split(|c: char| !c.is_alphabetic());
+    NAMES.contains(&&*String::from_iter(
+        words.filter(|word| !FILLERS.contains(word)),
+    ))
+}
+
+/// Whether what a number was matched to is some term's standard error.
+fn is_error(verdict: &Verdict, sources: &Sources) -> bool {
+    let numbers = verdict.origin.as_ref().map(|it| sources.of_term(it));
+    matches!(numbers.as_deref(), Some([_, se]) if Some(*se) == verdict.found.as_ref())
+}
+
 /// A number that the text calls the standard error of the estimate before it can be no other's.
 /// `verdict` is what it would be alone.
 fn as_error_of(
@@ -427,17 +459,19 @@ impl<'a> Reader<'a> {
         let is_paired = Vec::from_iter(paired.iter().map(|both| both.iter().any(Option::is_some)));
         let mut findings = Vec::from_iter(claims.iter().zip(paired).map(finding));
         for at in (1..claims.len()).filter(|at| !is_paired[*at]) {
-            let between = text[claims[at - 1].span.end..claims[at].span.start].to_lowercase();
-            let words = String::from_iter(between.chars().filter(|c| c.is_alphabetic()));
-            if ["se", "standarderror", "stderr", "标准误", "标准误为"].contains(&words.as_str())
-            {
+            let between = &text[claims[at - 1].span.end..claims[at].span.start];
+            let sources = &self.evidence.current;
+            let is_called_error = names_error(between);
+            // Bare brackets may hold anything but the error of some other estimate.
+            let is_bracketed_error =
+                ["(", "（"].contains(&between.trim()) && is_error(&findings[at].verdict, sources);
+            if is_called_error || is_bracketed_error {
                 let alone = std::mem::take(&mut findings[at].verdict);
-                findings[at].verdict = as_error_of(
-                    (&claims[at - 1], &findings[at - 1].verdict),
-                    &claims[at],
-                    alone,
-                    &self.evidence.current,
-                );
+                let estimate = (&claims[at - 1], &findings[at - 1].verdict);
+                let verdict = as_error_of(estimate, &claims[at], alone, sources);
+                if is_called_error || verdict.status != Status::Differs {
+                    findings[at].verdict = verdict;
+                }
             }
         }
         findings

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use estimates::{DESCRIPTIVE, Estimation, Frame, Printed, Second, Term};
 
-use super::column::{Fit, Hints, Search, agree, printed_seconds, seconds};
+use super::column::{Fit, Hints, Search, agree, has_same_level, printed_seconds, seconds};
 use super::sources::Sources;
 use super::stars::{Legend, Stars};
 use super::{Evidence, Finding, Spot, Status, Verdict, prose};
@@ -219,11 +219,11 @@ impl<'a> Groups<'a> {
             let mut add = |claim: &Printed, printed: &Printed, term: &str, stars: Option<Stars>| {
                 let verdict = |status| Verdict::new(status, record.origin(term, printed), printed);
                 let verdict = match stars {
+                    _ if !agree(claim, printed) => verdict(Status::Differs),
                     Some(Stars::Wrong(right)) => Verdict {
                         stars: Some(right),
                         ..verdict(Status::Differs)
                     },
-                    _ if !agree(claim, printed) => verdict(Status::Differs),
                     Some(Stars::Doubtful) => Verdict::default(),
                     None => verdict(Status::Matches),
                 };
@@ -231,7 +231,12 @@ impl<'a> Groups<'a> {
             };
             for (own, term) in paired(claim, fit) {
                 add(&own.beta, &term.beta, &term.term, legend.fault(own, term));
-                let printed = printed_seconds(term, own, self.kind);
+                let printed = printed_seconds(
+                    term,
+                    own,
+                    self.kind,
+                    has_same_level(claim, &record.estimation),
+                );
                 for (given, printed) in seconds(own)
                     .iter()
                     .zip(&*printed)
@@ -292,6 +297,7 @@ fn paired<'a>(claim: &'a Estimation, fit: &'a Fit) -> impl Iterator<Item = (&'a 
 fn group(terms: Vec<Term>, like: &Estimation) -> Estimation {
     let mut group = Estimation::default();
     (group.terms, group.second, group.star_levels) = (terms, like.second, like.star_levels.clone());
+    group.ci_level = like.ci_level;
     group
 }
 
@@ -322,7 +328,7 @@ fn judge_rest(frame: &Frame, columns: &Groups, sources: &Sources, verdicts: &mut
         fit.pairings
             .iter()
             .flatten()
-            .filter(|it| it.is_exact())
+            .filter(|it| it.is_exact() || it.is_named)
             .count()
             > 1
             && fit.accidents < FOR_A_MATCH

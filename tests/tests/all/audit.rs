@@ -204,3 +204,48 @@ fn ratios_are_traced_to_their_coefficients_and_statas_dropped_zeros_count() {
     project.write("a.md", "| | (1) |\n|--|--|\n| x | 0.512 |\n| | (0.101) |\n| z | 25.292 |\n| | (13.708) |\n| N | 812 |\n");
     assert_eq!(unmatched(&project, "a.md"), ["25.292 differs 25.29"]);
 }
+
+#[test]
+fn rows_that_have_each_others_numbers_do_not_match() {
+    let project = project();
+    let swapped = TABLE.replace("Member", "Married").replace("Wed", "Union");
+    project.write("table.tex", swapped);
+    assert_eq!(unmatched(&project, "table.tex").len(), 10);
+    let right = TABLE.replace("Member", "Union").replace("Wed", "Married");
+    project.write("table.tex", right);
+    assert_eq!(unmatched(&project, "table.tex"), [""; 0]);
+}
+
+#[test]
+fn an_interval_of_another_level_is_not_said_to_differ() {
+    let project = project();
+    let table = TABLE
+        .replace("(0.023) & (0.021)", "[0.143, 0.217] & [0.059, 0.129]")
+        .replace("(0.019) & (0.031)", "[-0.078, -0.015] & [-0.039, 0.063]")
+        .replace(
+            "Standard errors in parentheses",
+            r"90\% confidence intervals in brackets",
+        );
+    project.write("table.tex", table);
+    let open = unmatched(&project, "table.tex");
+    assert_eq!(open.len(), 8);
+    assert!(open.iter().all(|it| it.contains("unfound")), "{open:?}");
+}
+
+#[test]
+fn another_estimates_error_is_no_match_however_the_text_puts_it() {
+    let project = project();
+    for (words, status) in [
+        ("(robust s.e. 0.0227)", "differs 0.021300"),
+        (", with a standard error of 0.0227", "differs 0.021300"),
+        ("(0.0227)", "unfound -"),
+    ] {
+        project.write("a.md", format!("Members gain 0.0941 {words}.\n"));
+        assert_eq!(unmatched(&project, "a.md"), [format!("0.0227 {status}")]);
+    }
+    project.write(
+        "a.tex",
+        "The premium--0.1800 in logs---0.0941 later--is large.\n",
+    );
+    assert_eq!(unmatched(&project, "a.tex"), [""; 0]);
+}
