@@ -23,7 +23,7 @@ pub struct Estimate {
 pub struct Entry<'a> {
     pub task: &'a Task,
     pub column: &'a Column,
-    pub estimates: Vec<Estimate>,
+    pub(crate) estimates: Vec<Estimate>,
     pub is_stale: bool,
     /// Each estimate's place, by its key.
     places: HashMap<String, usize>,
@@ -74,6 +74,12 @@ impl<'a> Entry<'a> {
             entry.estimates.push(Estimate { name, term });
         }
         entry
+    }
+
+    fn keep_only(&mut self, kept: Option<Estimate>) {
+        self.places = HashMap::from_iter(kept.iter().map(|it| (it.name.key.clone(), 0)));
+        self.estimates = Vec::from_iter(kept);
+        self.intervals = OnceLock::new();
     }
 
     pub fn is_done(&self) -> bool {
@@ -248,6 +254,24 @@ impl<'a> Results<'a> {
     pub fn has_named_terms(&self) -> bool {
         self.estimates()
             .any(|estimate| estimate.term.name.is_some())
+    }
+
+    /// Leaves each task one estimate, all in one row. That has their name if they share one, and is
+    /// `beta` if not.
+    pub fn keep_main_estimates(&mut self) {
+        for entry in self.entries.iter_mut().flatten() {
+            let first = entry.estimates.iter().find(|it| !it.name.is_constant());
+            entry.keep_only(entry.main_estimate().or(first).cloned());
+        }
+        if self.term_names().len() > 1 {
+            for entry in self.entries.iter_mut().flatten() {
+                let renamed = entry.estimates.pop().map(|estimate| Estimate {
+                    name: Name::new(BETA),
+                    ..estimate
+                });
+                entry.keep_only(renamed);
+            }
+        }
     }
 
     pub fn is_regression(&self) -> bool {

@@ -212,3 +212,22 @@ fn the_report_shows_rs_own_error_and_whose_it_is() {
         .ok("orchestrator report")
         .says("a, b, as in a: the command exited with status 1 … Error: object wage not found");
 }
+
+#[test]
+fn the_report_shows_each_main_estimate_whatever_its_name_and_place() {
+    for second in ["union", "ever"] {
+        let project = Project::default().plain();
+        for (id, main, beta) in [("a", "union", 0.181), ("b", second, 0.062)] {
+            let terms = [("married", 0.047, 0.02), (main, beta, 0.023)];
+            project.write(id, regression("", "lwage", 4360, &terms));
+            project.add(json!({
+                "id": id, "run": format!("cat {id}"), "main_term": main, "table": "t.csv",
+            }));
+        }
+        project.drain().exits(0);
+        project
+            .ok("orchestrator report")
+            .says("0.181")
+            .says("0.062");
+    }
+}

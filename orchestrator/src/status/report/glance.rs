@@ -3,7 +3,6 @@
 
 use paper::tables::entries::Results;
 use paper::tables::layout::Cell;
-use paper::tables::names::Name;
 use paper::tables::style::{Content, Style};
 use paper::tables::terminal;
 use paper::{Language, tables};
@@ -32,7 +31,7 @@ pub(super) fn glance(
     if is_regression {
         fields.retain(|field| SAMPLE_SIZES.contains(field));
         fields.splice(0..0, [BETA, SE]);
-        keep_main_estimates(&mut results);
+        results.keep_main_estimates();
     }
     let fields = fields
         .into_iter()
@@ -85,31 +84,4 @@ pub(super) fn glance(
         screen::align(&rows, 1),
     ]
     .concat()
-}
-
-/// Leaves each task one estimate, all in one row. That has their name if they share one, and is
-/// `beta` if not.
-fn keep_main_estimates(results: &mut Results) {
-    for entry in results.entries.iter_mut().flatten() {
-        let first = entry
-            .estimates
-            .iter()
-            .find(|estimate| !estimate.name.is_constant());
-        entry.estimates = entry
-            .main_estimate()
-            .or(first)
-            .cloned()
-            .into_iter()
-            .collect();
-    }
-    if results.term_names().len() > 1 {
-        for estimate in results
-            .entries
-            .iter_mut()
-            .flatten()
-            .flat_map(|entry| &mut entry.estimates)
-        {
-            estimate.name = Name::new(BETA);
-        }
-    }
 }
