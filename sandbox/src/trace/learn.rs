@@ -88,13 +88,7 @@ impl Trace {
         }
         learner.add_listings(basis);
         for (link, target) in self.links.iter().filter(|(link, _)| !learner.is_own(link)) {
-            // A copy shares some files by links that the project does not have.
-            if let Ok(real) = link.read_link() {
-                let target = if paths.locate(link) == *link {
-                    target.clone()
-                } else {
-                    to_name(&real)
-                };
+            if let Some(target) = learner.target_in_project(link, target) {
                 basis.looks.insert(learner.name(link), Look::Link(target));
             }
         }
@@ -122,6 +116,27 @@ impl Learner<'_> {
 
     fn is_in_view(&self, path: &Path) -> bool {
         self.paths.locate(path) != path
+    }
+
+    /// What a link said when it was followed, in the project's spelling, which a copy may alter.
+    /// `None` for one that the project does not have, such as those by which a copy shares files.
+    fn target_in_project(&self, link: &Path, heard: &str) -> Option<String> {
+        let followed = from_name(heard);
+        let Ok(now) = link.read_link() else {
+            let is_removed = self.is_in_view(link) && followed != link;
+            return is_removed.then(|| heard.to_owned());
+        };
+        let Paths { root, top, .. } = self.paths;
+        let in_copy = match now.strip_prefix(root) {
+            Ok(inside) => top.join(inside),
+            Err(_) => link.parent()?.join(&now),
+        };
+        let is_respelt = self.is_in_view(link) && followed == in_copy;
+        Some(if is_respelt {
+            to_name(&now)
+        } else {
+            heard.to_owned()
+        })
     }
 
     /// Whether it lies among the system's temporary files, and not beside the project there.

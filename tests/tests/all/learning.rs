@@ -202,3 +202,26 @@ fn a_failed_commands_reason_is_its_error() {
         "the command exited with status 1\nError: no zips.csv"
     );
 }
+
+#[test]
+fn a_link_that_is_changed_under_a_task_never_vouches_for_its_old_target() {
+    for settings in ["", "[workspace]\ncopy = true\n"] {
+        for change in ["ln -sfn two current", "rm current"] {
+            let project = Project::default().plain();
+            project.write("dawnboard.toml", settings);
+            project.ok("echo 1 > one; echo 2 > two; ln -s one current");
+            let run = "cat current > seen; : > ../held; until [ -e ../go ]; do sleep 0.01; done";
+            project.add(json!({"id": "a", "run": run}));
+            let teammate = project.spawn("teammate worker --identity x --drain");
+            wait_until("it has read through the link", || project.has("../held"));
+            project.ok(&format!("{change}; touch ../go"));
+            teammate.finish();
+            let holds = project.sh("orchestrator verify").code == 0;
+            let is_done = project.has(".tasks/done-a.json");
+            assert!(
+                !(holds && is_done && project.read("seen") == "1\n"),
+                "{settings} {change}"
+            );
+        }
+    }
+}
